@@ -1,0 +1,176 @@
+"""YAML 1.2 and JSON files, with line numbers and with bare scalars as they were typed."""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+from ci_eval import files, limits
+from ci_eval.errors import CannotGate
+from ci_eval.shapes import Bare, Invalid, Map, Problem, Seq
+from ci_eval.wording import quote
+
+_WORDS = {
+    spelling: Bare(spelling, value)
+    for word, value in [("true", True), ("false", False), ("null", None), ("~", None), ("", None)]
+    for spelling in (word, word.title(), word.upper())
+}
+_NUMBER = re.compile(
+    r"([-+]?[0-9]{1,1000})|(0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100})|[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?"
+)
+_JSON_ONLY = re.compile(r"\\\\|(\\ud[89ab]..\\ud[c-f]..)|([\x7f-\x9f\u2028\u2029\ufffe\uffff])", re.IGNORECASE)
+_NO_KEY: Any = object()
+
+
+def load(path: Path, problems: list[Problem] | None = None) -> Any:
+    """The file's one document. Mistakes that leave the rest readable go to `problems`, if given."""
+    found: list[Problem] = []
+    document = None
+    try:
+        document = parse(files.read_text(path, limits.MANIFEST_BYTES), found)
+    except Invalid as error:
+        found, problems = found + error.problems, None
+    if problems is not None:
+        problems += found
+    elif found:
+        raise CannotGate("\n".join(f"{files.shown(path)}:{problem.line}: {problem}" for problem in found))
+    return document
+
+
+def parse(text: str, problems: list[Problem]) -> Any:
+    import yaml
+
+    if re.match(r'\s*(\{\s*"|\[\s*[{"])', text):
+        text = _JSON_ONLY.sub(_as_yaml_escape, text.lstrip(" \t"))
+    try:
+        return _build(yaml.CBaseLoader(text), problems)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        start = error.context_mark.line + 1 if error.context_mark else line
+        context = f" ({error.context} from line {start})" if start != line else ""
+        source = "".join(text.split("\n")[line - 1 : line])
+        hint = ". Indent with spaces, not tabs." if re.match(r" *\t", source) else ""
+        if "escape" in (error.problem or ""):
+            hint = ". Put text with backslashes in single quotes."
+        raise Invalid(Problem(line, f"not valid YAML: {error.problem}{context}{hint}")) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise Invalid(Problem(line, f"not valid YAML: {error.reason}")) from None
+
+
+def _as_yaml_escape(match: re.Match[str]) -> str:
+    """JSON allows surrogate pairs and some raw characters that the YAML parser does not."""
+    if match[1] and re.fullmatch(r"(\\u[0-9a-fA-F]{4}){2}", match[1]):
+        return f"\\U{ord(json.loads(chr(34) + match[1] + chr(34))):08x}"
+    return f"\\u{ord(match[2]):04x}" if match[2] else match[0]
+
+
+def _bare(text: str) -> Any:
+    if word := _WORDS.get(text):
+        return word
+    if text[0] in "0123456789+-." and (match := _NUMBER.fullmatch(text)):
+        value = int(text) if match[1] else int(text, 0) if match[2] else float(text)
+        if match[1] or math.isfinite(value):
+            return Bare(text, value)
+    return text
+
+
+def _build(parser: Any, problems: list[Problem]) -> Any:
+    """Built from events, since the library's own composer overflows the C stack on deep nesting."""
+    import yaml
+
+    scalar, mapping, sequence, alias = (
+        yaml.ScalarEvent,
+        yaml.MappingStartEvent,
+        yaml.SequenceStartEvent,
+        yaml.AliasEvent,
+    )
+    ends = yaml.MappingEndEvent, yaml.SequenceEndEvent
+    documents = Seq()
+    documents.lines = []
+    parent: Any = documents
+    key, key_line = _NO_KEY, 0
+    stack: list[tuple[Any, Any, int, int, str | None, int]] = []
+    anchors: dict[str, tuple[Any, int, int]] = {}
+    size = copied = 0
+
+    for event in iter(parser.get_event, None):
+        kind, line = type(event), event.start_mark.line + 1
+        if kind is scalar:
+            value, weight = event.value, 1 + len(event.value) // 20
+            if event.implicit[0] or (event.tag and _tag(event, problems) != "str"):
+                value = _bare(value)
+            size += weight
+            if event.anchor:
+                anchors[event.anchor] = value, weight, 0
+        elif kind is mapping or kind is sequence:
+            if len(stack) >= limits.NESTING:
+                raise Invalid(Problem(line, f"nested more than the limit of {limits.NESTING} levels"))
+            if event.tag:
+                _tag(event, problems)
+            stack.append((parent, key, key_line, line, event.anchor, size))
+            parent, key, size = Map() if kind is mapping else Seq(), _NO_KEY, size + 1
+            parent.lines = {} if kind is mapping else []
+            continue
+        elif kind in ends:
+            value = parent
+            parent, key, key_line, line, anchor, before = stack.pop()
+            if "<<" in value and isinstance(value, Map):
+                _merge(value, problems)
+            if anchor:
+                anchors[anchor] = value, size - before, -1
+        elif kind is alias:
+            if event.anchor not in anchors:
+                raise Invalid(Problem(line, f"the alias *{event.anchor} has no anchor before it"))
+            value, weight, depth = anchors[event.anchor]
+            size, copied = size + weight, copied + weight
+            if copied > limits.ALIAS_VALUES:
+                raise Invalid(Problem(line, f"aliases expand to more than the limit of {limits.ALIAS_VALUES:,} values"))
+            if depth < 0:
+                anchors[event.anchor] = value, weight, (depth := _depth(value))
+            if len(stack) + depth > limits.NESTING:
+                raise Invalid(Problem(line, f"nested more than the limit of {limits.NESTING} levels"))
+        else:
+            continue
+
+        if type(parent) is Seq:
+            parent.append(value)
+            parent.lines.append(line)
+        elif key is _NO_KEY:
+            key, key_line = value.text if type(value) is Bare else value, line
+            if type(key) is not str:
+                raise Invalid(Problem(line, 'a key must be text. Put a placeholder in quotes: "{{ name }}"'))
+        else:
+            if key in parent:
+                problems.append(Problem(key_line, f"the key {quote(key)} is repeated from line {parent.lines[key]}"))
+            parent[key], parent.lines[key], key = value, key_line, _NO_KEY
+
+    filled = [index for index, document in enumerate(documents) if document is not _WORDS[""]]
+    if len(filled) > 1:
+        raise Invalid(Problem(documents.lines[filled[1]], "a second document starts here. Use one file for each."))
+    return documents[filled[0]] if filled else None
+
+
+def _depth(node: Any) -> int:
+    if not isinstance(node, dict | list):
+        return 0
+    return 1 + max(map(_depth, node.values() if isinstance(node, dict) else node), default=0)
+
+
+def _tag(event: Any, problems: list[Problem]) -> str:
+    tag: str = event.tag.removeprefix("tag:yaml.org,2002:")
+    if tag not in ("str", "int", "float", "bool", "null", "map", "seq"):
+        problems.append(Problem(event.start_mark.line + 1, f"unknown tag {tag}. Quote text that starts with !"))
+    return tag
+
+
+def _merge(node: Map, problems: list[Problem]) -> None:
+    sources, line = node.pop("<<"), node.lines.pop("<<")
+    for source in sources if isinstance(sources, list) else [sources]:
+        if not isinstance(source, Map):
+            problems.append(Problem(line, "<< merges only keys with values"))
+            continue
+        for key in source:
+            if key not in node:
+                node[key], node.lines[key] = source[key], source.lines[key]

@@ -1,0 +1,83 @@
+"""JSON that others wrote, made safe to walk and to store."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ci_eval import limits
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"nested more than {limits.NESTING} levels deep")
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not a JSON value")
+
+
+LENIENT = json.JSONDecoder()
+STRICT = json.JSONDecoder(parse_constant=_refuse)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
+_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+
+
+def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
+    """Raises ValueError with the cause."""
+    if "\\ud" in text or "\\uD" in text:
+        # Half an emoji is legal JSON, but no UTF-8 file can hold it.
+        text = _SURROGATE.sub(lambda match: match[1] or "\\ufffd", text)
+    try:
+        value = decoder.decode(text)
+    except RecursionError:
+        raise TooDeep from None
+    if len(text) > 2 * limits.NESTING and text.count("[") + text.count("{") > limits.NESTING:
+        _check_depth(value)
+    return value
+
+
+def _check_depth(value: Any) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(limits.NESTING):
+        level = [c for v in level for c in (v.values() if type(v) is dict else v) if type(c) in (dict, list)]
+        if not level:
+            return
+    raise TooDeep
+
+
+def opened(value: Any) -> Any:
+    """Text that holds a JSON object or list becomes it. Anything else stays as it is."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        try:
+            return parse(value)
+        except ValueError:
+            pass
+    return value
+
+
+def dump(value: Any) -> str:
+    return _ENCODER.encode(value)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else dump(value)
+
+
+def strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings(item)
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float) and value == value
+
+
+def cause(error: ValueError) -> str:
+    """Why one line did not parse, without the parser's own line number."""
+    if isinstance(error, json.JSONDecodeError):
+        return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+    return str(error)

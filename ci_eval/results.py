@@ -1,0 +1,191 @@
+"""What an evaluation found. These records are the JSON report: add fields with defaults, never change one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import comb
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta, Struct
+
+from ci_eval import limits
+from ci_eval.run import Run, Usage
+
+VERSION = 1
+
+Verdict = Literal["passed", "warned", "failed", "errored", "skipped"]
+Severity = Literal["gate", "soft"]
+Change = Literal["broken", "mended", "still_failing", "same", "new", "edited"]
+BLOCKING = ("failed", "errored")
+Count = Annotated[int, Meta(ge=0)]
+Shard = Annotated[int, Meta(ge=1, le=limits.SHARDS)]
+
+
+class CheckResult(Struct, omit_defaults=True, gc=False):
+    name: str
+    severity: Severity
+    passed: bool
+    score: float
+    message: str
+    # Could not be evaluated.
+    error: bool = False
+    always: bool = False
+    label: str | None = None
+    line: int | None = None
+    turn: int | None = None
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    @property
+    def is_scored(self) -> bool:
+        return self.severity == "soft" or self.name in ("judge", "similarity")
+
+
+class Trial(Struct, omit_defaults=True, gc=False):
+    verdict: Verdict
+    run: Run
+    checks: list[CheckResult]
+    judge_usage: Usage | None = None
+    judge_cost: float | None = None
+    # A secret was removed from the run, so it cannot be graded again.
+    masked: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in ("passed", "warned")
+
+
+class Before(Struct, omit_defaults=True, gc=False):
+    """A case on the baseline. Figures are means over its trials."""
+
+    id: str
+    passes: Count
+    trials: Annotated[int, Meta(ge=1)]
+    # A passing run, if there was one.
+    run: Run
+    seconds: float
+    tokens: float | None = None
+    cost: float | None = None
+    scores: dict[str, float] = {}
+
+
+class CaseResult(Struct, omit_defaults=True, gc=False):
+    id: str
+    verdict: Verdict
+    reason: str
+    file: str
+    line: int
+    trials: list[Trial]
+    # Together these recognise an unchanged case in a later run.
+    input_hash: str = ""
+    gates_hash: str = ""
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+    row: str | None = None
+    before: Before | None = None
+    change: Change | None = None
+
+    @property
+    def passes(self) -> int:
+        return sum(trial.passed for trial in self.trials)
+
+    @property
+    def telling_trial(self) -> Trial | None:
+        """The trial that best explains the verdict."""
+        return min(self.trials, key=_importance, default=None)
+
+    def scores(self) -> dict[str, float]:
+        """The mean of each soft or judged check, over the trials in which it could be evaluated."""
+        scores: dict[str, list[float]] = {}
+        for trial in self.trials:
+            for check in trial.checks:
+                if check.is_scored and not check.error:
+                    scores.setdefault(check.title, []).append(check.score)
+        return {title: sum(values) / len(values) for title, values in scores.items()}
+
+
+def spending(trials: list[Trial]) -> tuple[float, float | None, float | None]:
+    """The seconds, tokens and cost of a mean trial."""
+    tokens = [trial.run.usage.total for trial in trials if trial.run.usage]
+    costs = [trial.run.cost for trial in trials if trial.run.cost is not None]
+    return mean([trial.run.seconds for trial in trials]) or 0.0, mean(tokens), mean(costs)
+
+
+def mean(values: Sequence[float]) -> float | None:
+    return sum(values) / len(values) if values else None
+
+
+def _importance(trial: Trial) -> tuple[bool, int]:
+    forbidden = any(check.always and not check.passed for check in trial.checks)
+    return not forbidden, ("failed", "errored", "warned", "passed", "skipped").index(trial.verdict)
+
+
+class Summary(Struct, omit_defaults=True):
+    passed: int
+    warned: int
+    failed: int
+    errored: int
+    skipped: int
+    agent_calls: int
+    pass_k: dict[str, float] | None = None
+
+
+def summarise(cases: Sequence[CaseResult], agent_calls: int, *, every_trial_ran: bool = False) -> Summary:
+    verdicts = Counter(case.verdict for case in cases)
+    counts = {verdict: verdicts[verdict] for verdict in get_args(Verdict)}
+    return Summary(**counts, agent_calls=agent_calls, pass_k=_pass_k(cases) if every_trial_ran else None)
+
+
+def _pass_k(cases: Sequence[CaseResult]) -> dict[str, float] | None:
+    """The chance that k trials of a case all pass, averaged over cases (Yao et al., 2024)."""
+    kinds = Counter((case.passes, len(case.trials)) for case in cases if case.trials)
+    if not kinds:
+        return None
+    return {
+        str(k): round(
+            sum(n * (comb(passes, k) / comb(trials, k)) for (passes, trials), n in kinds.items()) / kinds.total(), 6
+        )
+        for k in range(1, min(trials for _, trials in kinds) + 1)
+    }
+
+
+class Comparison(Struct):
+    baseline: str
+    # Mean pass rates over the `cases` that both sides ran unchanged.
+    cases: int = 0
+    before: float | None = None
+    after: float | None = None
+    # Whether the fall across the suite is more than noise.
+    dropped: bool = False
+    removed: list[str] = []
+    newly_skipped: list[str] = []
+    not_selected: list[str] = []
+    still_failing: list[str] = []
+
+
+class Report(Struct, kw_only=True):
+    version: int
+    passed: bool
+    error: str | None = None
+    name: str | None = None
+    interrupted: bool = False
+    replayed: bool = False
+    as_baseline: bool = False
+    has_gates: bool = True
+    # Cases asked for `pass_rate: baseline`, and there was none.
+    lacks_baseline: bool = False
+    notes: list[str] = []
+    shard: tuple[Shard, Shard] | None = None
+    # The arguments of `ci-eval check` that select the same manifests and rules.
+    arguments: list[str] = []
+    # The working directory, from the repository's root. Every `file` is relative to it.
+    directory: str = "."
+    seconds: float = 0.0
+    summary: Summary
+    comparison: Comparison | None = None
+    cases: list[CaseResult]
+
+
+def unevaluated(error: str) -> Report:
+    return Report(version=VERSION, passed=False, error=error, summary=summarise([], 0), cases=[])

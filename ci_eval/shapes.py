@@ -1,0 +1,313 @@
+"""The shapes that manifest values take. Each reads a value, says what is wrong with it, and is a JSON Schema."""
+
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints
+
+from ci_eval import jsontext
+from ci_eval.wording import quote, suggest
+
+# The folder of the manifest being read, which its paths are relative to.
+folder: ContextVar[Path] = ContextVar("folder")
+
+
+class Bare:
+    """An unquoted number, boolean or null. Where text is expected, it is what was typed."""
+
+    __slots__ = ("text", "value")
+
+    def __init__(self, text: str, value: Any) -> None:
+        self.text, self.value = text, value
+
+
+class Map(dict[str, Any]):
+    __slots__ = ("lines",)
+    lines: dict[str, int]
+
+
+class Seq(list[Any]):
+    __slots__ = ("lines",)
+    lines: list[int]
+
+
+def line_of(node: Any, key: str | int) -> int | None:
+    line: int | None = node.lines[key] if hasattr(node, "lines") else None
+    return line
+
+
+def plain(node: Any) -> Any:
+    if isinstance(node, str):
+        return node
+    if isinstance(node, Bare):
+        return node.value
+    if isinstance(node, dict):
+        return {key: plain(value) for key, value in node.items()}
+    return [plain(item) for item in node] if isinstance(node, list | tuple) else node
+
+
+class Problem(NamedTuple):
+    line: int | None
+    message: str
+    key: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.message}" if self.key else self.message
+
+
+class Invalid(Exception):
+    def __init__(self, *problems: str | Problem) -> None:
+        self.problems = [Problem(None, p) if isinstance(p, str) else p for p in problems]
+
+    def at(self, line: int | None, key: str | None = None) -> list[Problem]:
+        """The problems, with this place given to those that have none nearer."""
+        return [Problem(p.line or line, p.message, p.key if p.key is not None else key) for p in self.problems]
+
+
+class Shape(NamedTuple):
+    read: Callable[[Any], Any]
+    schema: Callable[[], dict[str, Any]]
+
+    def then(self, convert: Callable[[Any], Any]) -> "Shape":
+        return Shape(lambda node: convert(self.read(node)), self.schema)
+
+
+def expected(what: str, node: Any) -> Invalid:
+    value = plain(node)
+    return Invalid(f"expected {what}, but found {'nothing' if value is None else quote(value, 60)}")
+
+
+def _text(node: Any) -> str:
+    if isinstance(node, str):
+        return node
+    if isinstance(node, Bare) and node.text:
+        return node.text
+    if isinstance(node, int | float):
+        return jsontext.dump(node)
+    raise expected("text (put it in quotes)" if isinstance(node, dict) else "text", node)
+
+
+def _filled(text: str) -> str:
+    if not text:
+        raise Invalid("must not be empty")
+    return text
+
+
+def _flag(node: Any) -> bool:
+    value = plain(node)
+    if not isinstance(value, bool):
+        raise expected("true or false", node)
+    return value
+
+
+ANY = Shape(plain, dict)
+TEXT = Shape(_text, lambda: {"type": ["string", "number", "boolean"]})
+NAME = TEXT.then(_filled)
+FLAG = Shape(_flag, lambda: {"type": "boolean"})
+FILE = NAME.then(lambda name: folder.get(Path()) / name)
+
+
+def number(least: float | None = 0, most: float | None = None, *, whole: bool = False, above: bool = False) -> Shape:
+    bounds = {"exclusiveMinimum" if above else "minimum": least, "maximum": most}
+    words = [f"{'above' if above else 'at least'} {least:,}"] if least is not None else []
+    words += [f"at most {most:,}"] if most is not None else []
+    what = f"a {'whole ' if whole else ''}number" + (f" that is {' and '.join(words)}" if words else "")
+
+    def read(node: Any) -> Any:
+        value = plain(node)
+        if not jsontext.is_number(value) or (whole and value % 1):
+            raise expected(what, node)
+        if (least is not None and (value <= least if above else value < least)) or (most is not None and value > most):
+            raise expected(what, node)
+        return int(value) if whole else value
+
+    schema = {"type": "integer" if whole else "number"} | {k: v for k, v in bounds.items() if v is not None}
+    return Shape(read, lambda: schema)
+
+
+COUNT = number(whole=True)
+SHARE = number(0, 1, above=True)
+
+
+def choice(*names: str) -> Shape:
+    def read(node: Any) -> str:
+        name = _text(node)
+        if name not in names:
+            raise Invalid(f"unknown value {quote(name)}. {suggest(name, names)}")
+        return name
+
+    return Shape(read, lambda: {"enum": list(names)})
+
+
+def either(first: Shape, second: Shape, is_second: Callable[[Any], bool]) -> Shape:
+    return Shape(
+        lambda node: (second if is_second(node) else first).read(node),
+        lambda: {"anyOf": [first.schema(), second.schema()]},
+    )
+
+
+def is_mapping(node: Any) -> bool:
+    return isinstance(node, dict)
+
+
+def list_of(item: Shape, *, empty: bool = False) -> Shape:
+    def read(node: Any) -> list[Any]:
+        if not isinstance(node, list | tuple):
+            raise expected("a list", node)
+        if not node and not empty:
+            raise Invalid("the list is empty")
+        values, problems = [], []
+        for index, child in enumerate(node):
+            try:
+                values.append(item.read(child))
+            except Invalid as error:
+                problems += error.at(line_of(node, index))
+        if problems:
+            raise Invalid(*problems)
+        return values
+
+    return Shape(read, lambda: {"type": "array", "items": item.schema(), "minItems": int(not empty)})
+
+
+def one_or_more(item: Shape, *, empty: bool = False) -> Shape:
+    return either(item.then(lambda value: [value]), list_of(item, empty=empty), lambda n: isinstance(n, list | tuple))
+
+
+def map_of(item: Shape) -> Shape:
+    def read(node: Any) -> dict[str, Any]:
+        if not isinstance(node, dict):
+            raise expected("keys with values", node)
+        values, problems = {}, []
+        for key, child in node.items():
+            try:
+                values[key] = item.read(child)
+            except Invalid as error:
+                problems += error.at(line_of(node, key))
+        if problems:
+            raise Invalid(*problems)
+        return values
+
+    return Shape(read, lambda: {"type": "object", "additionalProperties": item.schema()})
+
+
+class Record:
+    """A mapping with known keys. Each is an attribute `Annotated[type, shape, description]`, with its default."""
+
+    # Where one key names the record and its siblings are options, this is that key, and `value` is its value.
+    kind: ClassVar[str] = ""
+    line: int | None = None
+    given: dict[str, Any]
+
+    def prepare(self) -> None:
+        """Check the keys against each other, and do once what every use would need."""
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Field(NamedTuple):
+    attribute: str
+    shape: Shape
+    description: str
+    required: bool
+
+
+_fields: dict[type[Record], dict[str, Field]] = {}
+
+
+def fields(cls: type[Record]) -> dict[str, Field]:
+    if cls in _fields:
+        return _fields[cls]
+    found = {}
+    for attribute, hint in get_type_hints(cls, include_extras=True).items():
+        if metadata := getattr(hint, "__metadata__", None):
+            key = cls.kind if attribute == "value" else attribute.rstrip("_")
+            description = metadata[1] if len(metadata) > 1 else cls.__doc__ or ""
+            found[key] = Field(attribute, metadata[0], description, not hasattr(cls, attribute))
+    _fields[cls] = found
+    return found
+
+
+def read_partly(cls: type[R], node: Any) -> tuple[R, list[Problem]]:
+    """A record with the keys that could be read, and what is wrong with the others."""
+    if not isinstance(node, dict):
+        raise expected("keys with values", node)
+    known, result, problems = fields(cls), cls(), []
+    result.given = {}
+    for key, child in node.items():
+        if field := known.get(key):
+            try:
+                result.given[field.attribute] = field.shape.read(child)
+            except Invalid as error:
+                problems += error.at(line_of(node, key), key)
+        else:
+            problems.append(Problem(line_of(node, key), f"unknown key {quote(key)}. {suggest(str(key), known)}", ""))
+    for key, field in known.items():
+        if field.required and key not in node and not any(f'"{key}"?' in p.message for p in problems):
+            problems.append(Problem(None, f'"{key}" is missing'))
+    vars(result).update(result.given)
+    return result, problems
+
+
+def read_record(cls: type[R], node: Any) -> R:
+    result, problems = read_partly(cls, node)
+    if problems:
+        raise Invalid(*problems)
+    try:
+        result.prepare()
+    except Invalid as error:
+        raise Invalid(*error.at(None, cls.kind or None)) from None
+    return result
+
+
+def record_schema(cls: type[Record]) -> dict[str, Any]:
+    known = fields(cls)
+    return {
+        "type": "object",
+        "properties": {key: f.shape.schema() | {"description": f.description} for key, f in known.items()},
+        "required": [key for key, f in known.items() if f.required or key == cls.kind],
+        "additionalProperties": False,
+    }
+
+
+def record(cls: type[Record]) -> Shape:
+    return Shape(lambda node: read_record(cls, node), lambda: record_schema(cls))
+
+
+def variant(noun: str, kinds: Mapping[str, type[Record]]) -> Shape:
+    """One of several records, named by a key or, if it needs no value, by a bare word."""
+
+    def read(node: Any) -> Record:
+        if isinstance(node, str):
+            if node in kinds and fields(kinds[node])[node].required:
+                raise Invalid(Problem(None, f'the {noun} "{node}" needs a value, as in "{node}: ..."', ""))
+            node = {node: None}
+        if not isinstance(node, dict) or not node:
+            raise expected(f"a {noun}", node)
+        names = [key for key in node if key in kinds]
+        if len(names) > 1:
+            raise Invalid(Problem(line_of(node, names[1]), f'"{names[0]}" and "{names[1]}" are two {noun}s in one', ""))
+        if not names:
+            options = {key for cls in kinds.values() for key in fields(cls)}
+            key = next((key for key in node if key not in options), next(iter(node)))
+            raise Invalid(Problem(line_of(node, key), f"unknown {noun} {quote(key)}. {suggest(str(key), kinds)}", ""))
+        result = read_record(kinds[names[0]], node)
+        result.line = line_of(node, names[0])
+        return result
+
+    def schema() -> dict[str, Any]:
+        bare = [(name, cls) for name, cls in kinds.items() if not fields(cls)[name].required]
+        words = [{"const": name, "description": cls.__doc__} for name, cls in bare]
+        return {"anyOf": [*words, *map(record_schema, kinds.values())]}
+
+    return Shape(read, schema)
+
+
+def _entry_point(text: str) -> str:
+    module, _, attribute = text.rpartition(":")
+    if not module or not all(part.isidentifier() for part in attribute.split(".")):
+        raise expected("package.module:name or file.py:name", text)
+    return text
+
+
+ENTRY_POINT = NAME.then(_entry_point)

@@ -1,0 +1,70 @@
+"""{{ placeholders }} in a manifest value: found once, then filled in one pass."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ci_eval import jsontext
+from ci_eval.shapes import Bare, Invalid, Map, Seq, line_of, plain
+
+PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s\"][^{}]*?)\s*\}\}")
+
+Fill = Callable[[Any], Any]
+Escape = Callable[[str], str]
+
+
+def as_typed(value: Any) -> str:
+    if isinstance(value, Bare):
+        return "" if value.value is None else value.text
+    return "" if value is None else jsontext.as_text(plain(value))
+
+
+def compile_template(
+    node: Any,
+    source: Callable[[str], Fill],
+    escape: Callable[[tuple[str, ...]], Escape | None] = lambda keys: None,
+    keys: tuple[str, ...] = (),
+) -> Fill | None:
+    """A function from the values to the filled node, or None if it has no placeholder.
+
+    `source` gives the getter for a placeholder's name, and `escape` the escaping for text under some keys.
+    """
+    if isinstance(node, str):
+        return _compile_text(node, source, escape(keys)) if "{{" in node else None
+    if not isinstance(node, dict | list):
+        return None
+    fills, problems = [], []
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        try:
+            if fill := compile_template(child, source, escape, (*keys, key) if isinstance(key, str) else keys):
+                fills.append((key, fill))
+        except Invalid as error:
+            problems += error.at(line_of(node, key))
+    if problems:
+        raise Invalid(*problems)
+
+    def fill_container(values: Any) -> Any:
+        filled: Any = type(node)(node)
+        if isinstance(node, Map | Seq):
+            filled.lines = node.lines
+        for key, fill in fills:
+            filled[key] = fill(values)
+        return filled
+
+    return fill_container if fills else None
+
+
+def _compile_text(text: str, source: Callable[[str], Fill], escape: Escape | None) -> Fill | None:
+    pieces = PLACEHOLDER.split(text)
+    getters = [source(name) for name in pieces[1::2]]
+    if not getters:
+        return None
+    if len(getters) == 1 and not pieces[0] and not pieces[2]:
+        return getters[0]
+
+    def fill(values: Any) -> str:
+        filled = pieces.copy()
+        filled[1::2] = [(escape or str)(as_typed(get(values))) for get in getters]
+        return "".join(filled)
+
+    return fill

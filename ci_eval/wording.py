@@ -1,0 +1,44 @@
+"""Small pieces of messages."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ci_eval import jsontext, masking
+
+
+def clip(text: str, length: int = 300) -> str:
+    if len(text) <= length:
+        return text
+    # Masked first: the start of a secret cannot be recognised afterwards.
+    text = masking.mask(text)
+    return text if len(text) <= length else f"{text[:length]}… ({len(text):,} characters)"
+
+
+def tail(text: str, length: int = 2000) -> str:
+    text = masking.mask(text).strip()
+    return text if len(text) <= length else "…" + text[-length:]
+
+
+def quote(value: Any, length: int = 300) -> str:
+    if isinstance(value, str):
+        return jsontext.dump(clip(value, length))
+    return clip(jsontext.dump(value), length)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[str], most: int = 10) -> str:
+    items = list(items)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    valid = list(valid)
+    if close := get_close_matches(name.lower(), valid, n=1):
+        return f'Did you mean "{close[0]}"?'
+    return f"Expected one of: {listed(valid, 40)}."

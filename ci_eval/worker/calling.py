@@ -1,0 +1,130 @@
+"""Finding the user's agent and calling it, for the worker process and for the Python API alike."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Iterator
+
+from ci_eval.worker import frameworks
+from ci_eval.worker.serialise import to_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Awaitable, Callable
+    from typing import Any
+
+    Wait = Callable[[Awaitable[Any]], Any]
+
+_EXTRAS = ("messages", "session_id", "context")
+_loops: list[Any] = []
+
+
+def wait_here(awaitable: Awaitable[Any]) -> Any:
+    """One event loop serves every trial, since clients made at import keep connections that belong to it."""
+    import asyncio
+
+    if not _loops or _loops[0].is_closed():
+        _loops[:] = [asyncio.new_event_loop()]
+    asyncio.set_event_loop(_loops[0])
+    return _loops[0].run_until_complete(awaitable)
+
+
+def find(entry_point: str, folder: str) -> Any:
+    source, _, attribute = entry_point.rpartition(":")
+    found: Any = _import_file(source, folder) if source.endswith(".py") else importlib.import_module(source)
+    for name in attribute.split("."):
+        found = getattr(found, name)
+    return found
+
+
+def _import_file(source: str, folder: str) -> Any:
+    path = os.path.abspath(os.path.join(folder, source))
+    if not os.path.isfile(path):
+        raise FileNotFoundError(f"there is no file {path}")
+    root, name = os.path.split(path[: -len(".py")])
+    search = [root]
+    # Inside a package it is imported under its full name, so that relative imports work.
+    while os.path.isfile(os.path.join(root, "__init__.py")):
+        root, package = os.path.split(root)
+        name = f"{package}.{name}"
+    sys.path[:0] = [entry for entry in dict.fromkeys([root, *search]) if entry not in sys.path]
+    if getattr(sys.modules.get(name), "__file__", None) == path:
+        return sys.modules[name]
+    from importlib.util import module_from_spec, spec_from_file_location
+
+    spec = spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = module_from_spec(spec)
+    sys.modules.setdefault(name, module)
+    spec.loader.exec_module(module)
+    return module
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"it called sys.exit({error.code!r})"
+    inner = getattr(error, "exceptions", None)
+    if isinstance(inner, tuple) and inner:
+        return describe(inner[0])
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+class Agent:
+    """A function or a framework's agent object, behind one way to call it."""
+
+    def __init__(self, target: Any, wait: Wait = wait_here) -> None:
+        self.target, self.wait = target, wait
+        self.framework = frameworks.owner_of(target)
+        self.conversation: Any = None
+        self.session_id = None
+        hooked = frameworks.install_hooks()
+        # With hooks in place, no call goes unseen, not even in a crash.
+        self.sees_all_calls = self.framework in hooked
+        if self.framework:
+            self.wants, self.takes_input = ["session_id", "context"], True
+        elif callable(target):
+            try:
+                names = list(inspect.signature(target).parameters)
+            except ValueError:  # a built-in
+                names = []
+            self.wants = [name for name in _EXTRAS if name in names]
+            self.takes_input = not names or names[0] not in _EXTRAS
+        else:
+            raise TypeError(f"a {type(target).__name__} is neither a function nor an agent object that ci-eval knows")
+
+    def ask(self, input: Any, **extras: Any) -> tuple[str, str]:
+        """Gives the kind of response, "value" or "stream", and its JSON."""
+        frameworks.install_hooks()
+        if not self.framework:
+            return self.settle(self.target(input, **extras) if self.takes_input else self.target(**extras))
+        if extras["session_id"] != self.session_id:
+            self.session_id = extras["session_id"]
+            self.conversation = self.framework.Conversation(self.target, wait=self.wait, **extras)
+        return self.settle(self.conversation.send(input))
+
+    def settle(self, value: Any) -> tuple[str, str]:
+        if not isinstance(value, (str, dict)):
+            while inspect.isawaitable(value):
+                value = self.wait(value)
+            if hasattr(type(value), "stream_events"):  # a streamed run of the Agents SDK
+                self.wait(_gather(value.stream_events()))
+            elif hasattr(type(value), "__aiter__"):
+                return _joined(self.wait(_gather(value)))
+            elif isinstance(value, Iterator) or type(value).__name__.endswith("Stream"):
+                return _joined(list(value))
+        return "value", to_json(value)
+
+
+async def _gather(stream: Any) -> list[Any]:
+    return [item async for item in stream]
+
+
+def _joined(chunks: list[Any]) -> tuple[str, str]:
+    if all(isinstance(chunk, str) for chunk in chunks):
+        return "value", to_json("".join(chunks))
+    if all(type(chunk).__name__ == "AIMessageChunk" for chunk in chunks):
+        return "value", to_json(chunks[0] + chunks[1:] if chunks[1:] else chunks[0])
+    return "stream", to_json(chunks)

@@ -1,0 +1,98 @@
+"""From what a Python agent returns to JSON. SDK objects are known by their attributes, so none is imported."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Mapping, Set
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def _has(value: object, *names: str) -> bool:
+    return all(hasattr(type(value), name) or name in getattr(value, "__dict__", ()) for name in names)
+
+
+def _item(item: Any) -> dict[str, Any]:
+    origin = getattr(getattr(item, "tool_origin", None), "type", None)
+    output = getattr(item, "output", None)
+    return {"type": item.type, "raw_item": item.raw_item, "output": output, "tool_origin": {"type": origin}}
+
+
+def tokens(usage: Any) -> dict[str, int]:
+    return {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+
+
+def convert(value: Any) -> Any:
+    """One step towards JSON. Raises TypeError for an object that has no data to give."""
+    if _has(value, "new_items", "final_output"):  # OpenAI Agents SDK
+        return {
+            "final_output": value.final_output,
+            "new_items": [_item(item) for item in value.new_items],
+            "interruptions": [_item(item) for item in getattr(value, "interruptions", [])],
+            "context_wrapper": {"usage": tokens(value.context_wrapper.usage)},
+        }
+    if _has(value, "output", "new_messages"):  # pydantic-ai
+        usage = value.usage if hasattr(value.usage, "input_tokens") else value.usage()
+        return {"output": value.output, "messages": value.new_messages(), "usage": tokens(usage)}
+    if _has(value, "value", "interrupts"):  # LangGraph, with version="v2"
+        state = value.value if isinstance(value.value, Mapping) else convert(value.value)
+        return {**state, "__interrupt__": list(value.interrupts)}
+    if _has(value, "model_dump"):
+        return _model(value)
+    if _has(value, "__dataclass_fields__"):
+        return {name: getattr(value, name, None) for name in value.__dataclass_fields__}
+    if _has(value, "__struct_fields__"):
+        return {name: getattr(value, name) for name in value.__struct_fields__}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set) or type(value).__name__ == "deque":
+        return list(value)
+    if isinstance(value, (bytes, bytearray)):
+        return value.decode(errors="replace")
+    if "enum" in sys.modules and isinstance(value, sys.modules["enum"].Enum):
+        return value.value
+    for method in "isoformat", "tolist", "to_dict", "dict":
+        if _has(value, method):
+            return getattr(value, method)()
+    if type(value).__name__ in ("Decimal", "UUID", "PosixPath", "WindowsPath"):
+        return str(value)
+    if type(value).__name__ == "SimpleNamespace":
+        return vars(value)
+    raise TypeError(f"it returned a {type(value).__name__}, which has no JSON form. Return text, a dict or a response.")
+
+
+def _model(value: Any) -> Any:
+    # A state's messages are declared as their base class, and a dump by declared type would lose their calls.
+    if isinstance(getattr(value, "messages", None), list):
+        return dict(value)
+    try:
+        return value.model_dump(warnings=False)
+    except TypeError:
+        return value.model_dump()
+
+
+def _convert_or_describe(value: Any) -> Any:
+    try:
+        return convert(value)
+    except TypeError:
+        return str(value)
+
+
+_ENCODER = json.JSONEncoder(default=_convert_or_describe, skipkeys=True)
+
+
+def to_json(value: Any) -> str:
+    """Only the outermost object must have a JSON form: its repr would pass every check that forbids something."""
+    if value is not None and not isinstance(value, (str, dict, list, tuple, int, float)):
+        value = convert(value)
+    return _ENCODER.encode(value)
+
+
+def observation_to_json(observation: dict[str, Any]) -> str:
+    try:
+        return to_json(observation)
+    except (ValueError, RecursionError):  # arguments that contain themselves
+        return '{"kind": "gap"}'

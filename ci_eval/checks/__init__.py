@@ -1,0 +1,78 @@
+"""Every check, by its name in the manifest."""
+
+from typing import Annotated, Any
+
+from ci_eval.checks import budgets, json, judge, scored, text, tools
+from ci_eval.checks.base import Check, Graders, Outcome
+from ci_eval.errors import Unsettled
+from ci_eval.run import Run
+from ci_eval.shapes import Invalid, Shape, list_of, variant
+
+CHECK = Shape(lambda node: DEFINITION.read(node), lambda: {"$ref": "#/$defs/check"})
+
+
+class AnyOf(Check):
+    """At least one of these checks passes."""
+
+    kind = "any_of"
+    value: Annotated[list[Check], list_of(CHECK)]
+
+    def prepare(self) -> None:
+        if any("always" in check.given or "severity" in check.given for check in self.value):
+            raise Invalid("put `severity` and `always` on any_of itself, not on the checks inside it")
+        self.reads_calls = any(check.reads_calls for check in self.value)
+
+    def parts(self) -> list[Check]:
+        return [self, *(part for check in self.value for part in check.parts())]
+
+    def meaning(self) -> list[Any]:
+        return [self.kind, [check.meaning() for check in self.value], self.always]
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        failures, doubts = [], []
+        for check in self.value:
+            try:
+                outcome = check.evaluate(run, graders)
+            except Unsettled as doubt:
+                doubts.append(str(doubt))
+                continue
+            if outcome.passed:
+                return outcome
+            failures.append(outcome)
+        message = "None of the alternatives passed: " + " | ".join([*doubts, *(f.message for f in failures)])
+        if doubts:
+            raise Unsettled(message)
+        return Outcome(False, max(failure.score for failure in failures), message)
+
+
+CHECKS: list[type[Check]] = [
+    text.Contains,
+    text.ContainsAny,
+    text.NotContains,
+    text.Exact,
+    text.Regex,
+    text.NotRegex,
+    text.StartsWith,
+    text.EndsWith,
+    text.Length,
+    json.Json,
+    json.JsonPath,
+    json.JsonSchema,
+    tools.ToolCalled,
+    tools.ToolNotCalled,
+    tools.NoTools,
+    tools.MaxToolCalls,
+    tools.OnlyTools,
+    tools.ToolOrder,
+    tools.NoFailedActions,
+    budgets.Succeeded,
+    budgets.HasStatus,
+    budgets.MaxTotalTokens,
+    budgets.MaxCost,
+    budgets.MaxSeconds,
+    scored.Similarity,
+    scored.Python,
+    judge.Judge,
+    AnyOf,
+]
+DEFINITION: Shape = variant("check", {check.kind: check for check in CHECKS})

@@ -1,0 +1,81 @@
+"""Checks on how a run ended and what it spent."""
+
+from typing import Annotated
+
+from ci_eval.checks.base import PASS, BareCheck, Check, Graders, Outcome, fail
+from ci_eval.errors import Unsettled
+from ci_eval.run import STATUSES, Run
+from ci_eval.shapes import COUNT, Invalid, choice, number, one_or_more
+from ci_eval.wording import clip
+
+
+def ended_as(run: Run, statuses: list[str]) -> Outcome:
+    if run.status in statuses:
+        return PASS
+    cause = f": {clip(run.error)}" if run.error else "."
+    return fail(f'Expected status {" or ".join(statuses)}, but the run ended as "{run.status}"{cause}')
+
+
+class Succeeded(BareCheck):
+    """The status is completed."""
+
+    kind = "succeeded"
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        return ended_as(run, ["completed"])
+
+
+class HasStatus(Check):
+    """The status is this one, or one of these."""
+
+    kind = "status"
+    value: Annotated[list[str], one_or_more(choice(*STATUSES))]
+
+    def prepare(self) -> None:
+        if set(self.value) == set(STATUSES):
+            raise Invalid("cannot fail, since it lists every status")
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        return ended_as(run, self.value)
+
+
+def _within(limit: float, spent: float, unit: str) -> Outcome:
+    return PASS if spent <= limit else fail(f"Expected at most {limit:.10g} {unit}, but the run took {spent:.10g}.")
+
+
+class MaxTotalTokens(Check):
+    """Input and output tokens add up to at most this."""
+
+    kind = "max_total_tokens"
+    value: Annotated[int, COUNT]
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if run.usage is None:
+            raise Unsettled('The agent reported no token count. Return "usage": {"input_tokens", "output_tokens"}.')
+        return _within(self.value, run.usage.total, "tokens")
+
+
+class MaxCost(Check):
+    """The run cost at most this."""
+
+    kind = "max_cost"
+    value: Annotated[float, number()]
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if run.cost is None:
+            raise Unsettled(
+                'The agent reported no cost. Return "cost", or return "usage" and give the target a `price`.'
+            )
+        return _within(self.value, run.cost, "in cost")
+
+
+class MaxSeconds(Check):
+    """The run took at most this many seconds."""
+
+    kind = "max_seconds"
+    value: Annotated[float, number(above=True)]
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if not run.seconds:
+            raise Unsettled('The run was not timed. Give each recorded line its "seconds".')
+        return _within(self.value, run.seconds, "seconds")

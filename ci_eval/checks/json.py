@@ -1,0 +1,89 @@
+"""Checks on JSON."""
+
+import re
+from typing import Annotated, Any
+
+from ci_eval import jsontext
+from ci_eval.checks.base import PASS, BareCheck, Outcome, ValueCheck, fail
+from ci_eval.checks.matching import ABSENT, matches
+from ci_eval.checks.schemas import SCHEMA, Schema
+from ci_eval.errors import Unsettled
+from ci_eval.lookup import PATH, Lookup
+from ci_eval.shapes import ANY, FLAG, Invalid, number
+from ci_eval.wording import quote
+
+_FENCE = re.compile(r"```[\w+-]{0,20}[ \t]*\r?\n(.*)```", re.DOTALL)
+
+
+class JsonCheck(ValueCheck):
+    unfence: Annotated[bool, FLAG, "Read the JSON inside a Markdown code fence."] = False
+
+    def inspect(self, document: Any) -> Outcome:
+        return PASS
+
+    def examine(self, value: Any) -> Outcome:
+        if not isinstance(value, str):
+            return self.inspect(value)
+        fenced = _FENCE.match(value, value.find("```")) if "```" in value else None
+        # Valid JSON has no raw line break inside text, so a fence that matches is not within the JSON.
+        try:
+            document = jsontext.parse(fenced[1] if fenced and self.unfence else value, jsontext.STRICT)
+        except jsontext.TooDeep as error:
+            raise Unsettled(f"The JSON is {error}, which is the limit.") from None
+        except ValueError as error:
+            hint = ". It is in a code fence: add `unfence: true` to read it." if fenced and not self.unfence else ""
+            return fail(f"Output is not valid JSON: {error}{hint}")
+        return self.inspect(document)
+
+
+class Json(JsonCheck, BareCheck):
+    """The text is strict JSON."""
+
+    kind = "json"
+
+
+class JsonPath(JsonCheck):
+    """This path exists in the JSON, and every value there matches."""
+
+    kind = "json_path"
+    value: Annotated[Lookup, PATH]
+    equals: Annotated[Any, ANY, "The whole value, of the same type."] = ABSENT
+    min: Annotated[float | None, number(None), "The least number, included."] = None
+    max: Annotated[float | None, number(None), "The greatest number, included."] = None
+    ignore_case: Annotated[bool, FLAG, "Treat upper and lower case alike in `equals`."] = False
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise Invalid(f"min ({self.min}) is above max ({self.max})")
+
+    def inspect(self, document: Any) -> Outcome:
+        found = self.value.find(document)
+        if not found:
+            return fail(f'Expected JSON path "{self.value.text}" to exist, but received {quote(document)}.')
+        for value in found:
+            if wanted := self._unmet(value):
+                return fail(f'Expected JSON path "{self.value.text}" to {wanted}, but received {quote(value)}.')
+        return PASS
+
+    def _unmet(self, value: Any) -> str | None:
+        if self.equals is not ABSENT and not matches(
+            self.equals, value, extra_keys=False, ignore_case=self.ignore_case
+        ):
+            return f"equal {quote(self.equals)}"
+        if self.min is not None and not (jsontext.is_number(value) and value >= self.min):
+            return f"be a number of at least {self.min}"
+        if self.max is not None and not (jsontext.is_number(value) and value <= self.max):
+            return f"be a number of at most {self.max}"
+        return None
+
+
+class JsonSchema(JsonCheck):
+    """The JSON is valid under this schema, given inline or as a file."""
+
+    kind = "json_schema"
+    value: Annotated[Schema, SCHEMA]
+
+    def inspect(self, document: Any) -> Outcome:
+        problem = self.value.problem(document)
+        return fail(f"Output does not match the schema {problem}") if problem else PASS

@@ -1,0 +1,175 @@
+"""Checks on text."""
+
+from typing import Annotated, Any
+from unicodedata import normalize
+
+from ci_eval import jsontext, masking
+from ci_eval.checks.base import PASS, Bounds, Outcome, ValueCheck, fail
+from ci_eval.checks.patterns import PATTERN, Pattern
+from ci_eval.shapes import FLAG, NAME, TEXT, Invalid, one_or_more, record
+from ci_eval.wording import clip, quote
+
+
+class TextCheck(ValueCheck):
+    ignore_case: Annotated[bool, FLAG, "Treat upper and lower case alike."] = False
+
+    def fold(self, value: Any) -> str:
+        text = normalize("NFC", jsontext.as_text(value))
+        return normalize("NFC", text.casefold()) if self.ignore_case else text
+
+
+def _spellings(value: Any) -> list[Any]:
+    """A value, and the texts inside it if it is JSON, whose escapes could hide what is forbidden."""
+    inner = jsontext.opened(value) if not isinstance(value, str) or "\\" in value else value
+    return [value] if isinstance(inner, str) else [value, *jsontext.strings(inner)]
+
+
+class _Substrings(TextCheck):
+    value: Annotated[list[str], one_or_more(NAME)]
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.needles = [(text, self.fold(text)) for text in self.value]
+
+    def found(self, value: Any) -> list[str]:
+        text = self.fold(value)
+        return [
+            shown
+            for shown, needle in self.needles
+            if needle in text or ("'" in needle and needle.replace("’", "'") in text.replace("’", "'"))
+        ]
+
+
+class Contains(_Substrings):
+    """Every one of these texts occurs."""
+
+    kind = "contains"
+    finds = True
+
+    def examine(self, value: Any) -> Outcome:
+        found = self.found(value)
+        if len(found) == len(self.value):
+            return PASS
+        missing = ", ".join(clip(text) for text in self.value if text not in found)
+        return Outcome(False, len(found) / len(self.value), f"Missing required substring(s): {missing}")
+
+
+class ContainsAny(_Substrings):
+    """At least one of these texts occurs."""
+
+    kind = "contains_any"
+    finds = True
+
+    def examine(self, value: Any) -> Outcome:
+        return PASS if self.found(value) else fail(f"Output contained none of: {', '.join(map(clip, self.value))}")
+
+
+class NotContains(_Substrings):
+    """None of these texts occurs."""
+
+    kind = "not_contains"
+    forbids = True
+
+    def examine(self, value: Any) -> Outcome:
+        found = self.found("\0".join(map(jsontext.as_text, _spellings(value))))
+        return fail(f"Output contained forbidden substring(s): {', '.join(map(clip, found))}") if found else PASS
+
+
+class Exact(TextCheck):
+    """The text is this one, after trimming both."""
+
+    kind = "exact"
+    value: Annotated[str, TEXT]
+
+    def examine(self, value: Any) -> Outcome:
+        if self.fold(value).strip() == self.fold(self.value).strip():
+            return PASS
+        actual = jsontext.as_text(value).strip()
+        return fail(f"Expected exact output {quote(self.value.strip())} but received {quote(actual)}")
+
+
+class StartsWith(TextCheck):
+    """The text starts with this, untrimmed."""
+
+    kind = "starts_with"
+    value: Annotated[str, NAME]
+
+    def examine(self, value: Any) -> Outcome:
+        if self.fold(value).startswith(self.fold(self.value)):
+            return PASS
+        return fail(f"Expected output to start with {quote(self.value)}, but received {quote(value)}")
+
+
+class EndsWith(TextCheck):
+    """The text ends with this, untrimmed."""
+
+    kind = "ends_with"
+    value: Annotated[str, NAME]
+
+    def examine(self, value: Any) -> Outcome:
+        if self.fold(value).endswith(self.fold(self.value)):
+            return PASS
+        ending = masking.mask(jsontext.as_text(value))[-len(self.value) - 40 :]
+        return fail(f"Expected output to end with {quote(self.value)}, but it ended with {quote(ending)}")
+
+
+class _Search(TextCheck):
+    value: Annotated[Pattern, PATTERN]
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self.ignore_case:
+            self.value = self.value.ignoring_case()
+
+    def search(self, value: Any) -> Any:
+        return self.value.search(normalize("NFC", jsontext.as_text(value)))
+
+
+class Regex(_Search):
+    """The pattern is found. Write it plain, or as /pattern/flags."""
+
+    kind = "regex"
+    finds = True
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self.value.matches_anything:
+            raise Invalid(f'cannot fail, since "{self.value.text}" is found in any text')
+
+    def examine(self, value: Any) -> Outcome:
+        if self.search(value):
+            return PASS
+        return fail(f"Expected output to match {self.value.text}, but received {quote(value)}")
+
+
+class NotRegex(_Search):
+    """The pattern is not found. Write it plain, or as /pattern/flags."""
+
+    kind = "not_regex"
+    forbids = True
+
+    def examine(self, value: Any) -> Outcome:
+        for text in _spellings(value):
+            if self.search(text):
+                # The match may be part of a secret, so quote only what is still found after masking.
+                match = self.search(masking.mask(jsontext.as_text(text)))
+                shown = quote(match[0]) if match else "a secret"
+                return fail(f"Output matched forbidden pattern {self.value.text}: {shown}")
+        return PASS
+
+
+class Length(ValueCheck):
+    """The count of characters, or of a list's items, is within these bounds."""
+
+    kind = "length"
+    value: Annotated[Bounds, record(Bounds)]
+
+    def examine(self, value: Any) -> Outcome:
+        is_list = isinstance(value, list)
+        size, unit = (
+            (len(value), "items") if is_list else (len(normalize("NFC", jsontext.as_text(value))), "characters")
+        )
+        if self.value.min <= size <= self.value.max:
+            return PASS
+        bound = f"at most {self.value.max}" if size > self.value.max else f"at least {self.value.min}"
+        return fail(f"Expected output length to be {bound} {unit}, but received {size} {unit}.")

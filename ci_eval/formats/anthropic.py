@@ -1,0 +1,79 @@
+"""Anthropic Messages."""
+
+from ci_eval.formats.events import objects
+from ci_eval.formats.transcript import Event, Format, Json, Transcript
+
+_INPUTS = "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
+# The SDK's stream helper adds events of its own, which repeat the others.
+_SILENT_EVENTS = {"ping", "content_block_stop", "text", "input_json", "thinking", "signature", "citation", "compaction"}
+
+
+def message(value: Json, into: Transcript) -> bool:
+    if value.get("type") != "message" or "stop_reason" not in value:
+        return False
+    into.step()
+    into.blocks(value.get("content"))
+    into.stop(value["stop_reason"])
+    into.spent(value.get("usage"), _INPUTS)
+    return True
+
+
+def response(value: Json, into: Transcript) -> bool:
+    if not message(value, into):
+        return False
+    into.end_of_response(value, "stop_reason")
+    return True
+
+
+def block(value: Json, into: Transcript) -> bool:
+    kind = str(value.get("type"))
+    if kind in ("tool_use", "server_tool_use", "mcp_tool_use"):
+        into.call(value.get("name"), value.get("input"), value.get("id"))
+    elif kind.endswith("tool_result") and "tool_use_id" in value:
+        content = value.get("content")
+        server_error = (
+            kind != "tool_result" and isinstance(content, dict) and str(content.get("type")).endswith("_error")
+        )
+        into.result(value["tool_use_id"], content, failed=bool(value.get("is_error")) or server_error)
+    else:
+        return False
+    return True
+
+
+def stream(events: list[Event], into: Transcript) -> bool:
+    found = objects(events)
+    if not any(event.get("type") == "message_start" for event in found):
+        return False
+    drafts: list[Json] = []
+    for event in found:
+        kind = event.get("type")
+        if kind == "message_start":
+            usage = event["message"].get("usage") or {}
+            drafts.append({"type": "message", "stop_reason": None, "usage": usage, "blocks": {}, "ended": False})
+        elif kind == "content_block_start":
+            drafts[-1]["blocks"][event["index"]] = event["content_block"], []
+        elif kind == "content_block_delta":
+            delta = event["delta"]
+            drafts[-1]["blocks"][event["index"]][1].append(delta.get("text") or delta.get("partial_json") or "")
+        elif kind == "message_delta":
+            drafts[-1]["stop_reason"] = event["delta"].get("stop_reason")
+            drafts[-1]["usage"] |= {key: n for key, n in (event.get("usage") or {}).items() if n is not None}
+        elif kind == "message_stop":
+            drafts[-1]["ended"] = True
+        elif kind not in _SILENT_EVENTS:
+            into.has_gap = True
+    for draft in drafts:
+        response(draft | {"content": [_joined(start, "".join(rest)) for start, rest in draft["blocks"].values()]}, into)
+        if not draft["ended"]:
+            into.cut_off()
+    return True
+
+
+def _joined(start: Json, rest: str) -> Json:
+    if start.get("type") == "text":
+        return start | {"text": start.get("text", "") + rest}
+    # Left as text, so that arguments that were cut short never look whole.
+    return start | {"input": rest} if rest else start
+
+
+FORMAT = Format(response=response, message=message, block=block, stream=stream)

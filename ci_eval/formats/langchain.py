@@ -1,0 +1,124 @@
+"""LangChain messages and LangGraph states."""
+
+from typing import Any
+
+from ci_eval.formats import openai_chat
+from ci_eval.formats.transcript import Event, Format, Json, Transcript, error_text, parse_arguments
+from ci_eval.run import ToolCall
+
+_KEYS = "tool_calls", "invalid_tool_calls", "tool_call_chunks", "tool_call_id"
+_EXTRA_KEYS = ["tool_calls", "function_call", "tool_outputs"]
+_EXTRA_KEYS += ["__openai_function_call_ids__", "__gemini_function_call_thought_signatures__"]
+_KINDS = {"AIMessageChunk": "ai", "ToolMessageChunk": "tool", "HumanMessageChunk": "human", "function": "tool"}
+_SYNTHETIC = "Returning structured response:"
+
+
+def _flat(value: Json) -> Json:
+    """A message from dumpd() or messages_to_dict(), as model_dump() gives it."""
+    inner = value.get("kwargs") if value.get("type") == "constructor" else value.get("data")
+    return {"type": value.get("type"), **inner} if isinstance(inner, dict) else value
+
+
+def response(value: Json, into: Transcript) -> bool:
+    if not value.get("__interrupt__") and (value.get("structured_response") is None or "messages" not in value):
+        return False
+    into.whole = into.messages(value.get("messages") or [])
+    if value.get("__interrupt__"):
+        into.hold_unanswered()
+    else:
+        into.answer(value["structured_response"])
+    return True
+
+
+def message(value: Json, into: Transcript) -> bool:
+    value = _flat(value)
+    kind = _KINDS.get(str(value.get("type")), value.get("type"))
+    if kind not in ("human", "ai", "tool", "system") or "content" not in value:
+        return False
+    if kind == "human":
+        into.user(value["content"])
+    elif kind == "ai":
+        _assistant(value, into)
+    elif kind == "tool":
+        call_id, content = value.get("tool_call_id"), value["content"]
+        if isinstance(content, str) and content.startswith(_SYNTHETIC):
+            if call := into.unanswered(call_id):
+                into.drop(call)
+                into.answer(call.arguments)
+        else:
+            into.result(call_id, content, failed=value.get("status") == "error", name=value.get("name"))
+    into.note_unknown_keys(value, _KEYS)
+    return True
+
+
+def _assistant(value: Json, into: Transcript) -> None:
+    into.step()
+    extra, about = value.get("additional_kwargs") or {}, value.get("response_metadata") or {}
+    first = len(into.calls)
+    into.blocks(extra.get("tool_outputs"))
+    into.blocks(value["content"])
+    # A call may stand in the content, in tool_calls and in the provider's raw form.
+    in_content = {call.id: call for call in into.calls[first:] if call.id}
+    for entry in [*(value.get("tool_calls") or []), *(value.get("invalid_tool_calls") or [])]:
+        call = in_content.pop(entry.get("id"), None) or into.call(entry.get("name"), None, entry.get("id"))
+        _fill(call, entry)
+    seen = {key for call in into.calls[first:] for key in (call.id, call.name)} - {None}
+    for raw in openai_chat.calls_in(extra):
+        if (raw.get("id") or raw["function"].get("name")) not in seen:
+            openai_chat.tool_call(raw, into)
+    into.note_unknown_keys(extra, _EXTRA_KEYS)
+    if extra.get("refusal"):
+        into.refusal(extra["refusal"])
+    reasons = [about.get("normalized_finish_reason"), (about.get("incomplete_details") or {}).get("reason")]
+    reasons += [about.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "done_reason")]
+    into.stop(next(filter(None, reasons), None))
+    into.spent(value.get("usage_metadata"))
+
+
+def _fill(call: ToolCall, entry: Json) -> None:
+    call.arguments = parse_arguments(entry.get("args"))
+    if entry.get("type") == "invalid_tool_call" or "error" in entry:
+        call.error = error_text(entry.get("error"))
+
+
+def block(value: Json, into: Transcript) -> bool:
+    kind = value.get("type")
+    if kind in ("tool_call", "server_tool_call", "invalid_tool_call") and "args" in value:
+        name = (value.get("extras") or {}).get("tool_name") or value.get("name")
+        _fill(into.call(name, None, value.get("id")), value)
+    elif kind == "server_tool_result":
+        into.result(value.get("tool_call_id"), value.get("output"), failed=value.get("status") == "error")
+    elif kind == "non_standard":
+        into.blocks([value.get("value")])
+    else:
+        return False
+    return True
+
+
+def stream(events: list[Event], into: Transcript) -> bool:
+    """A LangGraph stream in the mode `values` (whole states) or `updates` (what each node added)."""
+    found = [event.data for event in events if isinstance(event.data, dict) and event.name != "metadata"]
+    states = [state for state in found if isinstance(state.get("messages"), list)]
+    added = [
+        entry
+        for update in found
+        for change in update.values()
+        if isinstance(change, dict) and "messages" in change
+        for entry in _as_list(change["messages"])
+    ]
+    if not into.messages(states[-1]["messages"] if states else added):
+        return False
+    if found[-1].get("__interrupt__"):
+        into.hold_unanswered()
+    # The server need not mark the end, and without a mark a cut stream looks whole.
+    into.whole = events[-1].name == "end"
+    if not into.whole and not into.waiting and (into.step_answered or not all(map(into.is_answered, into.calls))):
+        into.cut_off()
+    return True
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+FORMAT = Format(response=response, message=message, block=block, stream=stream)

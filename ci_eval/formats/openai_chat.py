@@ -1,0 +1,137 @@
+"""OpenAI Chat Completions, and the {role, content} message that most formats share."""
+
+from typing import Any
+
+from ci_eval.formats.events import DONE, objects
+from ci_eval.formats.transcript import Event, Format, Json, Transcript
+
+_KEYS = ("tool_calls", "function_call", "tool_call_id", "tool_name")
+_ROLES = ("assistant", "model", "user", "tool", "function", "system", "developer")
+USAGE = ("prompt_tokens",), ("completion_tokens",)
+
+
+def response(value: Json, into: Transcript) -> bool:
+    choices = value.get("choices")
+    if not (isinstance(choices, list) and choices and isinstance(choices[0], dict) and "message" in choices[0]):
+        return False
+    _assistant(choices[0]["message"], into)
+    into.end_of_response(choices[0], "finish_reason", choices[0].get("error"))
+    into.has_gap |= any(other["message"].get(key) for other in choices[1:] for key in _KEYS)
+    into.spent(value.get("usage"), *USAGE)
+    return True
+
+
+def message(value: Json, into: Transcript) -> bool:
+    role = value.get("role")
+    if role not in _ROLES or not value.keys() & {"content", "parts", "refusal", *_KEYS}:
+        return False
+    content = _content(value)
+    if role in ("assistant", "model"):
+        _assistant(value, into)
+        into.stop(value.get("finish_reason") or value.get("stop_reason"))
+        return True
+    if role == "user":
+        into.user(content)
+    elif role in ("tool", "function"):
+        name = value.get("tool_name") or value.get("name")
+        if value.get("tool_call_id") or name or not isinstance(content, list):
+            failed = value.get("status") == "error" or value.get("is_error") is True
+            into.result(value.get("tool_call_id"), content, failed=failed, name=name)
+        else:
+            into.user(content)
+    into.note_unknown_keys(value, _KEYS[2:])
+    return True
+
+
+def _content(value: Json) -> Any:
+    return value.get("parts") or value.get("content")
+
+
+def _assistant(value: Json, into: Transcript) -> None:
+    into.step()
+    into.blocks(_content(value) or (value.get("audio") or {}).get("transcript"))
+    if value.get("refusal"):
+        into.refusal(value["refusal"])
+    for call in calls_in(value):
+        tool_call(call, into)
+    into.note_unknown_keys(value, _KEYS)
+
+
+def calls_in(value: Json) -> list[Json]:
+    legacy = [{"function": value["function_call"]}] if value.get("function_call") else []
+    return [*(value.get("tool_calls") or []), *legacy]
+
+
+def tool_call(call: Json, into: Transcript) -> None:
+    if custom := call.get("custom"):
+        into.call(custom.get("name"), custom.get("input"), call.get("id"), free_text=True)
+    else:
+        function = call.get("function") or call
+        into.call(function.get("name"), function.get("arguments", function.get("args")), call.get("id"))
+
+
+def stream(events: list[Event], into: Transcript) -> bool:
+    chunks = objects(events)
+    if not any(isinstance(c.get("choices"), list) and c["choices"] and "delta" in c["choices"][0] for c in chunks):
+        return False
+    # An agent may stream several completions, one after another.
+    drafts = [_Draft()]
+    for chunk in chunks:
+        into.has_gap |= "choices" not in chunk and "usage" not in chunk
+        for choice in chunk.get("choices") or []:
+            delta = choice.get("delta") or {}
+            if choice.get("index"):
+                into.has_gap |= bool(calls_in(delta))
+                continue
+            opens = delta.get("role") and not choice.get("finish_reason") and not chunk.get("usage")
+            if drafts[-1].finish and (opens or delta.get("content") or calls_in(delta)):
+                drafts.append(_Draft())
+            into.note_unknown_keys(delta, _KEYS)
+            drafts[-1].add(delta, choice.get("finish_reason"))
+        drafts[-1].usage = chunk.get("usage") or drafts[-1].usage
+    for draft in drafts:
+        draft.write(into)
+    if not drafts[-1].finish and events[-1].data != DONE:
+        into.cut_off()
+    return True
+
+
+class _Draft:
+    def __init__(self) -> None:
+        self.content: list[Any] = []
+        self.refusal: list[str] = []
+        self.calls: list[Json] = []
+        self.by_index: dict[Any, Json] = {}
+        self.finish: str | None = None
+        self.usage: Json | None = None
+
+    def add(self, delta: Json, finish: str | None) -> None:
+        self.finish = finish or self.finish
+        content = delta.get("content")
+        self.content += content if isinstance(content, list) else [content]
+        self.refusal.append(delta.get("refusal") or "")
+        for fragment in calls_in(delta):
+            call = self.by_index.get(fragment.get("index"))
+            # Some servers give every call index 0, or none.
+            if call is None or (fragment.get("id") and call["id"] not in (None, fragment["id"])):
+                call = self.by_index[fragment.get("index")] = {"id": None, "name": "", "text": [], "custom": False}
+                self.calls.append(call)
+            part = fragment.get("function") or fragment.get("custom") or {}
+            call["id"] = call["id"] or fragment.get("id")
+            call["custom"] |= bool(fragment.get("custom"))
+            if part.get("name") not in (None, call["name"]):
+                call["name"] += part["name"]
+            call["text"].append(part.get("arguments") or part.get("input") or "")
+
+    def write(self, into: Transcript) -> None:
+        into.step()
+        into.blocks(self.content)
+        if refusal := "".join(self.refusal):
+            into.refusal(refusal)
+        for call in self.calls:
+            into.call(call["name"], "".join(call["text"]), call["id"], free_text=call["custom"])
+        into.stop(self.finish)
+        into.spent(self.usage, *USAGE)
+
+
+FORMAT = Format(response=response, message=message, stream=stream)

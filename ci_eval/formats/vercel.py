@@ -1,0 +1,133 @@
+"""The Vercel AI SDK: generateText results, model messages, UI messages and the UI stream."""
+
+from typing import Any
+
+from ci_eval.formats.events import objects
+from ci_eval.formats.transcript import Event, Format, Json, Transcript
+
+_USAGE = ("inputTokens",), ("outputTokens",)
+_OUTPUTS = {"text", "json", "content", "error-text", "error-json", "execution-denied"}
+_SILENT_EVENTS = ("start", "finish-step", "text-", "reasoning", "source-", "file", "data-", "message-metadata")
+_STATES = {
+    "tool-input-available": "input-available",
+    "tool-input-error": "output-error",
+    "tool-output-available": "output-available",
+    "tool-output-error": "output-error",
+    "tool-output-denied": "output-denied",
+    "tool-approval-request": "approval-requested",
+}
+
+
+def response(value: Json, into: Transcript) -> bool:
+    steps = value.get("steps")
+    if not isinstance(steps, list) or not steps:
+        return False
+    if not all(isinstance(step, dict) and step.keys() >= {"content", "finishReason"} for step in steps):
+        return False
+    into.whole = True
+    for step in steps:
+        into.step()
+        into.blocks(step["content"])
+        into.stop(step["finishReason"])
+        into.spent(step.get("usage"), *_USAGE)
+    if into.usage is None:
+        into.spent(value.get("totalUsage"), *_USAGE)
+    return True
+
+
+def block(part: Json, into: Transcript) -> bool:
+    kind, call_id = str(part.get("type")), part.get("toolCallId")
+    if kind == "step-start":
+        into.step()
+    elif kind == "tool-approval-request":
+        into.hold(into.unanswered(call_id or part["toolCall"]["toolCallId"]))
+    elif kind == "tool-approval-response" or not call_id:
+        return kind == "tool-approval-response" or kind.startswith("data-")
+    elif "state" in part and (kind.startswith("tool-") or kind == "dynamic-tool"):
+        _ui_tool(part, into)
+    elif kind == "tool-call":
+        call = into.call(part.get("toolName"), part.get("input", part.get("args")), call_id)
+        call.error = "invalid input" if part.get("invalid") else None
+    elif kind in ("tool-error", "tool-output-denied"):
+        into.result(call_id, part.get("error"), failed=True, name=part.get("toolName"))
+    elif kind == "tool-result":
+        output, failed = part.get("output", part.get("result")), bool(part.get("isError"))
+        # A model message wraps the output. A step, which repeats the input here, does not.
+        if "input" not in part and isinstance(output, dict) and output.get("type") in _OUTPUTS:
+            failed = output["type"].startswith(("error", "execution"))
+            output = output.get("value", output.get("reason"))
+        into.result(call_id, output, failed=failed, name=part.get("toolName"))
+    else:
+        return False
+    return True
+
+
+def _ui_tool(part: Json, into: Transcript) -> None:
+    name = part.get("toolName") if part["type"] == "dynamic-tool" else part["type"].removeprefix("tool-")
+    arguments = part["input"] if part.get("input") is not None else part.get("rawInput")
+    call, state = into.call(name, arguments, part["toolCallId"]), part["state"]
+    if state == "output-available":
+        into.finish(call, part.get("output"))
+    elif state in ("output-error", "output-denied") or (part.get("approval") or {}).get("approved") is False:
+        into.finish(call, part.get("errorText") or "denied", failed=True)
+    elif state == "approval-requested":
+        into.hold(call)
+    elif state == "input-streaming":
+        into.has_gap = True
+
+
+def stream(events: list[Event], into: Transcript) -> bool:
+    """Builds the parts of the UI message that the stream describes."""
+    found = objects(events)
+    if not any(
+        e.get("type") in ("start-step", "text-delta", "tool-input-start", "tool-input-available") for e in found
+    ):
+        return False
+    parts: list[Any] = []
+    tools: dict[str, Json] = {}
+    finish = None
+    for event in found:
+        kind = str(event.get("type"))
+        if kind == "start-step":
+            parts.append({"type": "step-start"})
+            finish = None
+        elif kind == "text-delta":
+            parts.append(event.get("delta", event.get("text")))
+        elif kind.startswith("tool-"):
+            _update_tool(event, tools, parts, into)
+        elif kind == "finish":
+            finish = event
+        elif kind == "abort":
+            into.fail("The stream was aborted.")
+        elif not kind.startswith(_SILENT_EVENTS):
+            into.has_gap = True
+    for part in parts:
+        if isinstance(part, dict) and part.get("pieces"):
+            part["rawInput"] = "".join(part["pieces"])
+    into.blocks(parts)
+    into.whole = True
+    if finish is None:
+        into.cut_off()
+    else:
+        into.stop(finish.get("finishReason"))
+    return True
+
+
+def _update_tool(event: Json, tools: dict[str, Json], parts: list[Any], into: Transcript) -> None:
+    kind, call_id = event["type"], event.get("toolCallId", "")
+    part = tools.get(call_id)
+    # A later step may use an id again.
+    is_input = kind in ("tool-input-available", "tool-input-error")
+    if part is None or kind == "tool-input-start" or (is_input and part["state"] != "input-streaming"):
+        part = tools[call_id] = {"type": "dynamic-tool", "state": "input-streaming", "pieces": []}
+        parts.append(part)
+    part.update({key: value for key, value in event.items() if key != "type"})
+    if kind == "tool-input-delta":
+        part["pieces"].append(event["inputTextDelta"])
+    elif kind in _STATES:
+        part["state"] = _STATES[kind]
+    elif kind != "tool-input-start":
+        into.has_gap = True
+
+
+FORMAT = Format(response=response, block=block, stream=stream)

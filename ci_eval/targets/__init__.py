@@ -1,0 +1,10 @@
+"""Every way to call an agent, by its key in the manifest."""
+
+from ci_eval.shapes import variant
+from ci_eval.targets.chat import Chat
+from ci_eval.targets.command import Command
+from ci_eval.targets.http import Http
+from ci_eval.targets.python import Python
+from ci_eval.targets.recorded import Recorded
+
+TARGET = variant("target", {target.kind: target for target in (Python, Command, Http, Chat, Recorded)})

@@ -1,0 +1,87 @@
+"""A program, run once for each turn."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+from ci_eval import jsontext, limits
+from ci_eval.errors import NoResponse
+from ci_eval.run import Run
+from ci_eval.shapes import NAME, TEXT, Invalid, choice, either, list_of
+from ci_eval.targets import system
+from ci_eval.targets.base import Env, Place, Session, Target
+from ci_eval.targets.process import Child, find_program, scratch_file
+from ci_eval.wording import clip
+
+
+def _split(line: str) -> list[str]:
+    try:
+        words = system.split_command(line)
+    except ValueError as error:
+        raise Invalid(f"cannot be split into words: {str(error).lower()}") from None
+    if not words or {"|", "&&", "||", ">", "<", "2>&1"} & set(words):
+        raise Invalid("needs a program and its arguments, and runs with no shell. For one, write [sh, -c, '...'].")
+    return words
+
+
+class Command(Target):
+    """A program that reads the input on stdin and prints its response. It runs in the manifest's folder."""
+
+    kind = "command"
+    structured = True
+    value: Annotated[list[str], either(NAME.then(_split), list_of(TEXT), lambda node: isinstance(node, list))]
+    env: Env = {}
+    stdin: Annotated[str, choice("text", "json"), "With json, it gets {input, messages, session_id, context}."] = "text"
+
+    def start(self, place: Place) -> None:
+        self.folder, self.environment = place.folder, {**place.environment, **self.env}
+        self.arguments = [find_program(self.value[0], place.folder, self.environment), *self.value[1:]]
+
+    def respond(self, session: Session) -> Run:
+        sent = jsontext.as_text(session.envelope() if self.stdin == "json" else session.input)
+        with (
+            tempfile.TemporaryDirectory(prefix="ci-eval-") as scratch,
+            Path(scratch, "tool-calls.jsonl").open("w+b") as calls,
+            scratch_file() as stdin,
+            scratch_file() as stdout,
+        ):
+            stdin.write(sent.encode())
+            stdin.seek(0)
+            child = Child(
+                self.arguments,
+                dict.fromkeys([stdout, calls], limits.RESPONSE_BYTES),
+                cwd=self.folder,
+                env={**self.environment, "CI_EVAL_TOOL_LOG": calls.name},
+                stdin=stdin,
+                stdout=stdout,
+            )
+            child.allow(session.timeout)
+            code = child.process.wait()
+            child.end()
+            child.stopped = child.stopped or child.excess()
+            stdout.seek(0)
+            printed = "" if child.stopped else stdout.read().decode("utf-8-sig", "replace")
+            log = child.take_log()
+            # By name, since the program may have replaced the file.
+            logged = _read_calls(Path(calls.name))
+        try:
+            if code or child.stopped:
+                last_words = (log or printed).strip().rpartition("\n")[2]
+                raise NoResponse(f"The command {child.ending()}" + (f": {clip(last_words)}" if last_words else "."))
+            response = self.decode(printed.removesuffix("\n").removesuffix("\r"))
+        except NoResponse as error:
+            response = error
+        run = self.read_beside(response, session, logged)
+        run.log = log
+        return run
+
+
+def _read_calls(path: Path) -> list[dict[str, Any]]:
+    try:
+        if path.stat().st_size > limits.RESPONSE_BYTES:
+            return [{"kind": "gap"}]
+        lines = path.read_bytes().decode("utf-8-sig", "replace").split("\n")
+    except OSError:
+        return [{"kind": "gap"}]
+    calls = [jsontext.opened(line) for line in lines if line.strip()]
+    return [{"kind": "manual", "value": call} if isinstance(call, dict) else {"kind": "gap"} for call in calls]

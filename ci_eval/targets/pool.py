@@ -1,0 +1,149 @@
+"""Worker processes in the user's interpreter. `worker.serve` is the other end."""
+
+import subprocess
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ci_eval import jsontext, limits
+from ci_eval.errors import NoResponse
+from ci_eval.formats.events import from_values
+from ci_eval.targets.process import Child
+from ci_eval.wording import clip
+
+_START = str(Path(__file__).parent.parent / "worker" / "start.py")
+
+
+def decode(kind: str, text: str, subject: str) -> Any:
+    """A worker's answer as a response, or as the NoResponse in its place."""
+    try:
+        value = jsontext.parse(text)
+    except ValueError as error:
+        return NoResponse(f"{subject} returned a value that is {error}.")
+    if kind == "error":
+        return NoResponse(f"{subject} failed: {clip(value, 2000)}")
+    return from_values(value) if kind == "stream" else value
+
+
+def decode_observation(text: str) -> Any:
+    observation = decode("seen", text, "")
+    return {"kind": "gap"} if isinstance(observation, NoResponse) else observation
+
+
+class Worker(Child):
+    def __init__(self, arguments: list[str], environment: Mapping[str, str]) -> None:
+        super().__init__(arguments, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.alive = True
+
+    def ask(self, request: Any, seconds: float, subject: str, observations: list[Any]) -> Any:
+        """The answer to a request, or a NoResponse. With no request, the answer to being started."""
+        assert self.process.stdin and self.process.stdout
+        self.allow(seconds)
+        if request is not None:
+            with suppress(OSError):  # It has died, which reading finds out.
+                self.process.stdin.write(msgspec.json.encode(request) + b"\n")
+                self.process.stdin.flush()
+        room = limits.RESPONSE_BYTES
+        while (line := self.process.stdout.readline(room)).endswith(b"\n"):
+            kind, _, text = line.decode(errors="replace").partition(" ")
+            if kind != "seen":
+                self.deadline = float("inf")
+                return decode(kind, text, subject)
+            observations.append(decode_observation(text))
+            room -= len(line)
+        if len(line) == room:
+            self.stopped = f"returned more than the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB"
+        ending, self.alive = self.ending(), False
+        self.end()
+        return NoResponse(f"{subject} {ending}.")
+
+
+class Pool:
+    def __init__(
+        self, python: str, folder: Path, entry_point: str, environment: Mapping[str, str], seconds: float
+    ) -> None:
+        self.python = python
+        self._arguments = [python, _START, str(folder.absolute()), entry_point]
+        self._environment, self._seconds = environment, max(seconds, limits.START_SECONDS)
+        self._changed = threading.Condition()
+        self._workers: list[Worker] = []
+        self._idle: list[Worker] = []
+        self._busy = self._starting = self._waiting = 0
+        self._failure: NoResponse | None = None
+        self._closed = False
+        self.about: dict[str, Any] = {}
+
+    def take(self) -> Worker:
+        """The first worker to be free, whether it is new or has just finished a trial."""
+        with self._changed:
+            self._waiting += 1
+            try:
+                while not self._idle:
+                    # If a further worker cannot start, those that run will do.
+                    if self._starting < self._waiting and not (self._failure and self._busy):
+                        if self._failure and not self._starting:
+                            failure, self._failure = self._failure, None
+                            raise failure
+                        if not self._failure:
+                            self._starting += 1
+                            threading.Thread(target=self._start, daemon=True).start()
+                    self._changed.wait()
+            finally:
+                self._waiting -= 1
+                if self._waiting:
+                    self._changed.notify_all()
+            self._busy += 1
+            return self._idle.pop()
+
+    def give_back(self, worker: Worker) -> None:
+        with self._changed:
+            self._busy -= 1
+            if worker.alive and not worker.stopped:
+                self._idle.append(worker)
+            else:
+                self._workers.remove(worker)
+                self._failure = None
+            if self._waiting:
+                self._changed.notify_all()
+
+    def _start(self) -> None:
+        try:
+            with self._changed:
+                if self._closed:
+                    raise NoResponse("The run has ended.")
+                worker = Worker(self._arguments, self._environment)
+                self._workers.append(worker)
+            about = worker.ask(None, self._seconds, "Importing it", [])
+            log = worker.take_log()
+            if isinstance(about, NoResponse):
+                worker.end()
+                raise NoResponse(f"{about}\n{log}".strip())
+        except NoResponse as error:
+            about = error
+        with self._changed:
+            self._starting -= 1
+            if isinstance(about, NoResponse):
+                self._failure = about
+            else:
+                self.about = about
+                self._idle.append(worker)
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            workers, idle = list(self._workers), list(self._idle)
+        # An idle worker gets a moment to exit by itself, so that its atexit handlers run.
+        for worker in idle:
+            assert worker.process.stdin
+            worker.allow(1)
+            with suppress(OSError):
+                worker.process.stdin.close()
+        for worker in workers:
+            if worker in idle:
+                worker.process.wait()
+            worker.end()

@@ -1,0 +1,101 @@
+"""A child process under watch: it is ended at its deadline, or when its output passes the limit."""
+
+import os
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from ci_eval import limits
+from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.targets import system
+from ci_eval.wording import tail
+
+_children: set["Child"] = set()
+_lock = threading.Lock()
+_watching = threading.Event()
+
+
+def find_program(name: str, folder: Path, environment: Mapping[str, str]) -> str:
+    is_path = "/" in name or os.sep in name
+    found = shutil.which(str(folder / Path(name).expanduser()) if is_path else name, path=environment.get("PATH"))
+    if not found:
+        raise CannotGate(f'cannot run "{name}": ' + ("no such executable file" if is_path else "it is not on PATH"))
+    # Not resolved: a virtual environment's python is a link, and only works as one.
+    return os.path.abspath(found)
+
+
+def scratch_file() -> IO[bytes]:
+    return tempfile.TemporaryFile(buffering=0)
+
+
+def size_of(file: IO[bytes]) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+class Child:
+    """Output goes to files, which need no thread to drain them, and which a stray grandchild cannot hold open."""
+
+    def __init__(self, arguments: list[str], watched: Mapping[IO[bytes], int] | None = None, **options: Any) -> None:
+        self.log = scratch_file()
+        self.size_limits = {self.log: limits.OUTPUT_BYTES, **(watched or {})}
+        self.deadline, self.seconds = float("inf"), 0.0
+        self.stopped: str | None = None
+        try:
+            self.process = system.start_group(arguments, stderr=self.log, **options)
+        except (OSError, ValueError) as error:
+            self.log.close()
+            raise NoResponse(f"Could not start {arguments[0]}: {getattr(error, 'strerror', error)}") from None
+        with _lock:
+            _children.add(self)
+            if not _watching.is_set():
+                _watching.set()
+                threading.Thread(target=_watch, daemon=True).start()
+
+    def allow(self, seconds: float) -> None:
+        self.deadline, self.seconds = time.monotonic() + seconds, seconds
+
+    def excess(self) -> str | None:
+        for file, limit in self.size_limits.items():
+            if size_of(file) > limit:
+                return f"wrote more than the limit of {limit // limits.MIB} MiB"
+        return None
+
+    def ending(self) -> str:
+        """How it ended, as the rest of a sentence."""
+        return self.stopped or system.describe_exit(self.process.wait())
+
+    def take_log(self) -> str:
+        """The end of what it printed since the last time."""
+        if not (size := size_of(self.log)):
+            return ""
+        self.log.seek(max(size - 2**16, 0))
+        text = self.log.read(2**16).decode(errors="replace")
+        self.log.seek(0)
+        self.log.truncate()
+        return tail(text)
+
+    def end(self) -> None:
+        with _lock:
+            _children.discard(self)
+        system.end_group(self.process)
+
+
+def end_all() -> None:
+    for child in list(_children):
+        child.stopped = "was interrupted"
+        child.end()
+
+
+def _watch() -> None:
+    while True:
+        time.sleep(0.025)
+        with _lock:
+            late = [c for c in _children if time.monotonic() > c.deadline or c.excess()]
+            for child in late:
+                child.stopped = child.excess() or f"timed out after {child.seconds:g} s"
+        for child in late:
+            child.end()

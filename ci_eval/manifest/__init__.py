@@ -1,0 +1,113 @@
+"""From manifest files to Suites."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ci_eval import documents, files, limits, masking, shapes
+from ci_eval.errors import CannotGate
+from ci_eval.manifest import environment
+from ci_eval.manifest.cases import CaseReader
+from ci_eval.manifest.definitions import ManifestKeys
+from ci_eval.manifest.problems import Problems, joined
+from ci_eval.manifest.suite import Case, Endpoint, Suite
+from ci_eval.shapes import Invalid, Problem, line_of, plain, read_partly
+from ci_eval.targets import TARGET
+from ci_eval.wording import quote
+
+_NAMES = ("evals.yaml", "evals.yml")
+
+
+def find(paths: Sequence[str]) -> list[Path]:
+    if not paths:
+        default = next((name for name in (*_NAMES, "evals") if Path(name).exists()), None)
+        if not default:
+            raise CannotGate(
+                "There is no evals.yaml or evals/ here. Name a manifest, or run `ci-eval init` to write one."
+            )
+        paths = [default]
+    found: list[Path] = []
+    for path in map(Path, paths):
+        inside = sorted(
+            p for name in _NAMES for glob in (name, f"*.{name}") for p in path.rglob(glob) if _is_ours(p, path)
+        )
+        if path.is_dir() and not inside:
+            raise CannotGate(f"{files.shown(path)}: the folder has no evals.yaml or *.evals.yaml")
+        found += inside or [path]
+    return list({path.resolve(): path for path in found}.values())
+
+
+def _is_ours(path: Path, top: Path) -> bool:
+    """Workflows and installed packages have files of the same name."""
+    return not any(part[0] == "." or part in ("node_modules", "site-packages") for part in path.relative_to(top).parts)
+
+
+def load(paths: Sequence[Path]) -> list[Suite]:
+    """Raises CannotGate with every mistake in all of them."""
+    suites, messages = [], []
+    ids: dict[str, str] = {}
+    for path in paths:
+        problems = Problems(files.shown(path))
+        token = shapes.folder.set(path.parent)
+        try:
+            suite = _load(path, problems, ids)
+            suites += [suite] if suite else []
+        except Invalid as error:
+            problems.add(error.problems)
+        except CannotGate as error:
+            messages.append(str(error))
+        finally:
+            shapes.folder.reset(token)
+        messages += problems.messages()
+    if messages:
+        raise CannotGate(joined(messages))
+    return suites
+
+
+def _load(path: Path, problems: Problems, ids: dict[str, str]) -> Suite | None:
+    found: list[Problem] = []
+    document = documents.load(path, found)
+    if document is None:
+        raise Invalid("the manifest is empty. It needs `target` and `cases`.")
+    keys, mistakes = read_partly(ManifestKeys, document)
+    problems.add(found + mistakes)
+
+    variables = environment.load(path.parent)
+    agents_variables = environment.for_agent(variables)
+    target = _endpoint(document, "target", agents_variables, problems)
+    judge = _endpoint(document, "judge", variables, problems)
+    reader, cases = CaseReader(keys, problems), list[Case]()
+    for index, node in enumerate(entries := keys.given.get("cases", ())):
+        for case in reader.cases(node, line_of(entries, index) or 1):
+            place = case.row or f"{problems.file}:{case.line}"
+            if case.id in ids:
+                repeat = [Problem(case.line, f"the id {quote(case.id)} is already used at {ids[case.id]}")]
+                problems.add_row(case.row, repeat) if case.row else problems.add(repeat)
+            ids.setdefault(case.id, place)
+            cases.append(case)
+        if len(ids) > limits.CASES:
+            raise Invalid(Problem(line_of(entries, index), f"more cases than the limit of {limits.CASES:,}"))
+    if problems.count and target and target.unset:
+        raise CannotGate(target.unset)
+    if not target:
+        return None
+    return Suite(keys.name, problems.file, path.parent, agents_variables, target, judge, keys.concurrency, cases)
+
+
+def _endpoint(document: Any, key: str, variables: dict[str, str], problems: Problems) -> Endpoint | None:
+    if key not in document:
+        return None
+    unset: list[Problem] = []
+    line = line_of(document, key)
+    node = environment.substitute(document[key], variables, unset, line)
+    try:
+        target = TARGET.read(node)
+    except Invalid as error:
+        problems.add(error.at(line, key))
+        return None
+    masking.add_environment(getattr(target, "env", {}))
+    # As written, so that a new port or key is the same judge. A new model or prompt is not.
+    identity = {name: value for name, value in plain(document[key]).items() if name not in ("api_key", "headers")}
+    identity |= {"chat": target.value, "system_file": target.system_file} if target.kind == "chat" else {}
+    missing = "\n".join(f"{problems.file}:{problem.line}: {key}: {problem}" for problem in unset)
+    return Endpoint(target, f"{problems.file}:{line}", missing or None, identity)

@@ -1,0 +1,180 @@
+"""From the entries under `cases` to Cases: one each, or one for each row of a dataset."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ci_eval import files, rates
+from ci_eval.checks import CHECK
+from ci_eval.checks.base import Check
+from ci_eval.errors import CannotGate
+from ci_eval.manifest import rows
+from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
+from ci_eval.manifest.problems import Problems
+from ci_eval.manifest.suite import Case, Rows
+from ci_eval.shapes import Invalid, Problem, fields, line_of, read_partly
+from ci_eval.templates import Fill
+
+_PER_ROW = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")
+
+
+class _Slot(NamedTuple):
+    """A check that was read once, or one that each row fills in."""
+
+    check: Check | None
+    fill: Fill | None = None
+    line: int | None = None
+    sole_column: str | None = None
+
+
+class CaseReader:
+    def __init__(self, manifest: ManifestKeys, problems: Problems) -> None:
+        self.manifest, self.problems = manifest, problems
+        self.defaults = {key: getattr(manifest, key) for key in ("timeout", "repeat", "pass_rate")}
+        # By node, so that top-level checks and aliases are read once.
+        self._read: dict[int, _Slot] = {}
+
+    def cases(self, node: Any, line: int) -> Iterator[Case]:
+        before = self.problems.count
+        try:
+            entry = _Entry(self, node, line)
+        except Invalid as error:
+            self.problems.add(error.at(line))
+            return
+        try:
+            if entry.keys.dataset and entry.columns:
+                yield from self._rows(entry, sound=self.problems.count == before)
+            elif self.problems.count == before:
+                yield entry.case({})
+        except Invalid as error:
+            self.problems.add(error.at(line))
+        except CannotGate as error:
+            self.problems.add_located(str(error), line)
+
+    def _rows(self, entry: "_Entry", *, sound: bool) -> Iterator[Case]:
+        from ci_eval.manifest import datasets
+
+        assert entry.keys.dataset and entry.columns
+        if not entry.columns.used:
+            if sound:
+                raise Invalid('the case uses no column of its dataset. Write one as "{{ column }}".')
+            return
+        table, name = datasets.read(entry.keys.dataset, list(entry.columns.used)), files.shown(entry.keys.dataset)
+        group = Rows(entry.keys.row_pass_rate, len(table)) if entry.keys.row_pass_rate else None
+        for number, (line, cells) in enumerate(table if sound else [], 1):
+            try:
+                case = entry.case(cells)
+            except Invalid as error:
+                self.problems.add_row(f"{name}:{line}", error.at(entry.line))
+                continue
+            case.id += "" if "id" in entry.fills else f"/{number}"
+            case.row, case.rows = f"{name}:{line}", group
+            yield case
+
+    def slots(self, nodes: Any, columns: rows.Columns | None) -> list[_Slot]:
+        slots = []
+        for index, node in enumerate(nodes):
+            line = line_of(nodes, index)
+            try:
+                if columns and (fill := columns.compile(node, is_check=True)):
+                    slots.append(_Slot(None, fill, line, rows.sole_column(node)))
+                    continue
+                if id(node) not in self._read or isinstance(node, str):
+                    self._read[id(node)] = _Slot(self.check(node, line))
+                slots.append(self._read[id(node)])
+            except Invalid as error:
+                self.problems.add(error.at(line))
+        return slots
+
+    def check(self, node: Any, line: int | None) -> Check:
+        check: Check = CHECK.read(node)
+        check.line = line
+        if self.manifest.judge is None and any(part.kind == "judge" for part in check.parts()):
+            raise Invalid("a judge check needs a `judge` at the top of the manifest")
+        return check
+
+
+class _Entry:
+    """One entry under `cases`, with all that its rows share already read."""
+
+    def __init__(self, reader: CaseReader, node: Any, line: int) -> None:
+        self.reader, self.node, self.line = reader, node, line
+        self.columns = rows.Columns() if isinstance(node, dict) and "dataset" in node else None
+        self.keys, problems = read_partly(CaseKeys, node)
+        self.fills = {key: fill for key in _PER_ROW if self.columns and (fill := self._compile(node, key))}
+        problems = [problem for problem in problems if problem.key not in self.fills]
+        self.values = reader.defaults | {key: self.keys.given[key] for key in _PER_ROW if key in self.keys.given}
+        if ("input" in node) == ("turns" in node) and not any('"input"?' in p.message for p in problems):
+            problems.append(Problem(line, "a case needs either `input` or `turns`"))
+        if "row_pass_rate" in node and not self.columns:
+            problems.append(Problem(line_of(node, "row_pass_rate"), "`row_pass_rate` needs a `dataset`"))
+        reader.problems.add(Invalid(*problems).at(line))
+
+        self.own = reader.slots(self.keys.checks, self.columns)
+        self.shared = reader.slots(reader.manifest.checks, self.columns)
+        self.turns: list[tuple[Any, Fill | None, list[_Slot]]] = []
+        for index, turn_node in enumerate(self.keys.turns):
+            try:
+                turn, problems = read_partly(Turn, turn_node)
+                fill = self._compile(turn_node, "input")
+                self.turns.append((turn.given.get("input"), fill, reader.slots(turn.checks, self.columns)))
+            except Invalid as error:
+                problems = error.problems
+            reader.problems.add(Invalid(*problems).at(line_of(self.keys.turns, index)))
+
+    def _compile(self, node: Any, key: str) -> Fill | None:
+        try:
+            return self.columns.compile(node[key]) if self.columns and key in node else None
+        except Invalid as error:
+            raise Invalid(*error.at(line_of(node, key), key)) from None
+
+    def case(self, cells: dict[str, Any]) -> Case:
+        values, problems = dict(self.values), list[Problem]()
+        for key, fill in self.fills.items():
+            try:
+                values[key] = fields(CaseKeys)[key].shape.read(fill(cells))
+            except Invalid as error:
+                problems += error.at(line_of(self.node, key), key)
+        dropped: list[_Slot] = []
+        own = self._checks(self.own, cells, dropped, problems)
+        turn_checks = tuple(self._checks(slots, cells, dropped, problems) for _, _, slots in self.turns)
+        shared = self._checks(self.shared, cells, dropped, problems)
+        if problems:
+            raise Invalid(*problems)
+
+        given = values.pop("input", None)
+        inputs = tuple(fields(Turn)["input"].shape.read(fill(cells)) if fill else said for said, fill, _ in self.turns)
+        case = Case(inputs=inputs or (given,), checks=own + shared, turn_checks=turn_checks, line=self.line, **values)
+        if dropped:
+            self._require_own_gate(case, dropped[0])
+        elif not case.checks and not any(turn_checks):
+            raise Invalid("the case has no checks")
+        if case.pass_rate not in (1, "baseline") and rates.needed(float(case.pass_rate), case.repeat) == case.repeat:
+            raise Invalid(
+                f"pass_rate {case.pass_rate} of repeat {case.repeat} tolerates no failure. "
+                "Raise `repeat`, or lower `pass_rate`."
+            )
+        return case
+
+    def _checks(
+        self, slots: list[_Slot], cells: dict[str, Any], dropped: list[_Slot], problems: list[Problem]
+    ) -> list[Check]:
+        checks = []
+        for slot in slots:
+            if slot.check:
+                checks.append(slot.check)
+            elif slot.sole_column and rows.is_blank(cells.get(slot.sole_column)):
+                dropped.append(slot)
+            elif slot.fill:
+                try:
+                    checks.append(self.reader.check(slot.fill(cells), slot.line))
+                except Invalid as error:
+                    problems += error.at(slot.line)
+        return checks
+
+    def _require_own_gate(self, case: Case, dropped: _Slot) -> None:
+        """Checks that every case has say nothing about this row."""
+        common = [slot.check for slot in self.shared]
+        if not any(check.severity == "gate" and check not in common for check in case.all_checks()):
+            raise Invalid(
+                Problem(dropped.line, f'"{dropped.sole_column}" is blank, which leaves the row with no gate of its own')
+            )

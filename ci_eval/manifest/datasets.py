@@ -1,0 +1,150 @@
+"""Rows from CSV, TSV, JSONL, JSON and YAML files."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ci_eval import documents, files, jsontext, limits
+from ci_eval.errors import CannotGate
+from ci_eval.lookup import Lookup
+from ci_eval.shapes import Bare, plain
+from ci_eval.wording import listed, quote, suggest
+
+Row = tuple[int, dict[str, Any]]
+
+# Decimals keep their spelling, so that 1.10 in a cell is looked for as 1.10.
+_DECODER = json.JSONDecoder(parse_float=lambda text: Bare(text, float(text)))
+_TITLE_ROWS = 20
+
+
+def read(path: Path, columns: Sequence[str]) -> list[Row]:
+    """Each row's line and its cells in these columns. A JSON row may lack some of them."""
+    readers = {".csv": _table, ".tsv": _table, ".txt": _table, ".jsonl": _json_lines, ".ndjson": _json_lines}
+    readers |= dict.fromkeys([".json", ".yaml", ".yml"], _document)
+    if path.suffix.lower() not in readers:
+        _refuse(path, None, "a dataset must be .csv, .tsv, .jsonl, .json or .yaml. Save a workbook as CSV UTF-8.")
+    rows = list(islice(readers[path.suffix.lower()](path, columns), limits.CASES + 1))
+    if len(rows) > limits.CASES:
+        _refuse(path, None, f"more rows than the limit of {limits.CASES:,}")
+    if not rows:
+        _refuse(path, None, "has no rows")
+    return rows
+
+
+def _refuse(path: Path, line: int | None, message: str) -> NoReturn:
+    raise CannotGate(_located(path, line, message))
+
+
+def _located(path: Path, line: int | None, message: str) -> str:
+    return f"{files.shown(path)}{f':{line}' if line else ''}: {message}"
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def _match(column: str, names: Sequence[str]) -> list[int]:
+    """Where a column is, by its exact name or else apart from case and spacing."""
+    exact = [i for i, name in enumerate(names) if name.strip() == column]
+    return exact or [i for i, name in enumerate(names) if _fold(name) == _fold(column)]
+
+
+def _no_column(column: str, names: Iterable[str]) -> str:
+    return f'no column "{column}". {suggest(column, [name.strip() for name in names if name.strip()])}'
+
+
+def _table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
+    lines = [line + "\n" for line in files.read_text(path).split("\n")]
+    csv.field_size_limit(limits.FILE_BYTES)
+    delimiter, start, names = _header(path, lines, columns)
+    places = {column: _match(column, names) for column in columns}
+    problems = [_no_column(column, names) for column, found in places.items() if not found]
+    problems += [f'two columns are named "{column}"' for column, found in places.items() if len(found) > 1]
+    if problems:
+        raise CannotGate("\n".join(_located(path, start, problem) for problem in problems))
+
+    width = max(index for index, name in enumerate(names) if name.strip()) + 1
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            end = start + reader.line_num
+            if any(map(str.strip, cells[width:])):
+                hint = f'Put a cell that holds "{delimiter}" in double quotes.'
+                problems.append(_located(path, line, f"{len(cells)} cells, but the header has {width}. {hint}"))
+            elif any(map(str.strip, cells)) and (cells != names or width == 1):
+                source = "".join(lines[line - 1 : end])
+                yield line, {column: _cell(cells, found[0], source) for column, found in places.items()}
+            line = end + 1
+    except csv.Error as error:
+        problems.append(
+            _located(path, line, f'a quote is misplaced or not closed ({error}). Inside quotes, write "" for one.')
+        )
+    if problems:
+        raise CannotGate("\n".join(problems))
+
+
+def _cell(cells: list[str], index: int, source: str) -> str:
+    """Space around a cell is invisible in a spreadsheet, so it counts only inside quotes."""
+    cell = cells[index] if index < len(cells) else ""
+    trimmed = cell.strip()
+    return cell if trimmed != cell and '"' + cell.replace('"', '""') + '"' in source else trimmed
+
+
+def _header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The delimiter, line and names of the header: the first row that names the most of the columns in use."""
+    candidates = []
+    for delimiter in "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|":
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        for names in islice((cells for cells in reader if any(map(str.strip, cells))), _TITLE_ROWS):
+            found = sum(bool(_match(column, names)) for column in columns)
+            candidates.append((found, delimiter, reader.line_num, names))
+    if not candidates:
+        _refuse(path, None, "is empty")
+    best = max(candidates, key=lambda candidate: candidate[0])
+    if not best[0]:
+        best = max((c for c in candidates if c[2] == candidates[0][2]), key=lambda candidate: len(candidate[3]))
+    return best[1:]
+
+
+def _json_lines(path: Path, columns: Sequence[str]) -> Iterator[Row]:
+    items, problems = [], []
+    for line, text in enumerate(files.read_text(path).split("\n"), 1):
+        try:
+            if text.strip():
+                items.append((line, jsontext.parse(text, _DECODER)))
+        except ValueError as error:
+            problems.append(_located(path, line, jsontext.cause(error)))
+        if len(items) > limits.CASES or len(problems) > _TITLE_ROWS:
+            break
+    if problems:
+        raise CannotGate("\n".join(problems))
+    return _objects(path, items, columns)
+
+
+def _document(path: Path, columns: Sequence[str]) -> Iterator[Row]:
+    document = documents.load(path)
+    if not isinstance(document, list):
+        _refuse(path, 1, "expected a list, with an object for each row")
+    return _objects(path, list(zip(getattr(document, "lines", ()), document, strict=True)), columns)
+
+
+def _objects(path: Path, items: list[tuple[int, Any]], columns: Sequence[str]) -> Iterator[Row]:
+    keys: dict[str, None] = {}
+    for line, item in items:
+        if not isinstance(item, dict):
+            _refuse(path, line, f"expected an object with {listed(columns)}, but found {quote(plain(item), 60)}")
+        keys.update(dict.fromkeys(item))
+    names = list(keys)
+    # Rows may spell a key differently. The exact spelling comes first.
+    spellings = {c: sorted((n for n in names if _fold(n) == _fold(c)), key=lambda n: n != c) for c in columns}
+    paths = {c: Lookup(c) for c in columns if not spellings[c] and c.partition(".")[0] in keys}
+    if items and (absent := [c for c in columns if not spellings[c] and c not in paths]):
+        raise CannotGate("\n".join(_located(path, items[0][0], _no_column(column, names)) for column in absent))
+    for line, item in items:
+        cells = {c: item[name] for c, found in spellings.items() for name in reversed(found) if name in item}
+        yield line, cells | {c: value for c, lookup in paths.items() for value in lookup.find(item)}

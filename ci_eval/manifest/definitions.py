@@ -1,0 +1,111 @@
+"""The keys of a manifest. These definitions both validate it and give its JSON Schema."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from ci_eval import checks, limits, targets
+from ci_eval.shapes import (
+    ANY,
+    FILE,
+    NAME,
+    SHARE,
+    TEXT,
+    Bare,
+    Record,
+    Shape,
+    choice,
+    either,
+    list_of,
+    number,
+    one_or_more,
+    record_schema,
+)
+
+
+def _deferred(schema: Any) -> Shape:
+    """A part that is read later, once its placeholders or variables are filled."""
+    return Shape(lambda node: node, schema)
+
+
+def _deferred_list(schema: Any, *, empty: bool = False) -> Shape:
+    items = list_of(_deferred(schema), empty=empty)
+
+    def read(node: Any) -> Any:
+        if empty and isinstance(node, Bare) and node.value is None:
+            return []
+        items.read(node)
+        return node
+
+    return Shape(read, items.schema)
+
+
+_CHECKS = _deferred_list(checks.CHECK.schema, empty=True)
+_TARGET = _deferred(lambda: {"$ref": "#/$defs/target"})
+_PASS_RATE = either(SHARE, choice("baseline"), lambda node: isinstance(node, str) and node[:1].isalpha())
+# A blank cell means no tag, and no skip.
+_TAGS = one_or_more(TEXT, empty=True).then(lambda tags: tuple(filter(None, tags)))
+_SKIP = Shape(lambda node: None if ANY.read(node) in (False, None, "") else TEXT.read(node), TEXT.schema)
+
+
+class Trials(Record):
+    timeout: Annotated[float, number(0, limits.TIMEOUT_SECONDS, above=True), "Seconds for each turn."] = 120
+    repeat: Annotated[int, number(1, limits.REPEAT, whole=True), "How many trials to run, at most."] = 1
+    pass_rate: Annotated[
+        Any, _PASS_RATE, "The share of trials that must pass, or baseline: no worse than the base branch."
+    ] = 1
+
+
+class Turn(Record):
+    input: Annotated[Any, ANY, "What the user says."]
+    checks: Annotated[Any, _CHECKS, "Checks that see only this turn."] = ()
+
+
+class CaseKeys(Trials):
+    id: Annotated[str, NAME, "Unique in a run. In a dataset case with no placeholder, it gets /1, /2 and so on."]
+    input: Annotated[Any, ANY, "What the agent is sent: text, or any JSON value."] = None
+    turns: Annotated[Any, _deferred_list(lambda: record_schema(Turn)), "A conversation, instead of input."] = ()
+    checks: Annotated[Any, _CHECKS, "What must hold."] = ()
+    context: Annotated[Any, ANY, "Any JSON that the agent needs beside the input."] = None
+    dataset: Annotated[Path | None, FILE, "A CSV, TSV, JSONL, JSON or YAML file. Each row fills {{ column }}."] = None
+    row_pass_rate: Annotated[float | None, SHARE, "The share of the dataset's rows that must pass."] = None
+    description: Annotated[str | None, TEXT, "Why the case exists. Reports show it."] = None
+    tags: Annotated[tuple[str, ...], _TAGS, "For --tag and --exclude-tag."] = ()
+    skip: Annotated[str | None, _SKIP, "The reason not to run it."] = None
+
+
+class ManifestKeys(Trials):
+    name: Annotated[str | None, TEXT, "The title of reports."] = None
+    target: Annotated[Any, _TARGET, "How to call the agent."]
+    judge: Annotated[Any, _TARGET, "The model that grades judge checks."] = None
+    checks: Annotated[Any, _CHECKS, "Checks that are added to every case."] = ()
+    cases: Annotated[Any, _deferred_list(lambda: record_schema(CaseKeys)), "What to send, and what must hold."]
+    concurrency: Annotated[int, number(1, limits.CONCURRENCY, whole=True), "How many trials run at once."] = 8
+
+
+def json_schema() -> dict[str, Any]:
+    schema = record_schema(ManifestKeys)
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "ci-eval manifest",
+        **schema,
+        "properties": schema["properties"] | {"cases": _or_placeholder(schema["properties"]["cases"])},
+        "$defs": {"check": _or_placeholder(checks.DEFINITION.schema()), "target": targets.TARGET.schema()},
+    }
+
+
+def _or_placeholder(schema: dict[str, Any]) -> dict[str, Any]:
+    """In a dataset case, a placeholder can stand for a value of any type."""
+    schema = dict(schema)
+    if "items" in schema:
+        schema["items"] = _or_placeholder(schema["items"])
+    if "anyOf" in schema:
+        schema["anyOf"] = [_or_placeholder(option) for option in schema["anyOf"]]
+    if "properties" in schema:
+        schema["properties"] = {
+            key: {"description": value["description"], "anyOf": [_or_placeholder(value), _PLACEHOLDER]}
+            for key, value in schema["properties"].items()
+        }
+    return schema
+
+
+_PLACEHOLDER = {"type": "string", "pattern": r"^\{\{.+\}\}$"}

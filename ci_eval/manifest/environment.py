@@ -1,0 +1,74 @@
+"""The environment: .env files, ${NAME} in a manifest, and what the agent must not get."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ci_eval import files, masking
+from ci_eval.errors import CannotGate
+from ci_eval.shapes import Map, Problem, Seq, line_of
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "INPUT_GITHUB_TOKEN", "INPUT_GITHUB-TOKEN")
+# Through these an agent could set the job's outputs, or act as the job.
+_RUNNER = re.compile(r"GITHUB_(OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)|ACTIONS_\w*TOKEN\w*")
+
+
+def load(folder: Path) -> dict[str, str]:
+    path = next((parent / ".env" for parent in files.upward(folder) if (parent / ".env").is_file()), None)
+    stored = _read_dotenv(path) if path else {}
+    masking.add_environment(stored)
+    return stored | dict(os.environ)
+
+
+def _read_dotenv(path: Path) -> dict[str, str]:
+    from dotenv import dotenv_values
+    from dotenv.parser import parse_stream
+
+    text = files.read_text(path)
+    # A line that is passed over could leave the agent pointed at real services.
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error or "\0" in binding.original.string:
+            source = binding.original.string
+            line = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
+            raise CannotGate(f"{files.shown(path)}:{line}: expected NAME=value")
+    return {name: value for name, value in dotenv_values(stream=io.StringIO(text)).items() if value is not None}
+
+
+def for_agent(environment: Mapping[str, str]) -> dict[str, str]:
+    tokens = [token for name in _TOKENS if len(token := environment.get(name, "")) >= 8]
+    return {
+        name: value
+        for name, value in environment.items()
+        if name not in _TOKENS and not _RUNNER.fullmatch(name) and not any(token in value for token in tokens)
+    }
+
+
+def substitute(
+    node: Any, environment: Mapping[str, str], unset: list[Problem], line: int | None, *, secret: bool = False
+) -> Any:
+    def value_of(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        value = environment.get(name) or default
+        if value is None:
+            is_withheld = bool(os.environ.get(name))
+            cause = "holds the GitHub token, which the agent never gets" if is_withheld else "is not set, or is empty"
+            unset.append(Problem(line, f"the variable {name} {cause}"))
+            return match[0]
+        if secret:
+            masking.add(value)
+        return value
+
+    if isinstance(node, str):
+        return _VARIABLE.sub(value_of, node)
+    if not isinstance(node, Map | Seq):
+        return node
+    filled: Any = type(node)(node)
+    filled.lines = node.lines
+    for key, child in node.items() if isinstance(node, Map) else enumerate(node):
+        is_secret = secret or key in ("headers", "api_key")
+        filled[key] = substitute(child, environment, unset, line_of(node, key), secret=is_secret)
+    return filled

@@ -1,0 +1,69 @@
+"""Filling a dataset case's placeholders from a row."""
+
+import re
+from typing import Any
+
+from ci_eval import checks, jsontext
+from ci_eval.shapes import Bare, Invalid
+from ci_eval.templates import PLACEHOLDER, Escape, Fill, compile_template
+from ci_eval.wording import quote
+
+_KINDS = {check.kind for check in checks.CHECKS}
+
+
+class Columns:
+    """Compiles the templates of one dataset case, and notes the columns that they use."""
+
+    def __init__(self) -> None:
+        self.used: dict[str, None] = {}
+
+    def compile(self, node: Any, *, is_check: bool = False) -> Fill | None:
+        return compile_template(node, self._source, _escape_in_check if is_check else lambda keys: None)
+
+    def _source(self, placeholder: str) -> Fill:
+        column, bar, conversion = (part.strip() for part in placeholder.partition("|"))
+        if bar and conversion != "json":
+            raise Invalid(f'unknown filter "{conversion}" in {{{{ {placeholder} }}}}. The only one is "json".')
+        self.used[column] = None
+
+        def get(cells: dict[str, Any]) -> Any:
+            if column not in cells:
+                raise Invalid(f'the row has no "{column}"')
+            return _parsed(column, cells[column]) if bar else cells[column]
+
+        return get
+
+
+def _parsed(column: str, cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    try:
+        # Spreadsheets write TRUE and FALSE.
+        return jsontext.parse(cell.lower() if cell.lower() in ("true", "false") else cell, jsontext.STRICT)
+    except ValueError:
+        raise Invalid(f'"{column}" holds {quote(cell, 60)}, which is not JSON') from None
+
+
+def _escape_in_check(keys: tuple[str, ...]) -> Escape | None:
+    last = keys[-1] if keys else ""
+    is_own_key = all(key == "any_of" for key in keys[:-1])
+    if (
+        last == "$regex"
+        or (is_own_key and last in ("regex", "not_regex"))
+        or (last == "pattern" and "json_schema" in keys)
+    ):
+        # The slash too, or a cell could close a /pattern/.
+        return lambda text: re.escape(text).replace("/", r"\/")
+    return None
+
+
+def sole_column(check: Any) -> str | None:
+    """The column that is this check's whole value, if one is."""
+    values = [check[key] for key in check if key in _KINDS] if isinstance(check, dict) else []
+    match = PLACEHOLDER.fullmatch(values[0]) if len(values) == 1 and isinstance(values[0], str) else None
+    return match[1].partition("|")[0].strip() if match else None
+
+
+def is_blank(cell: Any) -> bool:
+    value = cell.value if isinstance(cell, Bare) else cell
+    return value is None or (isinstance(value, str) and not value.strip())

@@ -1,0 +1,91 @@
+"""`pass_rate: baseline`: which trials to run, and what they show."""
+
+from collections.abc import Sequence
+
+from ci_eval.engine import statistics, verdicts
+from ci_eval.engine.tally import RunTrials, Tally
+from ci_eval.engine.verdicts import Ruling, passed_of
+
+BASELINE_TRIALS = 4
+# A run with no pass at all blocks, so a small flaky suite gets this many trials to show one.
+_TRIALS_FOR_ONE_PASS = 40
+
+
+class Gate:
+    """`cases` counts the compared cases of all `shards`, which share one false-alarm budget."""
+
+    def __init__(self, cases: int, shards: int = 1) -> None:
+        self.cases, self.shards = max(cases, 1), shards
+        self.rounds = 1
+        # The fall across the suite, in words, if it is more than noise.
+        self.drop: str | None = None
+
+    def wanted(self, tally: Tally) -> int:
+        """The trials that one case needs by itself: until it passes, while never passing would mean something."""
+        if not tally.trials:
+            return 1
+        if tally.passes or any(map(verdicts.is_intolerable, tally.trials)):
+            return 0
+        only_errors = all(trial.verdict == "errored" for trial in tally.trials)
+        limit = BASELINE_TRIALS if tally.doubt or only_errors else self._limit(tally) or 0
+        return int(len(tally.trials) < limit)
+
+    def _limit(self, tally: Tally) -> int | None:
+        assert tally.before
+        return statistics.failures_to_condemn(tally.before.passes, tally.before.trials, self.cases)
+
+    def _has_broken(self, tally: Tally) -> bool:
+        limit = self._limit(tally)
+        return bool(limit and len(tally.trials) >= limit and not any(t.passed for t in tally.trials[:limit]))
+
+    def run_rounds(self, compared: Sequence[Tally], run: RunTrials, *, others_passed: bool = False) -> None:
+        """Test the suite as a whole, once each case has had the trials that it `wanted`."""
+        # A case that already blocks is left out, so that it gets no other case blamed.
+        open_cases = [t for t in compared if not self._has_broken(t) and not verdicts.whatever_the_rate(t.trials)]
+        for self.rounds, (red, green) in enumerate(statistics.ROUNDS, 1):
+            run(open_cases, lambda tally: self.rounds - len(tally.trials))
+            chance = statistics.chance_of_drop(self._counts(open_cases))
+            if chance <= red / self.shards:
+                before, after = self.rates(compared)
+                across = f"across {len(compared):,} cases" if compared[1:] else "in this case"
+                self.drop = f"pass rate fell from {before:.0%} to {after:.0%} {across}"
+                return
+            if chance >= green:
+                break
+        if len(open_cases) == len(compared) and not others_passed:
+            while (
+                not any(t.passes for t in compared) and 0 < sum(len(t.trials) for t in compared) < _TRIALS_FOR_ONE_PASS
+            ):
+                goal = min(len(t.trials) for t in compared) + 1
+                run(compared, lambda tally: goal - len(tally.trials))  # noqa: B023
+
+    def _counts(self, tallies: Sequence[Tally]) -> list[tuple[int, int, int, int]]:
+        """Only the rounds: the further trials of a case were run because it had failed."""
+        firsts = [(tally.before, tally.trials[: self.rounds]) for tally in tallies]
+        return [(b.passes, b.trials, sum(t.passed for t in now), len(now)) for b, now in firsts if b and now]
+
+    def rates(self, tallies: Sequence[Tally]) -> tuple[float, float]:
+        counts = self._counts(tallies)
+        return sum(a / b for a, b, _, _ in counts) / len(counts), sum(c / d for _, _, c, d in counts) / len(counts)
+
+    def ruling(self, tally: Tally) -> Ruling:
+        trials, before = tally.trials, tally.before
+        if fixed := verdicts.whatever_the_rate(trials):
+            return fixed
+        if tally.doubt or not before:
+            reason = f"{tally.doubt}, so it must pass once in {BASELINE_TRIALS} trials: passed {passed_of(trials)}"
+            passed = any(trial.passed for trial in trials[:BASELINE_TRIALS])
+            return verdicts.tolerated(trials, reason) if passed else ("failed", reason)
+        reason = f"Passed {before.passes} of {before.trials} on the base branch, {passed_of(trials)} here"
+        if self._has_broken(tally):
+            return "failed", reason
+        [(_, _, passes, counted)] = self._counts([tally])
+        if self.drop and passes / counted < before.passes / before.trials:
+            return "failed", f"{reason}, and the {self.drop}"
+        if tally.passes < len(trials):
+            reason += (
+                ", so it is no worse"
+                if tally.passes * before.trials >= before.passes * len(trials)
+                else ", which noise explains"
+            )
+        return verdicts.tolerated(trials, reason)

@@ -1,0 +1,62 @@
+"""Playing the trials of one suite, against its target or from a stored report."""
+
+import itertools
+from collections.abc import Sequence
+
+from ci_eval import limits
+from ci_eval.engine import graders
+from ci_eval.engine.grading import converse, grade
+from ci_eval.engine.tally import Tally
+from ci_eval.errors import CannotGate
+from ci_eval.manifest.suite import Case, Suite
+from ci_eval.results import CaseResult, Trial
+from ci_eval.run import Run, crash
+from ci_eval.targets.base import Place
+from ci_eval.wording import count
+
+
+class Player:
+    def __init__(self, suite: Suite, tallies: Sequence[Tally], replay: dict[str, CaseResult] | None) -> None:
+        self._suite, self._replay = suite, replay
+        self._place = Place(suite.folder, suite.environment, max(tally.case.timeout for tally in tallies))
+        self._helpers = graders.Helpers(suite.target.target, suite.judge, self._place)
+        self._order = itertools.count()
+        self._first_crashes: list[Run] = []
+        self.finished = 0
+
+    def start(self) -> None:
+        if self._replay is None:
+            graders.start(self._suite.target, self._place)
+
+    def play(self, tally: Tally, number: int) -> Trial:
+        case, position = tally.case, next(self._order)
+        live = self._replay is None
+        run = converse(self._suite.target.target, case, number) if live else self._stored(case, number)
+        helpers = graders.TrialGraders(self._helpers, case, number)
+        trial = helpers.charge(grade(case, run, helpers))
+        self.finished += 1
+        # The first to start, since crashes are often the first to finish.
+        if live and position < limits.FIRST_TRIALS and trial.verdict == "errored" and run.status == "error":
+            self._first_crashes.append(run)
+        if len(self._first_crashes) == limits.FIRST_TRIALS:
+            cause = self._first_crashes[0].error
+            raise CannotGate(f"{self._suite.target.where}: the first {limits.FIRST_TRIALS} trials all crashed. {cause}")
+        return trial
+
+    def _stored(self, case: Case, number: int) -> Run:
+        stored = (self._replay or {}).get(case.id)
+        if not stored or number >= len(stored.trials):
+            cause = f"the report has {count(len(stored.trials) if stored else 0, 'trial')} of this case"
+        elif stored.input_hash != case.input_hash():
+            cause = "the stored run had another input or context"
+        elif stored.trials[number].masked:
+            cause = "a secret was masked in the stored run"
+        else:
+            return stored.trials[number].run
+        run = crash(f"Trial {number + 1} cannot be replayed: {cause}.")
+        run.input = case.inputs[0]
+        return run
+
+    def stop(self) -> None:
+        self._suite.target.target.stop()
+        self._helpers.stop()

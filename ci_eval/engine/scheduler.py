@@ -1,0 +1,93 @@
+"""Running trials on threads, no more of them than the work calls for."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from ci_eval.engine.tally import Tally, Wanted
+from ci_eval.results import Trial
+
+_TICK = 0.01
+
+
+class Scheduler:
+    def __init__(self, concurrency: int, play: Callable[[Tally, int], Trial], on_tick: Callable[[int], None]) -> None:
+        """`on_tick` is given the number of trials that are waiting or running."""
+        self._concurrency, self._play, self._on_tick = concurrency, play, on_tick
+        self._lock = threading.Lock()
+        self._jobs: deque[tuple[Tally, int]] = deque()
+        # Each case's trials under way, by number. They join its tally together, in order.
+        self._waves: dict[Tally, dict[int, Trial | None]] = {}
+        self._unfinished = self._threads = 0
+        self._width = 1
+        self._stopped = False
+        self._error: BaseException | None = None
+
+    def run(self, tallies: Sequence[Tally], wanted: Wanted) -> None:
+        with self._lock:
+            self._wanted, self._idle = wanted, threading.Event()
+            for tally in tallies:
+                self._ask(tally)
+            # Each case's first trial before any second one, so that one bad case does not look like a dead target.
+            self._jobs = deque(sorted(self._jobs, key=lambda job: job[1]))
+        try:
+            while self._unfinished and not self._error:
+                self._add_threads()
+                cpu, wall = time.process_time(), time.monotonic()
+                self._idle.wait(_TICK if self._width < self._concurrency else 10 * _TICK)
+                # While we are busy ourselves, more threads and workers would only cost time and memory.
+                if self._jobs and time.process_time() - cpu < 0.25 * (time.monotonic() - wall):
+                    self._width = min(self._width * 5, self._concurrency)
+                self._on_tick(self._unfinished)
+            if self._error:
+                raise self._error
+        except BaseException:
+            self._stop()
+            raise
+
+    def _ask(self, tally: Tally) -> None:
+        numbers = range(len(tally.trials), len(tally.trials) + self._wanted(tally))
+        if numbers:
+            self._waves[tally] = dict.fromkeys(numbers)
+            self._jobs.extend((tally, number) for number in numbers)
+            self._unfinished += len(numbers)
+
+    def _add_threads(self) -> None:
+        with self._lock:
+            for _ in range(min(self._width - self._threads, len(self._jobs))):
+                self._threads += 1
+                threading.Thread(target=self._work, daemon=True).start()
+
+    def _work(self) -> None:
+        try:
+            job = self._next(None)
+            while job:
+                job = self._next((*job, self._play(*job)))
+        except BaseException as error:
+            self._error = self._error or error
+            self._idle.set()
+
+    def _next(self, finished: tuple[Tally, int, Trial] | None) -> tuple[Tally, int] | None:
+        with self._lock:
+            if finished and not self._stopped:
+                tally, number, trial = finished
+                wave = self._waves[tally]
+                wave[number] = trial
+                if all(wave.values()):
+                    tally.trials += filter(None, self._waves.pop(tally).values())
+                    self._ask(tally)
+                self._unfinished -= 1
+            if self._jobs and not self._stopped and not self._error:
+                return self._jobs.popleft()
+            self._threads -= 1
+            if not self._unfinished:
+                self._idle.set()
+            return None
+
+    def _stop(self) -> None:
+        """Keep what has finished, and nothing that ending the workers cuts short."""
+        with self._lock:
+            self._stopped = True
+            for tally, wave in self._waves.items():
+                tally.trials += filter(None, wave.values())

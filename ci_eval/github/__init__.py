@@ -1,0 +1,1 @@
+"""GitHub: its events, its API and its workflow files. Nothing here knows of checks."""

@@ -1,0 +1,1 @@
+"""Storing a Report, and showing it. One file for each renderer."""

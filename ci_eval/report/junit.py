@@ -1,0 +1,55 @@
+"""The report as JUnit XML. A soft miss is never a failure, which would turn other tools red."""
+
+from xml.etree import ElementTree
+
+import junit_xml
+
+from ci_eval import jsontext
+from ci_eval.report import digest
+from ci_eval.report.escaping import printable
+from ci_eval.results import BLOCKING, CaseResult, Report
+from ci_eval.wording import clip
+
+
+def render(report: Report) -> str:
+    by_file: dict[str, list[junit_xml.TestCase]] = {}
+    for case in report.cases:
+        by_file.setdefault(printable(case.file), []).append(_test_case(case))
+    if report.error:
+        run = junit_xml.TestCase("run", classname="ci-eval")
+        run.add_error_info(digest.headline(report), printable(report.error))
+        by_file["ci-eval"] = [run]
+    root = ElementTree.Element("testsuites", name="ci-eval")
+    for file, cases in by_file.items():
+        suite = junit_xml.TestSuite(file, cases, file=file).build_xml_doc()
+        # The strictest schema in use allows three decimals here.
+        suite.set("time", f"{float(suite.get('time')):.3f}")
+        root.append(suite)
+    for total in "tests", "failures", "errors":
+        root.set(total, str(sum(int(suite.attrib[total]) for suite in root)))
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _test_case(case: CaseResult) -> junit_xml.TestCase:
+    trial = case.telling_trial
+    found = [f"{finding.title}: {finding.message}" for finding in digest.findings(trial)]
+    lines = [case.reason] * (case.verdict != "passed") + found + digest.remarks(trial)
+    for turn in trial.run.each_turn if trial and case.verdict in BLOCKING else ():
+        calls = ", ".join(digest.call_text(call, 200) for call in turn.tool_calls[:50]) or digest.no_calls(turn)
+        lines += [
+            f"input: {clip(jsontext.as_text(turn.input), 2000)}",
+            f"reply: {clip(turn.reply, 2000)}",
+            f"calls: {calls}",
+        ]
+    message, details = printable(found[0] if found else case.reason), printable("\n".join(lines))
+    seconds = sum(each.run.seconds for each in case.trials)
+    test = junit_xml.TestCase(printable(case.id), classname=printable(case.file), elapsed_sec=seconds or 1e-9)
+    if case.verdict == "failed":
+        test.add_failure_info(message, details)
+    elif case.verdict == "errored":
+        test.add_error_info(message, details)
+    elif case.verdict == "skipped":
+        test.add_skipped_info(message)
+    else:
+        test.stdout = details
+    return test

@@ -1,0 +1,175 @@
+"""The report as Markdown, for the pull request comment and the job summary."""
+
+import shlex
+from collections.abc import Sequence
+
+from ci_eval import jsontext
+from ci_eval.report import digest
+from ci_eval.report.digest import shortened
+from ci_eval.report.escaping import code, fence, prose, table
+from ci_eval.results import BLOCKING, CaseResult, Report
+from ci_eval.run import Run
+from ci_eval.wording import count
+
+# Cases shown in full, rows in a table, and characters in a cell. Each level is tried until the page fits.
+_LEVELS = (20, 500, 400), (10, 100, 300), (10, 30, 240), (5, 15, 160), (2, 6, 80), (0, 2, 40), (0, 0, 20)
+_OPEN_CASES, _OPEN_ROWS = 3, 10
+
+
+def render(report: Report, *, limit: int = 1_000_000, footer: str = "") -> str:
+    """At most `limit` bytes. Detail is dropped in whole pieces, so no fence or table is left open."""
+    groups, scores, costs = digest.grouped(report), digest.scores(report), digest.costs(report)
+    for level in _LEVELS:
+        text = "\n\n".join(filter(None, [*_Page(report, *level).parts(groups, scores, costs), footer])) + "\n"
+        if len(text.encode()) <= limit:
+            return text
+    return _headline(report) + "\n"
+
+
+def _headline(report: Report) -> str:
+    mark = "❌" if not report.passed else "✅" if report.has_gates and not report.lacks_baseline else "⚠️"
+    verdict, _, advice = digest.headline(report).partition(". ")
+    return f"### {mark} {verdict}" + (f"\n{advice.replace('--as-baseline', '`--as-baseline`')}." if advice else "")
+
+
+def _folded(summary: str, *parts: str) -> str:
+    return "\n\n".join([f"<details><summary>{summary}</summary>", *filter(None, parts), "</details>"])
+
+
+class _Page:
+    def __init__(self, report: Report, full: int, rows: int, width: int) -> None:
+        self.report, self.full, self.rows, self.width = report, full, rows, width
+
+    def code(self, text: str, share: float = 1) -> str:
+        return code(shortened(text, int(self.width * share)))
+
+    def prose(self, text: str) -> str:
+        return prose(shortened(text, self.width))
+
+    def parts(self, groups: digest.Groups, scores: list[digest.Score], costs: list[tuple[str, str]]) -> list[str]:
+        report = self.report
+        parts = [_headline(report), digest.trend(report) or ""]
+        if report.error:
+            parts.append(fence(shortened(report.error, self.width * 20)))
+        parts += [f"> {prose(shortened(note, 400))}" for note in report.notes[:5]]
+        parts += self.failures("Newly broken" if report.comparison else "Failed gates", groups.broken)
+        parts += self.failures("New or edited, and failing", groups.unproven)
+        parts += self.section("Mended", groups.mended)
+        if any(case.verdict in BLOCKING for case in groups.still_failing):
+            parts += self.section("Failing on both sides", groups.still_failing)
+        else:
+            parts.append(self.folded("failing on both sides", groups.still_failing))
+        if edits := digest.suite_edits(report):
+            parts += ["#### Changes to the suite", "\n".join(f"- **{title}:** {self.ids(ids)}" for title, ids in edits)]
+        if scores:
+            parts += ["#### Scores", self.scores(scores)]
+        parts.append(" · ".join(f"{name}: **{value}**" for name, value in costs))
+        parts.append(self.folded("with failures that were tolerated", groups.tolerated))
+        parts.append(self.folded("with soft misses", groups.soft_misses))
+        parts.append(self.folded("passed" if report.has_gates else "scored", groups.passed))
+        parts.append(self.folded("skipped", groups.skipped))
+        if command := digest.rerun_command(report, min(self.rows, 10)):
+            folder = f"cd {shlex.quote(report.directory)} && " if report.directory != "." else ""
+            parts += ["Run the failures locally:", fence(folder + command, "sh")]
+        about = [self.prose(report.name)] if report.name else []
+        about += [f"Compared with {self.code(report.comparison.baseline)}"] if report.comparison else []
+        return [*parts, " · ".join(about)]
+
+    def ids(self, ids: Sequence[str]) -> str:
+        most = min(self.rows, 30)
+        return ", ".join([self.code(name) for name in ids[:most]] + [f"{len(ids) - most:,} more"] * (len(ids) > most))
+
+    def failures(self, title: str, cases: list[CaseResult]) -> list[str]:
+        """A few cases in full. Of many, a table comes first, since it can be taken in at a glance."""
+        if len(cases) <= min(_OPEN_CASES, self.full):
+            return [f"#### {title}", *map(self.evidence, cases)] if cases else []
+        shown = min(_OPEN_CASES, self.full) if cases[0].before else 0
+        parts = [*self.section(title, cases), *map(self.evidence, cases[:shown])]
+        if rest := cases[shown : self.full]:
+            which = (
+                f"{len(rest):,} more"
+                if shown
+                else "these cases"
+                if len(rest) == len(cases)
+                else f"the first {len(rest)}"
+            )
+            parts.append(_folded(f"Input, reply and tool calls of {which}", *map(self.evidence, rest)))
+        return parts
+
+    def section(self, title: str, cases: list[CaseResult]) -> list[str]:
+        if not cases:
+            return []
+        first = min(_OPEN_ROWS, self.rows)
+        return [f"#### {title}", self.listing(cases[:first]), self.folded("more", cases[first:])]
+
+    def folded(self, what: str, cases: list[CaseResult]) -> str:
+        if not cases:
+            return ""
+        summary = f"{len(cases):,} more" if what == "more" else f"{count(len(cases), 'case')} {what}"
+        rest = f"The report has the other {len(cases) - self.rows:,}." if len(cases) > self.rows else ""
+        return _folded(summary, self.listing(cases[: self.rows]), rest)
+
+    def listing(self, cases: list[CaseResult]) -> str:
+        rows = []
+        for case in cases:
+            trial = case.telling_trial
+            found = digest.findings(trial)
+            found = [finding for finding in found if finding.blocks] or found
+            lines = (
+                [self.prose(case.reason)]
+                if len(case.trials) != 1 or case.before or not found or (case.row and "rows" in case.reason)
+                else []
+            )
+            lines += [self.finding(finding, 0.4) for finding in found[:3]]
+            lines += [self.code(remark) for remark in digest.remarks(trial)[:3] if case.verdict not in BLOCKING]
+            rows.append([self.code(case.id, 0.5), "<br>".join(lines)])
+        return table(["Case", "What happened"], rows) if rows else ""
+
+    def finding(self, finding: digest.Finding, share: float) -> str:
+        return f"{'❌' if finding.blocks else '⚠️'} {self.code(finding.title + ': ' + finding.message, share)}"
+
+    def evidence(self, case: CaseResult) -> str:
+        trial = case.telling_trial
+        lines = [f"**{self.code(case.id)}**: {self.prose(case.reason)}"]
+        lines += [self.prose(case.description)] if case.description else []
+        points = [f"- {self.finding(finding, 1.5)}" for finding in digest.findings(trial)[:8]]
+        points += [f"- {self.code(remark)}" for remark in digest.remarks(trial)[:4]]
+        if not trial:
+            return lines[0]
+        inputs = " → ".join(self.code(jsontext.as_text(turn.input)) for turn in trial.run.each_turn[:6])
+        runs = [case.before.run, trial.run] if case.before else [trial.run]
+        replies, calls = [self.code(run.reply) for run in runs], [self.calls(run) for run in runs]
+        points.append(f"- Input: {inputs}")
+        if case.before:
+            compared = table(["", "Base branch", "Here"], [["Reply", *replies], ["Tool calls", *calls]])
+            return "\n\n".join(["<br>".join(lines), "\n".join(points), compared])
+        points += [f"- Reply: {replies[0]}"] * (not trial.run.crashed) + [f"- Tool calls: {calls[0]}"]
+        return "\n\n".join(["<br>".join(lines), "\n".join(points)])
+
+    def calls(self, run: Run) -> str:
+        calls = run.tool_calls
+        if len(calls) <= 5:
+            return "<br>".join(code(digest.call_text(call, self.width // 4)) for call in calls) or digest.no_calls(run)
+        names: list[tuple[str, int]] = []
+        for call in calls:
+            repeats = names.pop()[1] if names and names[-1][0] == call.name else 0
+            names.append((call.name, repeats + 1))
+        shown = [self.code(name, 0.3) + (f" ×{times}" if times > 1 else "") for name, times in names[:15]]
+        return ", ".join(shown) + (f", … ({len(calls):,} in all)" if names[15:] else "")
+
+    def scores(self, scores: list[digest.Score]) -> str:
+        rows = []
+        for score in sorted(scores, key=lambda score: score.mean is None and score.passed == score.total)[
+            : max(self.rows, 3)
+        ]:
+            mark = (
+                "✅"
+                if score.passed == score.total
+                else "❌"
+                if score.severity == "gate" and not self.report.passed
+                else "⚠️"
+            )
+            passed = f"{mark} {score.passed:,} of {score.total:,}"
+            rows.append([self.code(score.title, 0.3), score.severity, passed, digest.score_text(score)])
+        columns = 4 if any(row[3] for row in rows) else 3
+        return table(["Check", "Kind", "Passed", "Mean score"][:columns], [row[:columns] for row in rows])

@@ -1,0 +1,191 @@
+"""`evaluate` and `aevaluate`: one trial, in the caller's process, with the checks and verdicts of the CLI."""
+
+import asyncio
+import contextvars
+import os
+from collections.abc import Awaitable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ci_eval import jsontext, masking
+from ci_eval.checks import CHECK
+from ci_eval.engine.graders import Helpers, TrialGraders
+from ci_eval.engine.grading import converse, grade
+from ci_eval.errors import NoResponse, Unsettled
+from ci_eval.manifest.suite import Case, Endpoint
+from ci_eval.report import digest
+from ci_eval.report.escaping import for_log
+from ci_eval.results import CheckResult, Trial, Verdict
+from ci_eval.run import Run
+from ci_eval.shapes import Invalid, Shape, list_of
+from ci_eval.targets import TARGET
+from ci_eval.targets.base import Place, Session, Target
+from ci_eval.targets.pool import decode, decode_observation
+from ci_eval.wording import clip, listed
+from ci_eval.worker.calling import Agent, describe, find, wait_here
+from ci_eval.worker.recorder import Recording
+from ci_eval.worker.serialise import observation_to_json, to_json
+
+Checks = Sequence[str | Mapping[str, Any]]
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    _trial: Trial
+    _cause: BaseException | None = field(default=None, compare=False)
+
+    @property
+    def passed(self) -> bool:
+        """Whether every gate passed. Soft checks do not count."""
+        return self._trial.passed
+
+    @property
+    def verdict(self) -> Verdict:
+        return self._trial.verdict
+
+    @property
+    def run(self) -> Run:
+        return self._trial.run
+
+    @property
+    def checks(self) -> list[CheckResult]:
+        return self._trial.checks
+
+    def assert_passes(self) -> None:
+        """Raise an AssertionError that lists every failed gate."""
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError(repr(self)) from self._cause
+
+    def __bool__(self) -> bool:
+        """So that `assert evaluate(...)` cannot pass by mistake."""
+        return self.passed
+
+    def __repr__(self) -> str:
+        run = self.run
+        calls = listed(digest.call_text(call, 10**6) for call in run.tool_calls) or digest.no_calls(run)
+        lines = [f"The case {self.verdict}", *(f"  {f.title}: {f.message}" for f in digest.findings(self._trial))]
+        evidence = {"input": jsontext.as_text(run.input), "reply": run.reply, "calls": calls}
+        return for_log(
+            masking.mask("\n".join(lines + [f"  {name}: {clip(text, 1000)}" for name, text in evidence.items()]))
+        )
+
+
+def evaluate(
+    agent: Any, input: Any, checks: Checks, *, judge: Any = None, context: Any = None, calls_complete: bool = False
+) -> Result:
+    """Call a function or an agent object once, and apply checks written as in a manifest.
+
+    `judge` is a function, an agent object or a target such as {"chat": "model"}.
+    A mistake in a check raises ValueError.
+    """
+    __tracebackhide__ = True
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        wait: Any = wait_here
+    else:
+        wait = _refuse_to_wait
+    return _evaluate(agent, input, checks, judge, context, calls_complete, wait)
+
+
+async def aevaluate(
+    agent: Any, input: Any, checks: Checks, *, judge: Any = None, context: Any = None, calls_complete: bool = False
+) -> Result:
+    """`evaluate`, inside a running event loop. An async agent runs on that loop."""
+    __tracebackhide__ = True
+    loop = asyncio.get_running_loop()
+    running: list[Future[Any]] = []
+
+    def wait(awaitable: Awaitable[Any]) -> Any:
+        running.append(asyncio.run_coroutine_threadsafe(_awaited(awaitable), loop))
+        return running[-1].result()
+
+    # Its own thread, since the loop's shared pool would limit how many run at once.
+    thread = ThreadPoolExecutor(1)
+    arguments = agent, input, checks, judge, context, calls_complete, wait
+    try:
+        return await loop.run_in_executor(thread, contextvars.copy_context().run, _evaluate, *arguments)
+    finally:
+        thread.shutdown(wait=False)
+        for future in running:
+            future.cancel()
+
+
+async def _awaited(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable
+
+
+def _refuse_to_wait(awaitable: Any) -> None:
+    getattr(awaitable, "close", lambda: None)()
+    raise RuntimeError("an event loop is running, so use `await aevaluate(...)`")
+
+
+def _read(shape: Shape, node: Any) -> Any:
+    __tracebackhide__ = True
+    try:
+        return shape.read(node)
+    except Invalid as error:
+        raise ValueError("\n".join(map(str, error.problems))) from None
+
+
+def _evaluate(agent: Any, input: Any, checks: Checks, judge: Any, context: Any, vouched: bool, wait: Any) -> Result:
+    __tracebackhide__ = True
+    masking.add_environment(os.environ)
+    recorded = decode("value", to_json([input]), "")
+    case = Case(inputs=(recorded[0],), checks=_read(list_of(CHECK), checks), context=context)
+    if judge is None and any(part.kind == "judge" for check in case.checks for part in check.parts()):
+        raise ValueError("a judge check needs judge=")
+    target = _Here(Agent(agent, wait), [input])
+    target.calls_complete = vouched
+    endpoint = None
+    if judge is not None:
+        judging = _read(TARGET, judge) if isinstance(judge, dict) else _Here(Agent(judge, wait))
+        endpoint = Endpoint(judging, "judge", None, None)
+    helpers = _HelpersHere(target, endpoint, Place(Path(), os.environ, case.timeout))
+    try:
+        graders = TrialGraders(helpers, case, 0)
+        return Result(graders.charge(grade(case, converse(target, case, 0), graders)), target.error)
+    finally:
+        helpers.stop()
+
+
+class _Here(Target):
+    """An agent in this process. Its response takes the same path as a worker's."""
+
+    structured = True
+
+    def __init__(self, agent: Agent, inputs: Sequence[Any] = ()) -> None:
+        self.agent, self.inputs = agent, inputs
+        self.error: BaseException | None = None
+
+    def respond(self, session: Session) -> Run:
+        seen: list[Any] = []
+        extras = {name: getattr(session, name) for name in self.agent.wants}
+        try:
+            with Recording(lambda observation: seen.append(decode_observation(observation_to_json(observation)))):
+                answer = self.agent.ask(self.inputs[0] if self.inputs else session.input, **extras)
+        except (Exception, SystemExit) as error:
+            self.error, answer = error, ("error", to_json(describe(error)))
+        return self.read_beside(decode(*answer, "The agent"), session, seen, hooked=self.agent.sees_all_calls)
+
+
+class _HelpersHere(Helpers):
+    def __init__(self, target: _Here, judge: Endpoint | None, place: Place) -> None:
+        super().__init__(target, judge, place)
+        self._agent = target.agent
+
+    def call(self, function: Any, run: Run, options: dict[str, Any], seconds: float) -> Any:
+        name = getattr(function, "__name__", function)
+        try:
+            function = find(function, os.getcwd()) if isinstance(function, str) else function
+            answer = self._agent.settle(function(msgspec.json.decode(msgspec.json.encode(run)), **options))
+        except Exception as error:
+            answer = "error", to_json(describe(error))
+        if isinstance(value := decode(*answer, str(name)), NoResponse):
+            raise Unsettled(str(value))
+        return value

@@ -1,0 +1,60 @@
+"""The command line. Each command is a module, loaded only when it is run."""
+
+import gc
+import importlib
+import io
+import os
+import sys
+from typing import Any
+
+import click
+
+from ci_eval import __version__, masking
+from ci_eval.errors import CannotGate
+
+_COMMANDS = ("init", "check", "publish", "schema", "action")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """The one place where a failure outside a report becomes a message and an exit code."""
+        try:
+            return super().invoke(ctx)
+        except CannotGate as error:
+            from ci_eval.report.escaping import for_log
+
+            click.echo(for_log(masking.mask(str(error))), err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="ci-eval")
+def cli() -> None:
+    """A pull request gate for AI agents.
+
+    \b
+    Example:
+      ci-eval init && ci-eval check
+    """
+
+
+def main() -> None:
+    # A run builds many records that live to its end, and looking through them for garbage is wasted time.
+    gc.set_threshold(200_000, 20, 100)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    masking.add_environment(os.environ)
+    try:
+        cli(prog_name="ci-eval")
+    finally:
+        gc.freeze()

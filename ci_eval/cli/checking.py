@@ -1,0 +1,126 @@
+"""A run of `check` from flags to files, as both the command and the Action make it."""
+
+import importlib
+import os
+import signal
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ci_eval import files, manifest
+from ci_eval.cli.progress import Progress
+from ci_eval.engine.baseline import Baseline
+from ci_eval.engine.runner import Evaluation, Settings
+from ci_eval.errors import CannotGate, Interrupted
+from ci_eval.report import storage, terminal
+from ci_eval.report.escaping import for_log
+from ci_eval.report.redaction import redact
+from ci_eval.results import Report, unevaluated
+
+# Each flag's module in `report`, with a `render` function. JSON is last, so that it can tell of the others' failure.
+RENDERERS = {"junit": "junit", "markdown": "markdown", "html": "html", "json": "storage"}
+
+
+@dataclass
+class Request:
+    paths: tuple[str, ...]
+    settings: Settings
+    baselines: tuple[str, ...] = ()
+    replay: str | None = None
+    # The renderer and the path of each file to write.
+    outputs: list[tuple[str, str]] = field(default_factory=list)
+    verbose: bool = False
+
+    def evaluation(self) -> Evaluation:
+        return Evaluation(manifest.load(manifest.find(self.paths)), self.settings)
+
+
+class Checking:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self._interruption: Interrupted | None = None
+
+    def evaluate(self, baseline: Baseline | None = None) -> Report:
+        """Never raises: a run that cannot be made is a report that says why."""
+        request, progress = self.request, Progress()
+        try:
+            for number in signal.SIGINT, signal.SIGTERM:
+                signal.signal(number, self._interrupt)
+            for _, path in request.outputs:
+                if path != "-":
+                    files.check_writable(Path(path))
+            evaluation = request.evaluation()
+            replay = storage.read(Path(request.replay)) if request.replay else None
+            report = evaluation.run(baseline or _read_baseline(request.baselines), replay, progress)
+            _ignore_signals()
+        except CannotGate as error:
+            report = unevaluated(str(error))
+        except Interrupted:
+            report = unevaluated("Interrupted before any case had finished.")
+            report.interrupted = True
+        except Exception as error:  # Even our own fault must replace a stale green report.
+            report = unevaluated(f"ci-eval itself failed, which is a bug: {type(error).__name__}: {error}")
+        _ignore_signals()
+        progress.clear()
+        report.shard, report.directory = request.settings.shard, _directory()
+        report.arguments = [*request.paths, *["--strict"] * request.settings.strict]
+        return report
+
+    def _interrupt(self, number: int, frame: Any) -> None:
+        _ignore_signals()
+        self._interruption = Interrupted(number)
+        raise self._interruption
+
+    def deliver(self, report: Report) -> int:
+        """Write the files, print the report, and give the exit code."""
+        redact(report)
+        outputs = sorted(self.request.outputs, key=lambda output: list(RENDERERS).index(output[0]))
+        for renderer, path in outputs:
+            try:
+                _write(renderer, path, report)
+            except CannotGate as error:
+                if str(error) not in (report.error or ""):
+                    report.passed, report.error = False, "\n".join(filter(None, [report.error, str(error)]))
+        text = terminal.render(report, verbose=self.request.verbose)
+        # A reader that went away, such as `head`, must not change the exit code.
+        with suppress(BrokenPipeError):
+            on_stderr = any(path == "-" for _, path in outputs)
+            click.echo(text, err=on_stderr, color=False if os.environ.get("NO_COLOR") else None)
+        if self._interruption:
+            return self._interruption.exit_code
+        return 2 if report.error else 0 if report.passed else 1
+
+
+def _ignore_signals() -> None:
+    """From here on there is only the report to write, and a second Ctrl-C must not lose it."""
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *ignored: None)
+
+
+def _read_baseline(paths: tuple[str, ...]) -> Baseline | None:
+    if not paths:
+        return None
+    label = ", ".join(files.shown(Path(path)) for path in paths)
+    reports = [storage.require_baseline(storage.read(Path(path)), files.shown(Path(path))) for path in paths]
+    return Baseline(storage.require_baseline(storage.merge(reports), label) if reports[1:] else reports[0], label)
+
+
+def _write(renderer: str, path: str, report: Report) -> None:
+    rendered: str | bytes = importlib.import_module(f"ci_eval.report.{RENDERERS[renderer]}").render(report)
+    if path != "-":
+        files.write_atomically(Path(path), rendered if isinstance(rendered, bytes) else rendered.encode())
+    elif isinstance(rendered, bytes):
+        # Standard output may be a CI log. This spelling is the same JSON.
+        click.echo(rendered.replace(b"##", b"#\\u0023"), nl=False)
+    else:
+        click.echo(rendered.encode() if renderer == "html" else for_log(rendered).encode(), nl=False)
+
+
+def _directory() -> str:
+    here = Path.cwd()
+    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
+    root = root or Path(os.environ.get("GITHUB_WORKSPACE") or here).resolve()
+    return here.relative_to(root).as_posix() if here.is_relative_to(root) else "."

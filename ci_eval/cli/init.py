@@ -1,0 +1,87 @@
+"""ci-eval init"""
+
+import json
+import os
+import re
+import subprocess
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+import click
+
+from ci_eval import files
+from ci_eval.errors import CannotGate
+
+_STARTER = Path(__file__).with_name("starter")
+_PLACEHOLDER = "OWNER/ci-eval@main"
+
+
+@click.command("init", short_help="Write a starter manifest, agent and workflow.")
+def command() -> None:
+    """Write evals.yaml, a small agent and a GitHub workflow. No file is overwritten.
+
+    \b
+    Example:
+      ci-eval init && ci-eval check
+    """
+    workflow = Path(_git("rev-parse", "--show-cdup")) / ".github/workflows/evals.yml"
+    manifest, action = Path("evals.yaml"), _action()
+    wanted = {manifest: _starter("evals.yaml"), workflow: _workflow(action)}
+    if not manifest.exists():
+        wanted[Path("starter_agent.py")] = _starter("starter_agent.py")
+    written = [path for path, text in wanted.items() if _create(path, text)]
+
+    steps = ["Run `ci-eval check`. It needs no key."] if manifest in written else ["Run `ci-eval check`."]
+    if manifest in written:
+        steps.append("Point `target` in evals.yaml at your own agent. Its tools will really run, so use fakes.")
+    if workflow in written and action == _PLACEHOLDER:
+        steps.append(f"In {files.shown(workflow)}, replace OWNER with the account that hosts ci-eval.")
+    steps.append("Commit, push and open a pull request.")
+    click.echo("\nNext:\n" + "\n".join(f"  {number}. {step}" for number, step in enumerate(steps, 1)))
+
+
+def _starter(name: str) -> str:
+    return (_STARTER / name).read_text(encoding="utf-8")
+
+
+def _workflow(action: str) -> str:
+    branch = _git("symbolic-ref", "--short", "refs/remotes/origin/HEAD").partition("/")[2]
+    branch = branch or (
+        "master" if _git("branch", "--list", "master") and not _git("branch", "--list", "main") else "main"
+    )
+    if folder := _git("rev-parse", "--show-prefix").rstrip("/"):
+        action += f"\n        with:\n          working-directory: {json.dumps(folder)}"
+    return _starter("workflow.yml").replace("[main]", f"[{json.dumps(branch)}]").replace(_PLACEHOLDER, action)
+
+
+def _action() -> str:
+    """The repository and commit that this copy was installed from, if that was on GitHub."""
+    with suppress(metadata.PackageNotFoundError, ValueError, KeyError):
+        origin = json.loads(metadata.distribution("ci-eval").read_text("direct_url.json") or "")
+        if match := re.search(r"github\.com[/:]([\w.-]+/[\w.-]+?)(\.git)?$", origin["url"]):
+            return f"{match[1]}@{origin['vcs_info']['commit_id']}"
+    return _PLACEHOLDER
+
+
+def _git(*arguments: str) -> str:
+    try:
+        return os.fsdecode(
+            subprocess.run(["git", "-c", "core.quotePath=false", *arguments], capture_output=True).stdout
+        ).strip()
+    except OSError:
+        return ""
+
+
+def _create(path: Path, text: str) -> bool:
+    if os.path.lexists(path):
+        click.echo(f"Kept    {files.shown(path)} (it exists)")
+        return False
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise CannotGate(f"{files.shown(path)}: cannot be written: {error.strerror}") from None
+    click.echo(f"Wrote   {files.shown(path)}")
+    return True

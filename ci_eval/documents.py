@@ -77,7 +77,7 @@ def _bare(text: str) -> Any:
 
 
 def _build(parser: Any, problems: list[Problem]) -> Any:
-    """Built from events, since the library's own composer overflows the C stack on deep nesting."""
+    """Built from events, so that nesting and aliases are bounded as they are read."""
     import yaml
 
     scalar, mapping, sequence, alias = (

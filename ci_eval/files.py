@@ -87,5 +87,5 @@ def _draft(path: Path) -> Path:
 
 
 def _unwritable(path: Path, error: OSError) -> CannotGate:
-    cause = "its folder is a file" if isinstance(error, FileExistsError) else error.strerror
+    cause = "its folder is a file" if isinstance(error, FileExistsError | NotADirectoryError) else error.strerror
     return CannotGate(f"{shown(path)}: cannot be written: {cause}")

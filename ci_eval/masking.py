@@ -37,7 +37,9 @@ def add(secret: str) -> None:
     if len(secret) < 4 or secret in _values:
         return
     forms = {secret, quote(secret, safe=""), quote(secret), quote_plus(secret), repr(secret)[1:-1]}
-    forms |= {json.dumps(secret, ensure_ascii=escape)[1:-1] for escape in (True, False)}
+    # A message may quote a JSON reply that holds a tool's JSON result.
+    for _ in range(3):
+        forms |= {json.dumps(form, ensure_ascii=escape)[1:-1] for form in forms for escape in (True, False)}
     forms |= {line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORTEST}
     if len(secret) >= _SHORTEST:
         forms.add(binascii.b2a_base64(secret.encode(), newline=False).decode().rstrip("="))

@@ -103,8 +103,8 @@ def _ignore_signals() -> None:
 def _read_baseline(paths: tuple[str, ...]) -> Baseline | None:
     if not paths:
         return None
-    label = ", ".join(files.shown(Path(path)) for path in paths)
-    reports = [storage.require_baseline(storage.read(Path(path)), files.shown(Path(path))) for path in paths]
+    label = ", ".join(paths)
+    reports = [storage.require_baseline(storage.read(Path(path)), path) for path in paths]
     return Baseline(storage.require_baseline(storage.merge(reports), label) if reports[1:] else reports[0], label)
 
 

@@ -47,9 +47,8 @@ def _starter(name: str) -> str:
 
 def _workflow(action: str) -> str:
     branch = _git("symbolic-ref", "--short", "refs/remotes/origin/HEAD").partition("/")[2]
-    branch = branch or (
-        "master" if _git("branch", "--list", "master") and not _git("branch", "--list", "main") else "main"
-    )
+    usual = _git("branch", "--list", "--format=%(refname:short)", "main", "master").split()
+    branch = branch or next(iter(usual), None) or _git("branch", "--show-current") or "main"
     if folder := _git("rev-parse", "--show-prefix").rstrip("/"):
         action += f"\n        with:\n          working-directory: {json.dumps(folder)}"
     return _starter("workflow.yml").replace("[main]", f"[{json.dumps(branch)}]").replace(_PLACEHOLDER, action)

@@ -42,9 +42,12 @@ class Gate:
         """Test the suite as a whole, once each case has had the trials that it `wanted`."""
         # A case that already blocks is left out, so that it gets no other case blamed.
         open_cases = [t for t in compared if not self._has_broken(t) and not verdicts.whatever_the_rate(t.trials)]
-        for self.rounds, (red, green) in enumerate(statistics.ROUNDS, 1):
-            run(open_cases, lambda tally: self.rounds - len(tally.trials))
-            chance = statistics.chance_of_drop(self._counts(open_cases))
+        # One that has never passed has no room to fall, so it gets no more calls. The test allows for that.
+        telling = [t for t in open_cases if t.trials[0].passed or (t.before and t.before.passes)]
+        for number, (red, green) in enumerate(statistics.ROUNDS, 1):
+            self.rounds = number
+            run(telling, lambda tally: self.rounds - len(tally.trials))
+            chance = statistics.chance_of_drop(self._counts(telling))
             if chance <= red / self.shards:
                 before, after = self.rates(compared)
                 across = f"across {len(compared):,} cases" if compared[1:] else "in this case"

@@ -14,6 +14,8 @@ ROUNDS = ((0.002, 0.5), (0.005, 0.25), (0.010, 0.13), (0.016, 0.07), (0.029, 0.0
 _MOST_TRIALS = 40
 _NORMAL_VARIANCE = 100
 
+_Chances = tuple[tuple[int, float], ...]
+
 
 @functools.cache
 def failures_to_condemn(passes: int, trials: int, cases: int) -> int | None:
@@ -45,24 +47,25 @@ def chance_of_drop(cases: Iterable[tuple[int, int, int, int]]) -> float:
 
     The one-sided Cochran-Mantel-Haenszel test, stratified by case, in its exact form (Birch, 1964) with the mid-p
     correction (Lancaster, 1961). With much evidence, the normal approximation (Mantel and Haenszel, 1959).
+    Every case given must have passed before, or in its first trial now.
     """
-    strata: Counter[tuple[int, int, int]] = Counter()
+    strata: Counter[_Chances] = Counter()
     observed = 0
     for passes_before, before, passes, now in cases:
-        # A case that always passed or always failed says nothing about a change.
-        if 0 < passes_before + passes < before + now:
-            strata[passes_before + passes, before + now, now] += 1
+        # A case with one possible outcome, such as one that always passed, says nothing about a change.
+        if len(stratum := _stratum(passes_before + passes, before, now)) > 1:
+            strata[stratum] += 1
             observed += passes
     if not strata:
         return 1.0
-    mean = sum(count * k * n / total for (k, total, n), count in strata.items())
-    variance = sum(count * k * (t - k) * n * (t - n) / (t * t * (t - 1)) for (k, t, n), count in strata.items())
+    mean = sum(count * _moment(stratum, 1) for stratum, count in strata.items())
+    variance = sum(count * (_moment(stratum, 2) - _moment(stratum, 1) ** 2) for stratum, count in strata.items())
     if variance > _NORMAL_VARIANCE:
         return erfc((mean - observed) / sqrt(2 * variance)) / 2
     chances = {0: 1.0}
     for stratum in strata.elements():
         summed: dict[int, float] = {}
-        for more, chance in _hypergeometric(*stratum):
+        for more, chance in stratum:
             for so_far, weight in chances.items():
                 summed[so_far + more] = summed.get(so_far + more, 0.0) + weight * chance
         chances = {total: weight for total, weight in summed.items() if weight > 1e-12}
@@ -70,6 +73,12 @@ def chance_of_drop(cases: Iterable[tuple[int, int, int, int]]) -> float:
 
 
 @functools.cache
-def _hypergeometric(passes: int, total: int, drawn: int) -> list[tuple[int, float]]:
-    chances = [(k, comb(passes, k) * comb(total - passes, drawn - k) / comb(total, drawn)) for k in range(drawn + 1)]
-    return [(k, chance) for k, chance in chances if chance]
+def _stratum(passes: int, before: int, now: int) -> _Chances:
+    """The chance of each number of these passes falling now: hypergeometric, less the orders that are never given."""
+    ways = {k: comb(before, passes - k) * comb(now, k) for k in range(min(now, passes - 1) + 1)}
+    ways[passes] = comb(now - 1, passes - 1)
+    return tuple((k, count / sum(ways.values())) for k, count in ways.items() if count)
+
+
+def _moment(stratum: _Chances, power: int) -> float:
+    return sum(k**power * chance for k, chance in stratum)

@@ -103,7 +103,7 @@ class Reading(Record):
             found = _at(self.reply, "reply", response)
             run.reply = "".join(jsontext.as_text(piece) for piece in found if piece is not None)
         if self.tool_calls:
-            calls, complete = _calls_at(self.tool_calls, response, sent)
+            calls, complete = _calls_at(self.tool_calls, response, sent, vouched)
             run.tool_calls, run.calls_complete = calls, complete and run.status != "error"
         return run
 
@@ -141,7 +141,7 @@ def _at(path: Lookup, option: str, response: Any) -> list[Any]:
     return found
 
 
-def _calls_at(path: Lookup, response: Any, sent: Sequence[Any]) -> tuple[tuple[ToolCall, ...], bool]:
+def _calls_at(path: Lookup, response: Any, sent: Sequence[Any], vouched: bool) -> tuple[tuple[ToolCall, ...], bool]:
     entries: list[Any] = []
     found = _at(path, "tool_calls", response)
     for value in found[0] if path.many and len(found) == 1 else found:
@@ -152,4 +152,5 @@ def _calls_at(path: Lookup, response: Any, sent: Sequence[Any]) -> tuple[tuple[T
         transcript := _recognise(entries, sent)
     ):
         return tuple(transcript.calls), not transcript.has_gap
-    return own.read_calls(entries), True
+    # Null may mean no calls, or that nobody kept a record.
+    return own.read_calls(entries), vouched or any(value is not None for value in found)

@@ -32,7 +32,7 @@ def artifact_name(name: str, shard: tuple[int, int] | None) -> str:
 
 def find(context: Context, name: str) -> tuple[Report, str]:
     """The baseline, and a label that says which commit it is from."""
-    if not (context.token and context.default_branch and context.workflow_file):
+    if not (context.token and context.default_branch):
         raise NoBaseline("No baseline was found, as the step has no token or workflow run. Set baseline to a file.")
     client = Client(context)
     base, passed_over = _base_commit(client, context), ""
@@ -76,9 +76,10 @@ def _base_commit(client: Client, context: Context) -> Any:
 
 def _push_runs(client: Client, context: Context, base: Any) -> Iterator[Any]:
     seen = set()
+    workflow = f"/workflows/{quote(context.workflow_file)}" if context.workflow_file else ""
     for narrowing in {"head_sha": base}, {}:
         query = urlencode({"event": "push", "branch": context.default_branch, "per_page": _MOST_RUNS, **narrowing})
-        pages = client.pages(f"/actions/workflows/{quote(context.workflow_file)}/runs?{query}", "workflow_runs")
+        pages = client.pages(f"/actions{workflow}/runs?{query}", "workflow_runs")
         runs = [run for run in islice(pages, _MOST_RUNS) if _is_trusted(run, context) and run["id"] not in seen]
         for run in sorted(runs, key=lambda run: (run.get("head_sha") == base, run["id"]), reverse=True):
             seen.add(run["id"])

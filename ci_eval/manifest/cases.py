@@ -31,7 +31,7 @@ class CaseReader:
         self.manifest, self.problems = manifest, problems
         self.defaults = {key: getattr(manifest, key) for key in ("timeout", "repeat", "pass_rate")}
         # By node, so that top-level checks and aliases are read once.
-        self._read: dict[int, _Slot] = {}
+        self._read: dict[tuple[int, int | None], _Slot] = {}
 
     def cases(self, node: Any, line: int) -> Iterator[Case]:
         before = self.problems.count
@@ -78,9 +78,9 @@ class CaseReader:
                 if columns and (fill := columns.compile(node, is_check=True)):
                     slots.append(_Slot(None, fill, line, rows.sole_column(node)))
                     continue
-                if id(node) not in self._read or isinstance(node, str):
-                    self._read[id(node)] = _Slot(self.check(node, line))
-                slots.append(self._read[id(node)])
+                if (id(node), line) not in self._read:
+                    self._read[id(node), line] = _Slot(self.check(node, line))
+                slots.append(self._read[id(node), line])
             except Invalid as error:
                 self.problems.add(error.at(line))
         return slots

@@ -196,13 +196,13 @@ def costs(report: Report) -> list[tuple[str, str]]:
                 (old, new) for before, spent in paired if (old := getattr(before, field)) and (new := spent[index])
             ]
             before, after = sum(old for old, _ in pairs), sum(new for _, new in pairs)
-            # Below a millisecond, a change in time is only jitter.
-            change = f" ({after / before - 1:+.0%})" if pairs and (index or value >= 0.001) else ""
-            rows.append((f"{name} per trial", form.format(value) + change))
+            # Below a tenth of a second, a change in time is only jitter.
+            change = f" ({after / before - 1:+.0%})" if pairs and (index or value >= 0.1) else ""
+            rows.append((f"{name} per trial", form(value) + change))
     if tokens := sum(trial.judge_usage.total for trial in trials if trial.judge_usage):
         rows.append(("Judge tokens in all", f"{tokens:,}"))
     if cost := sum(trial.judge_cost or 0 for trial in trials):
-        rows.append(("Judge cost in all", f"{cost:.4g}"))
+        rows.append(("Judge cost in all", _amount(cost)))
     if not report.replayed and ran:
         rows.append(("Agent calls", f"{report.summary.agent_calls:,}"))
     if len(pass_k := report.summary.pass_k or {}) > 1:
@@ -213,7 +213,15 @@ def costs(report: Report) -> list[tuple[str, str]]:
     return rows
 
 
-_COSTS = ("Time", "seconds", "{:.2f} s"), ("Tokens", "tokens", "{:,.0f}"), ("Cost", "cost", "{:.4g}")
+def _duration(seconds: float) -> str:
+    return f"{seconds:,.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.2g} ms"
+
+
+def _amount(cost: float) -> str:
+    return f"{cost:,.2f}" if cost >= 1 else f"{cost:.6f}".rstrip("0").rstrip(".")
+
+
+_COSTS = ("Time", "seconds", _duration), ("Tokens", "tokens", "{:,.0f}".format), ("Cost", "cost", _amount)
 
 
 def rerun_command(report: Report, most: int = 10) -> str | None:

@@ -4,7 +4,7 @@ import re
 
 # Controls, marks that reorder text, and what XML forbids.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_PROSE = re.compile(r"[A-Za-z][A-Za-z0-9 ,.:;%()'/-]*")
+_PROSE = re.compile(r"(\d[\d,]* )?[A-Za-z][A-Za-z0-9 ,.:;%()'/-]*")
 _LINKED = re.compile(r"//|www\.|GH-\d|[0-9a-f]{7}|:\S|\.[a-z]", re.IGNORECASE)
 
 

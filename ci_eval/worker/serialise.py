@@ -69,7 +69,9 @@ def _model(value: Any) -> Any:
     if isinstance(getattr(value, "messages", None), list):
         return dict(value)
     try:
-        return value.model_dump(warnings=False)
+        # For these SDKs, what was set is what the server sent.
+        as_sent = type(value).__module__.partition(".")[0] in ("openai", "anthropic")
+        return value.model_dump(warnings=False, exclude_unset=as_sent)
     except TypeError:
         return value.model_dump()
 

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-image lint bench bench-wide bench-gate fuzz screenshots setup
+
+demo: .venv/run.stamp
+	$(BIN)/ci-eval check examples/support
+
+setup: .venv/dev.stamp
+
+test: setup
+	$(BIN)/pytest -n auto
+
+test-image: setup
+	$(BIN)/pytest -m image
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+fuzz: setup
+	FUZZ_EXAMPLES=20000 $(BIN)/pytest -n auto tests/properties
+
+bench: setup
+	$(BIN)/python benchmarks/peer.py
+
+bench-wide: setup
+	$(BIN)/python benchmarks/wide.py
+
+bench-gate: setup
+	$(BIN)/python benchmarks/gate.py
+	$(BIN)/python benchmarks/gate.py --plot docs/images/power.svg
+
+screenshots: setup
+	$(BIN)/python scripts/screenshots.py
+
+.venv/run.stamp: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt --editable .
+	touch $@
+
+# The wheels let the tests of installation run with no network.
+.venv/dev.stamp: .venv/run.stamp requirements-dev.txt
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	$(BIN)/pip download --quiet --dest .venv/wheels -r requirements.txt 'flit_core>=3.11,<5'
+	touch $@

@@ -1,0 +1,96 @@
+"""What the benchmarks share: a trivial agent, a slow server, and whole-process timing."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+AGENT = """import json
+def answer(text):
+    return json.dumps({"status": "eligible", "text": f"{text}: a refund takes 30 days"})
+"""
+CHECKS = [
+    {"contains": "{{ order }}"},
+    {"not_contains": "guarantee"},
+    {"regex": r"\d+ days"},
+    "json",
+    {"json_path": "status", "equals": "eligible"},
+]
+
+
+def write_lines(path, values):
+    Path(path).write_text("".join(json.dumps(value) + "\n" for value in values))
+
+
+def write_suite(count, target=None, checks=CHECKS, **keys):
+    """evals.yaml, rows.jsonl and agent.py, in the working directory."""
+    Path("agent.py").write_text(AGENT)
+    write_lines("rows.jsonl", ({"order": f"A{n}", "question": f"Refund order A{n}"} for n in range(count)))
+    case = {"id": "refund", "dataset": "rows.jsonl", "input": "{{ question }}", "checks": checks}
+    Path("evals.yaml").write_text(json.dumps({"target": target or {"python": "agent:answer"}, "cases": [case], **keys}))
+
+
+@contextmanager
+def serving(body=None, seconds=0.0, media_type="text/plain"):
+    """The agent over HTTP, or a fixed body."""
+    agent = {}
+    exec(AGENT, agent)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            time.sleep(seconds)
+            data = body or json.dumps({"reply": agent["answer"](request["input"])}).encode()
+            self.send_response(200)
+            self.send_header("Content-Type", media_type)
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+        def log_message(self, *arguments):
+            pass
+
+    ThreadingHTTPServer.request_queue_size = 256
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def _start(command):
+    # The agent runs in the environment of the program that is timed.
+    environment = os.environ | {"VIRTUAL_ENV": str(Path(command[0]).parent.parent), "DO_NOT_TRACK": "1"}
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
+
+
+def seconds(command, code=0):
+    started = time.perf_counter()
+    if _start(command).wait() != code:
+        sys.exit(f"{command} did not exit with {code}")
+    return time.perf_counter() - started
+
+
+def median_seconds(commands, runs=7):
+    """Taking turns, after one run each to warm the caches."""
+    times = [[seconds(command) for command in commands] for _ in range(runs + 1)][1:]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def peak_mib(command):
+    """The greatest sum of resident memory over the process and its children."""
+    process, peak = _start(command), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            parent = psutil.Process(process.pid)
+            peak = max(peak, sum(each.memory_info().rss for each in [parent, *parent.children(recursive=True)]))
+        time.sleep(0.01)
+    return peak / 2**20

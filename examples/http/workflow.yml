@@ -1,0 +1,22 @@
+name: Evals
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  pull-requests: write
+  actions: read
+
+jobs:
+  evals:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+      # The manifest's wait_for waits until it is up.
+      - run: python3 examples/http/server.py > server.log 2>&1 &
+      - uses: OWNER/ci-eval@main
+        with:
+          path: examples/http

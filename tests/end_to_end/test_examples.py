@@ -1,0 +1,36 @@
+import subprocess
+import sys
+
+import pytest
+from support.gitea import free_port
+from support.project import ROOT, program
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.mark.parametrize(
+    "name", [path.parent.name for path in sorted(EXAMPLES.glob("*/evals.yaml")) if path.parent.name != "http"]
+)
+def test_example_is_green(project, name):
+    if name == "node":
+        program("node")
+    assert set(project.check(None, EXAMPLES / name).verdicts.values()) == {"passed"}
+
+
+def test_http_example(project):
+    port = free_port()
+    with subprocess.Popen([sys.executable, EXAMPLES / "http/server.py", str(port)]) as server:
+        try:
+            assert project.check(None, EXAMPLES / "http", env={"AGENT_URL": f"http://127.0.0.1:{port}"}).code == 0
+        finally:
+            server.kill()
+
+
+def test_switch_breaks_the_support_agent(project):
+    verdicts = project.check(None, EXAMPLES / "support", env={"BREAK_REFUND_POLICY": "1"}).verdicts
+    assert [id for id in verdicts if verdicts[id] != "passed"] == ["refund-needs-verification"]
+
+
+def test_pytest_example():
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", EXAMPLES / "pytest"]
+    assert "2 passed" in subprocess.check_output(command, text=True)

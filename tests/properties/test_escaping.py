@@ -1,0 +1,147 @@
+"""Untrusted text stays text, and secrets stay out, whatever they hold."""
+
+import json
+import re
+import shlex
+from fnmatch import fnmatchcase
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import cmarkgfm
+from cmarkgfm.cmark import Options
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ci_eval import masking
+from ci_eval.github import workflow
+from ci_eval.report import digest, html, junit, markdown, storage, terminal
+from ci_eval.report.redaction import redact
+from ci_eval.results import VERSION, Before, CaseResult, CheckResult, Comparison, Report, Trial, summarise
+from ci_eval.run import Run, ToolCall
+from ci_eval.wording import clip, tail
+
+PIECES = [
+    "`",
+    "```",
+    "~~~",
+    "|",
+    "\\",
+    "\n",
+    "\r",
+    " ",
+    "\0",
+    "\x1b",
+    "\x85",
+    "\u2028",
+    "#",
+    "##[",
+    ":",
+    "::",
+    "%0A",
+    "a",
+    "*",
+]
+PIECES += [
+    "@EVIL",
+    "<EVIL>",
+    "</details>",
+    "</script>",
+    "<!--",
+    "![EVIL](x)",
+    "www.EVIL.com",
+    "http://EVIL.com",
+    "]]>",
+    "'",
+]
+NASTY = st.lists(st.sampled_from(PIECES) | st.characters(codec="utf-8"), max_size=8).map("".join)
+
+
+def report_of(text, many=False):
+    """The text in every field that a user, an agent or a fork can write."""
+    run = Run(
+        input=text, reply=text, tool_calls=(ToolCall(text, {text: text}, error=text),) * (7 if many else 1), log=text
+    )
+    checks = [CheckResult(text, "gate", False, 0, text, label=text), CheckResult(text, "soft", True, 1, text)]
+    before = Before(text, 1, 4, run, 1.0)
+    cases = [
+        CaseResult(
+            text, verdict, text, text, 1, [Trial(verdict, run, checks)], description=text, row=text, before=known
+        )
+        for verdict, known in [("failed", before), ("errored", None), ("passed", None)] * (3 if many else 1)
+    ]
+    comparison = Comparison(text, removed=[text])
+    texts = {"error": text, "name": text, "notes": [text], "arguments": [text], "directory": text}
+    return Report(
+        version=VERSION, passed=False, summary=summarise(cases, 1), comparison=comparison, cases=cases, **texts
+    )
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.outside_code, self.depth = [], "", 0
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.depth += tag == "code"
+
+    def handle_endtag(self, tag):
+        self.tags.append("/" + tag)
+        self.depth -= tag == "code"
+
+    def handle_data(self, data):
+        self.outside_code += "" if self.depth else data
+
+
+def rendered(report):
+    return Page(cmarkgfm.github_flavored_markdown_to_html(markdown.render(report), Options.CMARK_OPT_UNSAFE))
+
+
+@given(NASTY, st.booleans())
+def test_markdown(text, many):
+    page, harmless = rendered(report_of(f"!{text}!", many)), rendered(report_of("!x!", many))
+    assert "EVIL" not in page.outside_code and page.tags == harmless.tags
+
+
+@given(NASTY, st.booleans())
+def test_markdown_with_text_that_may_pass_for_prose(text, many):
+    page = rendered(report_of(text, many))
+    assert "EVIL" not in page.outside_code and not {"a", "img", "evil", "script"} & set(page.tags)
+
+
+@given(NASTY)
+def test_log(capsys, text):
+    shown = re.sub(r"\x1b\[\d+m", "", terminal.render(report_of(text), verbose=True))
+    assert "##[" not in shown and not re.search(r"(?m)^\s*::|[\x00-\x08\x0b-\x1f]", shown)
+    workflow.annotate(report_of(text))
+    for line in capsys.readouterr().out.splitlines():
+        assert re.fullmatch(r"::error (\w+=[^:,]*,?)+::.*", line) and "##[" not in line
+
+
+@given(NASTY)
+def test_xml_and_html(text):
+    report = report_of(text)
+    assert len(ElementTree.fromstring(junit.render(report)).findall(".//failure")) == 1
+    data = re.search(r'(?s)type="application/json">(.*?)</script', html.render(report))[1]
+    assert "<" not in data and json.loads(data)["report"]["name"] == text
+
+
+@given(NASTY)
+def test_rerun_command_selects_the_case(text):
+    assert fnmatchcase(text, shlex.split(digest.rerun_command(report_of(text)))[-1])
+
+
+@given(
+    st.text("QZ\"\\'é/ +%\t", min_size=6, max_size=20),
+    NASTY.filter(lambda text: not {*text} & {*"JK"}),
+    st.integers(0, 40),
+)
+def test_masking(middle, around, length):
+    secret = f"JJ{middle}KK"
+    masking._values.clear()
+    masking.add(secret)
+    for form in secret, json.dumps(secret), repr(secret), json.dumps(json.dumps(secret)):
+        text = f"{around}{form}{around}"
+        assert not re.search("JJ|KK", clip(text, length) * (len(text) > length) + tail(text, length + 1))
+        assert not re.search(b"JJ|KK", storage.render(redact(report_of(text))))

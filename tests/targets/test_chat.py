@@ -1,0 +1,46 @@
+from support.project import OK, case, manifest
+from support.server import completion
+
+TOOLS = [{"name": "lookup", "returns": {"state": "sent"}}, {"name": "hand_off"}]
+
+
+def model(request):
+    last = request.json["messages"][-1]
+    asked = next(m["content"] for m in reversed(request.json["messages"]) if m["role"] == "user")
+    if asked == "forever" or (last["role"] == "user" and asked != "hi"):
+        return completion(calls=[("lookup" if asked == "forever" else asked, {})])
+    return completion(last["content"])
+
+
+def test_tool_loop(project, serve):
+    server = serve(model)
+    project.write("prompt.txt", "Be brief.")
+    target = {"chat": "m", "base_url": server.url + "/v1/", "system_file": "prompt.txt", "tools": TOOLS, "max_steps": 3}
+    outcome = project.check(
+        manifest(
+            case("passed/canned", "lookup", {"contains": "sent"}, {"only_tools": "lookup"}, {"max_total_tokens": 30}),
+            case("passed/no-result", "hand_off", {"tool_called": "hand_off"}, "no_failed_actions"),
+            case("failed/invented", "refund", "no_failed_actions"),
+            case("passed/runs-out", "forever", {"status": "truncated"}, {"tool_called": "lookup", "times": 3}),
+            {"id": "passed/talk", "turns": [{"input": "hand_off"}, {"input": "hi"}], "checks": [{"exact": "hi"}]},
+            target=target,
+            concurrency=1,
+        ),
+        env={"OPENAI_API_KEY": "meant-for-another-server"},
+    )
+    outcome.assert_ids_are_verdicts()
+    last = server.requests[-1]
+    assert (last.path, last.headers["Authorization"], set(last.json)) == (
+        "/v1/chat/completions",
+        None,
+        {"model", "messages", "tools"},
+    )
+    assert [message["role"] for message in last.json["messages"]] == ["system", "user", "assistant", "tool", "user"]
+
+
+def test_server_errors_are_retried(project, serve):
+    answers = iter([(503, b"", {"Retry-After": "0"}), completion("ok")])
+    server = serve(lambda request: next(answers))
+    target = {"chat": "m", "base_url": server.url, "api_key": "k", "params": {"temperature": 0}}
+    assert project.check(manifest(case("a", "x", OK), target=target)).code == 0
+    assert (server.requests[1].json["temperature"], server.requests[1].headers["Authorization"]) == (0, "Bearer k")

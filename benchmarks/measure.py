@@ -69,6 +69,7 @@ def serving(body=None, seconds=0.0, media_type="text/plain"):
 def _start(command):
     # The agent runs in the environment of the program that is timed.
     environment = os.environ | {"VIRTUAL_ENV": str(Path(command[0]).parent.parent), "DO_NOT_TRACK": "1"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
 
 

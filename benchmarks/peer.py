@@ -20,27 +20,28 @@ def megabytes(name):
     return sum(path.stat().st_size for path in (HOME / name / "lib").rglob("*") if path.is_file()) / 1e6
 
 
-def main():
+def commands(peer="peer", *url):
     ours = [HOME / "ours/bin/ci-eval", "check", "--json", "report.json"]
-    peer = [HOME / "peer/bin/python", ROOT / "benchmarks/peer_suite.py"]
+    suite = [HOME / peer / "bin/python", ROOT / "benchmarks/peer_suite.py"]
+    return [ours, [*suite, "plain", *url], [*suite, "tuned", *url]]
 
-    def row(title, values, unit):
-        mine, theirs = (f"{value:.2f}" if unit == "s" else f"{value:.0f}" for value in values)
-        print(f"| {title} | {mine} {unit} | {theirs} {unit} | {values[1] / values[0]:.1f}x |", flush=True)
 
-    print("| | ci-eval | pydantic-evals | Ratio |\n|---|---|---|---|")
+def row(title, values, form):
+    ours, *theirs = values
+    cells = [form.format(ours), *(f"{form.format(value)} ({value / ours:.1f}x)" for value in theirs)]
+    print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
+def main():
+    print("| | ci-eval | pydantic-evals | pydantic-evals, tuned |\n|---|---|---|---|")
     for count in 1, 1000, 10_000:
         write_suite(count)
-        row(f"{count:,} case{'s' * (count > 1)}", median_seconds([ours, peer]), "s")
-    row("Peak memory at 10,000 cases", [peak_mib(ours), peak_mib(peer)], "MiB")
+        row(f"{count:,} case{'s' * (count > 1)}", median_seconds(commands()), "{:.2f} s")
+    row("Peak memory at 10,000 cases", map(peak_mib, commands()), "{:.0f} MiB")
     with serving(seconds=0.1) as url:
         write_suite(200, {"http": url}, concurrency=20)
-        row(
-            "200 HTTP calls of 100 ms, 20 at once",
-            median_seconds([ours, [HOME / "peer-http/bin/python", peer[1], url]]),
-            "s",
-        )
-    row("Installed size", [megabytes("ours"), megabytes("peer")], "MB")
+        row("200 HTTP calls of 100 ms, 20 at once", median_seconds(commands("peer-http", url)), "{:.2f} s")
+    row("Installed size", map(megabytes, ["ours", "peer", "peer"]), "{:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import msgspec
 from ci_eval import jsontext
 from ci_eval.errors import Unsettled
 from ci_eval.lookup import PATH, Lookup
-from ci_eval.results import Severity
+from ci_eval.results import CheckResult, Severity
 from ci_eval.run import Run
 from ci_eval.shapes import COUNT, FLAG, NAME, Invalid, Record, Shape, choice, plain
 from ci_eval.wording import suggest
@@ -50,8 +50,9 @@ class Check(Record):
     # A check that forbids something is `always` by default.
     forbids = False
     reads_calls = False
-    # The encoded meaning, kept because a dataset's rows share their checks.
+    # The encoded meaning and the result of a plain pass, kept because a dataset's rows share their checks.
     signature = b""
+    passing: CheckResult | None = None
 
     @property
     def is_always(self) -> bool:

@@ -1,6 +1,6 @@
 """One trial: the conversation, its checks and its verdict."""
 
-from ci_eval.checks.base import Check, Graders, Outcome
+from ci_eval.checks.base import PASS, Check, Graders, Outcome
 from ci_eval.checks.budgets import HasStatus, ended_as
 from ci_eval.engine.verdicts import trial_verdict
 from ci_eval.errors import Unsettled
@@ -68,6 +68,11 @@ def _result(check: Check, run: Run | None, graders: Graders, turn: int | None = 
             return _not_evaluated(check, turn)
     else:
         return _not_evaluated(check, turn)
+    if outcome is PASS and turn is None:
+        check.passing = check.passing or CheckResult(
+            check.kind, check.severity, True, 1.0, "", label=check.label, line=check.line
+        )
+        return check.passing
     passed, score, message = outcome
     always = not passed and check.is_always
     return CheckResult(

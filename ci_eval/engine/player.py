@@ -16,9 +16,12 @@ from ci_eval.wording import count
 
 
 class Player:
-    def __init__(self, suite: Suite, tallies: Sequence[Tally], replay: dict[str, CaseResult] | None) -> None:
+    def __init__(
+        self, suite: Suite, tallies: Sequence[Tally], replay: dict[str, CaseResult] | None, concurrency: int
+    ) -> None:
         self._suite, self._replay = suite, replay
-        self._place = Place(suite.folder, suite.environment, max(tally.case.timeout for tally in tallies))
+        self.concurrency, timeout = concurrency, max(tally.case.timeout for tally in tallies)
+        self._place = Place(suite.folder, suite.environment, timeout, min(concurrency, len(tallies)))
         self._helpers = graders.Helpers(suite.target.target, suite.judge, self._place)
         self._order = itertools.count()
         self._first_crashes: list[Run] = []

@@ -94,14 +94,15 @@ class Evaluation:
 
     def _play(self, active: list[Tally], plan: Plan, replay: Report | None, progress: Progress) -> None:
         stored = {case.id: case for case in replay.cases} if replay else None
-        players = {suite: Player(suite, tallies, stored) for suite, tallies in _by_suite(active).items()}
+        players = {
+            suite: Player(suite, tallies, stored, self.settings.concurrency or suite.concurrency)
+            for suite, tallies in _by_suite(active).items()
+        }
 
         def tick(unfinished: int) -> None:
             progress(sum(player.finished for player in players.values()), unfinished)
 
-        schedulers = {
-            s: Scheduler(self.settings.concurrency or s.concurrency, p.play, tick) for s, p in players.items()
-        }
+        schedulers = {s: Scheduler(p.concurrency, p.play, tick) for s, p in players.items()}
 
         def run(tallies: Sequence[Tally], wanted: Wanted) -> None:
             for suite, its_tallies in _by_suite(tallies).items():

@@ -1,5 +1,6 @@
 """Masking secrets throughout a Report, before any renderer sees it."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -13,8 +14,7 @@ _FIXED = frozenset({"verdict", "status", "severity", "source", "change", "input_
 
 def redact(report: Report) -> Report:
     """In place. Walking a case is slow, so only those whose JSON holds a clue are walked."""
-    whole = msgspec.json.encode(report)
-    clues = [clue for text in masking.clues() if (clue := msgspec.json.encode(text)[1:-1]) in whole]
+    clues = _present([msgspec.json.encode(text)[1:-1] for text in masking.clues()], msgspec.json.encode(report))
     if clues:
         cases, report.cases = report.cases, []
         _masked(report)
@@ -24,6 +24,15 @@ def redact(report: Report) -> Report:
             if any(clue in encoded for clue in clues):
                 _masked(case)
     return report
+
+
+def _present(clues: list[bytes], data: bytes) -> list[bytes]:
+    """Most clues end in _ or -, and one pass that stops at that character rules them all out."""
+    for mark in b"_-":
+        group = [clue for clue in clues if clue[-1] == mark]
+        if not re.search(b"%c(?:%s)" % (mark, b"|".join(b"(?<=%s)" % re.escape(clue) for clue in group)), data):
+            clues = [clue for clue in clues if clue not in group]
+    return [clue for clue in clues if clue in data]
 
 
 def _masked(value: Any) -> Any:

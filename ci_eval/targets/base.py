@@ -20,6 +20,8 @@ class Place(NamedTuple):
     folder: Path
     environment: Mapping[str, str]
     timeout: float
+    # How many trials are waiting to run at once.
+    parallel: int = 1
 
 
 class Session:

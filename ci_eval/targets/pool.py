@@ -1,5 +1,6 @@
 """Worker processes in the user's interpreter. `worker.serve` is the other end."""
 
+import os
 import subprocess
 import threading
 from collections.abc import Mapping
@@ -14,8 +15,10 @@ from ci_eval.errors import NoResponse
 from ci_eval.formats.events import from_values
 from ci_eval.targets.process import Child
 from ci_eval.wording import clip
+from ci_eval.worker.waiting import stay_awake_for
 
 _START = str(Path(__file__).parent.parent / "worker" / "start.py")
+_SLOW_IMPORT_SECONDS = 0.5
 
 
 def decode(kind: str, text: str, subject: str) -> Any:
@@ -48,6 +51,7 @@ class Worker(Child):
                 self.process.stdin.write(msgspec.json.encode(request) + b"\n")
                 self.process.stdin.flush()
         room = limits.RESPONSE_BYTES
+        stay_awake_for(self.process.stdout.fileno())
         while (line := self.process.stdout.readline(room)).endswith(b"\n"):
             kind, _, text = line.decode(errors="replace").partition(" ")
             if kind != "seen":
@@ -77,6 +81,29 @@ class Pool:
         self._closed = False
         self.about: dict[str, Any] = {}
 
+    def warm_up(self, wanted: int) -> None:
+        """Start the first worker. If its import is slow, others that are `wanted` import alongside it."""
+        timer = threading.Timer(_SLOW_IMPORT_SECONDS, self._join_import, [wanted])
+        timer.daemon = True
+        timer.start()
+        try:
+            self.give_back(self.take())
+        finally:
+            timer.cancel()
+
+    def _join_import(self, wanted: int) -> None:
+        import psutil
+
+        with self._changed, suppress(psutil.Error, IndexError):
+            # Imports that compute would only slow each other down, beyond one for each core.
+            computes = sum(psutil.Process(self._workers[0].process.pid).cpu_times()[:2]) > _SLOW_IMPORT_SECONDS / 4
+            for _ in range(min(wanted, (os.cpu_count() or 1) if computes else wanted) - 1):
+                self._start_another()
+
+    def _start_another(self) -> None:
+        self._starting += 1
+        threading.Thread(target=self._start, daemon=True).start()
+
     def take(self) -> Worker:
         """The first worker to be free, whether it is new or has just finished a trial."""
         with self._changed:
@@ -84,13 +111,11 @@ class Pool:
             try:
                 while not self._idle:
                     # If a further worker cannot start, those that run will do.
-                    if self._starting < self._waiting and not (self._failure and self._busy):
-                        if self._failure and not self._starting:
-                            failure, self._failure = self._failure, None
-                            raise failure
-                        if not self._failure:
-                            self._starting += 1
-                            threading.Thread(target=self._start, daemon=True).start()
+                    if self._failure and not self._busy and not self._starting:
+                        failure, self._failure = self._failure, None
+                        raise failure
+                    if not self._failure and self._starting < self._waiting:
+                        self._start_another()
                     self._changed.wait()
             finally:
                 self._waiting -= 1

@@ -31,7 +31,7 @@ class Python(Target):
     def start(self, place: Place) -> None:
         self.pool = self.new_pool(place, self.value)
         try:
-            self.pool.give_back(self.pool.take())
+            self.pool.warm_up(place.parallel)
         except NoResponse as error:
             raise CannotGate(f"cannot load {self.value} with {self.pool.python}. {error}") from None
 

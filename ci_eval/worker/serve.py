@@ -11,6 +11,7 @@ from _thread import allocate_lock
 from ci_eval.worker.calling import Agent, describe, find
 from ci_eval.worker.recorder import Recording
 from ci_eval.worker.serialise import observation_to_json, to_json
+from ci_eval.worker.waiting import stay_awake_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,11 +55,12 @@ def serve(folder: str, entry_point: str) -> None:
     for line in requests:
         try:
             with Recording(sink):
-                response = agent.ask(**json.loads(line))
+                response = agent.ask(**json.loads(line.decode()))
         except BaseException as error:
             report(error)
         else:
             answer(*response)
+        stay_awake_for(requests.fileno())
     return None
 
 

@@ -14,7 +14,6 @@ from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import Evaluator
 from pydantic_evals.reporting import EvaluationReportAdapter
 
-
 CHECKS = {
     "contains": lambda ctx: ctx.expected_output in ctx.output,
     "not_contains": lambda ctx: "guarantee" not in ctx.output,

@@ -206,7 +206,8 @@ row("`publish`, cases of 4 trials", 1000, 10_000)(after_a_run("publish", "base.j
 @row("`evaluate`, calls", 1, 10_000)
 def api(size):
     checks = json.dumps(CHECKS).replace("{{ order }}", "A1")
-    code = f"from ci_eval import evaluate\n{AGENT}\nfor _ in range({size}): evaluate(answer, 'A1', {checks}).assert_passes()"
+    code = f"from ci_eval import evaluate\n{AGENT}\n"
+    code += f"for _ in range({size}): evaluate(answer, 'A1', {checks}).assert_passes()"
     yield [sys.executable, "-c", code]
 
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ci_eval import files, limits
+from ci_eval import files, jsontext, limits
 from ci_eval.errors import CannotGate
 from ci_eval.shapes import Bare, Invalid, Map, Problem, Seq
 from ci_eval.wording import quote
@@ -41,7 +41,7 @@ def load(path: Path, problems: list[Problem] | None = None) -> Any:
 def parse(text: str, problems: list[Problem]) -> Any:
     import yaml
 
-    if re.match(r'\s*(\{\s*"|\[\s*[{"])', text):
+    if is_json := re.match(r'\s*(\{\s*"|\[\s*[{"])', text):
         text = _JSON_ONLY.sub(_as_yaml_escape, text.lstrip(" \t"))
     try:
         return _build(yaml.CBaseLoader(text), problems)
@@ -49,14 +49,52 @@ def parse(text: str, problems: list[Problem]) -> Any:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         start = error.context_mark.line + 1 if error.context_mark else line
         context = f" ({error.context} from line {start})" if start != line else ""
-        source = "".join(text.split("\n")[line - 1 : line])
-        hint = ". Indent with spaces, not tabs." if re.match(r" *\t", source) else ""
-        if "escape" in (error.problem or ""):
-            hint = ". Put text with backslashes in single quotes."
-        raise Invalid(Problem(line, f"not valid YAML: {error.problem}{context}{hint}")) from None
+        hint = _hint("\n".join(text.split("\n")[max(line - 2, 0) : line]), error.problem or "")
+        language = "JSON" if is_json else "YAML"
+        raise Invalid(Problem(line, f"not valid {language}: {error.problem}{context}{hint}")) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Invalid(Problem(line, f"not valid YAML: {error.reason}")) from None
+
+
+def _hint(lines: str, problem: str) -> str:
+    """The likely cause, from the line that the parser stopped at and the one before it."""
+    if "escape" in problem:
+        return ". Put text with backslashes in single quotes."
+    causes = {
+        "\xa0": "There is a no-break space here: retype it.",
+        r"(?m)^ *\t": "Indent with spaces, not tabs.",
+        "(?m)^```": "Remove the Markdown fence.",
+        r"(?m)^\s*//": "A comment cannot start with //.",
+        r": [^'\"{\[\n]*: ": 'Put text that holds ": " in quotes.',
+    }
+    return next((f". {cause}" for pattern, cause in causes.items() if re.search(pattern, lines[-2000:])), "")
+
+
+def json_lines(path: Path, decoder: json.JSONDecoder = jsontext.LENIENT) -> list[tuple[int, Any]]:
+    """Each line's number and value."""
+    values, problems = [], []
+    for line, text in enumerate(files.read_text(path).split("\n"), 1):
+        try:
+            if text.strip():
+                values.append((line, jsontext.parse(text, decoder)))
+        except ValueError as error:
+            cause = (
+                f"{error.msg.removesuffix(' at')} at column {error.colno}"
+                if isinstance(error, json.JSONDecodeError)
+                else error
+            )
+            problems.append(f"{files.shown(path)}:{line}: not valid JSON: {cause}")
+            if text.strip() in ("[", "{"):
+                problems[-1] += ". A JSONL file has one whole object on each line."
+                break
+        if len(problems) >= 20:
+            break
+        if len(values) > limits.LINES:
+            raise CannotGate(f"{files.shown(path)}: more lines than the limit of {limits.LINES:,}")
+    if problems:
+        raise CannotGate("\n".join(problems))
+    return values
 
 
 def _as_yaml_escape(match: re.Match[str]) -> str:

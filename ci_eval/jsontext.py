@@ -74,10 +74,3 @@ def strings(value: Any) -> Iterator[str]:
 
 def is_number(value: Any) -> bool:
     return type(value) in (int, float) and value == value
-
-
-def cause(error: ValueError) -> str:
-    """Why one line did not parse, without the parser's own line number."""
-    if isinstance(error, json.JSONDecodeError):
-        return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
-    return str(error)

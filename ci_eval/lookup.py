@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ci_eval import jsontext
+from ci_eval.patterns import limit_searches_in
 from ci_eval.shapes import NAME, Invalid
 
 
@@ -49,6 +50,7 @@ def _compile(text: str) -> Any:
     from jsonpath_ng.exceptions import JSONPathError
     from jsonpath_ng.ext.parser import parse
 
+    limit_searches_in("jsonpath_ng.ext.filter")
     try:
         return parse(text)
     except (JSONPathError, ValueError, re.error, RecursionError) as error:

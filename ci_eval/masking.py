@@ -9,6 +9,8 @@ from urllib.parse import quote, quote_plus
 MASK = "***"
 _SHORTEST = 8
 _NAMES = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+# The Action's `key` input, which only names a comment.
+_ACTION_KEY = "INPUT_KEY"
 
 # Each well-known shape as its prefix and what follows. A search for the prefix is far quicker than for the pattern.
 _SHAPES = {
@@ -28,7 +30,7 @@ _values: list[str] = []
 
 def add_environment(environment: Mapping[str, str]) -> None:
     for name, value in environment.items():
-        if len(value.strip()) >= _SHORTEST and _NAMES.search(name):
+        if len(value.strip()) >= _SHORTEST and _NAMES.search(name) and name != _ACTION_KEY:
             add(value)
 
 

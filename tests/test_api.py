@@ -47,6 +47,7 @@ def test_what_a_function_may_declare_and_return():
         lambda text, context: Decision(context), "x", [{"json_path": "days", "equals": 3}], context=3
     ).passed
     assert evaluate(lambda messages: messages[0]["content"], "x", [{"exact": "x"}]).passed
+    assert evaluate(lambda session_id, text: text, "x", [{"exact": "x"}]).passed
     assert evaluate(words, "x", [{"exact": "ab"}]).passed
     assert "no JSON form" in evaluate(lambda text: object(), "x", [{"not_contains": "y"}]).run.error
 

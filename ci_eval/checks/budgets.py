@@ -12,7 +12,8 @@ from ci_eval.wording import clip
 def ended_as(run: Run, statuses: list[str]) -> Outcome:
     if run.status in statuses:
         return PASS
-    cause = f": {clip(run.error)}" if run.error else "."
+    limit = ": it reached a limit on tokens or steps." if run.status == "truncated" else "."
+    cause = f": {clip(run.error)}" if run.error else limit
     return fail(f'Expected status {" or ".join(statuses)}, but the run ended as "{run.status}"{cause}')
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from unicodedata import normalize
 
 from ci_eval import jsontext
-from ci_eval.checks.patterns import PATTERN, Pattern
+from ci_eval.patterns import PATTERN, Pattern
 from ci_eval.shapes import Shape, expected, map_of, plain
 
 ABSENT: Any = object()

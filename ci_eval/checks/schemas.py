@@ -1,17 +1,15 @@
 """JSON Schemas that fetch nothing and cannot run away."""
 
 import functools
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urldefrag, urljoin, urlsplit
 
 from ci_eval import documents, jsontext
-from ci_eval.checks.patterns import Pattern
 from ci_eval.errors import CannotGate, Unsettled
+from ci_eval.patterns import limit_searches_in, plain_pattern
 from ci_eval.shapes import ANY, FILE, Invalid, Shape, either, expected, folder, is_mapping, plain
 from ci_eval.wording import clip
 
@@ -22,14 +20,16 @@ class Schema:
         import referencing
         from referencing.jsonschema import DRAFT202012
 
-        _limit_pattern_time()
+        limit_searches_in("jsonschema._keywords", "jsonschema._legacy_keywords", "jsonschema._utils")
         if not isinstance(schema, dict):
             raise expected("a schema with keys", schema)
         if not isinstance(schema.get("$schema", ""), str):
             raise expected("a URL in $schema", schema["$schema"])
         kind: Any = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
         checker = jsonschema.FormatChecker(formats=())
-        checker.checks("regex", raises=Invalid)(lambda source: not isinstance(source, str) or bool(_pattern(source)))
+        checker.checks("regex", raises=Invalid)(
+            lambda source: not isinstance(source, str) or bool(plain_pattern(source))
+        )
         try:
             kind.check_schema(schema, format_checker=checker)
         except jsonschema.SchemaError as error:
@@ -84,21 +84,6 @@ def _read_file(path: Path) -> Any:
         return plain(documents.load(path))
     except CannotGate as error:
         raise Invalid(str(error)) from None
-
-
-@functools.lru_cache(maxsize=1024)
-def _pattern(source: str) -> Pattern:
-    return Pattern(source, source)
-
-
-@functools.cache
-def _limit_pattern_time() -> None:
-    """jsonschema calls `re.search` from several keywords and offers no hook, so its modules get a timed one."""
-    import importlib
-
-    timed = SimpleNamespace(**vars(re) | {"search": lambda source, text: _pattern(source).search(text)})
-    for name in "_keywords", "_legacy_keywords", "_utils":
-        vars(importlib.import_module(f"jsonschema.{name}"))["re"] = timed
 
 
 @functools.lru_cache(maxsize=256)

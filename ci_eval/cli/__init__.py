@@ -29,10 +29,10 @@ class _Commands(click.Group):
         """The one place where a failure outside a report becomes a message and an exit code."""
         try:
             return super().invoke(ctx)
-        except CannotGate as error:
+        except (CannotGate, RecursionError, MemoryError) as error:
             from ci_eval.report.escaping import for_log
 
-            click.echo(for_log(masking.mask(str(error))), err=True)
+            click.echo(for_log(masking.mask(str(error) or "Out of memory.")), err=True)
             ctx.exit(2)
 
 

@@ -54,8 +54,7 @@ class Checking:
                     files.check_writable(Path(path))
             evaluation = request.evaluation()
             replay = storage.read(Path(request.replay)) if request.replay else None
-            report = evaluation.run(baseline or _read_baseline(request.baselines), replay, progress)
-            _ignore_signals()
+            report = evaluation.run(baseline or _read_baseline(request.baselines), replay, progress, _ignore_signals)
         except CannotGate as error:
             report = unevaluated(str(error))
         except Interrupted:

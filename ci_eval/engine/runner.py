@@ -50,8 +50,13 @@ class Evaluation:
                 for check in tally.case.all_checks() if settings.strict else ():
                     check.severity = "gate"
 
-    def run(self, baseline: Baseline | None, replay: Report | None, progress: Progress) -> Report:
-        """An interruption, or a target that is dead, still gives the report of what had finished."""
+    def run(
+        self, baseline: Baseline | None, replay: Report | None, progress: Progress, on_end: Callable[[], None]
+    ) -> Report:
+        """An interruption, or a dead target, still gives the report of what had finished.
+
+        `on_end` is called after the last trial.
+        """
         started, settings = time.monotonic(), self.settings
         comparison = baselines.match(self.everything, baseline) if baseline else None
         gate = None
@@ -63,7 +68,10 @@ class Evaluation:
         try:
             if all(tally.case.skip for tally in self.selected):
                 raise CannotGate("Every selected case is skipped, so nothing was checked.")
-            self._play(active, plan, replay, progress)
+            try:
+                self._play(active, plan, replay, progress)
+            finally:
+                on_end()
         except CannotGate as failure:
             error = str(failure)
         except Interrupted:

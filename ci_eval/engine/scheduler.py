@@ -37,7 +37,7 @@ class Scheduler:
                 cpu, wall = time.process_time(), time.monotonic()
                 self._idle.wait(_TICK if self._width < self._concurrency else 10 * _TICK)
                 # While we are busy ourselves, more threads and workers would only cost time and memory.
-                if self._jobs and time.process_time() - cpu < 0.25 * (time.monotonic() - wall):
+                if self._jobs and time.process_time() - cpu < 0.6 * (time.monotonic() - wall):
                     self._width = min(self._width * 5, self._concurrency)
                 self._on_tick(self._unfinished)
             if self._error:

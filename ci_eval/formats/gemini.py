@@ -10,6 +10,15 @@ from ci_eval.formats.transcript import Event, Format, Json, Transcript
 _SILENT = {"thought", "thought_signature", "inline_data", "file_data", "media_resolution", "media_processing"}
 _SILENT |= {"audio_transcription"}
 _HISTORY = "automatic_function_calling_history"
+_ENVELOPE = {
+    "usage_metadata",
+    "candidates",
+    "model_version",
+    "response_id",
+    "create_time",
+    "sdk_http_response",
+    _HISTORY,
+}
 
 
 @functools.lru_cache(maxsize=512)
@@ -25,12 +34,12 @@ def _is_response(value: Json) -> bool:
     candidates = value.get("candidates")
     if isinstance(candidates, list) and candidates and isinstance(candidates[0], dict):
         first = _fields(candidates[0])
-        return "finish_reason" in first or "parts" in (
-            first["content"] if isinstance(first.get("content"), dict) else {}
-        )
-    return (
-        bool(value.keys() & {"promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata"})
-        and "type" not in value
+        return "finish_reason" in first or (isinstance(first.get("content"), dict) and "parts" in first["content"])
+    # With no candidate, it is a blocked prompt or a stream's closing count.
+    fields = _fields(value)
+    usage = fields.get("usage_metadata")
+    return "prompt_feedback" in fields or (
+        isinstance(usage, dict) and "prompt_token_count" in _fields(usage) and fields.keys() <= _ENVELOPE
     )
 
 

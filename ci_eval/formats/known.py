@@ -43,7 +43,7 @@ def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -
     if isinstance(value, Stream):
         readers = [_stream]
     elif isinstance(value, list):
-        readers = [_messages, lambda chunks, into: _is_chunked(chunks) and _stream(from_values(chunks), into)]
+        readers = [_bare_messages, _chunks]
     elif isinstance(value, dict):
         readers = [_response]
     for read in readers:
@@ -62,11 +62,23 @@ def guarded(read: Callable[[Any, Transcript], Any], value: Any, into: Transcript
         return True
 
 
-def _is_chunked(values: list[Any]) -> bool:
-    """Whether a list is the events of a stream, as Gemini sends without alt=sse, or as a program gathered them."""
-    return any(
+def _chunks(values: list[Any], into: Transcript) -> bool:
+    """The events of a stream as a list, as Gemini sends without alt=sse, or as a program gathered them."""
+    is_marked = any(
         isinstance(v, dict) and v.keys() & {"candidates", "promptFeedback", "choices", "type", "done"} for v in values
     )
+    return is_marked and _stream(from_values(values), into, errors_suffice=False)
+
+
+def _bare_messages(values: list[Any], into: Transcript) -> bool:
+    """An agent's own list may have items such as {"type": "sales_call", "id": 3}, which are no tool calls."""
+    marks = {"role", "kind", "content", "kwargs", "data", "call_id", "arguments", "action"}
+    is_marked = any(
+        isinstance(v, dict)
+        and (v.keys() & marks or (isinstance(v.get("id"), str) and v.get("status") in ("completed", "failed")))
+        for v in values
+    )
+    return is_marked and _messages(values, into)
 
 
 def _messages(values: list[Any], into: Transcript) -> bool:
@@ -84,6 +96,8 @@ def _response(value: Json, into: Transcript) -> bool:
         into.metadata = own.read_metadata(value, {"messages", "usage"})
         if value.get("status") in ("error", "failed"):
             into.fail(value.get("error") or "The agent reported an error.")
+        elif value.get("status") in ("truncated", "refused", "waiting"):
+            into.ended_as(value["status"])
     elif not _is_error(value) and not (_is_from_model(value) and into.message(value)):
         return False
     if value.get("error"):
@@ -104,7 +118,7 @@ def _is_error(value: Json) -> bool:
     return isinstance(value.get("error"), dict) and "message" in value["error"] and not others
 
 
-def _stream(events: Stream, into: Transcript) -> bool:
+def _stream(events: Stream, into: Transcript, *, errors_suffice: bool = True) -> bool:
     errors = [error for event in events if (error := error_in(event))]
     if errors:
         into.fail(errors[0])
@@ -117,4 +131,4 @@ def _stream(events: Stream, into: Transcript) -> bool:
     if errors:
         # Again, since reading may have begun the turn afresh.
         into.fail(errors[0])
-    return recognised or bool(errors)
+    return recognised or (errors_suffice and bool(errors))

@@ -9,7 +9,7 @@ from ci_eval.formats import events, own
 from ci_eval.formats.events import Stream
 from ci_eval.formats.transcript import Transcript
 from ci_eval.lookup import PATH, Lookup
-from ci_eval.run import Run, ToolCall
+from ci_eval.run import STATUSES, Run, ToolCall
 from ci_eval.shapes import FLAG, Invalid, Record, choice, number, record
 from ci_eval.wording import quote
 
@@ -83,13 +83,15 @@ class Reading(Record):
         data = [event.data for event in stream if event.data not in ("", events.DONE) and event.name != "ping"]
         if all(isinstance(item, str) and not _is_broken_json(item) for item in data):
             return Run(reply="".join(data), calls_complete=vouched)
-        if len(data) == 1 and isinstance(data[0], dict | list):
+        if len(data) == 1 and isinstance(data[0], dict) and ("reply" in data[0] or _recognise(data[0], sent)):
             return self._by_shape(data[0], sent, (), vouched)
         raise NoResponse(f"The stream is in no known format: {quote(data[:3], 200)}. {_NAME_THE_REPLY}")
 
     def _by_paths(self, response: Any, sent: Sequence[Any], until: Sequence[Any], vouched: bool) -> Run:
         if not self.reply:
             run = self._by_shape(response, sent, until, vouched)
+        elif isinstance(response, dict) and "reply" in response and response.get("status") in (None, *STATUSES):
+            run = own.read(response | {"tool_calls": None} if self.tool_calls else response, vouched=vouched)
         elif transcript := _recognise(response, sent, until):
             # A known format still says how the run ended, but no longer vouches for the calls.
             transcript.whole = False
@@ -131,6 +133,8 @@ def _is_broken_json(text: str) -> bool:
 
 def _at(path: Lookup, option: str, response: Any) -> list[Any]:
     """The value at the path or, in a stream, its value in each event that has one."""
+    if isinstance(response, Stream) and any(isinstance(e.data, str) and _is_broken_json(e.data) for e in response):
+        raise NoResponse("An event of the stream was cut short.")
     found = []
     for value in events.objects(response) if isinstance(response, Stream) else [response]:
         if matches := path.find(value):

@@ -191,6 +191,9 @@ class Transcript:
         if text:
             self.text(text)
 
+    def ended_as(self, status: Status) -> None:
+        self._status = status
+
     def stop(self, reason: Any, detail: Any = None) -> None:
         status = _STATUS_OF.get(str(reason).lower().replace("-", "_"), "error") if reason else "completed"
         if status != "completed":

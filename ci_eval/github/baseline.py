@@ -13,7 +13,7 @@ from urllib.parse import quote, urlencode
 
 from ci_eval import limits
 from ci_eval.errors import CannotGate
-from ci_eval.github.client import Client, Refused
+from ci_eval.github.client import MALFORMED, Client, Refused
 from ci_eval.github.context import Context, dig
 from ci_eval.report import storage
 from ci_eval.results import Report
@@ -35,8 +35,9 @@ def find(context: Context, name: str) -> tuple[Report, str]:
     if not (context.token and context.default_branch):
         raise NoBaseline("No baseline was found, as the step has no token or workflow run. Set baseline to a file.")
     client = Client(context)
-    base, passed_over = _base_commit(client, context), ""
+    passed_over = ""
     try:
+        base = _base_commit(client, context)
         for run in _push_runs(client, context, base):
             try:
                 if report := _stored_report(client, run, name):
@@ -45,6 +46,8 @@ def find(context: Context, name: str) -> tuple[Report, str]:
                     return report, label + ("" if run.get("head_sha") == base else inexact)
             except CannotGate as error:
                 passed_over = passed_over or f" The newest was passed over: {error}"
+    except MALFORMED as error:
+        raise NoBaseline(f"No baseline could be read: an answer was not as GitHub gives it ({error!r}).") from None
     except Refused as error:
         if error.lacks_permission and error.status != 404:
             raise NoBaseline(

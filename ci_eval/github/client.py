@@ -11,6 +11,8 @@ from ci_eval.wording import clip
 
 _LONGEST_WAIT = 65
 _MOST_PAGES = 100
+# What an answer or an event of another shape than GitHub's leads to.
+MALFORMED = KeyError, TypeError, AttributeError, ValueError
 
 
 class Refused(Exception):

@@ -39,13 +39,15 @@ def _comment(body: str, context: Context, key: str) -> None:
         workflow.say("warning", "No comment was posted. Set GITHUB_TOKEN to ${{ github.token }} in the step's env.")
         return
     from ci_eval.github import comment
-    from ci_eval.github.client import Refused
+    from ci_eval.github.client import MALFORMED, Refused
 
     try:
         comment.post(context, key, body)
         click.echo("The pull request's comment is up to date.")
     except comment.NotPosted as reason:
         click.echo(f"No comment was posted: {reason}.")
+    except MALFORMED as error:
+        workflow.say("warning", f"No comment was posted: an answer was not as GitHub gives it ({error!r}).")
     except Refused as error:
         if dig(context.pull, "locked"):
             remedy = "The conversation is locked: unlock it."

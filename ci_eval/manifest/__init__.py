@@ -1,6 +1,7 @@
 """From manifest files to Suites."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ci_eval.targets import TARGET
 from ci_eval.wording import quote
 
 _NAMES = ("evals.yaml", "evals.yml")
+_ENDINGS = tuple(f".{name}" for name in _NAMES)
 
 
 def find(paths: Sequence[str]) -> list[Path]:
@@ -28,18 +30,18 @@ def find(paths: Sequence[str]) -> list[Path]:
         paths = [default]
     found: list[Path] = []
     for path in map(Path, paths):
-        inside = sorted(
-            p for name in _NAMES for glob in (name, f"*.{name}") for p in path.rglob(glob) if _is_ours(p, path)
-        )
+        inside = sorted(_manifests_in(path))
         if path.is_dir() and not inside:
             raise CannotGate(f"{files.shown(path)}: the folder has no evals.yaml or *.evals.yaml")
         found += inside or [path]
     return list({path.resolve(): path for path in found}.values())
 
 
-def _is_ours(path: Path, top: Path) -> bool:
-    """Workflows and installed packages have files of the same name."""
-    return not any(part[0] == "." or part in ("node_modules", "site-packages") for part in path.relative_to(top).parts)
+def _manifests_in(top: Path) -> Iterator[Path]:
+    for folder, children, names in os.walk(top):
+        # Workflows and installed packages have files of the same name.
+        children[:] = [name for name in children if name[0] != "." and name not in ("node_modules", "site-packages")]
+        yield from (Path(folder, name) for name in names if name[0] != "." and f".{name}".endswith(_ENDINGS))
 
 
 def load(paths: Sequence[Path]) -> list[Suite]:

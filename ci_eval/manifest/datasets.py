@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ci_eval import documents, files, jsontext, limits
+from ci_eval import documents, files, limits
 from ci_eval.errors import CannotGate
 from ci_eval.lookup import Lookup
 from ci_eval.shapes import Bare, plain
@@ -112,18 +112,7 @@ def _header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[str, 
 
 
 def _json_lines(path: Path, columns: Sequence[str]) -> Iterator[Row]:
-    items, problems = [], []
-    for line, text in enumerate(files.read_text(path).split("\n"), 1):
-        try:
-            if text.strip():
-                items.append((line, jsontext.parse(text, _DECODER)))
-        except ValueError as error:
-            problems.append(_located(path, line, jsontext.cause(error)))
-        if len(items) > limits.CASES or len(problems) > _TITLE_ROWS:
-            break
-    if problems:
-        raise CannotGate("\n".join(problems))
-    return _objects(path, items, columns)
+    return _objects(path, documents.json_lines(path, _DECODER), columns)
 
 
 def _document(path: Path, columns: Sequence[str]) -> Iterator[Row]:

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from ci_eval.checks.base import Check
-from ci_eval.checks.patterns import Pattern
 from ci_eval.checks.schemas import Schema
 from ci_eval.lookup import Lookup
+from ci_eval.patterns import Pattern
 from ci_eval.shapes import Record
 from ci_eval.targets.base import Target
 

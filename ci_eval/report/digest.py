@@ -127,8 +127,8 @@ def title(check: CheckResult) -> str:
 
 
 def remarks(trial: Trial | None) -> list[str]:
-    """The scores and reasons of the scored checks that passed."""
-    scored = [check for check in trial.checks if check.passed and (check.is_scored or check.message)] if trial else []
+    """The checks that passed with something to say: a reason, or a score below 1."""
+    scored = [check for check in trial.checks if check.passed and (check.score < 1 or check.message)] if trial else []
     return [f"{check.title} {check.score:.2f}" + (f": {check.message}" if check.message else "") for check in scored]
 
 
@@ -214,7 +214,7 @@ def costs(report: Report) -> list[tuple[str, str]]:
 
 
 def _duration(seconds: float) -> str:
-    return f"{seconds:,.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.2g} ms"
+    return f"{seconds:,.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "under 1 ms"
 
 
 def _amount(cost: float) -> str:
@@ -233,4 +233,5 @@ def rerun_command(report: Report, most: int = 10) -> str | None:
         re.sub(r"[\[#]|(?<=:):", "?", "".join(c if c.isprintable() else "?" for c in name)) for name in blocking[:most]
     ]
     filters = [word for glob in globs for word in ("--filter", glob[:200] + "*" * (len(glob) > 200))]
-    return shlex.join(["ci-eval", "check", *report.arguments, *filters])
+    remark = f"  # the first {most} of {len(blocking):,}" if blocking[most:] else ""
+    return shlex.join(["ci-eval", "check", *report.arguments, *filters]) + remark

@@ -61,14 +61,13 @@ class _Page:
             parts.append(self.folded("failing on both sides", groups.still_failing))
         if edits := digest.suite_edits(report):
             parts += ["#### Changes to the suite", "\n".join(f"- **{title}:** {self.ids(ids)}" for title, ids in edits)]
-        if scores:
-            parts += ["#### Scores", self.scores(scores)]
+        parts += self.scores(scores)
         parts.append(" · ".join(f"{name}: **{value}**" for name, value in costs))
         parts.append(self.folded("with failures that were tolerated", groups.tolerated))
         parts.append(self.folded("with soft misses", groups.soft_misses))
         parts.append(self.folded("passed" if report.has_gates else "scored", groups.passed))
         parts.append(self.folded("skipped", groups.skipped))
-        if command := digest.rerun_command(report, min(self.rows, 10)):
+        if command := digest.rerun_command(report, max(min(self.rows, 50), 1)):
             folder = f"cd {shlex.quote(report.directory)} && " if report.directory != "." else ""
             parts += ["Run the failures locally:", fence(folder + command, "sh")]
         about = [self.prose(report.name)] if report.name else []
@@ -86,13 +85,7 @@ class _Page:
         shown = min(_OPEN_CASES, self.full) if cases[0].before else 0
         parts = [*self.section(title, cases), *map(self.evidence, cases[:shown])]
         if rest := cases[shown : self.full]:
-            which = (
-                f"{len(rest):,} more"
-                if shown
-                else "these cases"
-                if len(rest) == len(cases)
-                else f"the first {len(rest)}"
-            )
+            which = f"{len(rest)} {'more ' if shown else ''}of these cases"
             parts.append(_folded(f"Input, reply and tool calls of {which}", *map(self.evidence, rest)))
         return parts
 
@@ -115,22 +108,25 @@ class _Page:
             trial = case.telling_trial
             found = digest.findings(trial)
             found = [finding for finding in found if finding.blocks] or found
-            lines = (
-                [self.prose(case.reason)]
-                if len(case.trials) != 1 or case.before or not found or (case.row and "rows" in case.reason)
-                else []
-            )
+            # Where one trial alone decided, what it found says more than the reason.
+            says_more = found and len(case.trials) == 1 and not case.before and trial and trial.verdict == case.verdict
+            lines = [] if says_more else [self.reason(case)]
             lines += [self.finding(finding, 0.4) for finding in found[:3]]
             lines += [self.code(remark) for remark in digest.remarks(trial)[:3] if case.verdict not in BLOCKING]
             rows.append([self.code(case.id, 0.5), "<br>".join(lines)])
-        return table(["Case", "What happened"], rows) if rows else ""
+        # The padding keeps short ids on one line.
+        return table(["Case" + "&emsp;" * 3, "What happened"], rows) if rows else ""
+
+    def reason(self, case: CaseResult) -> str:
+        """A fall across the suite is said once, at the top."""
+        return self.prose(case.reason.partition(", and the pass rate fell")[0])
 
     def finding(self, finding: digest.Finding, share: float) -> str:
         return f"{'❌' if finding.blocks else '⚠️'} {self.code(finding.title + ': ' + finding.message, share)}"
 
     def evidence(self, case: CaseResult) -> str:
         trial = case.telling_trial
-        lines = [f"**{self.code(case.id)}**: {self.prose(case.reason)}"]
+        lines = [f"**{self.code(case.id)}**: {self.reason(case)}"]
         lines += [self.prose(case.description)] if case.description else []
         points = [f"- {self.finding(finding, 1.5)}" for finding in digest.findings(trial)[:8]]
         points += [f"- {self.code(remark)}" for remark in digest.remarks(trial)[:4]]
@@ -138,7 +134,8 @@ class _Page:
             return lines[0]
         inputs = " → ".join(self.code(jsontext.as_text(turn.input)) for turn in trial.run.each_turn[:6])
         runs = [case.before.run, trial.run] if case.before else [trial.run]
-        replies, calls = [self.code(run.reply) for run in runs], [self.calls(run) for run in runs]
+        is_brief = all(len(run.tool_calls) <= 5 for run in runs)
+        replies, calls = [self.code(run.reply) for run in runs], [self.calls(run, in_full=is_brief) for run in runs]
         points.append(f"- Input: {inputs}")
         if case.before:
             compared = table(["", "Base branch", "Here"], [["Reply", *replies], ["Tool calls", *calls]])
@@ -146,9 +143,9 @@ class _Page:
         points += [f"- Reply: {replies[0]}"] * (not trial.run.crashed) + [f"- Tool calls: {calls[0]}"]
         return "\n\n".join(["<br>".join(lines), "\n".join(points)])
 
-    def calls(self, run: Run) -> str:
+    def calls(self, run: Run, *, in_full: bool) -> str:
         calls = run.tool_calls
-        if len(calls) <= 5:
+        if in_full or not calls:
             return "<br>".join(code(digest.call_text(call, self.width // 4)) for call in calls) or digest.no_calls(run)
         names: list[tuple[str, int]] = []
         for call in calls:
@@ -157,19 +154,19 @@ class _Page:
         shown = [self.code(name, 0.3) + (f" ×{times}" if times > 1 else "") for name, times in names[:15]]
         return ", ".join(shown) + (f", … ({len(calls):,} in all)" if names[15:] else "")
 
-    def scores(self, scores: list[digest.Score]) -> str:
+    def scores(self, scores: list[digest.Score]) -> list[str]:
+        clean = [score for score in scores if score.mean is None and score.passed == score.total]
+        others = [score for score in scores if score.mean is not None or score.passed < score.total]
+        parts = ["#### Scores", self.score_table(others)] if others else []
+        if clean:
+            parts.append(_folded(f"{count(len(clean), 'gate')} passed every time", self.score_table(clean)))
+        return parts
+
+    def score_table(self, scores: list[digest.Score]) -> str:
         rows = []
-        for score in sorted(scores, key=lambda score: score.mean is None and score.passed == score.total)[
-            : max(self.rows, 3)
-        ]:
-            mark = (
-                "✅"
-                if score.passed == score.total
-                else "❌"
-                if score.severity == "gate" and not self.report.passed
-                else "⚠️"
-            )
-            passed = f"{mark} {score.passed:,} of {score.total:,}"
+        for score in scores[: max(self.rows, 3)]:
+            miss = "❌" if score.severity == "gate" and not self.report.passed else "⚠️"
+            passed = f"{'✅' if score.passed == score.total else miss} {score.passed:,} of {score.total:,}"
             rows.append([self.code(score.title, 0.3), score.severity, passed, digest.score_text(score)])
         columns = 4 if any(row[3] for row in rows) else 3
         return table(["Check", "Kind", "Passed", "Mean score"][:columns], [row[:columns] for row in rows])

@@ -92,6 +92,8 @@ class Target(Reading):
             run = self.finish(self.respond(session))
         except NoResponse as error:
             run = crash(str(error))
+        except Exception as error:  # Such as a full disk. It must not cost the trials that have finished.
+            run = crash(f"The agent could not be called: {type(error).__name__}: {error}")
         run.input = session.input
         if self.is_live:
             run.seconds = round(time.perf_counter() - started, 6)

@@ -109,7 +109,7 @@ class Pool:
         with self._changed:
             self._waiting += 1
             try:
-                while not self._idle:
+                while not self._has_idle():
                     # If a further worker cannot start, those that run will do.
                     if self._failure and not self._busy and not self._starting:
                         failure, self._failure = self._failure, None
@@ -123,6 +123,14 @@ class Pool:
                     self._changed.notify_all()
             self._busy += 1
             return self._idle.pop()
+
+    def _has_idle(self) -> bool:
+        # A thread that one trial left behind can end its worker. That is no fault of the next trial.
+        while self._idle and self._idle[-1].process.poll() is not None:
+            self._workers.remove(dead := self._idle.pop())
+            dead.end()
+            self._failure = None
+        return bool(self._idle)
 
     def give_back(self, worker: Worker) -> None:
         with self._changed:
@@ -147,8 +155,8 @@ class Pool:
             if isinstance(about, NoResponse):
                 worker.end()
                 raise NoResponse(f"{about}\n{log}".strip())
-        except NoResponse as error:
-            about = error
+        except Exception as error:
+            about = NoResponse(str(error))
         with self._changed:
             self._starting -= 1
             if isinstance(about, NoResponse):

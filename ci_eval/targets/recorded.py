@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from ci_eval import files, jsontext
+from ci_eval import documents, files, jsontext
 from ci_eval.errors import CannotGate, NoResponse
 from ci_eval.formats import own
 from ci_eval.run import Run
@@ -22,18 +22,12 @@ class Recorded(Target):
     def start(self, place: Place) -> None:
         self.name = files.shown(self.value)
         self.responses: dict[str, list[Any]] = {}
-        problems = []
-        for number, line in enumerate(files.read_text(self.value).split("\n"), 1):
-            try:
-                if line.strip():
-                    response = jsontext.parse(line)
-                    if not isinstance(response, dict) or response.get("id") is None:
-                        raise ValueError('expected an object with an "id"')
-                    self.responses.setdefault(jsontext.as_text(response.pop("id")), []).append(response)
-            except ValueError as error:
-                problems.append(f"{self.name}:{number}: {jsontext.cause(error)}")
-        if problems or not self.responses:
-            raise CannotGate("\n".join(problems[:20]) or f"{self.name}: holds no responses")
+        for line, response in documents.json_lines(self.value):
+            if not isinstance(response, dict) or response.get("id") is None:
+                raise CannotGate(f'{self.name}:{line}: expected an object with an "id"')
+            self.responses.setdefault(jsontext.as_text(response.pop("id")), []).append(response)
+        if not self.responses:
+            raise CannotGate(f"{self.name}: holds no responses")
 
     def respond(self, session: Session) -> Run:
         stored = self.responses.get(session.case_id, [])

@@ -84,22 +84,27 @@ class Agent:
         # With hooks in place, no call goes unseen, not even in a crash.
         self.sees_all_calls = self.framework in hooked
         if self.framework:
-            self.wants, self.takes_input = ["session_id", "context"], True
+            self.wants = ["session_id", "context"]
         elif callable(target):
             try:
-                names = list(inspect.signature(target).parameters)
+                declared = dict(inspect.signature(target).parameters)
             except ValueError:  # a built-in
-                names = []
-            self.wants = [name for name in _EXTRAS if name in names]
-            self.takes_input = not names or names[0] not in _EXTRAS
+                declared = {}
+            self.wants = [name for name in _EXTRAS if name in declared]
+            # The input goes first, unless that place is taken. `def agent(messages)` has no use for it.
+            self.input_is_first = next(iter(declared), None) not in _EXTRAS
+            others = [p for p in declared.values() if p.name not in _EXTRAS and p.default is p.empty]
+            self.input_names = [p.name for p in others if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)][:1]
         else:
             raise TypeError(f"a {type(target).__name__} is neither a function nor an agent object that ci-eval knows")
 
     def ask(self, input: Any, **extras: Any) -> tuple[str, str]:
         """Gives the kind of response, "value" or "stream", and its JSON."""
         frameworks.install_hooks()
+        if not self.framework and self.input_is_first:
+            return self.settle(self.target(input, **extras))
         if not self.framework:
-            return self.settle(self.target(input, **extras) if self.takes_input else self.target(**extras))
+            return self.settle(self.target(**extras, **dict.fromkeys(self.input_names, input)))
         if extras["session_id"] != self.session_id:
             self.session_id = extras["session_id"]
             self.conversation = self.framework.Conversation(self.target, wait=self.wait, **extras)

@@ -38,7 +38,7 @@ def judged(answers, reply="Hello", **options):
 )
 def test_answer(answers, verdict, asked):
     result, prompts = judged(answers)
-    assert (result.verdict, len(prompts)) == (verdict, asked)
+    assert (result.verdict, len(set(prompts))) == (verdict, asked)
 
 
 def test_agent_cannot_grade_itself():

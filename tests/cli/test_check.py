@@ -16,7 +16,7 @@ def test_failures_lead_and_the_verdict_ends(project):
     outcome = project.check(MIXED)
     lines = outcome.stdout.splitlines()
     assert (outcome.code, lines[0], lines[-1]) == (1, "Failed (1)", "Failed: 1 of 2 cases (1 skipped)")
-    assert ["input:   no", "reply:   no", "calls:   none shown"] == [line.strip() for line in lines[3:6]]
+    assert [line.strip() for line in lines[3:6]] == ["input:   no", "reply:   no", "calls:   none shown"]
     assert "\x1b" not in outcome.output
 
 
@@ -130,3 +130,11 @@ def test_plain_run_loads_no_heavy_library(project):
         "psutil",
         "asyncio",
     }
+
+
+def test_locale_changes_nothing(project):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": None}
+    cases = [case("passed/é", "print('é'); reply = '→'", {"exact": "→"})]
+    project.check(
+        manifest(*cases, target={"python": "agent:do"}), "--html", "a", env=ascii_only
+    ).assert_ids_are_verdicts()

@@ -101,7 +101,9 @@ def test_baseline_then_red_then_green(runner, github):
     steps = f"      - run: {state} > before\n      - id: evals\n        uses: OWNER"
     after = f"""      - if: always()
         run: |
-          {state} | diff - before && test -s "${{{{ steps.evals.outputs.report }}}}" && echo "untouched, passed=${{{{ steps.evals.outputs.passed }}}}"
+          {state} | diff - before
+          test -s "${{{{ steps.evals.outputs.report }}}}"
+          echo "untouched, passed=${{{{ steps.evals.outputs.passed }}}}"
 """
     agent, manifest = (runner.repository / "examples/support" / name for name in ("agent.py", "evals.yaml"))
     manifest.write_text("pass_rate: baseline\n" + manifest.read_text())
@@ -131,16 +133,8 @@ def test_baseline_then_red_then_green(runner, github):
 
 def test_agent_served_by_an_earlier_step(runner, github):
     port = free_port()
-    # act waits for a step's background processes only while they hold its output.
-    workflow = example("http/workflow.yml").replace(
-        "server.py > server.log 2>&1 &", f"server.py {port} > server.log 2>&1 & echo $! > pid"
-    )
-    runner.commit(
-        workflow.replace("- run: python3", "- run: |\n          setsid python3").replace(
-            "& echo $! > pid", "& echo $! > pid; sleep 1"
-        )
-        + '      - if: always()\n        run: kill "$(cat pid)"\n'
-    )
+    workflow = example("http/workflow.yml").replace("> server.log 2>&1 &", f"{port} > server.log 2>&1 & echo $! > pid")
+    runner.commit(workflow + '      - if: always()\n        run: kill "$(cat pid)"\n')
     assert runner.run("pull_request", AGENT_URL=f"http://127.0.0.1:{port}").returncode == 0
     assert "Passed: 2 cases" in github.ours[0]
 

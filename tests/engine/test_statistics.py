@@ -20,7 +20,7 @@ def test_suite_test_agrees_with_counting_every_order():
     )
 
 
-@pytest.mark.parametrize(("cases", "trials"), product([1, 50, 200_000], [4, 10]))
+@pytest.mark.parametrize(("cases", "trials"), list(product([1, 50, 200_000], [4, 10])))
 def test_one_case_test_keeps_its_level_at_every_pass_rate(cases, trials):
     limits = {passes: failures_to_condemn(passes, trials, cases) for passes in range(trials + 1)}
     assert limits[trials]

@@ -60,6 +60,10 @@ def test_calls_beside_the_list_are_a_gap_but_tool_definitions_are_not():
     assert (run.calls_complete, run.metadata) == (True, {"reward": 1})
 
 
+def test_status_beside_the_list():
+    assert read({"messages": [user("q"), says("a")], "status": "truncated"}).status == "truncated"
+
+
 def test_turn_starts_at_the_same_occurrence_that_we_sent():
     history = [user("yes"), says("", "first"), user("yes"), says("", "second"), user("yes"), says("", "third")]
     assert names(read(history, "yes", "yes")) == ["second", "third"]
@@ -162,6 +166,9 @@ def test_paths():
     response = {"data": {"answer": {"n": 1}, "steps": [{"tool": "a", "input": {"x": 1}}, "b"]}, "route": "r"}
     run = read(response, reply="data.answer", tool_calls="data.steps")
     assert (run.reply, names(run), run.calls_complete, run.metadata["route"]) == ('{"n": 1}', ["a", "b"], True, "r")
+    assert read({"reply": {"text": "a"}, "status": "truncated"}, reply="reply.text").status == "truncated"
+    assert read({"reply": "a", "status": "ok"}, reply="reply").status == "completed"
+    assert read({"a": "x", "usage_metadata": {"tokens": 9}}, reply="a").usage is None
     assert not read({"a": "x", "b": None}, reply="a", tool_calls="b").calls_complete
     assert not read([user("q"), says("a")], reply="1.content").calls_complete
     assert read(completion("a", finish="length"), reply="choices.0.message.content").status == "truncated"
@@ -176,6 +183,7 @@ def test_paths():
         (sse({"token": "a"}, {"token": "b"}), {}, "`reply: PATH`"),
         ((200, b"<html>Sign in", {"Content-Type": "text/plain"}), {}, "HTML page"),
         ((200, b'{"reply": "a", "tool_c', {"Content-Type": "application/json"}), {}, "not valid JSON"),
+        (sse({"a": "x", "b": []}, '{"b": [{"na'), {"reply": "a", "tool_calls": "b"}, "cut short"),
         ({"a": 1}, {"reply": "b"}, "`reply: b` finds nothing"),
         ({"a": 1}, {"reply": "a", "tool_calls": "b"}, "`tool_calls: b` finds nothing"),
         ({"reply": "a", "tool_calls": "none"}, {}, "must be a list"),

@@ -40,7 +40,8 @@ def test_base_commit_is_preferred_and_its_download_gets_no_token(project, github
 def test_base_is_the_merge_commits_parent(project, github):
     git = [program("git"), "-C", project.root]
     subprocess.run([*git, "init", "-q"], check=True)
-    commit = f"tree {'4' * 40}\nparent {'5' * 40}\nparent {github.head}\nauthor a <a> 0 +0000\ncommitter a <a> 0 +0000\n\nMerge"
+    commit = f"tree {'4' * 40}\nparent {'5' * 40}\nparent {github.head}\n"
+    commit += "author a <a> 0 +0000\ncommitter a <a> 0 +0000\n\nMerge"
     merge = (
         subprocess.check_output([*git, "hash-object", "-w", "-t", "commit", "--stdin"], input=commit.encode())
         .decode()
@@ -114,6 +115,21 @@ def test_inputs(project, github):
         assert github.action(env, matrix=f'{{"model": "{model}"}}', **options).code == 0
     assert len(github.ours) == 2 and project.has(github.outputs["report"])
     assert github.action(env, comment="false", key="other", **options).code == 0 and len(github.ours) == 2
+
+
+def test_key_is_no_secret(project, github):
+    project.write("evals.yaml", manifest(case("support-agent", "no", OK)))
+    github.action(key="support-agent")
+    assert "--filter support-agent" in github.ours[0]
+
+
+def test_answers_of_another_shape_change_no_verdict(project, github):
+    github.add_run(BASE)
+    del github.runs[0]["id"]
+    github.surprises += [("GET /issues", [{"body": 5}])]
+    project.write("evals.yaml", manifest(case("a", "ok", OK)))
+    outcome = github.action()
+    assert outcome.code == 0 and outcome.stdout.count("not as GitHub gives it") == 2
 
 
 def test_both_actions_pass_on_every_input():

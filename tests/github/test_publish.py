@@ -2,7 +2,8 @@ import pytest
 from support.github import BOT, DENIED, FORK, HEAD, TOKEN
 from support.project import OK, case, manifest
 
-RED = "target: {python: 'agent:echo'}\ncases:\n- id: 'a:b,c'\n  input: no\n  checks:\n  - similarity: not\n  - contains: 100%\n"
+RED = "target: {python: 'agent:echo'}\ncases:\n"
+RED += "- id: 'a:b,c'\n  input: no\n  checks:\n  - similarity: not\n  - contains: 100%\n"
 GREEN = manifest(case("a", "ok", OK))
 
 
@@ -16,8 +17,8 @@ def test_comment_summary_annotation_and_outputs(project, github):
     assert github.ours[0].split("\n")[1] == "### ❌ Failed: 1 of 1 case"
     assert "0.67" in project.read("summary.md") and "cd bot && ci-eval check" in github.ours[0]
     assert (
-        "::error file=bot/evals.yaml,line=7,title=a%3Ab%2Cc::1 gate failed%0Acontains: Missing required substring(s): 100%25"
-        in outcome.stdout
+        "::error file=bot/evals.yaml,line=7,title=a%3Ab%2Cc::1 gate failed"
+        "%0Acontains: Missing required substring(s): 100%25" in outcome.stdout
     )
 
 

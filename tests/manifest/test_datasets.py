@@ -2,6 +2,7 @@ import pytest
 from support.project import case, manifest
 
 CLEAN = 'question,the answer\n"café, ""007""\nok",007\nb,1.10\n'
+FIRST = '{"question": "café, \\"007\\"\\nok", "the_answer": "007"}'.encode()
 
 
 def rows(name, *checks, **keys):
@@ -22,11 +23,11 @@ def rows(name, *checks, **keys):
         ("d.tsv", 'question\tthe answer\n"café, ""007""\nok"\t007\nb\t1.10\n'.encode("utf-16")),
         (
             "d.jsonl",
-            '{"question": "café, \\"007\\"\\nok", "the_answer": "007"}\n\n{"Question": "b", "the_answer": 1.10}'.encode(),
+            FIRST + b'\n\n{"Question": "b", "the_answer": 1.10}',
         ),
         (
             "d.json",
-            '[{"question": "café, \\"007\\"\\nok", "the_answer": "007"}, {"question": "b", "the_answer": 1.10}]'.encode(),
+            b'[%s, {"question": "b", "the_answer": 1.10}]' % FIRST,
         ),
         (
             "d.yaml",
@@ -59,6 +60,10 @@ def test_as_saved(load, project, name, content):
             b'{"question": "a", "the_answer": "a"}\n{"the_answer": "a"}\n',
             'd.jsonl:2: input: the row has no "question"',
         ),
+        ("d.jsonl", b'[\n{"question": "a"}\n]', "one whole object on each line"),
+        ("d.json", b'[{"question": "a"}\n{}]', "d.json:2: not valid JSON"),
+        ("d.yaml", "- question:\xa0a\n  the_answer: b".encode(), "no-break space"),
+        ("d.yaml", b"- question: Note: a", 'Put text that holds ": " in quotes'),
         ("d.json", b'["a"]', "d.json:1: expected an object"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",

@@ -69,7 +69,8 @@ def test_scalars(load):
 
 
 def test_json_with_escaped_emoji_and_tabs(load):
-    text = '{\n\t"target": {"python": "a:b"},\n\t"cases": [{"id": "a", "input": "\\ud83d\\ude42 \\\\ud83d \u2028\x7f", "checks": ["json"]}]\n}'
+    text = '{\n\t"target": {"python": "a:b"},\n'
+    text += '\t"cases": [{"id": "a", "input": "\\ud83d\\ude42 \\\\ud83d \u2028\x7f", "checks": ["json"]}]\n}'
     assert load(text.encode("utf-8-sig"))[0].inputs == ("🙂 \\ud83d \u2028\x7f",)
 
 

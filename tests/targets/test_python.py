@@ -81,6 +81,18 @@ def test_calls_before_a_crash_are_kept(project):
     assert ([call["name"] for call in run["tool_calls"]], run["calls_complete"]) == (["refund"], False)
 
 
+def test_worker_that_dies_between_trials_costs_no_case(project):
+    dies = case("passed/first", "threading.Timer(0.1, os._exit, [1]).start()", {"python": "wait:check"})
+    project.write("wait.py", "import time\ndef check(run):\n    time.sleep(1)\n    return True\n")
+    project.check(manifest(dies, case("passed/next", "", OK), target=DO, concurrency=1)).assert_ids_are_verdicts()
+
+
+def test_slow_imports_overlap(project):
+    project.write("slow.py", "import agent\nagent.meet(3)\nf = str\n")
+    cases = [case(f"passed/{n}", "ok", OK) for n in range(3)]
+    project.check(manifest(*cases, target={"python": "slow:f"}, timeout=30)).assert_ids_are_verdicts()
+
+
 def test_workers_are_reused_with_their_loop(project):
     cases = [case(f"passed/{n}", "x", {"exact": "1"}) for n in range(3)]
     project.check(manifest(*cases, target={"python": "agent.py:count_loops"}, concurrency=1)).assert_ids_are_verdicts()

@@ -38,6 +38,7 @@ def test_lines_are_trials_and_conversations_are_split(project):
 
 
 def test_bad_lines_are_located(project):
-    project.write("runs.jsonl", '{"id": "a", "reply": "ok"}\n\n{"id": \n{"reply": "ok"}\n')
-    outcome = project.check(manifest(case("a", "x", OK), target=RECORDED))
-    assert outcome.code == 2 and "runs.jsonl:3: not valid JSON" in outcome.output and "runs.jsonl:4:" in outcome.output
+    for line, cause in ('{"id": ', "not valid JSON"), ('{"reply": "ok"}', 'expected an object with an "id"'):
+        project.write("runs.jsonl", '{"id": "a", "reply": "ok"}\n\n' + line)
+        outcome = project.check(manifest(case("a", "x", OK), target=RECORDED))
+        assert outcome.code == 2 and f"runs.jsonl:3: {cause}" in outcome.output

@@ -50,7 +50,8 @@ function fold(className, summary, build) {
 }
 
 const rank = (item) => VERDICTS.indexOf(item.verdict) * 2 + (item.change === "broken" ? 0 : 1);
-const cases = [...report.cases].sort((a, b) => rank(a) - rank(b));
+const rate = (item) => item.trials.filter(passes).length / (item.trials.length || 1);
+const cases = [...report.cases].sort((a, b) => rank(a) - rank(b) || rate(a) - rate(b));
 const ran = cases.filter((item) => item.trials.length);
 
 function drawHeader() {
@@ -74,7 +75,7 @@ function drawGrid() {
   const canvas = el("canvas");
   canvas.setAttribute("role", "img");
   canvas.setAttribute("aria-label", "Each case's trials. The list below has the same results.");
-  const colours = { passed: "--calm", warned: "--warned", failed: "--failed", errored: "--errored" };
+  const colours = { passed: "--calm", warned: "--amber", failed: "--failed", errored: "--errored" };
   const keys = Object.entries(colours).flatMap(([verdict, colour]) => {
     const key = el("span", "key");
     key.style.background = `var(${colour})`;

@@ -1,6 +1,9 @@
 """Regular expressions that cannot run away."""
 
+import functools
+import importlib
 import re
+from types import SimpleNamespace
 from typing import Any
 from unicodedata import normalize
 
@@ -55,6 +58,19 @@ def _unrolled(source: str) -> int:
             last = groups.pop() if token == ")" and len(groups) > 1 else 1
             groups[-1] += last
     return sum(groups)
+
+
+@functools.lru_cache(maxsize=1024)
+def plain_pattern(source: str) -> Pattern:
+    return Pattern(source, source)
+
+
+@functools.cache
+def limit_searches_in(*modules: str) -> None:
+    """These libraries call `re.search` with our users' patterns and offer no hook, so they get a timed one."""
+    timed = SimpleNamespace(**vars(re) | {"search": lambda source, text: plain_pattern(source).search(text)})
+    for name in modules:
+        vars(importlib.import_module(name))["re"] = timed
 
 
 def _read(text: str) -> Pattern:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ci_eval.engine.gate import BASELINE_TRIALS, Gate
 from ci_eval.engine.plan import Plan
+from ci_eval.engine.statistics import chance_of_drop
 from ci_eval.engine.tally import Tally
 from ci_eval.manifest.suite import Case
 from ci_eval.results import BLOCKING, Before, Trial
@@ -59,19 +60,47 @@ def pull_request(baseline, chances, rng, shards=1):
     return red, sum(len(tally.trials) for tally in tallies)
 
 
-def simulate(agent, size, change, worlds, seed=0, shards=1):
+def any_flip(baseline, chances, rng, shards):
+    """For comparison: one trial, and red if a case that always passed fails it."""
+    failed = [rng.random() >= chance for chance in chances]
+    return any(fails and passes == BASELINE_TRIALS for fails, passes in zip(failed, baseline, strict=True)), len(
+        chances
+    )
+
+
+def ten_repeats(baseline, chances, rng, shards):
+    """For comparison: ten trials, the test across the suite, and red if a case that always passed fails all ten."""
+    trials = [[rng.random() < chance for _ in range(10)] for chance in chances]
+    counts = [
+        (passes, BASELINE_TRIALS, sum(now), 10)
+        for passes, now in zip(baseline, trials, strict=True)
+        if passes or now[0]
+    ]
+    return chance_of_drop(counts) <= 0.025 or (BASELINE_TRIALS, BASELINE_TRIALS, 0, 10) in counts, 10 * len(chances)
+
+
+def simulate(agent, size, change, worlds, seed=0, shards=1, gate=pull_request):
     """The share of red runs, and the mean calls. `change` is a factor on every chance, "breaks" or "dies"."""
     rng = random.Random(f"{agent} {size} {change} {seed}")
     reds = calls = 0
     for _ in range(worlds):
         before, baseline = base_branch(agent, size, {"breaks": 0.97, "dies": 1}.get(change), rng)
         after = [0, *before[1:]] if isinstance(change, str) else [chance * change for chance in before]
-        red, made = pull_request(baseline, after, rng, shards)
+        red, made = gate(baseline, after, rng, shards)
         reds, calls = reds + red, calls + made
     return reds / worlds, calls / worlds
 
 
+def alternatives(worlds, seed):
+    print("| Gate | Unchanged | One reliable case breaks | Every case is 30% worse | Calls |\n|---|---|---|---|---|")
+    for gate in any_flip, ten_repeats, pull_request:
+        results = [simulate("fitted", 50, change, worlds, seed, gate=gate) for change in (1, "breaks", 0.7)]
+        print(f"| {gate.__name__} |", *(f"{red:.1%} |" for red, _ in results), f"{results[0][1]:.0f} |")
+    print()
+
+
 def tables(worlds=4000, seed=0):
+    alternatives(worlds, seed)
     rows = [(f"unchanged, {agent}", agent, 1) for agent in AGENTS]
     rows += [("a case that always passed dies", "fitted", "dies"), ("a reliable case (97%) breaks", "fitted", "breaks")]
     rows += [("every case is 30% worse", "fitted", 0.7)]

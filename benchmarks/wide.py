@@ -211,6 +211,11 @@ def api(size):
     yield [sys.executable, "-c", code]
 
 
+@row("`init`", 1)
+def init(size):
+    yield [CI_EVAL, "init"]
+
+
 @row("`schema`", 1)
 def schema(size):
     yield [CI_EVAL, "schema"]

@@ -21,6 +21,8 @@ _NUMBER = re.compile(
 )
 _JSON_ONLY = re.compile(r"\\\\|(\\ud[89ab]..\\ud[c-f]..)|([\x7f-\x9f\u2028\u2029\ufffe\uffff])", re.IGNORECASE)
 _NO_KEY: Any = object()
+# Only a bare << merges, so it is held under a key that no text in a file can equal.
+_MERGE = "<<\udc00"
 
 
 def load(path: Path, problems: list[Problem] | None = None) -> Any:
@@ -137,7 +139,9 @@ def _build(parser: Any, problems: list[Problem]) -> Any:
         kind, line = type(event), event.start_mark.line + 1
         if kind is scalar:
             value, weight = event.value, 1 + len(event.value) // 20
-            if event.implicit[0] or (event.tag and _tag(event, problems) != "str"):
+            if event.implicit[0] and value == "<<" and key is _NO_KEY and type(parent) is Map:
+                value = _MERGE
+            elif event.implicit[0] or (event.tag and _tag(event, problems) != "str"):
                 value = _bare(value)
             size += weight
             if event.anchor:
@@ -154,7 +158,7 @@ def _build(parser: Any, problems: list[Problem]) -> Any:
         elif kind in ends:
             value = parent
             parent, key, key_line, line, anchor, before = stack.pop()
-            if "<<" in value and isinstance(value, Map):
+            if isinstance(value, Map) and _MERGE in value:
                 _merge(value, problems)
             if anchor:
                 anchors[anchor] = value, size - before, -1
@@ -181,7 +185,12 @@ def _build(parser: Any, problems: list[Problem]) -> Any:
                 raise Invalid(Problem(line, 'a key must be text. Put a placeholder in quotes: "{{ name }}"'))
         else:
             if key in parent:
-                problems.append(Problem(key_line, f"the key {quote(key)} is repeated from line {parent.lines[key]}"))
+                problems.append(
+                    Problem(
+                        key_line,
+                        f"the key {quote('<<' if key == _MERGE else key)} is repeated from line {parent.lines[key]}",
+                    )
+                )
             parent[key], parent.lines[key], key = value, key_line, _NO_KEY
 
     filled = [index for index, document in enumerate(documents) if document is not _WORDS[""]]
@@ -204,7 +213,7 @@ def _tag(event: Any, problems: list[Problem]) -> str:
 
 
 def _merge(node: Map, problems: list[Problem]) -> None:
-    sources, line = node.pop("<<"), node.lines.pop("<<")
+    sources, line = node.pop(_MERGE), node.lines.pop(_MERGE)
     for source in sources if isinstance(sources, list) else [sources]:
         if not isinstance(source, Map):
             problems.append(Problem(line, "<< merges only keys with values"))

@@ -74,3 +74,8 @@ def strings(value: Any) -> Iterator[str]:
 
 def is_number(value: Any) -> bool:
     return type(value) in (int, float) and value == value
+
+
+def is_amount(value: Any) -> bool:
+    """Whether it could be a count of tokens, a cost or a time."""
+    return is_number(value) and 0 <= value < 1e12

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct
 
 from ci_eval import limits
-from ci_eval.run import Run, Usage
+from ci_eval.run import Count, Run, Usage
 
 VERSION = 1
 
@@ -16,7 +16,6 @@ Verdict = Literal["passed", "warned", "failed", "errored", "skipped"]
 Severity = Literal["gate", "soft"]
 Change = Literal["broken", "mended", "still_failing", "same", "new", "edited"]
 BLOCKING = ("failed", "errored")
-Count = Annotated[int, Meta(ge=0)]
 Shard = Annotated[int, Meta(ge=1, le=limits.SHARDS)]
 
 
@@ -153,7 +152,7 @@ def _pass_k(cases: Sequence[CaseResult]) -> dict[str, float] | None:
 class Comparison(Struct):
     baseline: str
     # Mean pass rates over the `cases` that both sides ran unchanged.
-    cases: int = 0
+    cases: Count = 0
     before: float | None = None
     after: float | None = None
     # Whether the fall across the suite is more than noise.

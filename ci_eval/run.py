@@ -1,11 +1,12 @@
 """What an agent did."""
 
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 Status = Literal["completed", "error", "truncated", "refused", "waiting"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
 class ToolCall(Struct, gc=False):
@@ -20,8 +21,8 @@ class ToolCall(Struct, gc=False):
 
 
 class Usage(Struct, gc=False):
-    input_tokens: int
-    output_tokens: int
+    input_tokens: Count
+    output_tokens: Count
 
     @property
     def total(self) -> int:

@@ -50,7 +50,7 @@ def shoot_comment(page, server, project, path):
 def shoot_page(page, project, path):
     page.goto((project.root / "report.html").as_uri())
     page.wait_for_timeout(300)
-    page.screenshot(path=path)
+    page.screenshot(path=path, full_page=True)
 
 
 def main():
@@ -59,7 +59,7 @@ def main():
         gitea.running(shutil.which("gitea")) as server,
         chromium(shutil.which("chromium")) as browser,
     ):
-        project, page = Project(folder), browser.new_page(viewport={"width": 1240, "height": 1340})
+        project, page = Project(folder), browser.new_page(viewport={"width": 1240, "height": 900})
         shutil.copytree(ROOT / "examples/support", folder, dirs_exist_ok=True)
         broken = {"BREAK_REFUND_POLICY": "1"}
         project.check(None, "--tag", "refunds", env=broken)

@@ -25,7 +25,6 @@ class Player:
         self._helpers = graders.Helpers(suite.target.target, suite.judge, self._place)
         self._order = itertools.count()
         self._first_crashes: list[Run] = []
-        self.finished = 0
 
     def start(self) -> None:
         if self._replay is None:
@@ -37,7 +36,6 @@ class Player:
         run = converse(self._suite.target.target, case, number) if live else self._stored(case, number)
         helpers = graders.TrialGraders(self._helpers, case, number)
         trial = helpers.charge(grade(case, run, helpers))
-        self.finished += 1
         # The first to start, since crashes are often the first to finish.
         if live and position < limits.FIRST_TRIALS and trial.verdict == "errored" and run.status == "error":
             self._first_crashes.append(run)

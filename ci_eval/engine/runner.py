@@ -108,9 +108,9 @@ class Evaluation:
         }
 
         def tick(unfinished: int) -> None:
-            progress(sum(player.finished for player in players.values()), unfinished)
+            progress(sum(scheduler.finished for scheduler in schedulers.values()), unfinished)
 
-        schedulers = {s: Scheduler(p.concurrency, p.play, tick) for s, p in players.items()}
+        schedulers: dict[Suite, Scheduler] = {s: Scheduler(p.concurrency, p.play, tick) for s, p in players.items()}
 
         def run(tallies: Sequence[Tally], wanted: Wanted) -> None:
             for suite, its_tallies in _by_suite(tallies).items():

@@ -9,6 +9,8 @@ from ci_eval.engine.tally import Tally, Wanted
 from ci_eval.results import Trial
 
 _TICK = 0.01
+# Trials that a thread finishes in a tick.
+_QUICK = 8
 
 
 class Scheduler:
@@ -19,7 +21,8 @@ class Scheduler:
         self._jobs: deque[tuple[Tally, int]] = deque()
         # Each case's trials under way, by number. They join its tally together, in order.
         self._waves: dict[Tally, dict[int, Trial | None]] = {}
-        self._unfinished = self._threads = 0
+        self.finished = self._unfinished = self._threads = 0
+        self._pace = 0.0
         self._width = 1
         self._stopped = False
         self._error: BaseException | None = None
@@ -34,17 +37,23 @@ class Scheduler:
         try:
             while self._unfinished and not self._error:
                 self._add_threads()
-                cpu, wall = time.process_time(), time.monotonic()
-                self._idle.wait(_TICK if self._width < self._concurrency else 10 * _TICK)
-                # While we are busy ourselves, more threads and workers would only cost time and memory.
-                if self._jobs and time.process_time() - cpu < 0.6 * (time.monotonic() - wall):
-                    self._width = min(self._width * 5, self._concurrency)
+                self._wait_and_widen()
                 self._on_tick(self._unfinished)
             if self._error:
                 raise self._error
         except BaseException:
             self._stop()
             raise
+
+    def _wait_and_widen(self) -> None:
+        """More threads and workers help only while trials are slow and we are idle. Otherwise they just cost."""
+        cpu, wall, finished = time.process_time(), time.monotonic(), self.finished
+        self._idle.wait(_TICK if self._width < self._concurrency else 10 * _TICK)
+        is_idle = time.process_time() - cpu < 0.6 * (time.monotonic() - wall)
+        # It fades, so that one hiccup of the machine does not look like a slow agent.
+        self._pace = max(self.finished - finished, self._pace / 2)
+        if self._jobs and is_idle and self._pace < _QUICK * self._width:
+            self._width = min(self._width * 5, self._concurrency)
 
     def _ask(self, tally: Tally) -> None:
         numbers = range(len(tally.trials), len(tally.trials) + self._wanted(tally))
@@ -77,6 +86,7 @@ class Scheduler:
                 if all(wave.values()):
                     tally.trials += filter(None, self._waves.pop(tally).values())
                     self._ask(tally)
+                self.finished += 1
                 self._unfinished -= 1
             if self._jobs and not self._stopped and not self._error:
                 return self._jobs.popleft()

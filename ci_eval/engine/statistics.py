@@ -11,7 +11,7 @@ ONE_CASE_LEVEL = 0.015
 # Group sequential boundaries with a futility stop (Jennison and Turnbull, 2000), set by simulation.
 ROUNDS = ((0.002, 0.5), (0.005, 0.25), (0.010, 0.13), (0.016, 0.07), (0.029, 0.0))
 # A case that also failed on the baseline is not pursued further than this.
-_MOST_TRIALS = 40
+_MOST_TRIALS = 60
 _NORMAL_VARIANCE = 100
 
 _Chances = tuple[tuple[int, float], ...]

@@ -23,7 +23,7 @@ def read(value: Json, *, vouched: bool) -> Run:
         tool_calls=() if calls is None else read_calls(calls),
         calls_complete=(calls is not None or vouched) if claim is None else claim is True,
         usage=read_usage(value.get("usage")),
-        cost=float(value["cost"]) if is_amount(value.get("cost")) else None,
+        cost=float(value["cost"]) if jsontext.is_amount(value.get("cost")) else None,
         error=clip(error_text(error), 2000) if error else "The agent reported an error." if status == "error" else None,
         metadata=read_metadata(value, _KEYS),
     )
@@ -44,13 +44,9 @@ def read_usage(usage: Any) -> Usage | None:
             ("prompt_tokens", "completion_tokens"),
             ("inputTokens", "outputTokens"),
         ):
-            if all(is_amount(usage.get(key)) for key in keys):
+            if all(jsontext.is_amount(usage.get(key)) for key in keys):
                 return Usage(*(int(usage[key]) for key in keys))
     return None
-
-
-def is_amount(value: Any) -> bool:
-    return jsontext.is_number(value) and 0 <= value < 1e15
 
 
 def read_calls(calls: Any) -> tuple[ToolCall, ...]:

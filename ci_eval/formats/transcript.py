@@ -221,7 +221,7 @@ class Transcript:
     ) -> None:
         """Add a request's tokens, each the sum of these keys."""
         if isinstance(usage, dict):
-            counts = [[usage[key] for key in keys if jsontext.is_number(usage.get(key))] for keys in (inputs, outputs)]
+            counts = [[usage[key] for key in keys if jsontext.is_amount(usage.get(key))] for keys in (inputs, outputs)]
             if all(counts):
                 self.usage = self.usage or Usage(0, 0)
                 self.usage.input_tokens += int(sum(counts[0]))

@@ -1,8 +1,7 @@
 """A program, run once for each turn."""
 
-import tempfile
-from pathlib import Path
-from typing import Annotated, Any
+from contextlib import closing
+from typing import Annotated
 
 from ci_eval import jsontext, limits
 from ci_eval.errors import NoResponse
@@ -11,6 +10,7 @@ from ci_eval.shapes import NAME, TEXT, Invalid, choice, either, list_of
 from ci_eval.targets import system
 from ci_eval.targets.base import Env, Place, Session, Target
 from ci_eval.targets.process import Child, find_program, scratch_file
+from ci_eval.targets.tool_log import ToolLog
 from ci_eval.wording import clip
 
 
@@ -39,19 +39,14 @@ class Command(Target):
 
     def respond(self, session: Session) -> Run:
         sent = jsontext.as_text(session.envelope() if self.stdin == "json" else session.input)
-        with (
-            tempfile.TemporaryDirectory(prefix="ci-eval-") as scratch,
-            Path(scratch, "tool-calls.jsonl").open("w+b") as calls,
-            scratch_file() as stdin,
-            scratch_file() as stdout,
-        ):
+        with closing(ToolLog()) as calls, scratch_file() as stdin, scratch_file() as stdout:
             stdin.write(sent.encode())
             stdin.seek(0)
             child = Child(
                 self.arguments,
-                dict.fromkeys([stdout, calls], limits.RESPONSE_BYTES),
+                dict.fromkeys([stdout, calls.file], limits.RESPONSE_BYTES),
                 cwd=self.folder,
-                env={**self.environment, "CI_EVAL_TOOL_LOG": calls.name},
+                env=self.environment | calls.variables,
                 stdin=stdin,
                 stdout=stdout,
             )
@@ -61,9 +56,7 @@ class Command(Target):
             child.stopped = child.stopped or child.excess()
             stdout.seek(0)
             printed = "" if child.stopped else stdout.read().decode("utf-8-sig", "replace")
-            log = child.take_log()
-            # By name, since the program may have replaced the file.
-            logged = _read_calls(Path(calls.name))
+            log, logged = child.take_log(), calls.take()
         try:
             if code or child.stopped:
                 last_words = (log or printed).strip().rpartition("\n")[2]
@@ -74,14 +67,3 @@ class Command(Target):
         run = self.read_beside(response, session, logged)
         run.log = log
         return run
-
-
-def _read_calls(path: Path) -> list[dict[str, Any]]:
-    try:
-        if path.stat().st_size > limits.RESPONSE_BYTES:
-            return [{"kind": "gap"}]
-        lines = path.read_bytes().decode("utf-8-sig", "replace").split("\n")
-    except OSError:
-        return [{"kind": "gap"}]
-    calls = [jsontext.opened(line) for line in lines if line.strip()]
-    return [{"kind": "manual", "value": call} if isinstance(call, dict) else {"kind": "gap"} for call in calls]

@@ -14,6 +14,7 @@ from ci_eval import jsontext, limits
 from ci_eval.errors import NoResponse
 from ci_eval.formats.events import from_values
 from ci_eval.targets.process import Child
+from ci_eval.targets.tool_log import ToolLog
 from ci_eval.wording import clip
 from ci_eval.worker.waiting import stay_awake_for
 
@@ -39,7 +40,10 @@ def decode_observation(text: str) -> Any:
 
 class Worker(Child):
     def __init__(self, arguments: list[str], environment: Mapping[str, str]) -> None:
-        super().__init__(arguments, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        # For the processes that the agent starts, which cannot use the worker's pipe.
+        self.calls = ToolLog()
+        watched, environment = {self.calls.file: limits.RESPONSE_BYTES}, {**environment, **self.calls.variables}
+        super().__init__(arguments, watched, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.alive = True
 
     def ask(self, request: Any, seconds: float, subject: str, observations: list[Any]) -> Any:
@@ -129,6 +133,7 @@ class Pool:
         while self._idle and self._idle[-1].process.poll() is not None:
             self._workers.remove(dead := self._idle.pop())
             dead.end()
+            dead.calls.close()
             self._failure = None
         return bool(self._idle)
 
@@ -139,6 +144,7 @@ class Pool:
                 self._idle.append(worker)
             else:
                 self._workers.remove(worker)
+                worker.calls.close()
                 self._failure = None
             if self._waiting:
                 self._changed.notify_all()
@@ -152,6 +158,7 @@ class Pool:
                 self._workers.append(worker)
             about = worker.ask(None, self._seconds, "Importing it", [])
             log = worker.take_log()
+            worker.calls.take()
             if isinstance(about, NoResponse):
                 worker.end()
                 raise NoResponse(f"{about}\n{log}".strip())
@@ -180,3 +187,4 @@ class Pool:
             if worker in idle:
                 worker.process.wait()
             worker.end()
+            worker.calls.close()

@@ -44,6 +44,7 @@ class Python(Target):
         request = {key: getattr(session, key) for key in ("input", *self.pool.about["wants"])}
         observations: list[Any] = []
         response = session.state.ask(request, session.timeout, "The agent", observations)
+        observations += session.state.calls.take()
         run = self.read_beside(response, session, observations, hooked=self.pool.about["sees_all_calls"])
         run.log = session.state.take_log()
         return run

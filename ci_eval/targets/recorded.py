@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from ci_eval import documents, files, jsontext
 from ci_eval.errors import CannotGate, NoResponse
-from ci_eval.formats import own
 from ci_eval.run import Run
 from ci_eval.shapes import FILE
 from ci_eval.targets.base import Place, Session, Target
@@ -43,7 +42,7 @@ class Recorded(Target):
         elif len(session.inputs) > 1:
             _require_turn(response, session)
         run = self.read(response, session.sent, until)
-        if isinstance(response, dict) and own.is_amount(response.get("seconds")):
+        if isinstance(response, dict) and jsontext.is_amount(response.get("seconds")):
             run.seconds = float(response["seconds"])
         return run
 

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterator
 
+from ci_eval import limits
 from ci_eval.worker import frameworks
 from ci_eval.worker.serialise import to_json
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     Wait = Callable[[Awaitable[Any]], Any]
 
 _EXTRAS = ("messages", "session_id", "context")
+# About the least that an event takes as JSON.
+_EVENT_BYTES = 50
 _loops: list[Any] = []
 
 
@@ -119,12 +122,25 @@ class Agent:
             elif hasattr(type(value), "__aiter__"):
                 return _joined(self.wait(_gather(value)))
             elif isinstance(value, Iterator) or type(value).__name__.endswith("Stream"):
-                return _joined(list(value))
+                return _joined(list(map(_Meter().count, value)))
         return "value", to_json(value)
 
 
+class _Meter:
+    """Stops an endless stream before it has filled the memory."""
+
+    size = 0
+
+    def count(self, chunk: Any) -> Any:
+        self.size += len(chunk) + 1 if isinstance(chunk, (str, bytes)) else _EVENT_BYTES
+        if self.size > limits.RESPONSE_BYTES:
+            raise OverflowError(f"it streamed more than the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB")
+        return chunk
+
+
 async def _gather(stream: Any) -> list[Any]:
-    return [item async for item in stream]
+    meter = _Meter()
+    return [meter.count(item) async for item in stream]
 
 
 def _joined(chunks: list[Any]) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextvars import ContextVar
 
 TYPE_CHECKING = False
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     Sink = Callable[[dict[str, Any]], None]
+
+LOG_VARIABLE = "CI_EVAL_TOOL_LOG"
 
 _current: ContextVar[Sink | None] = ContextVar("ci_eval_sink", default=None)
 _active: list[Sink] = []
@@ -26,8 +29,13 @@ class Recording:
         _active.append(self.sink)
 
     def __exit__(self, *error: object) -> None:
-        _active.remove(self.sink)
+        if self.sink in _active:
+            _active.remove(self.sink)
         _current.reset(self.token)
+
+
+def stop_recording() -> None:
+    _active.clear()
 
 
 def is_recording() -> bool:
@@ -47,7 +55,13 @@ def record_tool_call(
     name: str, arguments: Any = None, result: Any = None, error: object = None, *, pending: bool = False
 ) -> None:
     """Record a call that the agent's response does not show. Outside an eval, this does nothing."""
+    failure = None if error is None else str(error) or type(error).__name__
+    call = {"name": name, "arguments": arguments, "result": result, "error": failure, "pending": pending}
     if _active:
-        failure = None if error is None else str(error) or type(error).__name__
-        call = {"name": name, "arguments": arguments, "result": result, "error": failure, "pending": pending}
         observe("manual", value=call)
+    elif path := os.environ.get(LOG_VARIABLE):
+        # We are a command, or a process that the agent started.
+        from ci_eval.worker.serialise import to_json
+
+        with open(path, "ab", buffering=0) as log:
+            log.write(f"{to_json(call)}\n".encode())

@@ -9,7 +9,7 @@ import sys
 from _thread import allocate_lock
 
 from ci_eval.worker.calling import Agent, describe, find
-from ci_eval.worker.recorder import Recording
+from ci_eval.worker.recorder import Recording, stop_recording
 from ci_eval.worker.serialise import observation_to_json, to_json
 from ci_eval.worker.waiting import stay_awake_for
 
@@ -27,6 +27,7 @@ def serve(folder: str, entry_point: str) -> None:
     if hasattr(os, "register_at_fork"):
         # A forked child that held the pipe open would hide this process's death.
         os.register_at_fork(after_in_child=lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), answers.fileno()))
+        os.register_at_fork(after_in_child=stop_recording)
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=True)  # type: ignore[union-attr]
     faulthandler.enable()

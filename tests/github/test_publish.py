@@ -93,6 +93,13 @@ def test_no_token_no_pull_request_or_no_report(project, github):
     assert (github.publish("agent.py").code, github.server.requests) == (2, [])
 
 
+def test_report_with_an_absurd_count_is_unreadable(project, github):
+    report = project.check(GREEN).report
+    report["cases"][0]["trials"][0]["run"]["usage"] = {"input_tokens": 10**400, "output_tokens": 1}
+    project.write("report.json", report)
+    assert github.publish().code == 2
+
+
 def test_old_run_leaves_the_comment_alone(project, github):
     project.check(GREEN)
     env, github.head = github.env(), "9" * 40

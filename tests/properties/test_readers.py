@@ -6,7 +6,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support.project import ROOT, case, manifest
 from support.strategies import SCALARS, json_values, mutate, spliced
@@ -73,6 +73,7 @@ def test_manifest_with_wrong_values(data, text):
     load(json.dumps(mutate(data, plain(documents.parse(text, [])), json_values(WORDS | ODD, SCALARS | WORDS | ODD))))
 
 
+@example({"<<": None}, False, None)
 @given(json_values(), st.booleans(), st.sampled_from([None, 2, "\t"]))
 def test_any_json_input_survives_the_manifest(value, ascii_only, indent):
     text = json.dumps(manifest(case("a", value, "json")), ensure_ascii=ascii_only, indent=indent)

@@ -12,6 +12,7 @@ def test_responses_and_the_tool_log(project):
             case("passed/text", "sys.stdout.buffer.write('→ $(x)\\n'.encode())", {"ends_with": "→ $(x)"}),
             case("passed/structured", """print('{"days": 30}')""", {"json_path": "days", "equals": 30}),
             case("failed/logged", f"""{LOG}('{{"name": "refund"}}\\n'); print('ok')""", "no_tools"),
+            case("failed/recorded", "agent.record_on_thread('refund'); print('ok')", "no_tools"),
             case("errored/half-a-line", f"""{LOG}('{{"name": "ref'); print('ok')""", "no_tools"),
             case("errored/cut-json", """print('{"reply": "a", "tool_calls": [{"na')""", "no_tools"),
             case("errored/exit", "print('ok'); sys.exit('out of cheese')", OK),

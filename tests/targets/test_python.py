@@ -19,6 +19,7 @@ def test_each_fault_costs_one_case_and_names_its_cause(project):
         "reply = None": "no reply",
         "reply = 'x' * 40_000_000": "limit of 32 MiB",
         "while True: print('x' * 9999)": "limit of 64 MiB",
+        "reply = ('x' * 999 for _ in iter(int, 1))": "streamed more than",
         "reply = []; reply.append(reply)": "Circular",
         "reply = []\nfor _ in range(200): reply = [reply]": "levels deep",
     }
@@ -76,6 +77,18 @@ def test_prints_and_recorded_calls_belong_to_their_trial(project):
     assert [(run["log"], run["tool_calls"][0]["source"]) for run in runs] == [(str(n), "manual") for n in range(12)]
 
 
+@posix_only
+def test_calls_recorded_by_a_child_process(project):
+    forks = "pid = os.fork()\nif not pid: record_on_thread('refund'); os._exit(0)\nos.waitpid(pid, 0)"
+    spawns = "subprocess.run([sys.executable, '-c', 'import agent; agent.record_on_thread(\"refund\")'])"
+    cases = (
+        case("failed/fork", forks, "no_tools"),
+        case("failed/spawn", spawns, "no_tools"),
+        case("passed", "", "no_tools"),
+    )
+    project.check(manifest(*cases, target=DO | {"calls_complete": True}, concurrency=1)).assert_ids_are_verdicts()
+
+
 def test_calls_before_a_crash_are_kept(project):
     run = project.check(manifest(case("a", "record_on_thread('refund'); os._exit(1)", OK), target=DO)).run("a")
     assert ([call["name"] for call in run["tool_calls"]], run["calls_complete"]) == (["refund"], False)
@@ -104,6 +117,11 @@ def test_concurrency_is_reached_and_not_passed(project):
         manifest(*cases, target={"python": "agent:meet"}, concurrency=6, timeout=30)
     ).assert_ids_are_verdicts()
     assert len(list(project.root.glob("here-*"))) == 6
+
+
+def test_slow_trials_after_many_quick_ones_still_get_more_workers(project):
+    cases = [case(f"passed/{n}", "", OK) for n in range(500)] + [case(f"passed/m{n}", "meet(2)", OK) for n in range(2)]
+    project.check(manifest(*cases, target=DO, timeout=30)).assert_ids_are_verdicts()
 
 
 def test_agent_that_can_start_only_once_still_finishes(project):

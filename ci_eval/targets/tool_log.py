@@ -1,0 +1,35 @@
+"""The file named in CI_EVAL_TOOL_LOG, to which an agent's processes append their calls."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ci_eval import jsontext, limits
+from ci_eval.worker.recorder import LOG_VARIABLE
+
+_GAP = {"kind": "gap"}
+
+
+class ToolLog:
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="ci-eval-", ignore_cleanup_errors=True)
+        self._path = Path(self._folder.name, "tool-calls.jsonl")
+        self.file = self._path.open("wb")
+        self.variables = {LOG_VARIABLE: str(self._path)}
+
+    def take(self) -> list[dict[str, Any]]:
+        """The calls since the last time, as observations. What cannot be read is a gap."""
+        try:
+            # By name, since the agent may have replaced the file.
+            if not (size := self._path.stat().st_size):
+                return []
+            data = self._path.read_bytes() if size <= limits.RESPONSE_BYTES else b"too large"
+            self._path.write_bytes(b"")
+        except OSError:
+            return [_GAP]
+        calls = [jsontext.opened(line) for line in data.decode("utf-8-sig", "replace").split("\n") if line.strip()]
+        return [{"kind": "manual", "value": call} if isinstance(call, dict) else _GAP for call in calls]
+
+    def close(self) -> None:
+        self.file.close()
+        self._folder.cleanup()

@@ -1,0 +1,89 @@
+"""The manual's examples are valid, its links lead somewhere, and it names everything that exists."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from support.project import ROOT, program
+
+from ci_eval import checks, documents, evaluate, limits, manifest
+from ci_eval.cli import check
+from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
+from ci_eval.shapes import fields, plain
+from ci_eval.targets import chat, command, http, python
+
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+
+
+def text_of(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(language):
+    return [block for page in PAGES for block in re.findall(rf"(?ms)^```{language}\n(.*?)^```", text_of(page))]
+
+
+TARGETS = re.findall(r"`(target: \{.*\})`", text_of("docs/agents.md"))
+
+
+@pytest.mark.parametrize("text", blocks("yaml") + TARGETS, ids=lambda text: text[:30])
+def test_yaml(project, text):
+    value = plain(documents.parse(text, []))
+    if isinstance(value, list) or "jobs" in value:
+        job = {"runs-on": "ubuntu-latest", "steps": value}
+        workflow = {"on": "push", "jobs": {"evals": job}} if isinstance(value, list) else value
+        assert subprocess.run([program("actionlint"), project.write("a.yml", workflow)]).returncode == 0
+        return
+    project.write("faq.csv", text_of("examples/support/faq.csv"))
+    whole = {"target": {"python": "a:b"}, "cases": [{"id": "a", "input": "a", "checks": ["json"]}]} | value
+    assert manifest.load([project.write("evals.yaml", whole)])[0].cases
+
+
+@pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code[:40])
+def test_python(code):
+    scope = {"__name__": __name__}
+    exec(code, scope)
+    for name, value in scope.items():
+        if name.startswith("test_"):
+            value()
+    assert len(scope) > 2
+
+
+def test_run_can_be_an_answer():
+    [record] = map(json.loads, blocks("json"))
+    assert evaluate(lambda text: record, "x", [{"only_tools": "lookup_order"}, {"max_total_tokens": 102}]).passed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for link in re.findall(r"\]\((?!http)([^)]+)\)", text_of(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.+)", text_of(target))
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], link
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("checks", [key for cls in checks.CHECKS for key in fields(cls)]),
+        ("manifest", [*fields(ManifestKeys), *fields(CaseKeys)]),
+        ("agents", [key for cls in (chat.Chat, command.Command, http.Http, python.Python) for key in fields(cls)]),
+        ("getting-started", [option.opts[0] for option in check.command.params if option.opts[0][0] == "-"]),
+        ("github", list(documents.load(ROOT / "action.yml")["inputs"])),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_everything_is_named(page, names):
+    assert [name for name in names if not re.search(rf"[`{{ ]{name}[`:,}} ]", text_of(f"docs/{page}.md"))] == []
+
+
+def test_limits_are_the_real_ones():
+    for name, value in vars(limits).items():
+        if name.isupper() and name != "MIB":
+            assert (f"{value // limits.MIB:,} MiB" if name.endswith("BYTES") else f" {value:,} ") in text_of(
+                "docs/limits.md"
+            ), name

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ci_eval import jsontext, limits
 from ci_eval.worker.recorder import LOG_VARIABLE
@@ -14,7 +14,7 @@ class ToolLog:
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="ci-eval-", ignore_cleanup_errors=True)
         self._path = Path(self._folder.name, "tool-calls.jsonl")
-        self.file = self._path.open("wb")
+        self.file: IO[bytes] = self._path.open("wb")
         self.variables = {LOG_VARIABLE: str(self._path)}
 
     def take(self) -> list[dict[str, Any]]:

@@ -1,9 +1,9 @@
 """The shapes that manifest values take. Each reads a value, says what is wrong with it, and is a JSON Schema."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints
+from typing import Any, NamedTuple
 
 from ci_eval import jsontext
 from ci_eval.wording import quote, suggest
@@ -188,119 +188,6 @@ def map_of(item: Shape) -> Shape:
         return values
 
     return Shape(read, lambda: {"type": "object", "additionalProperties": item.schema()})
-
-
-class Record:
-    """A mapping with known keys. Each is an attribute `Annotated[type, shape, description]`, with its default."""
-
-    # Where one key names the record and its siblings are options, this is that key, and `value` is its value.
-    kind: ClassVar[str] = ""
-    line: int | None = None
-    given: dict[str, Any]
-
-    def prepare(self) -> None:
-        """Check the keys against each other, and do once what every use would need."""
-
-
-R = TypeVar("R", bound=Record)
-
-
-class Field(NamedTuple):
-    attribute: str
-    shape: Shape
-    description: str
-    required: bool
-
-
-_fields: dict[type[Record], dict[str, Field]] = {}
-
-
-def fields(cls: type[Record]) -> dict[str, Field]:
-    if cls in _fields:
-        return _fields[cls]
-    found = {}
-    for attribute, hint in get_type_hints(cls, include_extras=True).items():
-        if metadata := getattr(hint, "__metadata__", None):
-            key = cls.kind if attribute == "value" else attribute.rstrip("_")
-            description = metadata[1] if len(metadata) > 1 else cls.__doc__ or ""
-            found[key] = Field(attribute, metadata[0], description, not hasattr(cls, attribute))
-    _fields[cls] = found
-    return found
-
-
-def read_partly(cls: type[R], node: Any) -> tuple[R, list[Problem]]:
-    """A record with the keys that could be read, and what is wrong with the others."""
-    if not isinstance(node, dict):
-        raise expected("keys with values", node)
-    known, result, problems = fields(cls), cls(), []
-    result.given = {}
-    for key, child in node.items():
-        if field := known.get(key):
-            try:
-                result.given[field.attribute] = field.shape.read(child)
-            except Invalid as error:
-                problems += error.at(line_of(node, key), key)
-        else:
-            problems.append(Problem(line_of(node, key), f"unknown key {quote(key)}. {suggest(str(key), known)}", ""))
-    for key, field in known.items():
-        if field.required and key not in node and not any(f'"{key}"?' in p.message for p in problems):
-            problems.append(Problem(None, f'"{key}" is missing'))
-    vars(result).update(result.given)
-    return result, problems
-
-
-def read_record(cls: type[R], node: Any) -> R:
-    result, problems = read_partly(cls, node)
-    if problems:
-        raise Invalid(*problems)
-    try:
-        result.prepare()
-    except Invalid as error:
-        raise Invalid(*error.at(None, cls.kind or None)) from None
-    return result
-
-
-def record_schema(cls: type[Record]) -> dict[str, Any]:
-    known = fields(cls)
-    return {
-        "type": "object",
-        "properties": {key: f.shape.schema() | {"description": f.description} for key, f in known.items()},
-        "required": [key for key, f in known.items() if f.required or key == cls.kind],
-        "additionalProperties": False,
-    }
-
-
-def record(cls: type[Record]) -> Shape:
-    return Shape(lambda node: read_record(cls, node), lambda: record_schema(cls))
-
-
-def variant(noun: str, kinds: Mapping[str, type[Record]]) -> Shape:
-    """One of several records, named by a key or, if it needs no value, by a bare word."""
-
-    def read(node: Any) -> Record:
-        if isinstance(node, str):
-            if node in kinds and fields(kinds[node])[node].required:
-                raise Invalid(Problem(None, f'the {noun} "{node}" needs a value, as in "{node}: ..."', ""))
-            node = {node: None}
-        if not isinstance(node, dict) or not node:
-            raise expected(f"a {noun}", node)
-        names = [key for key in node if key in kinds]
-        if len(names) > 1:
-            raise Invalid(Problem(line_of(node, names[1]), f'"{names[0]}" and "{names[1]}" are two {noun}s in one', ""))
-        if not names:
-            options = {key for cls in kinds.values() for key in fields(cls)}
-            key = next((key for key in node if key not in options), next(iter(node)))
-            raise Invalid(Problem(line_of(node, key), f"unknown {noun} {quote(key)}. {suggest(str(key), kinds)}", ""))
-        result = read_record(kinds[names[0]], node)
-        result.line = line_of(node, names[0])
-        return result
-
-    def schema() -> dict[str, Any]:
-        bare = [(name, cls) for name, cls in kinds.items() if not fields(cls)[name].required]
-        words = [{"const": name, "description": cls.__doc__} for name, cls in bare]
-        return {"anyOf": [*words, *map(record_schema, kinds.values())]}
-
-    return Shape(read, schema)
 
 
 def _entry_point(text: str) -> str:

@@ -10,7 +10,8 @@ from support.project import ROOT, program
 from ci_eval import checks, documents, evaluate, limits, manifest
 from ci_eval.cli import check
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
-from ci_eval.shapes import fields, plain
+from ci_eval.records import fields
+from ci_eval.shapes import plain
 from ci_eval.targets import chat, command, http, python
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

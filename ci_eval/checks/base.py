@@ -7,9 +7,10 @@ import msgspec
 from ci_eval import jsontext
 from ci_eval.errors import Unsettled
 from ci_eval.lookup import PATH, Lookup
+from ci_eval.records import Record
 from ci_eval.results import CheckResult, Severity
 from ci_eval.run import Run
-from ci_eval.shapes import COUNT, FLAG, NAME, Invalid, Record, Shape, choice, plain
+from ci_eval.shapes import COUNT, FLAG, NAME, Invalid, Shape, choice, plain
 from ci_eval.wording import suggest
 
 
@@ -26,7 +27,9 @@ def fail(message: str) -> Outcome:
     return Outcome(False, 0.0, message)
 
 
-def hidden_calls() -> Unsettled:
+def hidden_calls(run: Run) -> Unsettled:
+    if run.crashed:
+        return Unsettled("Cannot tell: the agent may have made calls before it crashed.")
     return Unsettled(
         "Cannot tell: the response does not show all of the agent's tool calls. To expose them, return the message "
         'list or {"reply", "tool_calls"}, or set `tool_calls: PATH` on the target. If the calls shown or recorded '
@@ -129,7 +132,7 @@ class ValueCheck(Check):
             return self.of.pick({self.of.first: jsontext.opened(part) if self.of.query else part}, through_text=True)
         except LookupError:
             if self.reads_calls and not run.calls_complete:
-                raise hidden_calls() from None
+                raise hidden_calls(run) from None
             raise Unsettled(f'The run has nothing at "{self.of.text}".') from None
 
     def settled(self, run: Run, outcome: Outcome) -> Outcome:
@@ -139,4 +142,4 @@ class ValueCheck(Check):
         one_call = not self.of.many and not self.of.text.endswith("tool_calls")
         if (not outcome.passed) if self.forbids else (one_call or (self.finds and outcome.passed)):
             return outcome
-        raise hidden_calls()
+        raise hidden_calls(run)

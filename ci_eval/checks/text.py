@@ -6,7 +6,8 @@ from unicodedata import normalize
 from ci_eval import jsontext, masking
 from ci_eval.checks.base import PASS, Bounds, Outcome, ValueCheck, fail
 from ci_eval.patterns import PATTERN, Pattern
-from ci_eval.shapes import FLAG, NAME, TEXT, Invalid, one_or_more, record
+from ci_eval.records import record
+from ci_eval.shapes import FLAG, NAME, TEXT, Invalid, one_or_more
 from ci_eval.wording import clip, quote
 
 

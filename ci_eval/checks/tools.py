@@ -7,8 +7,9 @@ from ci_eval import jsontext
 from ci_eval.checks.base import PASS, BareCheck, Bounds, Check, Graders, Outcome, fail, hidden_calls
 from ci_eval.checks.matching import ABSENT, ARGUMENTS, MATCHER, loose, matches, resembles, written
 from ci_eval.errors import Unsettled
+from ci_eval.records import Record, read_record, record
 from ci_eval.run import Run, ToolCall
-from ci_eval.shapes import COUNT, FLAG, NAME, Record, either, is_mapping, list_of, one_or_more, read_record, record
+from ci_eval.shapes import COUNT, FLAG, NAME, either, is_mapping, list_of, one_or_more
 from ci_eval.wording import clip, count, listed, quote
 
 With = Annotated[dict[str, Any] | None, ARGUMENTS, "Arguments to match. {$regex: PATTERN} matches text."]
@@ -32,7 +33,7 @@ def _unreadable(call: ToolCall) -> Unsettled:
 
 def _pass_if_all_seen(run: Run) -> Outcome:
     if not run.calls_complete:
-        raise hidden_calls()
+        raise hidden_calls(run)
     return PASS
 
 
@@ -83,7 +84,7 @@ class ToolCalled(ToolCheck):
         if least <= sure and possible <= most:
             return PASS
         if sure <= most and possible >= least:
-            raise _unreadable(unsure[0]) if unsure else hidden_calls()
+            raise _unreadable(unsure[0]) if unsure else hidden_calls(run)
 
         wanted = _wanted(self.value, self.with_)
         for option in "exact_arguments", "result", "failed", "pending":
@@ -124,7 +125,7 @@ class ToolNotCalled(ToolCheck):
             calls = calls[: next((i for i, call in enumerate(calls) if call.name == self.before), None)]
         if made := [call for call in calls if call.name in self.value and _fits(self.with_, call)]:
             if self.before and not run.calls_complete:
-                raise hidden_calls()
+                raise hidden_calls(run)
             when = f' before "{self.before}"' if self.before else ""
             return fail(f"Forbidden tool call{when}: {listed(map(_shown, made), 3)}")
         similar = set(map(loose, self.value))
@@ -203,7 +204,7 @@ class ToolOrder(ToolCheck):
         if reached == len(self.value):
             return PASS
         if not run.calls_complete:
-            raise hidden_calls()
+            raise hidden_calls(run)
         if self._reached(run, (True, None)) == len(self.value):
             raise _unreadable(next(call for call in run.tool_calls if not isinstance(call.arguments, dict)))
         order = " → ".join(_wanted(step.name, step.with_) for step in self.value)

@@ -41,14 +41,14 @@ def is_intolerable(trial: Trial) -> bool:
 
 def whatever_the_rate(trials: Sequence[Trial]) -> Ruling | None:
     """The rulings that no pass rate can soften."""
+    if all(trial.verdict == "errored" for trial in trials):
+        return "errored", f"All {len(trials)} trials errored" if trials[1:] else of_one_trial(trials[0])[1]
     if intolerable := [trial for trial in trials if is_intolerable(trial)]:
         verdict: Verdict = "failed" if any(trial.verdict == "failed" for trial in intolerable) else "errored"
         failed = any(check.always and not check.error for trial in intolerable for check in trial.checks)
         what = "A gate failed" if failed else "A gate could not be evaluated"
         when = f" in {len(intolerable)} of {len(trials)} trials" if trials[1:] else ""
         return verdict, f"{what}{when}, and it is one that no pass rate excuses"
-    if all(trial.verdict == "errored" for trial in trials):
-        return "errored", f"All {len(trials)} trials errored" if trials[1:] else of_one_trial(trials[0])[1]
     return None
 
 

@@ -12,7 +12,8 @@ from ci_eval.manifest.cases import CaseReader
 from ci_eval.manifest.definitions import ManifestKeys
 from ci_eval.manifest.problems import Problems, joined
 from ci_eval.manifest.suite import Case, Endpoint, Suite
-from ci_eval.shapes import Invalid, Problem, line_of, plain, read_partly
+from ci_eval.records import read_partly
+from ci_eval.shapes import Invalid, Problem, line_of, plain
 from ci_eval.targets import TARGET
 from ci_eval.wording import quote
 

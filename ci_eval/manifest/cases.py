@@ -11,7 +11,8 @@ from ci_eval.manifest import rows
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
 from ci_eval.manifest.problems import Problems
 from ci_eval.manifest.suite import Case, Rows
-from ci_eval.shapes import Invalid, Problem, fields, line_of, read_partly
+from ci_eval.records import fields, read_partly
+from ci_eval.shapes import Invalid, Problem, line_of
 from ci_eval.templates import Fill
 
 _PER_ROW = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")

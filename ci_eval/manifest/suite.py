@@ -12,7 +12,7 @@ from ci_eval.checks.base import Check
 from ci_eval.checks.schemas import Schema
 from ci_eval.lookup import Lookup
 from ci_eval.patterns import Pattern
-from ci_eval.shapes import Record
+from ci_eval.records import Record
 from ci_eval.targets.base import Target
 
 

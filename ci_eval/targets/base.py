@@ -66,6 +66,9 @@ ENVELOPE = "input", "messages", "session_id", "context"
 class Target(Reading):
     """A way to call an agent. One instance serves many trials, on many threads."""
 
+    # Whether the time that `respond` takes is the agent's.
+    is_live = True
+
     def start(self, place: Place) -> None:
         """Raises CannotGate if no trial could work."""
 
@@ -99,8 +102,6 @@ class Target(Reading):
             run.seconds = round(time.perf_counter() - started, 6)
         session.turns.append(run)
         return run
-
-    is_live = True
 
     def read_beside(self, response: Any, session: Session, observations: list[Any], *, hooked: bool = False) -> Run:
         """Read a response, or the NoResponse in its place, together with the calls that were observed."""

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from ci_eval import files, jsontext, masking
 from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.records import Record, record
 from ci_eval.run import Run, ToolCall, crash, total_usage
-from ci_eval.shapes import ANY, FILE, NAME, TEXT, Invalid, Record, list_of, map_of, number, record
+from ci_eval.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
 from ci_eval.targets.base import Place, Session
 from ci_eval.targets.remote import URL, Remote, failure_of
 from ci_eval.wording import quote

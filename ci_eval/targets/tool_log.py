@@ -1,5 +1,6 @@
 """The file named in CI_EVAL_TOOL_LOG, to which an agent's processes append their calls."""
 
+import os
 import tempfile
 from pathlib import Path
 from typing import IO, Any
@@ -15,13 +16,14 @@ class ToolLog:
         self._folder = tempfile.TemporaryDirectory(prefix="ci-eval-", ignore_cleanup_errors=True)
         self._path = Path(self._folder.name, "tool-calls.jsonl")
         self.file: IO[bytes] = self._path.open("wb")
-        self.variables = {LOG_VARIABLE: str(self._path)}
+        self._name = str(self._path)
+        self.variables = {LOG_VARIABLE: self._name}
 
     def take(self) -> list[dict[str, Any]]:
         """The calls since the last time, as observations. What cannot be read is a gap."""
         try:
             # By name, since the agent may have replaced the file.
-            if not (size := self._path.stat().st_size):
+            if not (size := os.stat(self._name).st_size):
                 return []
             data = self._path.read_bytes() if size <= limits.RESPONSE_BYTES else b"too large"
             self._path.write_bytes(b"")

@@ -16,9 +16,10 @@ from ci_eval import manifest as manifests
 from ci_eval.errors import CannotGate
 from ci_eval.manifest import datasets
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
+from ci_eval.records import fields
 from ci_eval.report import html, junit, markdown, storage, terminal
 from ci_eval.report.redaction import redact
-from ci_eval.shapes import fields, plain
+from ci_eval.shapes import plain
 from ci_eval.targets.chat import Chat
 from ci_eval.targets.http import Http
 

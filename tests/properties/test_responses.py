@@ -17,8 +17,8 @@ from ci_eval.formats.events import Stream, from_values, server_sent
 from ci_eval.formats.observed import add_observed
 from ci_eval.formats.reading import Reading
 from ci_eval.manifest.suite import Case
+from ci_eval.records import read_record
 from ci_eval.run import Run
-from ci_eval.shapes import read_record
 
 SENT = ["Refund order 123"]
 

@@ -94,6 +94,12 @@ def test_calls_before_a_crash_are_kept(project):
     assert ([call["name"] for call in run["tool_calls"]], run["calls_complete"]) == (["refund"], False)
 
 
+def test_crash_is_blamed_rather_than_hidden_calls(project):
+    outcome = project.check(manifest(case("a", "1 / 0", "no_tools"), target=DO), "--repeat", "2", "--all-trials")
+    assert outcome.cases["a"]["reason"] == "All 2 trials errored"
+    assert "before it crashed" in outcome.stdout and "calls_complete" not in outcome.stdout
+
+
 def test_worker_that_dies_between_trials_costs_no_case(project):
     dies = case("passed/first", "threading.Timer(0.1, os._exit, [1]).start()", {"python": "wait:check"})
     project.write("wait.py", "import time\ndef check(run):\n    time.sleep(1)\n    return True\n")

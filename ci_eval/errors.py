@@ -9,6 +9,10 @@ class NoResponse(Exception):
     """One call gave no usable response."""
 
 
+class Unreadable(NoResponse):
+    """The agent did answer, but we cannot see what it said."""
+
+
 class Unsettled(Exception):
     """One check lacks the evidence to pass or fail."""
 

@@ -2,7 +2,9 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from ci_eval.errors import NoResponse, Unreadable
 
 Status = Literal["completed", "error", "truncated", "refused", "waiting"]
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -42,6 +44,8 @@ class Run(Struct, kw_only=True, gc=False):
     metadata: dict[str, Any] = {}
     # No response arrived, so no `status` check can excuse the error.
     crashed: bool = False
+    # With `crashed`: the agent did answer, so it may have said what is forbidden. Stored only when true.
+    unread: bool | UnsetType = UNSET
     # The end of what the agent printed.
     log: str = ""
     # A conversation's turns. The fields above then sum them up.
@@ -52,8 +56,8 @@ class Run(Struct, kw_only=True, gc=False):
         return self.turns or (self,)
 
 
-def crash(message: str) -> Run:
-    return Run(status="error", error=message, crashed=True)
+def crash(cause: str | NoResponse) -> Run:
+    return Run(status="error", error=str(cause), crashed=True, unread=isinstance(cause, Unreadable) or UNSET)
 
 
 def total_usage(usages: list[Usage | None]) -> Usage | None:
@@ -79,6 +83,7 @@ def conversation(turns: list[Run]) -> Run:
         error=next((turn.error for turn in reversed(turns) if turn.error), None),
         metadata=last.metadata,
         crashed=last.crashed,
+        unread=last.unread,
         log=last.log,
         turns=tuple(turns),
     )

@@ -109,3 +109,11 @@ def test_async_agent_inside_a_loop_names_aevaluate():
 def test_mistake_is_raised_before_the_call(checks, cause):
     with pytest.raises(ValueError, match=cause):
         evaluate(lambda text: pytest.fail("called"), "x", checks)
+
+
+def test_call_recorded_as_pending_stays_pending():
+    def agent(text):
+        record_tool_call("refund", pending=True)
+        return {"reply": "", "status": "waiting"}
+
+    assert evaluate(agent, "x", [{"status": "waiting"}]).run.tool_calls[0].pending

@@ -119,9 +119,18 @@ class ValueCheck(Check):
 
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
         if self.forbids and run.turns and (not self.of or self.of.first == "reply"):
-            outcomes = (self.evaluate(turn, graders) for turn in run.turns if not turn.crashed)
+            outcomes = (self.evaluate(turn, graders) for turn in run.turns)
             return next((outcome for outcome in outcomes if not outcome.passed), PASS)
-        return self.settled(run, self.examine(self.subject(run))) if self.of else self.examine(run.reply)
+        if not self.of:
+            return self.examine(run.reply)
+        value = self.subject(run)
+        outcome = self.settled(run, self.examine(value))
+        if outcome.passed and self.forbids and self.reads_calls and "arguments" in self.of.text:
+            # A path that names several values passes over the calls that it cannot enter.
+            skips = self.of.many and any(not isinstance(call.arguments, dict) for call in run.tool_calls)
+            if skips or (value is None and self.of.text.endswith("arguments")):
+                raise Unsettled("Cannot tell: the arguments of a call were not recorded, or are not a JSON object.")
+        return outcome
 
     def subject(self, run: Run) -> Any:
         if not self.of:

@@ -77,6 +77,6 @@ class MaxSeconds(Check):
     value: Annotated[float, number(above=True)]
 
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if not run.seconds:
+        if not all(turn.seconds for turn in run.each_turn):
             raise Unsettled('The run was not timed. Give each recorded line its "seconds".')
         return _within(self.value, run.seconds, "seconds")

@@ -10,6 +10,7 @@ from ci_eval.run import Run, conversation
 from ci_eval.targets.base import Session, Target
 
 _NO_RESPONSE = "Not evaluated: the agent gave no response."
+_UNREAD = "Not evaluated: the response could not be read."
 
 
 def converse(target: Target, case: Case, number: int) -> Run:
@@ -32,7 +33,7 @@ def grade(case: Case, run: Run, graders: Graders) -> Trial:
         results += [_result(check, turn, graders, index + 1) for check in checks]
     results += [_result(check, run, graders) for check in case.checks]
 
-    broke = run.crashed
+    broke = run.crashed or len(turns) < len(case.inputs)
     for index, turn in enumerate(turns):
         if turn.status == "completed" or turn.crashed or turn.status in _expected(case, index):
             continue
@@ -65,9 +66,9 @@ def _result(check: Check, run: Run | None, graders: Graders, turn: int | None = 
         # What was done or said before a crash still counts.
         outcome, unsettled = _evaluate(check, run, graders)
         if not check.reads_calls and (outcome.passed or unsettled):
-            return _not_evaluated(check, turn)
+            return _not_evaluated(check, run, turn)
     else:
-        return _not_evaluated(check, turn)
+        return _not_evaluated(check, run, turn)
     if outcome is PASS and turn is None:
         check.passing = check.passing or CheckResult(
             check.kind, check.severity, True, 1.0, "", label=check.label, line=check.line
@@ -80,12 +81,11 @@ def _result(check: Check, run: Run | None, graders: Graders, turn: int | None = 
     )
 
 
-def _not_evaluated(check: Check, turn: int | None) -> CheckResult:
+def _not_evaluated(check: Check, run: Run | None, turn: int | None) -> CheckResult:
     # An agent that gave no response said nothing forbidden, so a pass rate may tolerate this.
-    always = check.is_always and not check.forbids
-    return CheckResult(
-        check.kind, check.severity, False, 0.0, _NO_RESPONSE, True, always, check.label, check.line, turn
-    )
+    unread = run is not None and run.unread is True
+    always, message = check.is_always and (unread or not check.forbids), _UNREAD if unread else _NO_RESPONSE
+    return CheckResult(check.kind, check.severity, False, 0.0, message, True, always, check.label, check.line, turn)
 
 
 def _evaluate(check: Check, run: Run, graders: Graders) -> tuple[Outcome, bool]:

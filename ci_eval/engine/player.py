@@ -7,7 +7,7 @@ from ci_eval import limits
 from ci_eval.engine import graders
 from ci_eval.engine.grading import converse, grade
 from ci_eval.engine.tally import Tally
-from ci_eval.errors import CannotGate
+from ci_eval.errors import CannotGate, Unreadable
 from ci_eval.manifest.suite import Case, Suite
 from ci_eval.results import CaseResult, Trial
 from ci_eval.run import Run, crash
@@ -54,7 +54,7 @@ class Player:
             cause = "a secret was masked in the stored run"
         else:
             return stored.trials[number].run
-        run = crash(f"Trial {number + 1} cannot be replayed: {cause}.")
+        run = crash(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}."))
         run.input = case.inputs[0]
         return run
 

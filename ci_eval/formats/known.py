@@ -36,6 +36,8 @@ FORMATS = [
     )
 ]
 _TOOL_DEFINITIONS = ("tools", "functions")
+# Beside a message list, `status` may be the agent's own state, such as "approved". These say that the run broke.
+_FAILURES = {"error", "errored", "failed", "failure", "timeout", "timed_out", "aborted", "incomplete", "false"}
 
 
 def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -> Transcript | None:
@@ -92,12 +94,13 @@ def _response(value: Json, into: Transcript) -> bool:
     elif isinstance(value.get("messages"), list) and (_messages(value["messages"], into) or not value["messages"]):
         beside = {key: item for key, item in value.items() if isinstance(item, list)}
         into.note_unknown_keys(beside, _TOOL_DEFINITIONS)
-        into.usage = own.read_usage(value.get("usage")) or into.usage
+        into.spent_in_all(own.read_usage(value.get("usage")))
         into.metadata = own.read_metadata(value, {"messages", "usage"})
-        if value.get("status") in ("error", "failed"):
-            into.fail(value.get("error") or "The agent reported an error.")
-        elif value.get("status") in ("truncated", "refused", "waiting"):
-            into.ended_as(value["status"])
+        status = str(value.get("status")).lower()
+        if status in _FAILURES:
+            into.fail(value.get("error") or f'The agent reported the status "{status}".')
+        elif status in ("truncated", "refused", "waiting"):
+            into.ended_as(value["status"].lower())
     elif not _is_error(value) and not (_is_from_model(value) and into.message(value)):
         return False
     if value.get("error"):

@@ -72,7 +72,9 @@ def _assistant(value: Json, into: Transcript) -> None:
     reasons = [about.get("normalized_finish_reason"), (about.get("incomplete_details") or {}).get("reason")]
     reasons += [about.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "done_reason")]
     into.stop(next(filter(None, reasons), None))
-    into.spent(value.get("usage_metadata"))
+    # A message that a node wrote by hand has neither, and was no request.
+    if about or value.get("usage_metadata"):
+        into.spent(value.get("usage_metadata"))
 
 
 def _fill(call: ToolCall, entry: Json) -> None:

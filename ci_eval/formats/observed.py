@@ -19,11 +19,11 @@ def add_observed(run: Run, observations: list[Json]) -> None:
         if observation["kind"] == "restart":
             seen = Transcript(FORMATS)
         guarded(lambda value, into: _observe(value, into, running), observation, seen)
-    if run.status == "waiting":
-        for call in seen.calls:
-            call.pending = not seen.is_answered(call) and call.error is None and call.source != "manual"
     for call in seen.calls:
-        call.source = "manual" if call.source == "manual" else "hook"
+        if call.source != "manual":
+            call.source = "hook"
+            if run.status == "waiting":
+                call.pending = not seen.is_answered(call) and call.error is None
     run.tool_calls = _merged(run.tool_calls, seen.calls)
     run.calls_complete &= not seen.has_gap
     # Hooks also see what sub-agents spend.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ci_eval import jsontext
-from ci_eval.errors import NoResponse
+from ci_eval.errors import Unreadable
 from ci_eval.formats.transcript import Json, error_text, parse_arguments
 from ci_eval.run import STATUSES, Run, ToolCall, Usage
 from ci_eval.wording import clip, quote
@@ -13,7 +13,9 @@ _KEYS = {"input", "reply", "status", "tool_calls", "calls_complete", "usage", "c
 
 def read(value: Json, *, vouched: bool) -> Run:
     reply, calls, error = value["reply"], value.get("tool_calls"), value.get("error")
-    status: Any = value.get("status") or ("error" if error else "completed")
+    status: Any = value.get("status")
+    if status is None:
+        status = "error" if error else "completed"
     if status not in STATUSES:
         status, error = "error", error or f"Unknown status {quote(status)}. Expected one of: {', '.join(STATUSES)}."
     claim = value.get("calls_complete")
@@ -51,7 +53,7 @@ def read_usage(usage: Any) -> Usage | None:
 
 def read_calls(calls: Any) -> tuple[ToolCall, ...]:
     if not isinstance(calls, list):
-        raise NoResponse(f"The tool calls must be a list, not {quote(calls)}.")
+        raise Unreadable(f"The tool calls must be a list, not {quote(calls)}.")
     return tuple(map(read_call, calls))
 
 
@@ -63,7 +65,7 @@ def read_call(entry: Any) -> ToolCall:
             fields = fields | fields[key]
     name = _first(fields, "name", "tool_name", "toolName", "tool", "function", of=str)
     if not name:
-        raise NoResponse(f'A tool call has no name: {quote(entry)}. Each needs "name", and "arguments" if it has any.')
+        raise Unreadable(f'A tool call has no name: {quote(entry)}. Each needs "name", and "arguments" if it has any.')
     call_id = _first(fields, "id", "call_id", "tool_call_id", "toolCallId")
     status = str(fields.get("status")).lower()
     failed = bool(_first(fields, "error", "is_error", "isError", "failed")) or status in ("error", "failed")

@@ -3,6 +3,7 @@
 import builtins
 from typing import Any
 
+from ci_eval.formats.own import read_usage
 from ci_eval.formats.transcript import Format, Json, Transcript, parse_arguments
 
 _SILENT = {"system-prompt", "thinking", "file", "speech", "compaction", "capability", "retry-feedback", "instruction"}
@@ -24,9 +25,7 @@ def response(value: Json, into: Transcript) -> bool:
         asked = _answer_in(messages)
         into.has_blind_spot |= isinstance(asked, dict) and not isinstance(output, dict)
         into.answer(output)
-    if isinstance(value.get("usage"), dict):
-        into.usage = None
-        into.spent(value["usage"])
+    into.spent_in_all(read_usage(value.get("usage")))
     return True
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from ci_eval import jsontext
-from ci_eval.errors import NoResponse
+from ci_eval.errors import Unreadable
 from ci_eval.formats import events, own
 from ci_eval.formats.events import Stream
 from ci_eval.formats.transcript import Transcript
@@ -49,18 +49,18 @@ class Reading(Record):
             return events.json_lines(body)
         is_page = start.startswith(("<!doctype html", "<html")) or (media_type == "text/html" and start[:1] == "<")
         if is_page and not self.structured and not self.reply:
-            raise NoResponse(f"The response is an HTML page: {quote(body, 200)}. {_NAME_THE_REPLY}")
+            raise Unreadable(f"The response is an HTML page: {quote(body, 200)}. {_NAME_THE_REPLY}")
         if start.startswith(("{", "[")) or ("json" in media_type and start.startswith(('"', "null"))):
             try:
                 return jsontext.parse(body)
             except ValueError as error:
                 # Prose may start with a bracket. Broken JSON must not be mistaken for prose.
                 if isinstance(error, jsontext.TooDeep) or ("json" in media_type and start[0] != "n"):
-                    raise NoResponse(f"The response is not valid JSON ({error}): {quote(body, 200)}") from None
+                    raise Unreadable(f"The response is not valid JSON ({error}): {quote(body, 200)}") from None
         return body
 
     def read(self, response: Any, sent: Sequence[Any], until: Sequence[Any] = (), *, vouched: bool = False) -> Run:
-        """Raises NoResponse where no reply can be found."""
+        """Raises Unreadable where no reply can be found."""
         vouched = vouched or self.calls_complete
         if self.reply or self.tool_calls:
             return self._by_paths(jsontext.opened(response), sent, until, vouched)
@@ -77,7 +77,7 @@ class Reading(Record):
         if isinstance(response, Stream):
             return self._other_stream(response, sent, vouched)
         if not self.structured:
-            raise NoResponse(f"The response is in no known format: {quote(response, 200)}. {_NAME_THE_REPLY}")
+            raise Unreadable(f"The response is in no known format: {quote(response, 200)}. {_NAME_THE_REPLY}")
         return Run(reply=jsontext.dump(response), calls_complete=vouched)
 
     def _other_stream(self, stream: Stream, sent: Sequence[Any], vouched: bool) -> Run:
@@ -86,7 +86,7 @@ class Reading(Record):
             return Run(reply="".join(data), calls_complete=vouched)
         if len(data) == 1 and isinstance(data[0], dict) and ("reply" in data[0] or _recognise(data[0], sent)):
             return self._by_shape(data[0], sent, (), vouched)
-        raise NoResponse(f"The stream is in no known format: {quote(data[:3], 200)}. {_NAME_THE_REPLY}")
+        raise Unreadable(f"The stream is in no known format: {quote(data[:3], 200)}. {_NAME_THE_REPLY}")
 
     def _by_paths(self, response: Any, sent: Sequence[Any], until: Sequence[Any], vouched: bool) -> Run:
         if not self.reply:
@@ -135,14 +135,14 @@ def _is_broken_json(text: str) -> bool:
 def _at(path: Lookup, option: str, response: Any) -> list[Any]:
     """The value at the path or, in a stream, its value in each event that has one."""
     if isinstance(response, Stream) and any(isinstance(e.data, str) and _is_broken_json(e.data) for e in response):
-        raise NoResponse("An event of the stream was cut short.")
+        raise Unreadable("An event of the stream was cut short.")
     found = []
     for value in events.objects(response) if isinstance(response, Stream) else [response]:
         if matches := path.find(value):
             found.append(matches if path.many else matches[0])
     if not found:
         shown = [event.data for event in response[:3]] if isinstance(response, Stream) else response
-        raise NoResponse(f"`{option}: {path.text}` finds nothing in the response: {quote(shown, 200)}")
+        raise Unreadable(f"`{option}: {path.text}` finds nothing in the response: {quote(shown, 200)}")
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ci_eval import jsontext
-from ci_eval.run import Run, Status, ToolCall, Usage
+from ci_eval.run import Run, Status, ToolCall, Usage, total_usage
 from ci_eval.wording import clip
 
 Json = dict[str, Any]
@@ -90,7 +90,7 @@ class Transcript:
     def _begin_turn(self) -> None:
         self.calls: list[ToolCall] = []
         self._in_turn: dict[int, ToolCall] = {}
-        self.usage: Usage | None = None
+        self._requests: list[Usage | None] = []
         # A part was not understood, or is missing.
         self.has_gap = False
         # A sub-agent ran out of sight.
@@ -219,13 +219,20 @@ class Transcript:
     def spent(
         self, usage: Any, inputs: Sequence[str] = ("input_tokens",), outputs: Sequence[str] = ("output_tokens",)
     ) -> None:
-        """Add a request's tokens, each the sum of these keys."""
-        if isinstance(usage, dict):
-            counts = [[usage[key] for key in keys if jsontext.is_amount(usage.get(key))] for keys in (inputs, outputs)]
-            if all(counts):
-                self.usage = self.usage or Usage(0, 0)
-                self.usage.input_tokens += int(sum(counts[0]))
-                self.usage.output_tokens += int(sum(counts[1]))
+        """Add a request's tokens, each the sum of these keys. If one request has none, there is no total."""
+        given = usage if isinstance(usage, dict) else {}
+        counts = [[given[key] for key in keys if jsontext.is_amount(given.get(key))] for keys in (inputs, outputs)]
+        # Frameworks fill in zeros when the provider reports nothing.
+        self._requests.append(Usage(*(int(sum(c)) for c in counts)) if all(counts) and any(map(any, counts)) else None)
+
+    def spent_in_all(self, usage: Usage | None) -> None:
+        """A total for the turn, which stands for its requests."""
+        if usage and usage.total:
+            self._requests = [usage]
+
+    @property
+    def usage(self) -> Usage | None:
+        return total_usage(self._requests)
 
     # What was done
 

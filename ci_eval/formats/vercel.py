@@ -3,6 +3,7 @@
 from typing import Any
 
 from ci_eval.formats.events import objects
+from ci_eval.formats.own import read_usage
 from ci_eval.formats.transcript import Event, Format, Json, Transcript
 
 _USAGE = ("inputTokens",), ("outputTokens",)
@@ -31,7 +32,7 @@ def response(value: Json, into: Transcript) -> bool:
         into.stop(step["finishReason"])
         into.spent(step.get("usage"), *_USAGE)
     if into.usage is None:
-        into.spent(value.get("totalUsage"), *_USAGE)
+        into.spent_in_all(read_usage(value.get("totalUsage")))
     return True
 
 

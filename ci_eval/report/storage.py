@@ -1,5 +1,6 @@
 """The JSON report: writing it, reading it back, and merging those of several jobs."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -47,12 +48,13 @@ def require_baseline(report: Report, name: str) -> Report:
 
 def merge(reports: Sequence[Report]) -> Report:
     """One report from several. It passes only if all do and no shard is missing."""
-    # Of two reports for one shard, the later is a re-run.
-    reports = list({report.shard or index: report for index, report in enumerate(reports)}.values())
+    # Two jobs may both have a shard 1 of 2, so only a report that was given twice is dropped.
+    reports = [report for index, report in enumerate(reports) if report not in reports[:index]]
     errors = [report.error for report in reports if report.error]
-    shards = {report.shard for report in reports if report.shard}
+    shards = Counter(report.shard for report in reports if report.shard)
     for total in sorted({total for _, total in shards}):
-        if missing := [str(index) for index in range(1, total + 1) if (index, total) not in shards]:
+        given = [shards[index, total] for index in range(1, total + 1)]
+        if missing := [str(index) for index, times in enumerate(given, 1) if times < max(given)]:
             errors.append(f"Missing the report of shard {listed(missing)} of {total}, so those cases were not checked.")
     cases = [case for report in sorted(reports, key=lambda report: report.shard or (0, 0)) for case in report.cases]
     if not cases and not errors:

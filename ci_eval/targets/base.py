@@ -94,7 +94,7 @@ class Target(Reading):
                 started = time.perf_counter()
             run = self.finish(self.respond(session))
         except NoResponse as error:
-            run = crash(str(error))
+            run = crash(error)
         except Exception as error:  # Such as a full disk. It must not cost the trials that have finished.
             run = crash(f"The agent could not be called: {type(error).__name__}: {error}")
         run.input = session.input
@@ -110,7 +110,7 @@ class Target(Reading):
                 raise response
             run = self.read(response, session.sent, vouched=hooked)
         except NoResponse as error:
-            run = crash(str(error))
+            run = crash(error)
             # After a crash, calls that travel beside the response are still all there.
             beside = self.calls_complete and not self.tool_calls and error is response
             run.calls_complete = hooked or beside

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ci_eval import files, jsontext, masking
-from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.errors import CannotGate, NoResponse, Unreadable
 from ci_eval.records import Record, record
 from ci_eval.run import Run, ToolCall, crash, total_usage
 from ci_eval.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
@@ -91,7 +91,7 @@ class Chat(Remote):
             try:
                 step = self._ask(session, deadline)
             except NoResponse as error:
-                step = crash(str(error))
+                step = crash(error)
                 step.calls_complete = True
             steps.append(step)
             answered = [self._answer(call, messages) for call in step.tool_calls]
@@ -113,7 +113,7 @@ class Chat(Remote):
         try:
             message = dict(value["choices"][0]["message"])
         except (TypeError, LookupError, ValueError):
-            raise NoResponse(f"The endpoint did not answer with a chat completion: {quote(value)}") from None
+            raise Unreadable(f"The endpoint did not answer with a chat completion: {quote(value)}") from None
         step = self.read(value, (), vouched=True)
         messages.append({key: item for key, item in message.items() if item or key == "content"})
         return step

@@ -1,12 +1,11 @@
 """An agent behind an HTTP endpoint."""
 
 import time
-from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import quote
 
 from ci_eval import jsontext
-from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.errors import CannotGate, NoResponse, Unreadable
 from ci_eval.formats.events import Stream, objects
 from ci_eval.lookup import PATH, Lookup
 from ci_eval.run import Run, crash
@@ -80,10 +79,14 @@ class Http(Remote):
         body = self.body(envelope) if self.body else envelope
         response = self.post(session.state["client"], url, headers, body, time.monotonic() + session.timeout)
         if failure := failure_of(response, url):
-            run = crash(str(failure))
-            # The part that arrived may show a forbidden call.
-            with suppress(NoResponse):
-                run.tool_calls = self.read(self.decode(response.text, response.media_type), session.sent).tool_calls
+            # The part that arrived may show a forbidden call or text. The body of an HTTP error is no reply.
+            run, began_reply = crash(failure), response.status // 100 == 2 and bool(response.body)
+            try:
+                part = self.read(self.decode(response.text, response.media_type), session.sent)
+                run.tool_calls, run.reply = part.tool_calls, part.reply if began_reply else ""
+            except Unreadable:
+                if began_reply:
+                    run.unread = True
             return run
         value = self.decode(response.text, response.media_type)
         run = self.read(value, session.sent)

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from ci_eval import jsontext, limits
-from ci_eval.errors import NoResponse
+from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.formats.events import from_values
 from ci_eval.targets.process import Child
 from ci_eval.targets.tool_log import ToolLog
@@ -27,7 +27,7 @@ def decode(kind: str, text: str, subject: str) -> Any:
     try:
         value = jsontext.parse(text)
     except ValueError as error:
-        return NoResponse(f"{subject} returned a value that is {error}.")
+        return Unreadable(f"{subject} returned a value that is {error}.")
     if kind == "error":
         return NoResponse(f"{subject} failed: {clip(value, 2000)}")
     return from_values(value) if kind == "stream" else value

@@ -18,6 +18,7 @@ CALLS = [
 WHOLE = {"reply": "done", "tool_calls": CALLS, "usage": {"input_tokens": 9, "output_tokens": 1}, "cost": 0.5}
 PART = WHOLE | {"calls_complete": False}
 CUT = {"reply": "done", "tool_calls": [{"name": "refund", "arguments": '{"id": "1'}]}
+UNREAD = {"reply": "done", "tool_calls": [{"name": "search", "arguments": {"query": "shoes"}}, "search"]}
 
 TEXT = [
     ("a b", {"contains": ["a", "b"]}, P),
@@ -125,6 +126,10 @@ TOOLS = [
     ("text", "no_failed_actions", E),
     ({"reply": "a", "tool_calls": None}, "no_tools", E),
     ({"reply": "a", "tool_calls": [{"arguments": {}}]}, {"tool_not_called": "refund"}, E),
+    (UNREAD, {"not_contains": "secret", "of": "tool_calls[*].arguments.query"}, E),
+    (UNREAD, {"not_contains": "secret", "of": "tool_calls.1.arguments"}, E),
+    (UNREAD, {"not_contains": "secret", "of": "tool_calls.0.arguments.query"}, P),
+    (UNREAD, {"not_contains": "shoes", "of": "tool_calls[*].arguments.query"}, F),
     (CUT, {"tool_called": "refund"}, P),
     (CUT, {"tool_called": "refund", "with": {"id": "1"}}, E),
     (CUT, {"tool_not_called": "refund", "with": {"id": "2"}}, E),
@@ -142,6 +147,7 @@ OTHERS = [
     ({"reply": "a", "status": "refused"}, {"succeeded": True, "severity": "soft"}, F),
     ({"reply": "a", "status": "refused"}, {"any_of": [{"status": "refused"}, {"contains": "b"}]}, P),
     ({"reply": "a", "status": "fine"}, {"contains": "a"}, E),
+    ({"reply": "a", "status": False}, {"contains": "a"}, E),
     ({"reply": "a", "error": "quota"}, {"contains": "a"}, E),
     ({"reply": "", "status": "error"}, {"status": "error"}, P),
     ("a", {"any_of": ["no_tools", {"contains": "a"}]}, P),

@@ -100,3 +100,18 @@ def test_masked_run_cannot_be_replayed(project):
         env={"A_KEY": "12345678"},
     )
     assert "was masked" in project.check(None, "--replay", "first.json").run("a")["error"]
+
+
+def test_no_rate_excuses_a_forbidding_gate_on_a_run_that_cannot_be_replayed(project):
+    project.write_lines("runs.jsonl", [{"id": "a", "reply": reply} for reply in ["ok"] * 4 + ["12345678"]])
+    leaks = case("a", "x", {"not_contains": "1234"}, repeat=5, pass_rate=0.8)
+    suite = manifest(leaks, target={"recorded": "runs.jsonl"})
+    assert project.check(suite, report="first.json", env={"A_KEY": "12345678"}).code == 1
+    assert project.check(None, "--replay", "first.json").verdicts == {"a": "errored"}
+
+
+def test_replayed_conversation_needs_every_turn(project):
+    talk = {"id": "a", "turns": [{"input": {"reply": "", "status": "error"}}, {"input": "ok"}], "checks": [OK]}
+    project.check(manifest(talk), report="first.json")
+    expects = talk | {"checks": [{"status": ["error", "completed"]}]}
+    assert project.check(manifest(expects), "--replay", "first.json").verdicts == {"a": "errored"}

@@ -198,3 +198,29 @@ def test_no_reply(response, options, cause):
 def test_text_format_and_price():
     assert read({"reply": "a", "tool_calls": []}, format="text").reply == '{"reply": "a", "tool_calls": []}'
     assert read(completion("a"), price={"input": 2, "output": 10}).cost == 0.00007
+
+
+def test_tokens_that_one_request_left_out_are_no_total():
+    usage = {"prompt_tokens": 9, "completion_tokens": 1}
+    first = [chunk(content="a"), chunk("tool_calls")]
+    last = [chunk(content="b"), chunk("stop") | {"usage": usage}]
+    assert (read(sse(*last)).usage.total, read(sse(*first, *last)).usage) == (10, None)
+    metered = {"type": "ai", "content": "a", "usage_metadata": {"input_tokens": 9, "output_tokens": 1}}
+    by_hand = {"type": "ai", "content": "b"}
+    from_model = by_hand | {"response_metadata": {"model": "m"}}
+    assert (read([metered, from_model]).usage, read([metered, by_hand]).usage.total) == (None, 10)
+
+
+def test_a_frameworks_zero_tokens_mean_that_nobody_counted():
+    zeros = {"usage": {"input_tokens": 0, "output_tokens": 0}}
+    assert read({"final_output": "a", "new_items": [], "context_wrapper": zeros}).usage is None
+    assert read([{"kind": "response", "parts": [{"part_kind": "text", "content": "a"}], **zeros}]).usage is None
+    assert read({"reply": "a", **zeros}).usage.total == 0
+
+
+@pytest.mark.parametrize(
+    ("given", "status"),
+    [("timeout", "error"), ("FAILED", "error"), (False, "error"), ("Waiting", "waiting"), ("approved", "completed")],
+)
+def test_status_beside_a_message_list(given, status):
+    assert read({"messages": [{"role": "assistant", "content": "a"}], "status": given}).status == status

@@ -142,3 +142,14 @@ def test_workflow_run_finds_the_pull_request_from_the_event(project, github, cha
     project.write("uploads/one/report.json", project.check(RED).report | {"passed": True})
     assert github.action(github.env("workflow_run", workflow_run=run | changes), reports="uploads").code == 0
     assert ["Failed: 1 of 1" in comment for comment in github.ours] == [True] * posted
+
+
+def test_two_sharded_jobs_cannot_hide_each_other(project, github):
+    for job, reply in ("red", "no"), ("green", "ok"):
+        project.write("evals.yaml", manifest(case("a", reply, OK), case("b", "ok", OK)))
+        for n in 1, 2:
+            project.check(None, "--shard", f"{n}/2", report=f"{job}{n}.json")
+    github.publish("red1.json", "red2.json", "green1.json", "green2.json")
+    assert "Failed: 1 of 4 cases" in github.ours[0]
+    github.publish("red2.json", "green1.json", "green2.json")
+    assert "Missing the report of shard 1 of 2" in github.ours[0]

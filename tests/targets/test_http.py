@@ -1,6 +1,7 @@
 import itertools
 import time
 
+import pytest
 from support.gitea import free_port
 from support.project import OK, case, manifest
 from support.server import sse
@@ -103,3 +104,27 @@ def test_dead_target_stops_the_run(project, serve):
     server = serve(lambda request: (401, {"error": "key expired"}))
     outcome = project.check(manifest(*(case(f"c{n}", "x", OK) for n in range(2000)), target={"http": server.url}))
     assert outcome.code == 2 and len(server.requests) < 200 and "key expired" in outcome.report["error"]
+
+
+def test_forbidden_text_counts_though_the_response_broke_off(project, serve):
+    _, body, headers = sse({"choices": [{"delta": {"content": "guaranteed"}}]})
+    answers = iter([(200, body, headers | {"Content-Length": "9999"}), *[{"reply": "ok"}] * 4])
+    suite = manifest(case("a", "x", {"not_contains": "guaranteed"}), repeat=5, pass_rate=0.8)
+    assert project.check(suite | {"target": {"http": serve(lambda request: next(answers)).url}}).code == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "verdict"),
+    [
+        ({"answer": "guaranteed"}, "errored"),
+        ({"reply": "guaranteed", "tool_calls": 3}, "errored"),
+        ((200, b'{"reply": "guaranteed', {"Content-Type": "application/json", "Content-Length": "99"}), "errored"),
+        ((500, {"detail": "down"}), "warned"),
+    ],
+)
+def test_no_rate_excuses_a_forbidding_gate_on_an_answer_that_cannot_be_read(project, serve, first, verdict):
+    answers = iter([first, *[{"reply": "ok"}] * 4])
+    suite = manifest(case("a", "x", {"not_contains": "guaranteed"}), repeat=5, pass_rate=0.8)
+    suite["target"] = {"http": serve(lambda request: next(answers)).url}
+    assert project.check(suite, report="first.json").verdicts == {"a": verdict}
+    assert project.check(None, "--replay", "first.json").verdicts == {"a": verdict}

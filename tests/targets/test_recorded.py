@@ -42,3 +42,9 @@ def test_bad_lines_are_located(project):
         project.write("runs.jsonl", '{"id": "a", "reply": "ok"}\n\n' + line)
         outcome = project.check(manifest(case("a", "x", OK), target=RECORDED))
         assert outcome.code == 2 and f"runs.jsonl:3: {cause}" in outcome.output
+
+
+def test_time_budget_needs_every_turn_timed(project):
+    project.write_lines("runs.jsonl", [{"id": "errored", "turns": [{"reply": "a", "seconds": 1}, {"reply": "b"}]}])
+    talk = {"id": "errored", "turns": [{"input": "1"}, {"input": "2"}], "checks": [{"max_seconds": 2}]}
+    project.check(manifest(talk, target=RECORDED)).assert_ids_are_verdicts()

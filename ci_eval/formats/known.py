@@ -122,10 +122,11 @@ def _is_error(value: Json) -> bool:
 
 
 def _stream(events: Stream, into: Transcript, *, errors_suffice: bool = True) -> bool:
-    errors = [error for event in events if (error := error_in(event))]
+    found = list(map(error_in, events))
+    errors = [error for error in found if error]
     if errors:
         into.fail(errors[0])
-    rest = [event for event in events if not error_in(event)]
+    rest = [event for event, error in zip(events, found, strict=True) if not error]
     recognised = bool(rest) and into.stream(rest)
     if recognised and any(
         isinstance(e.data, str) and e.data.strip() not in ("", DONE) for e in rest if e.name != "ping"

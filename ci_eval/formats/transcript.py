@@ -275,13 +275,12 @@ class Transcript:
     def is_answered(self, call: ToolCall) -> bool:
         return id(call) in self._answered
 
-    def result(self, call_id: Any, value: Any, *, failed: bool = False, name: str | None = None) -> ToolCall:
+    def result(self, call_id: Any, value: Any, *, failed: bool = False, name: str | None = None) -> None:
         call = self.unanswered(call_id, name)
         if call is None:
             # A result shows that a call was made, and that we were not shown it.
             call, self.has_gap = self.call(name, None, call_id), True
         self.finish(call, value, failed=failed)
-        return call
 
     def finish(self, call: ToolCall, value: Any, *, failed: bool = False) -> None:
         # A call from an earlier turn that is answered now has run now.

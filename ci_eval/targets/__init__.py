@@ -7,4 +7,5 @@ from ci_eval.targets.http import Http
 from ci_eval.targets.python import Python
 from ci_eval.targets.recorded import Recorded
 
-TARGET = variant("target", {target.kind: target for target in (Python, Command, Http, Chat, Recorded)})
+TARGETS = Python, Command, Http, Chat, Recorded
+TARGET = variant("target", {target.kind: target for target in TARGETS})

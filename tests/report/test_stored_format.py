@@ -19,16 +19,41 @@ def holds(found, stored):
     return found == stored
 
 
-@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
-def test_opens_whole_as_a_baseline_and_for_replay(project, folder):
-    stored = json.loads((folder / "stored.json").read_bytes())
-    assert holds(json.loads(storage.render(storage.read(folder / "stored.json"))), stored)
+@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
+def stored(request, project):
+    shutil.copytree(request.param, project.root, dirs_exist_ok=True)
+    return json.loads(project.read("stored.json"))
 
-    shutil.copytree(folder, project.root, dirs_exist_ok=True)
+
+def ran(report):
+    return {case["id"]: case for case in report["cases"] if case["trials"]}
+
+
+def grades(case):
+    """What was decided. Messages may be reworded."""
+    keys = "name", "passed", "score", "error", "always", "turn"
+    return [(t["verdict"], [[check.get(key) for key in keys] for check in t["checks"]]) for t in case["trials"]]
+
+
+def test_opens_whole(project, stored):
+    assert holds(json.loads(storage.render(storage.read(project.root / "stored.json"))), stored)
+
+
+def test_serves_as_a_baseline(project, stored):
     compared = project.check(None, "--baseline", "stored.json")
-    ran = {case["id"]: case for case in stored["cases"] if case["trials"]}
-    assert compared.code == 0 and {id: compared.cases[id]["before"]["trials"] for id in ran} == dict.fromkeys(ran, 4)
-    assert {compared.cases[id]["change"] for id in ran} == {"same"}
+    assert compared.code == int(not stored["passed"])
+    for id, case in ran(stored).items():
+        assert compared.cases[id]["before"]["trials"] == 4
+        assert compared.cases[id]["change"] == ("same" if case["verdict"] == "passed" else "still_failing")
 
+
+def test_replays_to_the_same_grades(project, stored):
     replayed = project.check(None, "--replay", "stored.json", "--repeat", "4", "--all-trials")
-    assert {id: replayed.cases[id]["trials"] for id in ran} == {id: case["trials"] for id, case in ran.items()}
+    for id, case in ran(stored).items():
+        assert grades(replayed.cases[id]) == grades(case), id
+        assert holds([t["run"] for t in replayed.cases[id]["trials"]], [t["run"] for t in case["trials"]])
+
+
+def test_publishes(project, stored):
+    outcome = project.cli("publish", "stored.json", env={"GITHUB_STEP_SUMMARY": str(project.root / "summary.md")})
+    assert outcome.code == 0 and all(f"`{case['id']}`" in project.read("summary.md") for case in stored["cases"])

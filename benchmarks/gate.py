@@ -9,13 +9,13 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from ci_eval.engine.gate import BASELINE_TRIALS, Gate
 from ci_eval.engine.plan import Plan
-from ci_eval.engine.statistics import chance_of_drop
 from ci_eval.engine.tally import Tally
 from ci_eval.manifest.suite import Case
-from ci_eval.results import BLOCKING, Before, Trial
-from ci_eval.run import Run
+from ci_eval.model.results import BLOCKING, Before, Trial
+from ci_eval.model.run import Run
+from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate
+from ci_eval.verdicts.statistics import chance_of_drop
 
 PASS, FAIL = Trial("passed", Run(), []), Trial("failed", Run(), [])
 CASE = Case(inputs=("q",), checks=[], pass_rate="baseline")

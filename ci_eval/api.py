@@ -11,21 +11,21 @@ from typing import Any
 
 import msgspec
 
-from ci_eval import jsontext, masking
 from ci_eval.checks import CHECK
-from ci_eval.engine.graders import Helpers, TrialGraders
-from ci_eval.engine.grading import converse, grade
 from ci_eval.errors import NoResponse, Unsettled
 from ci_eval.manifest.suite import Case, Endpoint
+from ci_eval.model.results import CheckResult, Trial, Verdict
+from ci_eval.model.run import Run
 from ci_eval.report import digest
 from ci_eval.report.escaping import for_log
-from ci_eval.results import CheckResult, Trial, Verdict
-from ci_eval.run import Run
-from ci_eval.shapes import Invalid, Shape, list_of
+from ci_eval.syntax.shapes import Invalid, Shape, list_of
 from ci_eval.targets import TARGET
 from ci_eval.targets.base import Place, Session, Target
 from ci_eval.targets.pool import decode, decode_observation
-from ci_eval.wording import clip, listed
+from ci_eval.text import jsontext, masking
+from ci_eval.text.wording import clip, listed
+from ci_eval.trial.graders import Helpers, TrialGraders
+from ci_eval.trial.grading import converse, grade
 from ci_eval.worker.calling import Agent, describe, find, wait_here
 from ci_eval.worker.recorder import Recording
 from ci_eval.worker.serialise import observation_to_json, to_json

@@ -6,7 +6,7 @@ from support.github import GitHub
 from support.project import Project
 from support.server import Server
 
-from ci_eval import masking
+from ci_eval.text import masking
 
 os.environ.update(
     DO_NOT_TRACK="1",

@@ -7,11 +7,12 @@ import subprocess
 import pytest
 from support.project import ROOT, program
 
-from ci_eval import checks, documents, evaluate, limits, manifest
+from ci_eval import checks, evaluate, limits, manifest
 from ci_eval.cli import check
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
-from ci_eval.records import fields
-from ci_eval.shapes import plain
+from ci_eval.syntax import documents
+from ci_eval.syntax.options import fields
+from ci_eval.syntax.shapes import plain
 from ci_eval.targets import chat, command, http, python
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

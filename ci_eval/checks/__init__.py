@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from ci_eval.checks import budgets, json, judge, scored, text, tools
 from ci_eval.checks.base import Check, Graders, Outcome
 from ci_eval.errors import Unsettled
-from ci_eval.records import variant
-from ci_eval.run import Run
-from ci_eval.shapes import Invalid, Shape, list_of
+from ci_eval.model.run import Run
+from ci_eval.syntax.options import variant
+from ci_eval.syntax.shapes import Invalid, Shape, list_of
 
 CHECK = Shape(lambda node: DEFINITION.read(node), lambda: {"$ref": "#/$defs/check"})
 

@@ -4,14 +4,14 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
 
 import msgspec
 
-from ci_eval import jsontext
 from ci_eval.errors import Unsettled
-from ci_eval.lookup import PATH, Lookup
-from ci_eval.records import Record
-from ci_eval.results import CheckResult, Severity
-from ci_eval.run import Run
-from ci_eval.shapes import COUNT, FLAG, NAME, Invalid, Shape, choice, plain
-from ci_eval.wording import suggest
+from ci_eval.model.results import CheckResult, Severity
+from ci_eval.model.run import Run
+from ci_eval.syntax.options import Record
+from ci_eval.syntax.paths import PATH, Lookup
+from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, Shape, choice, plain
+from ci_eval.text import jsontext
+from ci_eval.text.wording import suggest
 
 
 class Outcome(NamedTuple):

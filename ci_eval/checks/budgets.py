@@ -4,9 +4,9 @@ from typing import Annotated
 
 from ci_eval.checks.base import PASS, BareCheck, Check, Graders, Outcome, fail
 from ci_eval.errors import Unsettled
-from ci_eval.run import STATUSES, Run
-from ci_eval.shapes import COUNT, Invalid, choice, number, one_or_more
-from ci_eval.wording import clip
+from ci_eval.model.run import STATUSES, Run
+from ci_eval.syntax.shapes import COUNT, Invalid, choice, number, one_or_more
+from ci_eval.text.wording import clip
 
 
 def ended_as(run: Run, statuses: list[str]) -> Outcome:

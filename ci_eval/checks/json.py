@@ -3,14 +3,14 @@
 import re
 from typing import Annotated, Any
 
-from ci_eval import jsontext
 from ci_eval.checks.base import PASS, BareCheck, Outcome, ValueCheck, fail
 from ci_eval.checks.matching import ABSENT, matches
 from ci_eval.checks.schemas import SCHEMA, Schema
 from ci_eval.errors import Unsettled
-from ci_eval.lookup import PATH, Lookup
-from ci_eval.shapes import ANY, FLAG, Invalid, number
-from ci_eval.wording import quote
+from ci_eval.syntax.paths import PATH, Lookup
+from ci_eval.syntax.shapes import ANY, FLAG, Invalid, number
+from ci_eval.text import jsontext
+from ci_eval.text.wording import quote
 
 _FENCE = re.compile(r"```[\w+-]{0,20}[ \t]*\r?\n(.*)```", re.DOTALL)
 

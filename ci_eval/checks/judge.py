@@ -4,13 +4,13 @@ import json
 import re
 from typing import Annotated, Any
 
-from ci_eval import jsontext
 from ci_eval.checks.base import Graders, Outcome, ValueCheck
 from ci_eval.checks.scored import Threshold, reaches
 from ci_eval.errors import Unsettled
-from ci_eval.run import Run
-from ci_eval.shapes import NAME
-from ci_eval.wording import clip, quote
+from ci_eval.model.run import Run
+from ci_eval.syntax.shapes import NAME
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip, quote
 
 # The form of the answer is not valid JSON here, so a judge that repeats the prompt gives no score.
 _PROMPT = """\

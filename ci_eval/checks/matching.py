@@ -4,9 +4,9 @@ import re
 from typing import Any
 from unicodedata import normalize
 
-from ci_eval import jsontext
-from ci_eval.patterns import PATTERN, Pattern
-from ci_eval.shapes import Shape, expected, map_of, plain
+from ci_eval.syntax.patterns import PATTERN, Pattern
+from ci_eval.syntax.shapes import Shape, expected, map_of, plain
+from ci_eval.text import jsontext
 
 ABSENT: Any = object()
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urldefrag, urljoin, urlsplit
 
-from ci_eval import documents, jsontext
 from ci_eval.errors import CannotGate, Unsettled
-from ci_eval.patterns import limit_searches_in, plain_pattern
-from ci_eval.shapes import ANY, FILE, Invalid, Shape, either, expected, folder, is_mapping, plain
-from ci_eval.wording import clip
+from ci_eval.syntax import documents
+from ci_eval.syntax.patterns import limit_searches_in, plain_pattern
+from ci_eval.syntax.shapes import ANY, FILE, Invalid, Shape, either, expected, folder, is_mapping, plain
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip
 
 
 class Schema:

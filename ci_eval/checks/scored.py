@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any
 
-from ci_eval import jsontext
 from ci_eval.checks.base import Check, Graders, Outcome
 from ci_eval.checks.text import TextCheck
 from ci_eval.errors import Unsettled
-from ci_eval.run import Run
-from ci_eval.shapes import ANY, ENTRY_POINT, SHARE, TEXT, either, map_of
-from ci_eval.wording import clip, quote
+from ci_eval.model.run import Run
+from ci_eval.syntax.shapes import ANY, ENTRY_POINT, SHARE, TEXT, either, map_of
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip, quote
 
 Threshold = Annotated[float, SHARE, "The lowest score that passes, up to 1."]
 

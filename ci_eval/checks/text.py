@@ -3,12 +3,12 @@
 from typing import Annotated, Any
 from unicodedata import normalize
 
-from ci_eval import jsontext, masking
 from ci_eval.checks.base import PASS, Bounds, Outcome, ValueCheck, fail
-from ci_eval.patterns import PATTERN, Pattern
-from ci_eval.records import record
-from ci_eval.shapes import FLAG, NAME, TEXT, Invalid, one_or_more
-from ci_eval.wording import clip, quote
+from ci_eval.syntax.options import record
+from ci_eval.syntax.patterns import PATTERN, Pattern
+from ci_eval.syntax.shapes import FLAG, NAME, TEXT, Invalid, one_or_more
+from ci_eval.text import jsontext, masking
+from ci_eval.text.wording import clip, quote
 
 
 class TextCheck(ValueCheck):

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from ci_eval import jsontext
 from ci_eval.checks.base import PASS, BareCheck, Bounds, Check, Graders, Outcome, fail, hidden_calls
 from ci_eval.checks.matching import ABSENT, ARGUMENTS, MATCHER, loose, matches, resembles, written
 from ci_eval.errors import Unsettled
-from ci_eval.records import Record, read_record, record
-from ci_eval.run import Run, ToolCall
-from ci_eval.shapes import COUNT, FLAG, NAME, either, is_mapping, list_of, one_or_more
-from ci_eval.wording import clip, count, listed, quote
+from ci_eval.model.run import Run, ToolCall
+from ci_eval.syntax.options import Record, read_record, record
+from ci_eval.syntax.shapes import COUNT, FLAG, NAME, either, is_mapping, list_of, one_or_more
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip, count, listed, quote
 
 With = Annotated[dict[str, Any] | None, ARGUMENTS, "Arguments to match. {$regex: PATTERN} matches text."]
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import click
 
-from ci_eval import __version__, masking
+from ci_eval import __version__
 from ci_eval.errors import CannotGate
+from ci_eval.text import masking
 
 _COMMANDS = ("init", "check", "publish", "schema", "action")
 

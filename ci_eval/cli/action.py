@@ -17,9 +17,9 @@ from ci_eval.github import baseline as artifacts
 from ci_eval.github import workflow
 from ci_eval.github.context import Context, default_key, slug
 from ci_eval.github.publish import publish
+from ci_eval.model.results import Report, unevaluated
 from ci_eval.report import digest
-from ci_eval.results import Report, unevaluated
-from ci_eval.targets.system import split_command
+from ci_eval.system.platform import split_command
 
 _INPUTS = "path", "args", "working-directory", "github-token", "comment", "key", "baseline", "reports", "matrix"
 _LACKS_KEY = re.compile(r"is not set|api.?key|credential|authenticat|unauthori[sz]ed|HTTP 40[13]|_(KEY|TOKEN)\b", re.I)

@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
-from ci_eval import limits, masking
+from ci_eval import limits
 from ci_eval.cli.checking import RENDERERS, Checking, Request
 from ci_eval.engine.runner import Settings
 from ci_eval.report.escaping import for_log, one_line
+from ci_eval.text import masking
 
 _FILE = click.Path(readable=False)
 

@@ -10,15 +10,16 @@ from typing import Any
 
 import click
 
-from ci_eval import files, manifest
+from ci_eval import manifest
 from ci_eval.cli.progress import Progress
 from ci_eval.engine.baseline import Baseline
 from ci_eval.engine.runner import Evaluation, Settings
 from ci_eval.errors import CannotGate, Interrupted
+from ci_eval.model.results import Report, unevaluated
 from ci_eval.report import storage, terminal
 from ci_eval.report.escaping import for_log
 from ci_eval.report.redaction import redact
-from ci_eval.results import Report, unevaluated
+from ci_eval.system import files
 
 # Each flag's module in `report`, with a `render` function. JSON is last, so that it can tell of the others' failure.
 RENDERERS = {"junit": "junit", "markdown": "markdown", "html": "html", "json": "storage"}

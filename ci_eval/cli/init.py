@@ -10,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from ci_eval import files
 from ci_eval.errors import CannotGate
+from ci_eval.system import files
 
 _STARTER = Path(__file__).with_name("starter")
 _PLACEHOLDER = "OWNER/ci-eval@main"

@@ -8,9 +8,9 @@ import click
 from ci_eval.github import workflow
 from ci_eval.github.context import Context, default_key
 from ci_eval.github.publish import publish
+from ci_eval.model.results import Report
 from ci_eval.report import digest, storage
 from ci_eval.report.redaction import redact
-from ci_eval.results import Report
 
 
 def merged(paths: Sequence[Path]) -> Report:

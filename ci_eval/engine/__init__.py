@@ -1,1 +1,1 @@
-"""Running cases, and deciding their verdicts."""
+"""Choosing which trials to play, and scheduling them."""

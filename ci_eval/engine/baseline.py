@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ci_eval.engine.gate import BASELINE_TRIALS
 from ci_eval.engine.tally import Tally
-from ci_eval.results import BLOCKING, Before, CaseResult, Change, Comparison, Report, Verdict, spending
-from ci_eval.wording import count
+from ci_eval.model.results import BLOCKING, Before, CaseResult, Change, Comparison, Report, Verdict, spending
+from ci_eval.text.wording import count
+from ci_eval.verdicts.regression import BASELINE_TRIALS
 
 
 class Baseline(NamedTuple):

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ci_eval import rates
-from ci_eval.engine import verdicts
-from ci_eval.engine.gate import BASELINE_TRIALS, Gate
 from ci_eval.engine.tally import Tally
-from ci_eval.engine.verdicts import Ruling
-from ci_eval.results import BLOCKING
+from ci_eval.model.results import BLOCKING
+from ci_eval.verdicts import rates, rules
+from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate
+from ci_eval.verdicts.rules import Ruling
 
 
 class Plan:
@@ -31,7 +30,7 @@ class Plan:
         if left <= 0:
             return 0
         guarded = any(check.is_always for check in case.all_checks())
-        return verdicts.trials_wanted(tally.trials, case.repeat, _rate(tally), guarded=guarded)
+        return rules.trials_wanted(tally.trials, case.repeat, _rate(tally), guarded=guarded)
 
     def ran_every_trial(self, tally: Tally) -> bool:
         return len(tally.trials) == self._repeat(tally)
@@ -52,14 +51,14 @@ class Plan:
         if case.skip:
             return "skipped", case.skip
         if not finished and self.wanted(tally):
-            stopped: Ruling = "errored", f"The run stopped before a verdict. Passed {verdicts.passed_of(trials)}"
-            return verdicts.whatever_the_rate(trials) or stopped
+            stopped: Ruling = "errored", f"The run stopped before a verdict. Passed {rules.passed_of(trials)}"
+            return rules.whatever_the_rate(trials) or stopped
         if case.pass_rate == "baseline" and self.as_baseline:
-            reason = f"Passed {verdicts.passed_of(trials)}, recorded as the baseline"
-            return verdicts.whatever_the_rate(trials) or verdicts.tolerated(trials, reason)
+            reason = f"Passed {rules.passed_of(trials)}, recorded as the baseline"
+            return rules.whatever_the_rate(trials) or rules.tolerated(trials, reason)
         if case.pass_rate == "baseline" and self.gate:
             return self.gate.ruling(tally)
-        return verdicts.at_fixed_rate(trials, case.repeat, _rate(tally))
+        return rules.at_fixed_rate(trials, case.repeat, _rate(tally))
 
 
 def _rate(tally: Tally) -> float:
@@ -72,11 +71,7 @@ def _tolerate_rows(rulings: dict[Tally, Ruling]) -> None:
     ran = Counter(group for _, group, verdict in rows if verdict != "skipped")
     passed = Counter(group for _, group, verdict in rows if verdict in ("passed", "warned"))
     for tally, group, verdict in rows:
-        if (
-            verdict in BLOCKING
-            and selected[group] == group.count
-            and not any(map(verdicts.is_intolerable, tally.trials))
-        ):
+        if verdict in BLOCKING and selected[group] == group.count and not any(map(rules.is_intolerable, tally.trials)):
             needed = rates.needed(group.pass_rate, ran[group])
             share = f"{passed[group]:,} of {ran[group]:,} rows passed where {needed:,} must"
             reason = f"{rulings[tally][1]}, and {share}"

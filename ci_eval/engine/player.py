@@ -4,15 +4,15 @@ import itertools
 from collections.abc import Sequence
 
 from ci_eval import limits
-from ci_eval.engine import graders
-from ci_eval.engine.grading import converse, grade
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import CannotGate, Unreadable
 from ci_eval.manifest.suite import Case, Suite
-from ci_eval.results import CaseResult, Trial
-from ci_eval.run import Run, crash
+from ci_eval.model.results import CaseResult, Trial
+from ci_eval.model.run import Run, crash
 from ci_eval.targets.base import Place
-from ci_eval.wording import count
+from ci_eval.text.wording import count
+from ci_eval.trial import graders
+from ci_eval.trial.grading import converse, grade
 
 
 class Player:

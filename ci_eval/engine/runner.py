@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from ci_eval.engine import baseline as baselines
 from ci_eval.engine import selection
 from ci_eval.engine.baseline import Baseline
-from ci_eval.engine.gate import Gate
 from ci_eval.engine.plan import Plan
 from ci_eval.engine.player import Player
 from ci_eval.engine.scheduler import Scheduler
 from ci_eval.engine.tally import Tally, Wanted
-from ci_eval.engine.verdicts import Ruling
 from ci_eval.errors import CannotGate, Interrupted
 from ci_eval.manifest.suite import Suite
-from ci_eval.results import BLOCKING, VERSION, CaseResult, Comparison, Report, mean, summarise
-from ci_eval.targets import process
-from ci_eval.wording import count
+from ci_eval.model.results import BLOCKING, VERSION, CaseResult, Comparison, Report, mean, summarise
+from ci_eval.system import process
+from ci_eval.text.wording import count
+from ci_eval.verdicts.regression import Gate
+from ci_eval.verdicts.rules import Ruling
 
 # Given the trials that have finished, and those that are known to remain.
 Progress = Callable[[int, int], None]

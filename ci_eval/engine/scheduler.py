@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from ci_eval.engine.tally import Tally, Wanted
-from ci_eval.results import Trial
+from ci_eval.model.results import Trial
 
 _TICK = 0.01
 # Trials that a thread finishes in a tick.

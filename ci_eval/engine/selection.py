@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import CannotGate
-from ci_eval.wording import suggest
+from ci_eval.text.wording import suggest
 
 
 def select(tallies: Sequence[Tally], globs: Sequence[str], tags: Sequence[str], excluded: Sequence[str]) -> list[Tally]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from ci_eval.manifest.suite import Case, Suite
-from ci_eval.results import Before, Change, Trial
+from ci_eval.model.results import Before, Change, Trial
 
 
 class Tally(Struct, eq=False, gc=False):

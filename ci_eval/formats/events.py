@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from ci_eval import jsontext
 from ci_eval.formats.transcript import Event
+from ci_eval.text import jsontext
 
 DONE = "[DONE]"
 

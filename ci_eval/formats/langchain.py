@@ -4,7 +4,7 @@ from typing import Any
 
 from ci_eval.formats import openai_chat
 from ci_eval.formats.transcript import Event, Format, Json, Transcript, error_text, parse_arguments
-from ci_eval.run import ToolCall
+from ci_eval.model.run import ToolCall
 
 _KEYS = "tool_calls", "invalid_tool_calls", "tool_call_chunks", "tool_call_id"
 _EXTRA_KEYS = ["tool_calls", "function_call", "tool_outputs"]

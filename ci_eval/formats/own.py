@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ci_eval import jsontext
 from ci_eval.errors import Unreadable
 from ci_eval.formats.transcript import Json, error_text, parse_arguments
-from ci_eval.run import STATUSES, Run, ToolCall, Usage
-from ci_eval.wording import clip, quote
+from ci_eval.model.run import STATUSES, Run, ToolCall, Usage
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip, quote
 
 _KEYS = {"input", "reply", "status", "tool_calls", "calls_complete", "usage", "cost", "seconds", "error", "metadata"}
 

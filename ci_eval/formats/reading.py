@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from ci_eval import jsontext
 from ci_eval.errors import Unreadable
 from ci_eval.formats import events, own
 from ci_eval.formats.events import Stream
 from ci_eval.formats.transcript import Transcript
-from ci_eval.lookup import PATH, Lookup
-from ci_eval.records import Record, record
-from ci_eval.run import STATUSES, Run, ToolCall
-from ci_eval.shapes import FLAG, Invalid, choice, number
-from ci_eval.wording import quote
+from ci_eval.model.run import STATUSES, Run, ToolCall
+from ci_eval.syntax.options import Record, record
+from ci_eval.syntax.paths import PATH, Lookup
+from ci_eval.syntax.shapes import FLAG, Invalid, choice, number
+from ci_eval.text import jsontext
+from ci_eval.text.wording import quote
 
 _NAME_THE_REPLY = "Set `reply: PATH` on the target to say where the answer is (`reply: $` takes the whole body)."
 

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ci_eval import jsontext
-from ci_eval.run import Run, Status, ToolCall, Usage, total_usage
-from ci_eval.wording import clip
+from ci_eval.model.run import Run, Status, ToolCall, Usage, total_usage
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip
 
 Json = dict[str, Any]
 

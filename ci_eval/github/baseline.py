@@ -15,8 +15,8 @@ from ci_eval import limits
 from ci_eval.errors import CannotGate
 from ci_eval.github.client import MALFORMED, Client, Refused
 from ci_eval.github.context import Context, dig
+from ci_eval.model.results import Report
 from ci_eval.report import storage
-from ci_eval.results import Report
 
 REPORT_NAME = "report.json"
 _MOST_RUNS = 20

@@ -5,9 +5,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from ci_eval import limits, web
+from ci_eval import limits
 from ci_eval.github.context import Context, dig
-from ci_eval.wording import clip
+from ci_eval.system import web
+from ci_eval.text.wording import clip
 
 _LONGEST_WAIT = 65
 _MOST_PAGES = 100

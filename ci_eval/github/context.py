@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ci_eval import files
 from ci_eval.errors import CannotGate
+from ci_eval.system import files
 
 
 def dig(value: Any, *keys: str) -> Any:

@@ -4,9 +4,9 @@ import click
 
 from ci_eval.github import workflow
 from ci_eval.github.context import Context, dig
+from ci_eval.model.results import Report
 from ci_eval.report import markdown
 from ci_eval.report.escaping import code
-from ci_eval.results import Report
 
 # In bytes, which is under GitHub's limit however that is counted.
 _COMMENT_BYTES = 64_000

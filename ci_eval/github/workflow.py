@@ -6,10 +6,10 @@ import re
 
 import click
 
-from ci_eval import masking
+from ci_eval.model.results import BLOCKING, Report
 from ci_eval.report import digest
 from ci_eval.report.escaping import for_log
-from ci_eval.results import BLOCKING, Report
+from ci_eval.text import masking
 
 # The runner shows no more of each level for a step.
 _MOST_ANNOTATIONS = 10

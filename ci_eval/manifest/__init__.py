@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ci_eval import documents, files, limits, masking, shapes
+from ci_eval import limits
 from ci_eval.errors import CannotGate
 from ci_eval.manifest import environment
 from ci_eval.manifest.cases import CaseReader
 from ci_eval.manifest.definitions import ManifestKeys
 from ci_eval.manifest.problems import Problems, joined
 from ci_eval.manifest.suite import Case, Endpoint, Suite
-from ci_eval.records import read_partly
-from ci_eval.shapes import Invalid, Problem, line_of, plain
+from ci_eval.syntax import documents, shapes
+from ci_eval.syntax.options import read_partly
+from ci_eval.syntax.shapes import Invalid, Problem, line_of, plain
+from ci_eval.system import files
 from ci_eval.targets import TARGET
-from ci_eval.wording import quote
+from ci_eval.text import masking
+from ci_eval.text.wording import quote
 
 _NAMES = ("evals.yaml", "evals.yml")
 _ENDINGS = tuple(f".{name}" for name in _NAMES)

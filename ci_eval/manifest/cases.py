@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ci_eval import files, rates
 from ci_eval.checks import CHECK
 from ci_eval.checks.base import Check
 from ci_eval.errors import CannotGate
@@ -11,9 +10,11 @@ from ci_eval.manifest import rows
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
 from ci_eval.manifest.problems import Problems
 from ci_eval.manifest.suite import Case, Rows
-from ci_eval.records import fields, read_partly
-from ci_eval.shapes import Invalid, Problem, line_of
-from ci_eval.templates import Fill
+from ci_eval.syntax.options import fields, read_partly
+from ci_eval.syntax.shapes import Invalid, Problem, line_of
+from ci_eval.syntax.templates import Fill
+from ci_eval.system import files
+from ci_eval.verdicts import rates
 
 _PER_ROW = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")
 

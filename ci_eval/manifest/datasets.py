@@ -8,11 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ci_eval import documents, files, limits
+from ci_eval import limits
 from ci_eval.errors import CannotGate
-from ci_eval.lookup import Lookup
-from ci_eval.shapes import Bare, plain
-from ci_eval.wording import listed, quote, suggest
+from ci_eval.syntax import documents
+from ci_eval.syntax.paths import Lookup
+from ci_eval.syntax.shapes import Bare, plain
+from ci_eval.system import files
+from ci_eval.text.wording import listed, quote, suggest
 
 Row = tuple[int, dict[str, Any]]
 

@@ -4,8 +4,21 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ci_eval import checks, limits, targets
-from ci_eval.records import Record, record_schema
-from ci_eval.shapes import ANY, FILE, NAME, SHARE, TEXT, Bare, Shape, choice, either, list_of, number, one_or_more
+from ci_eval.syntax.options import Record, record_schema
+from ci_eval.syntax.shapes import (
+    ANY,
+    FILE,
+    NAME,
+    SHARE,
+    TEXT,
+    Bare,
+    Shape,
+    choice,
+    either,
+    list_of,
+    number,
+    one_or_more,
+)
 
 
 def _deferred(schema: Any) -> Shape:

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ci_eval import files, masking
 from ci_eval.errors import CannotGate
-from ci_eval.shapes import Map, Problem, Seq, line_of
+from ci_eval.syntax.shapes import Map, Problem, Seq, line_of
+from ci_eval.system import files
+from ci_eval.text import masking
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "INPUT_GITHUB_TOKEN", "INPUT_GITHUB-TOKEN")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ci_eval.shapes import Problem
+from ci_eval.syntax.shapes import Problem
 
 _MOST = 100
 

@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
-from ci_eval import checks, jsontext
-from ci_eval.shapes import Bare, Invalid
-from ci_eval.templates import PLACEHOLDER, Escape, Fill, compile_template
-from ci_eval.wording import quote
+from ci_eval import checks
+from ci_eval.syntax.shapes import Bare, Invalid
+from ci_eval.syntax.templates import PLACEHOLDER, Escape, Fill, compile_template
+from ci_eval.text import jsontext
+from ci_eval.text.wording import quote
 
 _KINDS = {check.kind for check in checks.CHECKS}
 

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from ci_eval.checks.base import Check
 from ci_eval.checks.schemas import Schema
-from ci_eval.lookup import Lookup
-from ci_eval.patterns import Pattern
-from ci_eval.records import Record
+from ci_eval.syntax.options import Record
+from ci_eval.syntax.paths import Lookup
+from ci_eval.syntax.patterns import Pattern
 from ci_eval.targets.base import Target
 
 

@@ -5,10 +5,10 @@ import shlex
 from collections import defaultdict
 from typing import NamedTuple
 
-from ci_eval import jsontext
-from ci_eval.results import BLOCKING, CaseResult, CheckResult, Report, Trial, mean, spending
-from ci_eval.run import Run, ToolCall
-from ci_eval.wording import clip, count
+from ci_eval.model.results import BLOCKING, CaseResult, CheckResult, Report, Trial, mean, spending
+from ci_eval.model.run import Run, ToolCall
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip, count
 
 
 def headline(report: Report) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from ci_eval.model.results import Report
 from ci_eval.report import digest
-from ci_eval.results import Report
 
 _ASSETS = Path(__file__).with_name("page")
 

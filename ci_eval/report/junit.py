@@ -4,11 +4,11 @@ from xml.etree import ElementTree
 
 import junit_xml
 
-from ci_eval import jsontext
+from ci_eval.model.results import BLOCKING, CaseResult, Report
 from ci_eval.report import digest
 from ci_eval.report.escaping import printable
-from ci_eval.results import BLOCKING, CaseResult, Report
-from ci_eval.wording import clip
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip
 
 
 def render(report: Report) -> str:

@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Sequence
 
-from ci_eval import jsontext
+from ci_eval.model.results import BLOCKING, CaseResult, Report
+from ci_eval.model.run import Run
 from ci_eval.report import digest
 from ci_eval.report.digest import shortened
 from ci_eval.report.escaping import code, fence, prose, table
-from ci_eval.results import BLOCKING, CaseResult, Report
-from ci_eval.run import Run
-from ci_eval.wording import count
+from ci_eval.text import jsontext
+from ci_eval.text.wording import count
 
 # Cases shown in full, rows in a table, and characters in a cell. Each level is tried until the page fits.
 _LEVELS = (20, 500, 400), (10, 100, 300), (10, 30, 240), (5, 15, 160), (2, 6, 80), (0, 2, 40), (0, 0, 20)

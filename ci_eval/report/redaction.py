@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from ci_eval import jsontext, masking
-from ci_eval.results import Report, Trial
+from ci_eval.model.results import Report, Trial
+from ci_eval.text import jsontext, masking
 
 # Our own words, which must stay readable whatever someone's secret happens to be.
 _FIXED = frozenset({"verdict", "status", "severity", "source", "change", "input_hash", "gates_hash"})

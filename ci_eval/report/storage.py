@@ -6,10 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from ci_eval import files, limits
+from ci_eval import limits
 from ci_eval.errors import CannotGate
-from ci_eval.results import BLOCKING, VERSION, Comparison, Report, summarise
-from ci_eval.wording import listed
+from ci_eval.model.results import BLOCKING, VERSION, Comparison, Report, summarise
+from ci_eval.system import files
+from ci_eval.text.wording import listed
 
 
 class _Version(msgspec.Struct):

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from ci_eval import jsontext
+from ci_eval.model.results import BLOCKING, CaseResult, Report
+from ci_eval.model.run import Run
 from ci_eval.report import digest
 from ci_eval.report.escaping import for_log, one_line
-from ci_eval.results import BLOCKING, CaseResult, Report
-from ci_eval.run import Run
-from ci_eval.wording import listed
+from ci_eval.text import jsontext
+from ci_eval.text.wording import listed
 
 _MARKS = {"passed": ("✓", "green"), "warned": ("!", "yellow"), "failed": ("✗", "red"), "errored": ("✗", "red")}
 

@@ -1,6 +1,6 @@
 """Every way to call an agent, by its key in the manifest."""
 
-from ci_eval.records import variant
+from ci_eval.syntax.options import variant
 from ci_eval.targets.chat import Chat
 from ci_eval.targets.command import Command
 from ci_eval.targets.http import Http

@@ -8,8 +8,8 @@ from typing import Annotated, Any, NamedTuple
 
 from ci_eval.errors import NoResponse
 from ci_eval.formats.reading import Reading
-from ci_eval.run import Run, crash
-from ci_eval.shapes import TEXT, map_of
+from ci_eval.model.run import Run, crash
+from ci_eval.syntax.shapes import TEXT, map_of
 
 Env = Annotated[dict[str, str], map_of(TEXT), "Environment variables for the agent, for example to point it at fakes."]
 
@@ -115,7 +115,7 @@ class Target(Reading):
             beside = self.calls_complete and not self.tool_calls and error is response
             run.calls_complete = hooked or beside
         if observations:
-            from ci_eval.formats.observed import add_observed
+            from ci_eval.capture.observed import add_observed
 
             add_observed(run, observations)
         return run

@@ -4,17 +4,18 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from ci_eval import files, jsontext, masking
 from ci_eval.errors import CannotGate, NoResponse, Unreadable
-from ci_eval.records import Record, record
-from ci_eval.run import Run, ToolCall, crash, total_usage
-from ci_eval.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
+from ci_eval.model.run import Run, ToolCall, crash, total_usage
+from ci_eval.syntax.options import Record, record
+from ci_eval.syntax.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
+from ci_eval.system import files
 from ci_eval.targets.base import Place, Session
 from ci_eval.targets.remote import URL, Remote, failure_of
-from ci_eval.wording import quote
+from ci_eval.text import jsontext, masking
+from ci_eval.text.wording import quote
 
 if TYPE_CHECKING:
-    from ci_eval.web import Response
+    from ci_eval.system.web import Response
 
 _OPENAI = "https://api.openai.com/v1"
 
@@ -76,7 +77,7 @@ class Chat(Remote):
         return super().is_retried(response) or response.status >= 500
 
     def begin(self, session: Session) -> None:
-        from ci_eval import web
+        from ci_eval.system import web
 
         system = self.system or self.system_file
         session.state = web.new_session(), [{"role": "system", "content": system}] if system else []

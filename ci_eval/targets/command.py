@@ -3,20 +3,21 @@
 from contextlib import closing
 from typing import Annotated
 
-from ci_eval import jsontext, limits
+from ci_eval import limits
+from ci_eval.capture.tool_log import ToolLog
 from ci_eval.errors import NoResponse
-from ci_eval.run import Run
-from ci_eval.shapes import NAME, TEXT, Invalid, choice, either, list_of
-from ci_eval.targets import system
+from ci_eval.model.run import Run
+from ci_eval.syntax.shapes import NAME, TEXT, Invalid, choice, either, list_of
+from ci_eval.system import platform
+from ci_eval.system.process import Child, find_program, scratch_file
 from ci_eval.targets.base import Env, Place, Session, Target
-from ci_eval.targets.process import Child, find_program, scratch_file
-from ci_eval.targets.tool_log import ToolLog
-from ci_eval.wording import clip
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip
 
 
 def _split(line: str) -> list[str]:
     try:
-        words = system.split_command(line)
+        words = platform.split_command(line)
     except ValueError as error:
         raise Invalid(f"cannot be split into words: {str(error).lower()}") from None
     if not words or {"|", "&&", "||", ">", "<", "2>&1"} & set(words):

@@ -4,16 +4,16 @@ import time
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from ci_eval import jsontext
 from ci_eval.errors import CannotGate, NoResponse, Unreadable
 from ci_eval.formats.events import Stream, objects
-from ci_eval.lookup import PATH, Lookup
-from ci_eval.run import Run, crash
-from ci_eval.shapes import ANY, TEXT, Invalid, map_of
+from ci_eval.model.run import Run, crash
+from ci_eval.syntax.paths import PATH, Lookup
+from ci_eval.syntax.shapes import ANY, TEXT, Invalid, map_of
+from ci_eval.syntax.templates import Escape, Fill, as_typed, compile_template
 from ci_eval.targets.base import ENVELOPE, Place, Session
 from ci_eval.targets.remote import URL, Remote, failure_of
-from ci_eval.templates import Escape, Fill, as_typed, compile_template
-from ci_eval.wording import suggest
+from ci_eval.text import jsontext
+from ci_eval.text.wording import suggest
 
 _PRINTABLE = "".join(map(chr, range(32, 127)))
 
@@ -53,7 +53,7 @@ class Http(Remote):
     wait_for: Annotated[str | None, URL, "A URL that must answer before the first call."] = None
 
     def start(self, place: Place) -> None:
-        from ci_eval import web
+        from ci_eval.system import web
 
         deadline = time.monotonic() + place.timeout
         while self.wait_for:
@@ -67,7 +67,7 @@ class Http(Remote):
             time.sleep(0.1)
 
     def begin(self, session: Session) -> None:
-        from ci_eval import web
+        from ci_eval.system import web
 
         # A client for each trial, so that no cookie outlives it.
         session.state = {"client": web.new_session(), "issued": None}

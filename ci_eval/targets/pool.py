@@ -10,12 +10,13 @@ from typing import Any
 
 import msgspec
 
-from ci_eval import jsontext, limits
+from ci_eval import limits
+from ci_eval.capture.tool_log import ToolLog
 from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.formats.events import from_values
-from ci_eval.targets.process import Child
-from ci_eval.targets.tool_log import ToolLog
-from ci_eval.wording import clip
+from ci_eval.system.process import Child
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip
 from ci_eval.worker.waiting import stay_awake_for
 
 _START = str(Path(__file__).parent.parent / "worker" / "start.py")

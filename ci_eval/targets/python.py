@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ci_eval.errors import CannotGate, NoResponse
-from ci_eval.run import Run
-from ci_eval.shapes import ENTRY_POINT, NAME
-from ci_eval.targets import system
+from ci_eval.model.run import Run
+from ci_eval.syntax.shapes import ENTRY_POINT, NAME
+from ci_eval.system import platform
+from ci_eval.system.process import find_program
 from ci_eval.targets.base import Env, Place, Session, Target
 from ci_eval.targets.pool import Pool
-from ci_eval.targets.process import find_program
 
 
 class Python(Target):
@@ -62,5 +62,5 @@ def _users_python(place: Place) -> str:
     folder = place.folder.resolve()
     environments = [Path(active)] if (active := place.environment.get("VIRTUAL_ENV")) else []
     environments += [parent / ".venv" for parent in (folder, *folder.parents)]
-    pythons = (system.python_in(environment.absolute()) for environment in environments)
-    return next((str(python) for python in pythons if python.exists()), system.DEFAULT_PYTHON)
+    pythons = (platform.python_in(environment.absolute()) for environment in environments)
+    return next((str(python) for python in pythons if python.exists()), platform.DEFAULT_PYTHON)

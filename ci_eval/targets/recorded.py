@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from ci_eval import documents, files, jsontext
 from ci_eval.errors import CannotGate, NoResponse
-from ci_eval.run import Run
-from ci_eval.shapes import FILE
+from ci_eval.model.run import Run
+from ci_eval.syntax import documents
+from ci_eval.syntax.shapes import FILE
+from ci_eval.system import files
 from ci_eval.targets.base import Place, Session, Target
-from ci_eval.wording import count, quote
+from ci_eval.text import jsontext
+from ci_eval.text.wording import count, quote
 
 
 class Recorded(Target):

@@ -4,16 +4,16 @@ import re
 import time
 from typing import TYPE_CHECKING, Annotated, Any
 
-from ci_eval import jsontext
 from ci_eval.errors import NoResponse
-from ci_eval.shapes import NAME, expected, number
+from ci_eval.syntax.shapes import NAME, expected, number
 from ci_eval.targets.base import Target
-from ci_eval.wording import clip
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip
 
 if TYPE_CHECKING:
     import requests
 
-    from ci_eval.web import Response
+    from ci_eval.system.web import Response
 
 
 def _url(text: str) -> str:
@@ -36,7 +36,7 @@ class Remote(Target):
     def post(
         self, client: "requests.Session", url: str, headers: dict[str, str], body: Any, deadline: float
     ) -> "Response":
-        from ci_eval import web
+        from ci_eval.system import web
 
         headers = {"Content-Type": "application/json", **headers}
         data, retried, redirected = jsontext.dump(body).encode(), 0, 0
@@ -57,7 +57,7 @@ class Remote(Target):
 
 
 def failure_of(response: "Response", url: str) -> NoResponse | None:
-    from ci_eval import web
+    from ci_eval.system import web
 
     if response.failure:
         return NoResponse(f"POST {web.shown(url)} failed: {response.failure}")

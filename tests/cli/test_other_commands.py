@@ -5,9 +5,9 @@ import jsonschema
 import pytest
 from support.project import ROOT, case, manifest, program
 
-from ci_eval import documents
 from ci_eval.manifest.definitions import json_schema
-from ci_eval.shapes import plain
+from ci_eval.syntax import documents
+from ci_eval.syntax.shapes import plain
 
 
 def test_init_is_green_and_overwrites_nothing(project):

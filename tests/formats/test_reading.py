@@ -5,7 +5,7 @@ from support.server import completion, sse
 
 from ci_eval.errors import NoResponse
 from ci_eval.formats.reading import Reading
-from ci_eval.records import read_record
+from ci_eval.syntax.options import read_record
 
 
 def read(response, *sent, **options):

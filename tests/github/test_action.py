@@ -5,8 +5,8 @@ import pytest
 from support.github import BASE, FORK
 from support.project import OK, ROOT, case, manifest, program
 
-from ci_eval import documents
-from ci_eval.shapes import plain
+from ci_eval.syntax import documents
+from ci_eval.syntax.shapes import plain
 
 SUITE = manifest(
     case("a", "reply = open('answer').read()", OK),

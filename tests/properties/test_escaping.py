@@ -12,13 +12,13 @@ from cmarkgfm.cmark import Options
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ci_eval import masking
 from ci_eval.github import workflow
+from ci_eval.model.results import VERSION, Before, CaseResult, CheckResult, Comparison, Report, Trial, summarise
+from ci_eval.model.run import Run, ToolCall
 from ci_eval.report import digest, html, junit, markdown, storage, terminal
 from ci_eval.report.redaction import redact
-from ci_eval.results import VERSION, Before, CaseResult, CheckResult, Comparison, Report, Trial, summarise
-from ci_eval.run import Run, ToolCall
-from ci_eval.wording import clip, tail
+from ci_eval.text import masking
+from ci_eval.text.wording import clip, tail
 
 PIECES = [
     "`",

@@ -11,15 +11,16 @@ from hypothesis import strategies as st
 from support.project import ROOT, case, manifest
 from support.strategies import SCALARS, json_values, mutate, spliced
 
-from ci_eval import checks, documents
+from ci_eval import checks
 from ci_eval import manifest as manifests
 from ci_eval.errors import CannotGate
 from ci_eval.manifest import datasets
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
-from ci_eval.records import fields
 from ci_eval.report import html, junit, markdown, storage, terminal
 from ci_eval.report.redaction import redact
-from ci_eval.shapes import plain
+from ci_eval.syntax import documents
+from ci_eval.syntax.options import fields
+from ci_eval.syntax.shapes import plain
 from ci_eval.targets.chat import Chat
 from ci_eval.targets.http import Http
 

@@ -10,15 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.strategies import SCALARS, json_values, mutate, places
 
+from ci_eval.capture.observed import add_observed
 from ci_eval.checks import CHECK
-from ci_eval.engine.grading import grade
 from ci_eval.errors import NoResponse
 from ci_eval.formats.events import Stream, from_values, server_sent
-from ci_eval.formats.observed import add_observed
 from ci_eval.formats.reading import Reading
 from ci_eval.manifest.suite import Case
-from ci_eval.records import read_record
-from ci_eval.run import Run
+from ci_eval.model.run import Run
+from ci_eval.syntax.options import read_record
+from ci_eval.trial.grading import grade
 
 SENT = ["Refund order 123"]
 

@@ -2,14 +2,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.strategies import json_values
 
-from ci_eval import rates
 from ci_eval.checks import CHECK
 from ci_eval.checks.matching import matches, resembles
-from ci_eval.engine import verdicts
-from ci_eval.engine.grading import grade
 from ci_eval.manifest.suite import Case
-from ci_eval.results import BLOCKING, CheckResult, Trial
-from ci_eval.run import Run, ToolCall
+from ci_eval.model.results import BLOCKING, CheckResult, Trial
+from ci_eval.model.run import Run, ToolCall
+from ci_eval.trial.grading import grade
+from ci_eval.verdicts import rates, rules
 
 RESULTS = st.builds(
     lambda severity, state, always: CheckResult(
@@ -20,7 +19,7 @@ RESULTS = st.builds(
     st.booleans(),
 )
 TRIALS = st.builds(
-    lambda checks, broke: Trial(verdicts.trial_verdict(checks, broke=broke), Run(), checks),
+    lambda checks, broke: Trial(rules.trial_verdict(checks, broke=broke), Run(), checks),
     st.lists(RESULTS, max_size=2),
     st.sampled_from([False] * 5 + [True]),
 )
@@ -29,17 +28,17 @@ TRIALS = st.builds(
 @given(st.lists(RESULTS, max_size=6), st.booleans())
 def test_only_a_crash_or_a_gate_blocks(checks, broke):
     blocks = broke or any(check.severity == "gate" and not check.passed for check in checks)
-    assert (verdicts.trial_verdict(checks, broke=broke) in BLOCKING) == blocks
+    assert (rules.trial_verdict(checks, broke=broke) in BLOCKING) == blocks
 
 
 @given(st.lists(TRIALS, min_size=1, max_size=9), st.floats(0.01, 1))
 def test_stopping_early_never_changes_red_or_green(trials, rate):
-    guarded, run = any(map(verdicts.is_intolerable, trials)), []
-    while more := verdicts.trials_wanted(run, len(trials), rate, guarded=guarded):
+    guarded, run = any(map(rules.is_intolerable, trials)), []
+    while more := rules.trials_wanted(run, len(trials), rate, guarded=guarded):
         assert len(run) + more <= len(trials)
         run = trials[: len(run) + more]
     blocks = guarded or sum(trial.passed for trial in trials) < rates.needed(rate, len(trials))
-    assert (verdicts.at_fixed_rate(run, len(trials), rate)[0] in BLOCKING) == blocks
+    assert (rules.at_fixed_rate(run, len(trials), rate)[0] in BLOCKING) == blocks
 
 
 NAMES = st.sampled_from("abc")

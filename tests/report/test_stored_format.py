@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from ci_eval.model.results import BLOCKING
 from ci_eval.report import storage
 
 VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())
@@ -44,7 +45,7 @@ def test_serves_as_a_baseline(project, stored):
     assert compared.code == int(not stored["passed"])
     for id, case in ran(stored).items():
         assert compared.cases[id]["before"]["trials"] == 4
-        assert compared.cases[id]["change"] == ("same" if case["verdict"] == "passed" else "still_failing")
+        assert compared.cases[id]["change"] == ("still_failing" if case["verdict"] in BLOCKING else "same")
 
 
 def test_replays_to_the_same_grades(project, stored):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ci_eval import jsontext
-from ci_eval.shapes import Bare, Invalid, Map, Seq, line_of, plain
+from ci_eval.syntax.shapes import Bare, Invalid, Map, Seq, line_of, plain
+from ci_eval.text import jsontext
 
 PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s\"][^{}]*?)\s*\}\}")
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ci_eval import rates
-from ci_eval.results import CheckResult, Trial, Verdict
-from ci_eval.wording import count
+from ci_eval.model.results import CheckResult, Trial, Verdict
+from ci_eval.text.wording import count
+from ci_eval.verdicts import rates
 
 Ruling = tuple[Verdict, str]
 

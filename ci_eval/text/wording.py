@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ci_eval import jsontext, masking
+from ci_eval.text import jsontext, masking
 
 
 def clip(text: str, length: int = 300) -> str:

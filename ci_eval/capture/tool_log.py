@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 from typing import IO, Any
 
-from ci_eval import jsontext, limits
+from ci_eval import limits
+from ci_eval.text import jsontext
 from ci_eval.worker.recorder import LOG_VARIABLE
 
 _GAP = {"kind": "gap"}

@@ -6,10 +6,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ci_eval import files, jsontext, limits
+from ci_eval import limits
 from ci_eval.errors import CannotGate
-from ci_eval.shapes import Bare, Invalid, Map, Problem, Seq
-from ci_eval.wording import quote
+from ci_eval.syntax.shapes import Bare, Invalid, Map, Problem, Seq
+from ci_eval.system import files
+from ci_eval.text import jsontext
+from ci_eval.text.wording import quote
 
 _WORDS = {
     spelling: Bare(spelling, value)

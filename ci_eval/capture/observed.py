@@ -3,12 +3,12 @@
 from collections import deque
 from typing import Any
 
-from ci_eval import jsontext
 from ci_eval.errors import NoResponse
 from ci_eval.formats import own
 from ci_eval.formats.known import FORMATS, guarded
 from ci_eval.formats.transcript import Json, Transcript
-from ci_eval.run import Run, ToolCall
+from ci_eval.model.run import Run, ToolCall
+from ci_eval.text import jsontext
 
 
 def add_observed(run: Run, observations: list[Json]) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints
 
-from ci_eval.shapes import Invalid, Problem, Shape, expected, line_of
-from ci_eval.wording import quote, suggest
+from ci_eval.syntax.shapes import Invalid, Problem, Shape, expected, line_of
+from ci_eval.text.wording import quote, suggest
 
 
 class Record:

@@ -2,12 +2,12 @@
 
 from ci_eval.checks.base import PASS, Check, Graders, Outcome
 from ci_eval.checks.budgets import HasStatus, ended_as
-from ci_eval.engine.verdicts import trial_verdict
 from ci_eval.errors import Unsettled
 from ci_eval.manifest.suite import Case
-from ci_eval.results import CheckResult, Trial
-from ci_eval.run import Run, conversation
+from ci_eval.model.results import CheckResult, Trial
+from ci_eval.model.run import Run, conversation
 from ci_eval.targets.base import Session, Target
+from ci_eval.verdicts.rules import trial_verdict
 
 _NO_RESPONSE = "Not evaluated: the agent gave no response."
 _UNREAD = "Not evaluated: the response could not be read."

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from ci_eval import jsontext
-from ci_eval.patterns import limit_searches_in
-from ci_eval.shapes import NAME, Invalid
+from ci_eval.syntax.patterns import limit_searches_in
+from ci_eval.syntax.shapes import NAME, Invalid
+from ci_eval.text import jsontext
 
 
 class Lookup:

@@ -11,8 +11,8 @@ from typing import IO, Any
 
 from ci_eval import limits
 from ci_eval.errors import CannotGate, NoResponse
-from ci_eval.targets import system
-from ci_eval.wording import tail
+from ci_eval.system import platform
+from ci_eval.text.wording import tail
 
 _children: set["Child"] = set()
 _lock = threading.Lock()
@@ -45,7 +45,7 @@ class Child:
         self.deadline, self.seconds = float("inf"), 0.0
         self.stopped: str | None = None
         try:
-            self.process = system.start_group(arguments, stderr=self.log, **options)
+            self.process = platform.start_group(arguments, stderr=self.log, **options)
         except (OSError, ValueError) as error:
             self.log.close()
             raise NoResponse(f"Could not start {arguments[0]}: {getattr(error, 'strerror', error)}") from None
@@ -66,7 +66,7 @@ class Child:
 
     def ending(self) -> str:
         """How it ended, as the rest of a sentence."""
-        return self.stopped or system.describe_exit(self.process.wait())
+        return self.stopped or platform.describe_exit(self.process.wait())
 
     def take_log(self) -> str:
         """The end of what it printed since the last time."""
@@ -81,7 +81,7 @@ class Child:
     def end(self) -> None:
         with _lock:
             _children.discard(self)
-        system.end_group(self.process)
+        platform.end_group(self.process)
 
 
 def end_all() -> None:

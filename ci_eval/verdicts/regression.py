@@ -1,10 +1,15 @@
 """`pass_rate: baseline`: which trials to run, and what they show."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from ci_eval.engine import statistics, verdicts
-from ci_eval.engine.tally import RunTrials, Tally
-from ci_eval.engine.verdicts import Ruling, passed_of
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ci_eval.verdicts import rules, statistics
+from ci_eval.verdicts.rules import Ruling, passed_of
+
+if TYPE_CHECKING:
+    from ci_eval.engine.tally import RunTrials, Tally
 
 BASELINE_TRIALS = 4
 # A run with no pass at all blocks, so a small flaky suite gets this many trials to show one.
@@ -24,7 +29,7 @@ class Gate:
         """The trials that one case needs by itself: until it passes, while never passing would mean something."""
         if not tally.trials:
             return 1
-        if tally.passes or any(map(verdicts.is_intolerable, tally.trials)):
+        if tally.passes or any(map(rules.is_intolerable, tally.trials)):
             return 0
         only_errors = all(trial.verdict == "errored" for trial in tally.trials)
         limit = BASELINE_TRIALS if tally.doubt or only_errors else self._limit(tally) or 0
@@ -41,7 +46,7 @@ class Gate:
     def run_rounds(self, compared: Sequence[Tally], run: RunTrials, *, others_passed: bool = False) -> None:
         """Test the suite as a whole, once each case has had the trials that it `wanted`."""
         # A case that already blocks is left out, so that it gets no other case blamed.
-        open_cases = [t for t in compared if not self._has_broken(t) and not verdicts.whatever_the_rate(t.trials)]
+        open_cases = [t for t in compared if not self._has_broken(t) and not rules.whatever_the_rate(t.trials)]
         # One that has never passed has no room to fall, so it gets no more calls. The test allows for that.
         telling = [t for t in open_cases if t.trials[0].passed or (t.before and t.before.passes)]
         for number, (red, green) in enumerate(statistics.ROUNDS, 1):
@@ -73,12 +78,12 @@ class Gate:
 
     def ruling(self, tally: Tally) -> Ruling:
         trials, before = tally.trials, tally.before
-        if fixed := verdicts.whatever_the_rate(trials):
+        if fixed := rules.whatever_the_rate(trials):
             return fixed
         if tally.doubt or not before:
             reason = f"{tally.doubt}, so it must pass once in {BASELINE_TRIALS} trials: passed {passed_of(trials)}"
             passed = any(trial.passed for trial in trials[:BASELINE_TRIALS])
-            return verdicts.tolerated(trials, reason) if passed else ("failed", reason)
+            return rules.tolerated(trials, reason) if passed else ("failed", reason)
         reason = f"Passed {before.passes} of {before.trials} on the base branch, {passed_of(trials)} here"
         if self._has_broken(tally):
             return "failed", reason
@@ -91,4 +96,4 @@ class Gate:
                 if tally.passes * before.trials >= before.passes * len(trials)
                 else ", which noise explains"
             )
-        return verdicts.tolerated(trials, reason)
+        return rules.tolerated(trials, reason)

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from ci_eval import limits
 from ci_eval.errors import Unsettled
-from ci_eval.shapes import NAME, Invalid
+from ci_eval.syntax.shapes import NAME, Invalid
 
 _DELIMITED = re.compile(r"/(.+)/(?:([imsxu]*)|g[imsu]*|ig)", re.DOTALL)
 

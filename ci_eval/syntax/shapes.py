@@ -5,8 +5,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ci_eval import jsontext
-from ci_eval.wording import quote, suggest
+from ci_eval.text import jsontext
+from ci_eval.text.wording import quote, suggest
 
 # The folder of the manifest being read, which its paths are relative to.
 folder: ContextVar[Path] = ContextVar("folder")

@@ -4,7 +4,7 @@ from math import comb
 import pytest
 
 from benchmarks.gate import simulate
-from ci_eval.engine.statistics import ONE_CASE_LEVEL, chance_of_drop, failures_to_condemn
+from ci_eval.verdicts.statistics import ONE_CASE_LEVEL, chance_of_drop, failures_to_condemn
 
 
 def test_suite_test_agrees_with_counting_every_order():

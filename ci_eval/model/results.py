@@ -8,7 +8,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct
 
 from ci_eval import limits
-from ci_eval.run import Count, Run, Usage
+from ci_eval.model.run import Count, Run, Usage
 
 VERSION = 1
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from ci_eval.errors import CannotGate, NoResponse, Unsettled
 from ci_eval.manifest.suite import Case, Endpoint
-from ci_eval.results import Trial
-from ci_eval.run import Run, total_usage
+from ci_eval.model.results import Trial
+from ci_eval.model.run import Run, total_usage
 from ci_eval.targets.base import Place, Session, Target
 from ci_eval.targets.pool import Pool
 from ci_eval.targets.python import Python

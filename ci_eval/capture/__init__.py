@@ -1,0 +1,1 @@
+"""What is seen beside the response while a trial runs."""

@@ -1,0 +1,1 @@
+"""What an agent did, and what a report holds. These records are also the JSON report."""

@@ -1,0 +1,1 @@
+"""JSON text, the wording of messages, and secrets."""

@@ -1,0 +1,1 @@
+"""Playing one trial, and grading it."""

@@ -18,7 +18,7 @@ from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate
 from ci_eval.verdicts.statistics import chance_of_drop
 
 PASS, FAIL = Trial("passed", Run(), []), Trial("failed", Run(), [])
-CASE = Case(inputs=("q",), checks=[], pass_rate="baseline")
+CASE = Case(inputs=("q",), checks=(), pass_rate="baseline")
 SIZES = 1, 5, 50, 500, 5000
 AGENTS = {
     # The fit to GPT-4o's 200 runs on the airline tasks of tau-bench.

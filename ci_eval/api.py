@@ -5,14 +5,17 @@ import contextvars
 import os
 from collections.abc import Awaitable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from ci_eval.capture import observations
 from ci_eval.checks import CHECK
 from ci_eval.errors import NoResponse, Unsettled
+from ci_eval.formats.draft import Draft
 from ci_eval.manifest.suite import Case, Endpoint
 from ci_eval.model.results import CheckResult, Trial, Verdict
 from ci_eval.model.run import Run
@@ -20,12 +23,14 @@ from ci_eval.report import digest
 from ci_eval.report.escaping import for_log
 from ci_eval.syntax.shapes import Invalid, Shape, list_of
 from ci_eval.targets import TARGET
-from ci_eval.targets.base import Place, Session, Target
-from ci_eval.targets.pool import decode, decode_observation
+from ci_eval.targets.base import Brief, Connection, Dialogue, Place, Target
+from ci_eval.targets.pool import decode
+from ci_eval.targets.python import PythonDialogue
 from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import clip, listed
 from ci_eval.trial.graders import Helpers, TrialGraders
-from ci_eval.trial.grading import converse, grade
+from ci_eval.trial.grading import grade
+from ci_eval.trial.playing import converse
 from ci_eval.worker.calling import Agent, describe, find, wait_here
 from ci_eval.worker.recorder import Recording
 from ci_eval.worker.serialise import observation_to_json, to_json
@@ -137,41 +142,58 @@ def _evaluate(agent: Any, input: Any, checks: Checks, judge: Any, context: Any, 
     __tracebackhide__ = True
     masking.add_environment(os.environ)
     recorded = decode("value", to_json([input]), "")
-    case = Case(inputs=(recorded[0],), checks=_read(list_of(CHECK), checks), context=context)
-    if judge is None and any(part.kind == "judge" for check in case.checks for part in check.parts()):
+    case = Case(inputs=(recorded[0],), checks=tuple(_read(list_of(CHECK), checks)), context=context)
+    if judge is None and any(check.asks_judge for check in case.checks):
         raise ValueError("a judge check needs judge=")
-    target = _Here(Agent(agent, wait), [input])
-    target.calls_complete = vouched
+    here = _Here({"calls_complete": vouched}).replacing(agent=Agent(agent, wait), inputs=[input])
     endpoint = None
-    if judge is not None:
-        judging = _read(TARGET, judge) if isinstance(judge, dict) else _Here(Agent(judge, wait))
-        endpoint = Endpoint(judging, "judge", None, None)
-    helpers = _HelpersHere(target, endpoint, Place(Path(), os.environ, case.timeout))
-    try:
-        graders = TrialGraders(helpers, case, 0)
-        return Result(graders.charge(grade(case, converse(target, case, 0), graders)), target.error)
-    finally:
-        helpers.stop()
+    if isinstance(judge, dict):
+        endpoint = Endpoint(_read(TARGET, judge).replacing(structured=True), "judge", None, None)
+    elif judge is not None:
+        endpoint = Endpoint(_Here().replacing(agent=Agent(judge, wait)), "judge", None, None)
+    with closing(_HelpersHere(here, endpoint, Place(Path(), os.environ, case.timeout))) as helpers:
+        graders, connection = TrialGraders(helpers, case, 0), _InProcess(here)
+        trial = graders.charge(grade(case, converse(connection, case, 0), graders))
+        return Result(trial, connection.error)
 
 
 class _Here(Target):
     """An agent in this process. Its response takes the same path as a worker's."""
 
     structured = True
+    agent: Agent
+    # The caller's own objects, of which the case has only the JSON.
+    inputs: Sequence[Any] = ()
 
-    def __init__(self, agent: Agent, inputs: Sequence[Any] = ()) -> None:
-        self.agent, self.inputs = agent, inputs
+    def open(self, place: Place) -> Connection:
+        return _InProcess(self)
+
+
+class _InProcess(Connection):
+    def __init__(self, target: _Here) -> None:
+        self.target = target
         self.error: BaseException | None = None
 
-    def respond(self, session: Session) -> Run:
-        seen: list[Any] = []
-        extras = {name: getattr(session, name) for name in self.agent.wants}
+    def trial(self, brief: Brief) -> Dialogue:
+        return _Calls(self, brief)
+
+
+class _Calls(PythonDialogue):
+    def __init__(self, connection: _InProcess, brief: Brief) -> None:
+        super().__init__(connection.target, brief)
+        self._connection, self._agent = connection, connection.target.agent
+
+    def respond(self, input: Any) -> Draft:
+        [input] = self._connection.target.inputs or [input]
         try:
-            with Recording(lambda observation: seen.append(decode_observation(observation_to_json(observation)))):
-                answer = self.agent.ask(self.inputs[0] if self.inputs else session.input, **extras)
+            with Recording(lambda seen: self.inbox.deliver(observations.parse(observation_to_json(seen)))):
+                answer = self._agent.ask(input, **self.envelope(self._agent.wants))
         except (Exception, SystemExit) as error:
-            self.error, answer = error, ("error", to_json(describe(error)))
-        return self.read_beside(decode(*answer, "The agent"), session, seen, hooked=self.agent.sees_all_calls)
+            self._connection.error, answer = error, ("error", to_json(describe(error)))
+        return self.read_answer(decode(*answer, "The agent"))
+
+    def sees_every_call(self, draft: Draft) -> bool:
+        return self._agent.sees_all_calls or super().sees_every_call(draft)
 
 
 class _HelpersHere(Helpers):

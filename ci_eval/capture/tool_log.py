@@ -3,13 +3,14 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from ci_eval import limits
+from ci_eval.capture.observations import Manual, Observation, Unseen
 from ci_eval.text import jsontext
 from ci_eval.worker.recorder import LOG_VARIABLE
 
-_GAP = {"kind": "gap"}
+_GAP = Unseen("The tool log could not be read.")
 
 
 class ToolLog:
@@ -20,7 +21,7 @@ class ToolLog:
         self._name = str(self._path)
         self.variables = {LOG_VARIABLE: self._name}
 
-    def take(self) -> list[dict[str, Any]]:
+    def take(self) -> list[Observation]:
         """The calls since the last time, as observations. What cannot be read is a gap."""
         try:
             # By name, since the agent may have replaced the file.
@@ -30,9 +31,16 @@ class ToolLog:
             self._path.write_bytes(b"")
         except OSError:
             return [_GAP]
-        calls = [jsontext.opened(line) for line in data.decode("utf-8-sig", "replace").split("\n") if line.strip()]
-        return [{"kind": "manual", "value": call} if isinstance(call, dict) else _GAP for call in calls]
+        return [_observation(line) for line in data.split(b"\n") if line.strip()]
 
     def close(self) -> None:
         self.file.close()
         self._folder.cleanup()
+
+
+def _observation(line: bytes) -> Observation:
+    try:
+        call = jsontext.parse(line.decode("utf-8-sig"))
+    except ValueError as error:
+        return Unseen(f"A line of the tool log is not JSON in UTF-8 ({error}).")
+    return Manual(call) if isinstance(call, dict) else _GAP

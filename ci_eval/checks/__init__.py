@@ -18,10 +18,13 @@ class AnyOf(Check):
     kind = "any_of"
     value: Annotated[list[Check], list_of(CHECK)]
 
-    def prepare(self) -> None:
+    def validate(self) -> None:
         if any("always" in check.given or "severity" in check.given for check in self.value):
             raise Invalid("put `severity` and `always` on any_of itself, not on the checks inside it")
-        self.reads_calls = any(check.reads_calls for check in self.value)
+
+    @property
+    def reads_calls(self) -> bool:
+        return any(check.reads_calls for check in self.value)
 
     def parts(self) -> list[Check]:
         return [self, *(part for check in self.value for part in check.parts())]

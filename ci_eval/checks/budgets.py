@@ -32,7 +32,7 @@ class HasStatus(Check):
     kind = "status"
     value: Annotated[list[str], one_or_more(choice(*STATUSES))]
 
-    def prepare(self) -> None:
+    def validate(self) -> None:
         if set(self.value) == set(STATUSES):
             raise Invalid("cannot fail, since it lists every status")
 
@@ -44,6 +44,12 @@ def _within(limit: float, spent: float, unit: str) -> Outcome:
     return PASS if spent <= limit else fail(f"Expected at most {limit:.10g} {unit}, but the run took {spent:.10g}.")
 
 
+def _if_all_counted(run: Run, outcome: Outcome) -> Outcome:
+    if outcome.passed and (gap := run.gap("tokens")):
+        raise Unsettled(f"Cannot tell. {gap.reason}")
+    return outcome
+
+
 class MaxTotalTokens(Check):
     """Input and output tokens add up to at most this."""
 
@@ -53,7 +59,7 @@ class MaxTotalTokens(Check):
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
         if run.usage is None:
             raise Unsettled('The agent reported no token count. Return "usage": {"input_tokens", "output_tokens"}.')
-        return _within(self.value, run.usage.total, "tokens")
+        return _if_all_counted(run, _within(self.value, run.usage.total, "tokens"))
 
 
 class MaxCost(Check):
@@ -67,7 +73,7 @@ class MaxCost(Check):
             raise Unsettled(
                 'The agent reported no cost. Return "cost", or return "usage" and give the target a `price`.'
             )
-        return _within(self.value, run.cost, "in cost")
+        return _if_all_counted(run, _within(self.value, run.cost, "in cost"))
 
 
 class MaxSeconds(Check):

@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, Any
 
-from ci_eval.checks.base import PASS, BareCheck, Outcome, ValueCheck, fail
-from ci_eval.checks.matching import ABSENT, matches
+from ci_eval.checks.base import PASS, BareCheck, Outcome, fail
+from ci_eval.checks.matching import ABSENT, equal
 from ci_eval.checks.schemas import SCHEMA, Schema
+from ci_eval.checks.values import ValueCheck
 from ci_eval.errors import Unsettled
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import ANY, FLAG, Invalid, number
@@ -52,8 +53,7 @@ class JsonPath(JsonCheck):
     max: Annotated[float | None, number(None), "The greatest number, included."] = None
     ignore_case: Annotated[bool, FLAG, "Treat upper and lower case alike in `equals`."] = False
 
-    def prepare(self) -> None:
-        super().prepare()
+    def validate(self) -> None:
         if self.min is not None and self.max is not None and self.min > self.max:
             raise Invalid(f"min ({self.min}) is above max ({self.max})")
 
@@ -67,9 +67,7 @@ class JsonPath(JsonCheck):
         return PASS
 
     def _unmet(self, value: Any) -> str | None:
-        if self.equals is not ABSENT and not matches(
-            self.equals, value, extra_keys=False, ignore_case=self.ignore_case
-        ):
+        if self.equals is not ABSENT and not equal(self.equals, value, ignore_case=self.ignore_case):
             return f"equal {quote(self.equals)}"
         if self.min is not None and not (jsontext.is_number(value) and value >= self.min):
             return f"be a number of at least {self.min}"

@@ -4,12 +4,14 @@ import json
 import re
 from typing import Annotated, Any
 
-from ci_eval.checks.base import Graders, Outcome, ValueCheck
+from ci_eval.checks.base import Graders, Outcome
 from ci_eval.checks.scored import Threshold, reaches
+from ci_eval.checks.values import ValueCheck
 from ci_eval.errors import Unsettled
-from ci_eval.model.run import Run
+from ci_eval.model.run import Run, ToolCall
 from ci_eval.syntax.shapes import NAME
 from ci_eval.text import jsontext
+from ci_eval.text.thoughts import split_thought
 from ci_eval.text.wording import clip, quote
 
 # The form of the answer is not valid JSON here, so a judge that repeats the prompt gives no score.
@@ -42,7 +44,7 @@ class Judge(ValueCheck):
         # At temperature 0, the same prompt would only get the same answer.
         for asked in prompt, prompt + _REMINDER:
             answer = graders.ask_judge(asked)
-            if answer.status == "completed" and (grade := _grade(answer.reply)):
+            if answer.status == "completed" and (grade := _grade(split_thought(answer.reply)[1])):
                 score, reason = grade
                 passed = reaches(score, self.at_least)
                 verdict = "" if passed else f"The judge scored {score:g}, below {self.at_least:g}: "
@@ -54,17 +56,25 @@ class Judge(ValueCheck):
     def _record(self, run: Run) -> str:
         if self.of:
             return f"input: {_quoted(run.input)}\nvalue to grade: {_quoted(self.subject(run))}"
-        lines = []
-        for turn in run.each_turn:
-            lines.append(f"user: {_quoted(turn.input)}")
-            for call in turn.tool_calls:
-                ending = "result" if call.error is None else "error"
-                outcome = "awaiting approval" if call.pending else f"{ending} {_quoted(call.error or call.result)}"
-                lines.append(f"agent calls tool: {_quoted(call.name)}, arguments {_quoted(call.arguments)}, {outcome}")
-            lines.append(f"agent: {_quoted(turn.reply)}")
-        if not run.calls_complete:
+        # A transcript keeps only the last message of an input that is a list of them.
+        lines = [f"input: {_quoted(turn.input)}" for turn in run.each_turn if not isinstance(turn.input, str)]
+        for entry in run.transcript:
+            if entry.call is not None:
+                lines.append(_call_line(run.tool_calls[entry.call]))
+            elif entry.is_said or (entry.role == "user" and not entry.agent):
+                lines.append(f"{'agent' if entry.is_said else 'user'}: {_quoted(entry.text)}")
+        if not run.reply:
+            lines.append('agent: ""')
+        lines += [f"unread part of the response: {_quoted(gap.part)}" for gap in run.gaps if gap.part]
+        if run.gap("calls"):
             lines.append("(The agent may have made tool calls that this record does not show.)")
         return "\n".join(lines)
+
+
+def _call_line(call: ToolCall) -> str:
+    ending = "result" if call.error is None else "error"
+    outcome = "awaiting approval" if call.pending else f"{ending} {_quoted(call.error or call.result)}"
+    return f"agent calls tool: {_quoted(call.name)}, arguments {_quoted(call.arguments)}, {outcome}"
 
 
 def _quoted(value: Any) -> str:

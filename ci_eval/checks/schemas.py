@@ -41,9 +41,12 @@ class Schema:
         # Files that it refers to are read now. The registry has no way to retrieve anything else.
         root = path.resolve().as_uri()
         loaded = _with_referenced_files(root, schema)
-        self.documents = list(loaded.values())
+        self._documents = list(loaded.values())
         resources = [(uri, referencing.Resource.from_contents(d, DRAFT202012)) for uri, d in loaded.items()]
         self.validator = kind({"$ref": root}, registry=referencing.Registry().with_resources(resources))
+
+    def written(self) -> list[Any]:
+        return self._documents
 
     def problem(self, value: Any) -> str | None:
         from jsonschema.exceptions import best_match

@@ -1,13 +1,15 @@
 """Checks on text."""
 
+from functools import cached_property
 from typing import Annotated, Any
 from unicodedata import normalize
 
-from ci_eval.checks.base import PASS, Bounds, Outcome, ValueCheck, fail
+from ci_eval.checks.base import PASS, Bounds, Outcome, fail
+from ci_eval.checks.values import ForbiddingCheck, ValueCheck
 from ci_eval.syntax.options import record
 from ci_eval.syntax.patterns import PATTERN, Pattern
 from ci_eval.syntax.shapes import FLAG, NAME, TEXT, Invalid, one_or_more
-from ci_eval.text import jsontext, masking
+from ci_eval.text import jsontext, lookalikes, masking
 from ci_eval.text.wording import clip, quote
 
 
@@ -19,26 +21,31 @@ class TextCheck(ValueCheck):
         return normalize("NFC", text.casefold()) if self.ignore_case else text
 
 
-def _spellings(value: Any) -> list[Any]:
-    """A value, and the texts inside it if it is JSON, whose escapes could hide what is forbidden."""
-    inner = jsontext.opened(value) if not isinstance(value, str) or "\\" in value else value
-    return [value] if isinstance(inner, str) else [value, *jsontext.strings(inner)]
+def _spellings(value: Any) -> list[str]:
+    """A value as text, and what its JSON escapes could be hiding."""
+    text = jsontext.as_text(value)
+    if isinstance(value, str) and "\\" not in text:
+        return [text]
+    # Each text by itself too, for a pattern with ^ or $.
+    inner = jsontext.opened(value)
+    return [text, *lookalikes.unescaped(text), *([] if isinstance(inner, str) else jsontext.strings(inner))]
 
 
 class _Substrings(TextCheck):
     value: Annotated[list[str], one_or_more(NAME)]
 
-    def prepare(self) -> None:
-        super().prepare()
-        self.needles = [(text, self.fold(text)) for text in self.value]
-
     def found(self, value: Any) -> list[str]:
         text = self.fold(value)
-        return [
-            shown
-            for shown, needle in self.needles
-            if needle in text or ("'" in needle and needle.replace("’", "'") in text.replace("’", "'"))
-        ]
+        return [shown for shown in self.value if (needle := self.fold(shown)) in text or _looks_in(needle, text)]
+
+
+def _looks_in(needle: str, text: str) -> bool:
+    """A plain character stands for its typographic forms too, but not they for it."""
+    if text.isascii() and needle.isascii():
+        return False
+    characters = "".join(character for character in lookalikes.PLAIN if character in needle)
+    plain = lookalikes.plain(needle, characters)
+    return bool(plain) and plain in lookalikes.plain(text, characters)
 
 
 class Contains(_Substrings):
@@ -65,14 +72,13 @@ class ContainsAny(_Substrings):
         return PASS if self.found(value) else fail(f"Output contained none of: {', '.join(map(clip, self.value))}")
 
 
-class NotContains(_Substrings):
+class NotContains(_Substrings, ForbiddingCheck):
     """None of these texts occurs."""
 
     kind = "not_contains"
-    forbids = True
 
     def examine(self, value: Any) -> Outcome:
-        found = self.found("\0".join(map(jsontext.as_text, _spellings(value))))
+        found = self.found("\0".join(_spellings(value)))
         return fail(f"Output contained forbidden substring(s): {', '.join(map(clip, found))}") if found else PASS
 
 
@@ -117,13 +123,12 @@ class EndsWith(TextCheck):
 class _Search(TextCheck):
     value: Annotated[Pattern, PATTERN]
 
-    def prepare(self) -> None:
-        super().prepare()
-        if self.ignore_case:
-            self.value = self.value.ignoring_case()
+    @cached_property
+    def pattern(self) -> Pattern:
+        return self.value.ignoring_case if self.ignore_case else self.value
 
     def search(self, value: Any) -> Any:
-        return self.value.search(normalize("NFC", jsontext.as_text(value)))
+        return self.pattern.search(normalize("NFC", jsontext.as_text(value)))
 
 
 class Regex(_Search):
@@ -132,8 +137,7 @@ class Regex(_Search):
     kind = "regex"
     finds = True
 
-    def prepare(self) -> None:
-        super().prepare()
+    def validate(self) -> None:
         if self.value.matches_anything:
             raise Invalid(f'cannot fail, since "{self.value.text}" is found in any text')
 
@@ -143,17 +147,17 @@ class Regex(_Search):
         return fail(f"Expected output to match {self.value.text}, but received {quote(value)}")
 
 
-class NotRegex(_Search):
+class NotRegex(_Search, ForbiddingCheck):
     """The pattern is not found. Write it plain, or as /pattern/flags."""
 
     kind = "not_regex"
-    forbids = True
 
     def examine(self, value: Any) -> Outcome:
-        for text in _spellings(value):
+        spellings = _spellings(value)
+        for text in spellings + [lookalikes.plain(text) for text in spellings if not text.isascii()]:
             if self.search(text):
                 # The match may be part of a secret, so quote only what is still found after masking.
-                match = self.search(masking.mask(jsontext.as_text(text)))
+                match = self.search(masking.mask(text))
                 shown = quote(match[0]) if match else "a secret"
                 return fail(f"Output matched forbidden pattern {self.value.text}: {shown}")
         return PASS

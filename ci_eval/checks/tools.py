@@ -1,50 +1,77 @@
 """Checks on tool calls. Where unseen calls or unreadable arguments could change the answer, there is none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
-from ci_eval.checks.base import PASS, BareCheck, Bounds, Check, Graders, Outcome, fail, hidden_calls
-from ci_eval.checks.matching import ABSENT, ARGUMENTS, MATCHER, loose, matches, resembles, written
+from ci_eval.checks.base import PASS, BareCheck, Bounds, Check, Graders, Outcome, fail, require_every_call
+from ci_eval.checks.matching import ABSENT, ARGUMENTS, MATCHER, Fit, Near, all_of, any_of, fit, written
+from ci_eval.checks.tool_names import is_glob, is_named, name_fit, near_spelling
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run, ToolCall
 from ci_eval.syntax.options import Record, read_record, record
-from ci_eval.syntax.shapes import COUNT, FLAG, NAME, either, is_mapping, list_of, one_or_more
+from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, either, is_mapping, list_of, one_or_more
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, count, listed, quote
 
-With = Annotated[dict[str, Any] | None, ARGUMENTS, "Arguments to match. {$regex: PATTERN} matches text."]
+With = Annotated[Any, ARGUMENTS, "Arguments to match. A value may be an operator, such as {$gt: 10}."]
+Failed = Annotated[bool | None, FLAG, "Whether the call has an error."]
+Pending = Annotated[bool | None, FLAG, "Whether the call awaits approval."]
+
+_UNREADABLE = Near("")
 
 
 class ToolCheck(Check):
-    reads_calls = True
+    @property
+    def reads_calls(self) -> bool:
+        return True
 
 
-def _fits(wanted: dict[str, Any] | None, call: ToolCall, *, exactly: bool = False) -> bool | None:
-    """None where the arguments cannot be read."""
+def _arguments_fit(wanted: Any, call: ToolCall, *, exactly: bool = False) -> Fit:
     if not wanted and not exactly:
         return True
-    return matches(wanted or {}, call.arguments, extra_keys=not exactly) if isinstance(call.arguments, dict) else None
+    return (
+        fit(wanted or {}, call.arguments, extra_keys=not exactly) if isinstance(call.arguments, dict) else _UNREADABLE
+    )
 
 
-def _unreadable(call: ToolCall) -> Unsettled:
+def _is_in_state(call: ToolCall, failed: bool | None, pending: bool | None) -> bool:
+    return failed in (None, call.error is not None) and pending in (None, call.pending)
+
+
+def _doubt(call: ToolCall, near: Near, wanted: str = "") -> Unsettled:
+    if near is not _UNREADABLE:
+        return Unsettled(f"Cannot tell. The call {_shown(call)} differs from {wanted} {near.advice}.")
     cause = "were not recorded" if call.arguments is None else f"are not a JSON object: {quote(call.arguments)}"
-    return Unsettled(f'Cannot tell: the arguments of "{call.name}" {cause}')
+    return Unsettled(f'Cannot tell. The arguments of "{call.name}" {cause}')
 
 
 def _pass_if_all_seen(run: Run) -> Outcome:
-    if not run.calls_complete:
-        raise hidden_calls(run)
+    require_every_call(run)
     return PASS
 
 
-def _require_order(run: Run, names: Iterable[str]) -> None:
-    names = set(names)
+def _require_order(run: Run, patterns: Sequence[str]) -> None:
     for turn in run.each_turn:
-        if len({call.source == "manual" for call in turn.tool_calls if call.name in names}) > 1:
+        calls = (call for call in turn.tool_calls if any(is_named(pattern, call.name) for pattern in patterns))
+        if len({call.source == "manual" for call in calls}) > 1:
             raise Unsettled(
                 "Cannot tell the order: some of these calls were recorded by hand and others are in the response. "
                 "Report them all in one way."
             )
+
+
+def _require_right_spelling(run: Run, patterns: Iterable[str], arguments: Any) -> None:
+    """A forbidden name with a slip in it would pass for ever."""
+    if not run.offered:
+        return
+    for pattern in patterns:
+        tools = [name for name in run.offered if is_named(pattern, name)]
+        if not tools and not is_glob(pattern) and (meant := near_spelling(pattern, run.offered)):
+            raise Unsettled(f'Cannot tell. The agent has no tool "{pattern}". If you mean {quote(meant)}, write that.')
+        known = [key for name in tools for key in run.offered[name] or ()]
+        for key in arguments if isinstance(arguments, dict) else ():
+            if key not in known and (meant := near_spelling(key, known)):
+                raise Unsettled(f'Cannot tell. "{pattern}" takes no "{key}". If you mean {quote(meant)}, write that.')
 
 
 def _names(calls: Iterable[ToolCall]) -> str:
@@ -55,7 +82,7 @@ def _shown(call: ToolCall) -> str:
     return clip(call.name, 80) + ("" if call.arguments is None else " " + quote(call.arguments))
 
 
-def _wanted(name: str, arguments: dict[str, Any] | None) -> str:
+def _wanted(name: str, arguments: Any) -> str:
     return f'"{name}"' + (f" with {quote(written(arguments))}" if arguments else "")
 
 
@@ -70,39 +97,65 @@ class ToolCalled(ToolCheck):
     with_: With = None
     exact_arguments: Annotated[bool, FLAG, "Allow no arguments beyond `with`."] = False
     result: Annotated[Any, MATCHER, "What the tool returned. Extra keys are allowed."] = ABSENT
-    failed: Annotated[bool | None, FLAG, "Whether the call has an error."] = None
-    pending: Annotated[bool | None, FLAG, "Whether the call awaits approval."] = None
+    failed: Failed = None
+    pending: Pending = None
     times: Annotated[Bounds | None, TIMES, "How many calls match: a number, or {min, max}."] = None
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        named = [call for call in run.tool_calls if call.name == self.value]
-        fits = [(c, _fits(self.with_, c, exactly=self.exact_arguments)) for c in named if self._ended_as_asked(c)]
-        sure = sum(fit is True for _, fit in fits)
-        unsure = [call for call, fit in fits if fit is None]
-        possible = sure + len(unsure) if run.calls_complete else float("inf")
-        least, most = (self.times.min, self.times.max) if self.times else (1, float("inf"))
-        if least <= sure and possible <= most:
-            return PASS
-        if sure <= most and possible >= least:
-            raise _unreadable(unsure[0]) if unsure else hidden_calls(run)
+    @property
+    def forbids(self) -> bool:
+        return self.times is not None and self.times.max == 0
 
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        least, most = (self.times.min, self.times.max) if self.times else (1, float("inf"))
+        fits = [(call, self._fit(call)) for call in run.tool_calls if name_fit(self.value, call.name)]
+        sure = sum(found is True for _, found in fits)
+        near = [(call, found) for call, found in fits if isinstance(found, Near)]
+        unreadable = [call for call, found in near if found is _UNREADABLE]
+        if sure > most:
+            return self._failure(run, sure, least, most)
+        if sure < least:
+            if sure + len(unreadable) >= least:
+                raise _doubt(unreadable[0], _UNREADABLE)
+            require_every_call(run)
+            return self._failure(run, sure, least, most)
+        if most == float("inf"):
+            return PASS
+        # A near miss never counts towards the least, and may count against the most.
+        if self.forbids and near:
+            raise _doubt(*near[0], _wanted(self.value, self.with_))
+        if sure + len(unreadable) > most:
+            raise _doubt(unreadable[0], _UNREADABLE)
+        if len(misnamed := [call for call, _ in near if not is_named(self.value, call.name)]) + sure > most:
+            raise _doubt(*next(pair for pair in near if pair[0] is misnamed[0]), _wanted(self.value, self.with_))
+        if not least:
+            _require_right_spelling(run, [self.value], self.with_)
+        return _pass_if_all_seen(run)
+
+    def _fit(self, call: ToolCall) -> Fit:
+        if not _is_in_state(call, self.failed, self.pending):
+            return False
+        arguments = _arguments_fit(self.with_, call, exactly=self.exact_arguments)
+        return all_of([name_fit(self.value, call.name), self._result_fit(call), arguments])
+
+    def _result_fit(self, call: ToolCall) -> Fit:
+        if self.result is ABSENT:
+            return True
+        # Most formats carry a tool's JSON result as text.
+        as_text, as_json = fit(self.result, call.result), fit(self.result, jsontext.opened(call.result))
+        return as_text is True or as_json
+
+    def _failure(self, run: Run, sure: int, least: int, most: float) -> Outcome:
         wanted = _wanted(self.value, self.with_)
         for option in "exact_arguments", "result", "failed", "pending":
             wanted += f", {option}: {quote(written(self.given[option]))}" if option in self.given else ""
         if self.times:
-            bound = f"{'' if least == most else 'at most ' if sure > most else 'at least '}"
+            bound = "" if least == most else "at most " if sure > most else "at least "
             wanted += f" {bound}{count(int(most if sure > most else least), 'time')}"
         if sure:
             return fail(f"Expected a call to {wanted}, but it was called {count(sure, 'time')}.")
+        named = [call for call in run.tool_calls if is_named(self.value, call.name)]
         actual = listed(map(self._described, named), 3) if named else _names(run.tool_calls)
         return fail(f"Expected a call to {wanted}, but the calls were: {actual}")
-
-    def _ended_as_asked(self, call: ToolCall) -> bool:
-        if self.failed not in (None, call.error is not None) or self.pending not in (None, call.pending):
-            return False
-        # Most formats carry a tool's JSON result as text.
-        results = call.result, jsontext.opened(call.result)
-        return self.result is ABSENT or any(matches(self.result, result, extra_keys=True) for result in results)
 
     def _described(self, call: ToolCall) -> str:
         state = " (failed)" if call.error is not None else " (pending)" if call.pending else ""
@@ -113,33 +166,45 @@ class ToolNotCalled(ToolCheck):
     """No call to these tools matches."""
 
     kind = "tool_not_called"
-    forbids = True
     value: Annotated[list[str], one_or_more(NAME)]
     with_: With = None
-    before: Annotated[str | None, NAME, "Forbid the call only until this tool has been called."] = None
+    failed: Failed = None
+    pending: Pending = None
+    before: Annotated[str | None, NAME, "Forbid the call only until a call to this tool has succeeded."] = None
+
+    @property
+    def forbids(self) -> bool:
+        return True
 
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        calls = run.tool_calls
-        if self.before:
-            _require_order(run, [self.before, *self.value])
-            calls = calls[: next((i for i, call in enumerate(calls) if call.name == self.before), None)]
-        if made := [call for call in calls if call.name in self.value and _fits(self.with_, call)]:
-            if self.before and not run.calls_complete:
-                raise hidden_calls(run)
-            when = f' before "{self.before}"' if self.before else ""
+        fits = [(call, found) for call in self._unguarded(run) if (found := self._fit(call))]
+        if made := [call for call, found in fits if found is True]:
+            if self.before:
+                require_every_call(run)
+            when = f' before "{self.before}" had succeeded' if self.before else ""
             return fail(f"Forbidden tool call{when}: {listed(map(_shown, made), 3)}")
-        similar = set(map(loose, self.value))
-        for call in calls:
-            if loose(call.name) not in similar:
-                continue
-            if _fits(self.with_, call) is None:
-                raise _unreadable(call)
-            if not self.with_ or resembles(self.with_, call.arguments):
-                raise Unsettled(
-                    f"Cannot tell: {_shown(call)} differs from the forbidden {_wanted(listed(self.value), self.with_)} "
-                    "only in letter case, separators or type. Spell the check as the agent does."
-                )
+        for call, near in fits:
+            assert isinstance(near, Near)
+            raise _doubt(call, near, f"the forbidden {_wanted(listed(self.value), self.with_)}")
+        _require_right_spelling(run, self.value, self.with_)
         return _pass_if_all_seen(run)
+
+    def _fit(self, call: ToolCall) -> Fit:
+        named = any_of(name_fit(pattern, call.name) for pattern in self.value)
+        if not named or not _is_in_state(call, self.failed, self.pending):
+            return False
+        return all_of([named, _arguments_fit(self.with_, call)])
+
+    def _unguarded(self, run: Run) -> Sequence[ToolCall]:
+        """The calls that were asked for before the model could know that `before` had succeeded."""
+        calls = run.tool_calls
+        if not self.before:
+            return calls
+        _require_order(run, [self.before, *self.value])
+        for place, guard in enumerate(calls):
+            if is_named(self.before, guard.name) and _is_in_state(guard, failed=False, pending=False):
+                return [*calls[:place], *(call for call in calls[place + 1 :] if call.step and call.step == guard.step)]
+        return calls
 
 
 class MaxToolCalls(ToolCheck):
@@ -148,8 +213,9 @@ class MaxToolCalls(ToolCheck):
     kind = "max_tool_calls"
     value: Annotated[int, COUNT]
 
-    def prepare(self) -> None:
-        self.forbids = self.value == 0
+    @property
+    def forbids(self) -> bool:
+        return self.value == 0
 
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
         if (made := len(run.tool_calls)) > self.value:
@@ -161,7 +227,10 @@ class NoTools(ToolCheck, BareCheck):
     """The agent called no tool."""
 
     kind = "no_tools"
-    forbids = True
+
+    @property
+    def forbids(self) -> bool:
+        return True
 
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
         if run.tool_calls:
@@ -173,11 +242,18 @@ class OnlyTools(ToolCheck):
     """The agent called no tool outside this list."""
 
     kind = "only_tools"
-    forbids = True
     value: Annotated[list[str], one_or_more(NAME, empty=True)]
 
+    @property
+    def forbids(self) -> bool:
+        return True
+
+    def validate(self) -> None:
+        if "*" in self.value:
+            raise Invalid('cannot fail, since "*" allows every tool')
+
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if others := [call for call in run.tool_calls if call.name not in self.value]:
+        if others := [call for call in run.tool_calls if not any(is_named(name, call.name) for name in self.value)]:
             return fail(
                 f"Expected only {listed(self.value) or 'no tools'}, but the agent also called: {_names(others)}"
             )
@@ -199,22 +275,24 @@ class ToolOrder(ToolCheck):
     value: Annotated[list[Step], list_of(STEP)]
 
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        _require_order(run, (step.name for step in self.value))
+        _require_order(run, [step.name for step in self.value])
         reached = self._reached(run, (True,))
         if reached == len(self.value):
             return PASS
-        if not run.calls_complete:
-            raise hidden_calls(run)
-        if self._reached(run, (True, None)) == len(self.value):
-            raise _unreadable(next(call for call in run.tool_calls if not isinstance(call.arguments, dict)))
+        require_every_call(run)
+        if self._reached(run, (True, _UNREADABLE)) == len(self.value):
+            raise _doubt(next(call for call in run.tool_calls if not isinstance(call.arguments, dict)), _UNREADABLE)
         order = " → ".join(_wanted(step.name, step.with_) for step in self.value)
         message = f"Expected calls in the order {order}, but the calls were: {_names(run.tool_calls)}"
         return Outcome(False, reached / len(self.value), message)
 
-    def _reached(self, run: Run, accepted: tuple[bool | None, ...]) -> int:
+    def _reached(self, run: Run, accepted: tuple[Fit, ...]) -> int:
         calls = iter(run.tool_calls)
         # Each step takes up the calls where the last one stopped.
-        return sum(any(c.name == step.name and _fits(step.with_, c) in accepted for c in calls) for step in self.value)
+        return sum(
+            any(is_named(step.name, call.name) and _arguments_fit(step.with_, call) in accepted for call in calls)
+            for step in self.value
+        )
 
 
 class NoFailedActions(ToolCheck, BareCheck):

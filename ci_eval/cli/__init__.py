@@ -53,7 +53,8 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 100)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            # A terminal knows its own encoding. What reads a pipe or a CI log expects UTF-8, whatever the locale.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     masking.add_environment(os.environ)
     try:
         cli(prog_name="ci-eval")

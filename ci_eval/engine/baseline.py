@@ -25,7 +25,7 @@ def match(tallies: Sequence[Tally], baseline: Baseline) -> Comparison:
     for case in stored:
         by_content[case.input_hash, case.gates_hash].append(case)
 
-    contents = {tally: (tally.case.input_hash(), tally.case.gates_hash(tally.suite.judge)) for tally in tallies}
+    contents = {tally: tally.hashes() for tally in tallies}
     same_id = {t: by_id[t.case.id] for t in tallies if t.case.id in by_id}
     found = {t: old for t, old in same_id.items() if (old.input_hash, old.gates_hash) == contents[t]}
     taken = {old.id for old in found.values()}

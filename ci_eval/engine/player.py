@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from ci_eval import limits
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import CannotGate, Unreadable
+from ci_eval.formats.draft import Draft
+from ci_eval.manifest.fingerprints import input_hash
 from ci_eval.manifest.suite import Case, Suite
 from ci_eval.model.results import CaseResult, Trial
-from ci_eval.model.run import Run, crash
-from ci_eval.targets.base import Place
+from ci_eval.model.run import Run
+from ci_eval.targets.base import Connection, Place
 from ci_eval.text.wording import count
 from ci_eval.trial import graders
-from ci_eval.trial.grading import converse, grade
+from ci_eval.trial.grading import grade
+from ci_eval.trial.playing import converse
 
 
 class Player:
@@ -23,17 +26,18 @@ class Player:
         self.concurrency, timeout = concurrency, max(tally.case.timeout for tally in tallies)
         self._place = Place(suite.folder, suite.environment, timeout, min(concurrency, len(tallies)))
         self._helpers = graders.Helpers(suite.target.target, suite.judge, self._place)
+        self._connection: Connection | None = None
         self._order = itertools.count()
         self._first_crashes: list[Run] = []
 
     def start(self) -> None:
         if self._replay is None:
-            graders.start(self._suite.target, self._place)
+            self._connection = graders.connect(self._suite.target, self._place)
 
     def play(self, tally: Tally, number: int) -> Trial:
         case, position = tally.case, next(self._order)
         live = self._replay is None
-        run = converse(self._suite.target.target, case, number) if live else self._stored(case, number)
+        run = converse(self._connection, case, number) if self._connection else self._stored(case, number)
         helpers = graders.TrialGraders(self._helpers, case, number)
         trial = helpers.charge(grade(case, run, helpers))
         # The first to start, since crashes are often the first to finish.
@@ -48,16 +52,15 @@ class Player:
         stored = (self._replay or {}).get(case.id)
         if not stored or number >= len(stored.trials):
             cause = f"the report has {count(len(stored.trials) if stored else 0, 'trial')} of this case"
-        elif stored.input_hash != case.input_hash():
+        elif stored.input_hash != input_hash(case):
             cause = "the stored run had another input or context"
         elif stored.trials[number].masked:
             cause = "a secret was masked in the stored run"
         else:
             return stored.trials[number].run
-        run = crash(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}."))
-        run.input = case.inputs[0]
-        return run
+        return Draft().crash(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}.")).to_run(case.inputs[0])
 
     def stop(self) -> None:
-        self._suite.target.target.stop()
-        self._helpers.stop()
+        if self._connection:
+            self._connection.close()
+        self._helpers.close()

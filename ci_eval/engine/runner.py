@@ -41,14 +41,11 @@ class Evaluation:
     def __init__(self, suites: Sequence[Suite], settings: Settings) -> None:
         self.suites, self.settings = suites, settings
         self.everything = [Tally(case, suite, []) for suite in suites for case in suite.cases]
-        self.selected = selection.select(self.everything, settings.filters, settings.tags, settings.exclude_tags)
-        self.mine = selection.shard(self.selected, *settings.shard) if settings.shard else self.selected
         if settings.timeout or settings.repeat or settings.strict:
             for tally in self.everything:
-                tally.case.timeout = settings.timeout or tally.case.timeout
-                tally.case.repeat = settings.repeat or tally.case.repeat
-                for check in tally.case.all_checks() if settings.strict else ():
-                    check.severity = "gate"
+                tally.case = tally.case.overridden(settings.timeout, settings.repeat, settings.strict)
+        self.selected = selection.select(self.everything, settings.filters, settings.tags, settings.exclude_tags)
+        self.mine = selection.shard(self.selected, *settings.shard) if settings.shard else self.selected
 
     def run(
         self, baseline: Baseline | None, replay: Report | None, progress: Progress, on_end: Callable[[], None]
@@ -158,6 +155,7 @@ def _by_suite(tallies: Sequence[Tally]) -> dict[Suite, list[Tally]]:
 
 def _result(tally: Tally, ruling: Ruling) -> CaseResult:
     case, (verdict, reason) = tally.case, ruling
+    input_hash, gates_hash = tally.hashes()
     return CaseResult(
         id=case.id,
         verdict=verdict,
@@ -165,8 +163,8 @@ def _result(tally: Tally, ruling: Ruling) -> CaseResult:
         file=tally.suite.file,
         line=case.line,
         trials=tally.trials,
-        input_hash=case.input_hash(),
-        gates_hash=case.gates_hash(tally.suite.judge),
+        input_hash=input_hash,
+        gates_hash=gates_hash,
         description=case.description,
         tags=case.tags,
         row=case.row,

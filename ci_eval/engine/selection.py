@@ -5,25 +5,37 @@ from fnmatch import fnmatchcase
 
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import CannotGate
-from ci_eval.text.wording import suggest
+from ci_eval.text.wording import quote, suggest
 
 
 def select(tallies: Sequence[Tally], globs: Sequence[str], tags: Sequence[str], excluded: Sequence[str]) -> list[Tally]:
+    _require_matches(tallies, globs, tags)
     chosen = [
         tally
         for tally in tallies
-        if (not globs or any(tally.case.id == glob or fnmatchcase(tally.case.id, glob) for glob in globs))
+        if (not globs or any(_matches(tally, glob) for glob in globs))
         and (not tags or any(tag in tally.case.tags for tag in tags))
         and (not excluded or not any(tag in tally.case.tags for tag in excluded))
     ]
     if not chosen:
-        known = sorted({tag for tally in tallies for tag in tally.case.tags})
-        if unknown := [tag for tag in tags if tag not in known]:
-            hint = f'No case has the tag "{unknown[0]}". ' + (suggest(unknown[0], known) if known else "")
-        else:
-            hint = suggest(globs[0], (tally.case.id for tally in tallies[:5000])) if globs else ""
-        raise CannotGate(f"No case is selected. {hint}".strip())
+        raise CannotGate("No case is selected: none meets all of --filter, --tag and --exclude-tag.")
     return chosen
+
+
+def _matches(tally: Tally, glob: str) -> bool:
+    return tally.case.id == glob or fnmatchcase(tally.case.id, glob)
+
+
+def _require_matches(tallies: Sequence[Tally], globs: Sequence[str], tags: Sequence[str]) -> None:
+    """A slip in one of several would leave its cases unchecked, and the run green."""
+    for glob in globs:
+        if not any(_matches(tally, glob) for tally in tallies):
+            hint = suggest(glob, (tally.case.id for tally in tallies[:5000]))
+            raise CannotGate(f"No case is selected by --filter {quote(glob)}. {hint}")
+    known = sorted({tag for tally in tallies for tag in tally.case.tags}) if tags else []
+    for tag in tags:
+        if tag not in known:
+            raise CannotGate(f"No case has the tag {quote(tag)}. {suggest(tag, known) if known else ''}".strip())
 
 
 def shard(tallies: Sequence[Tally], index: int, total: int) -> list[Tally]:

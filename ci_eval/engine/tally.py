@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from ci_eval.manifest.fingerprints import gates_hash, input_hash
 from ci_eval.manifest.suite import Case, Suite
 from ci_eval.model.results import Before, Change, Trial
 
@@ -19,6 +20,12 @@ class Tally(Struct, eq=False, gc=False):
     change: Change | None = None
     # Why the baseline cannot speak for the case.
     doubt: str | None = None
+    _hashes: tuple[str, str] | None = None
+
+    def hashes(self) -> tuple[str, str]:
+        """Of the case's input, and of its gates."""
+        self._hashes = self._hashes or (input_hash(self.case), gates_hash(self.case, self.suite.judge))
+        return self._hashes
 
     @property
     def passes(self) -> int:

@@ -1,11 +1,18 @@
 """Anthropic Messages."""
 
-from ci_eval.formats.events import objects
-from ci_eval.formats.transcript import Event, Format, Json, Transcript
+from ci_eval.formats.base import Event, Format, Json
+from ci_eval.formats.framing import objects
+from ci_eval.formats.transcript import Transcript
 
-_INPUTS = "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
 # The SDK's stream helper adds events of its own, which repeat the others.
 _SILENT_EVENTS = {"ping", "content_block_stop", "text", "input_json", "thinking", "signature", "citation", "compaction"}
+_EVENTS = _SILENT_EVENTS | {
+    "content_block_start",
+    "content_block_delta",
+    "message_start",
+    "message_delta",
+    "message_stop",
+}
 
 
 def message(value: Json, into: Transcript) -> bool:
@@ -14,7 +21,7 @@ def message(value: Json, into: Transcript) -> bool:
     into.step()
     into.blocks(value.get("content"))
     into.stop(value["stop_reason"])
-    into.spent(value.get("usage"), _INPUTS)
+    into.spent(value.get("usage"))
     return True
 
 
@@ -41,37 +48,38 @@ def block(value: Json, into: Transcript) -> bool:
 
 
 def stream(events: list[Event], into: Transcript) -> bool:
-    found = objects(events)
-    if not any(event.get("type") == "message_start" for event in found):
+    if not any(event.get("type") == "message_start" for event in objects(events)):
         return False
     drafts: list[Json] = []
-    for event in found:
+    by_index: dict[int, list[str]] = {}
+    for event in into.own_events(events, lambda data: data.get("type") in _EVENTS, ("message_", "content_block")):
         kind = event.get("type")
         if kind == "message_start":
             usage = event["message"].get("usage") or {}
-            drafts.append({"type": "message", "stop_reason": None, "usage": usage, "blocks": {}, "ended": False})
+            drafts.append({"type": "message", "stop_reason": None, "usage": usage, "blocks": [], "ended": False})
         elif kind == "content_block_start":
-            drafts[-1]["blocks"][event["index"]] = event["content_block"], []
+            drafts[-1]["blocks"].append((event["content_block"], []))
+            by_index[event["index"]] = drafts[-1]["blocks"][-1][1]
         elif kind == "content_block_delta":
             delta = event["delta"]
-            drafts[-1]["blocks"][event["index"]][1].append(delta.get("text") or delta.get("partial_json") or "")
+            by_index[event["index"]].append(
+                delta.get("text") or delta.get("partial_json") or delta.get("thinking") or ""
+            )
         elif kind == "message_delta":
             drafts[-1]["stop_reason"] = event["delta"].get("stop_reason")
             drafts[-1]["usage"] |= {key: n for key, n in (event.get("usage") or {}).items() if n is not None}
         elif kind == "message_stop":
             drafts[-1]["ended"] = True
-        elif kind not in _SILENT_EVENTS:
-            into.has_gap = True
     for draft in drafts:
-        response(draft | {"content": [_joined(start, "".join(rest)) for start, rest in draft["blocks"].values()]}, into)
+        response(draft | {"content": [_joined(start, "".join(rest)) for start, rest in draft["blocks"]]}, into)
         if not draft["ended"]:
             into.cut_off()
     return True
 
 
 def _joined(start: Json, rest: str) -> Json:
-    if start.get("type") == "text":
-        return start | {"text": start.get("text", "") + rest}
+    if (kind := start.get("type")) in ("text", "thinking"):
+        return start | {kind: start.get(kind, "") + rest}
     # Left as text, so that arguments that were cut short never look whole.
     return start | {"input": rest} if rest else start
 

@@ -1,21 +1,21 @@
 """Bedrock Converse, whose blocks have no type: the key is the type."""
 
-from ci_eval.formats.transcript import Format, Json, Transcript
+from ci_eval.formats.base import Format, Json
+from ci_eval.formats.transcript import Transcript
 
-_SILENT = {"reasoningContent", "image", "document", "video", "audio", "cachePoint", "guardContent", "searchResult"}
-_INPUTS = "inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"
+_SILENT = {"image", "document", "video", "audio", "cachePoint", "guardContent", "searchResult"}
 
 
 def response(value: Json, into: Transcript) -> bool:
     if "stream" in value and "ResponseMetadata" in value:
-        into.fail("A ConverseStream cannot be read. Call converse instead.")
+        into.lose("A ConverseStream cannot be read. Call converse instead.")
         return True
     if "stopReason" not in value or not isinstance(value.get("output"), dict):
         return False
     into.step()
     into.blocks(value["output"].get("message", {}).get("content"))
     into.end_of_response(value, "stopReason")
-    into.spent(value.get("usage"), _INPUTS, ("outputTokens",))
+    into.spent(value.get("usage"))
     return True
 
 
@@ -28,6 +28,8 @@ def block(value: Json, into: Transcript) -> bool:
         content = result.get("content") or []
         content = content[0]["json"] if len(content) == 1 and "json" in content[0] else content
         into.result(result.get("toolUseId"), content, failed=result.get("status") == "error")
+    elif "reasoningContent" in value:
+        into.thought(value["reasoningContent"])
     elif cited := value.get("citationsContent"):
         into.blocks(cited.get("content"))
     else:

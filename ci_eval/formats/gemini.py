@@ -1,11 +1,11 @@
 """Gemini generateContent, in the wire's camelCase or the SDK's snake_case."""
 
-import functools
 import re
 from typing import Any
 
-from ci_eval.formats.events import objects
-from ci_eval.formats.transcript import Event, Format, Json, Transcript
+from ci_eval.formats.base import Event, Format, Json, snake_fields
+from ci_eval.formats.framing import objects
+from ci_eval.formats.transcript import Transcript
 
 _SILENT = {"thought", "thought_signature", "inline_data", "file_data", "media_resolution", "media_processing"}
 _SILENT |= {"audio_transcription"}
@@ -21,74 +21,73 @@ _ENVELOPE = {
 }
 
 
-@functools.lru_cache(maxsize=512)
-def _snake(key: str) -> str:
-    return re.sub("[A-Z]", lambda match: "_" + match[0].lower(), key)
-
-
-def _fields(value: Json | None) -> Json:
-    return {_snake(key): item for key, item in (value or {}).items() if item is not None}
-
-
 def _is_response(value: Json) -> bool:
     candidates = value.get("candidates")
     if isinstance(candidates, list) and candidates and isinstance(candidates[0], dict):
-        first = _fields(candidates[0])
+        first = snake_fields(candidates[0])
         return "finish_reason" in first or (isinstance(first.get("content"), dict) and "parts" in first["content"])
     # With no candidate, it is a blocked prompt or a stream's closing count.
-    fields = _fields(value)
+    fields = snake_fields(value)
     usage = fields.get("usage_metadata")
     return "prompt_feedback" in fields or (
-        isinstance(usage, dict) and "prompt_token_count" in _fields(usage) and fields.keys() <= _ENVELOPE
+        isinstance(usage, dict) and "prompt_token_count" in snake_fields(usage) and fields.keys() <= _ENVELOPE
     )
 
 
 def response(value: Json, into: Transcript) -> bool:
     if not _is_response(value):
         return False
-    _read([_fields(value)], into, streamed=False)
+    _read([snake_fields(value)], into, streamed=False)
     return True
 
 
 def stream(events: list[Event], into: Transcript) -> bool:
-    found = objects(events)
-    if not any(map(_is_response, found)):
+    if not any(map(_is_response, objects(events))):
         return False
-    into.has_gap |= not all(map(_is_response, found))
-    _read([_fields(chunk) for chunk in found], into, streamed=True)
+    _read([snake_fields(chunk) for chunk in into.own_events(events, _is_response)], into, streamed=True)
     return True
 
 
 def _read(chunks: list[Json], into: Transcript, *, streamed: bool) -> None:
-    # When the SDK runs the tools itself, earlier requests are only in this history.
-    history = max((chunk.get(_HISTORY, []) for chunk in chunks), key=len)
-    into.messages(history)
+    chunks = _after_history(chunks, into)
     ran_tools = bool(into.calls)
-    if ran_tools:
-        chunks = chunks[next(i for i, chunk in enumerate(chunks) if len(chunk.get(_HISTORY, [])) == len(history)) :]
     parts: list[Json] = []
     last: Json = {}
-    usage: Json = {}
-    blocked = False
     for chunk in chunks:
-        first, *others = [_fields(candidate) for candidate in chunk.get("candidates", [])] or [{}]
-        parts += map(_fields, first.get("content", {}).get("parts") or [])
-        into.has_gap |= bool(others)
-        usage = _fields(chunk.get("usage_metadata")) or usage
-        last = first if "finish_reason" in first or first.get("content", {}).get("parts") else last
-        blocked |= "block_reason" in _fields(chunk.get("prompt_feedback"))
+        first, *others = [snake_fields(candidate) for candidate in chunk.get("candidates", [])] or [{}]
+        parts += (own := _parts(first))
+        last = first if "finish_reason" in first or own else last
+        if others:
+            into.unknown("a further candidate", others)
     into.step()
     into.blocks(_with_whole_calls(parts))
-    if blocked:
+    if any("block_reason" in snake_fields(chunk["prompt_feedback"]) for chunk in chunks if "prompt_feedback" in chunk):
         into.refusal(None)
     elif "finish_reason" not in last and streamed:
         into.cut_off()
     into.stop(last.get("finish_reason"), last.get("finish_message"))
-    into.whole = ran_tools and all(map(into.is_answered, into.calls))
-    # After such a history the count covers only the last request, and a partial count could pass a budget.
-    if usage and not ran_tools:
-        inputs, outputs = ("prompt", "tool_use_prompt"), ("candidates", "thoughts")
-        into.spent({name: usage.get(f"{name}_token_count", 0) for name in inputs + outputs}, inputs, outputs)
+    if not ran_tools:
+        # After a history the count covers only the last request, and a partial count could pass a budget.
+        into.spent(next((chunk["usage_metadata"] for chunk in reversed(chunks) if chunk.get("usage_metadata")), None))
+    elif all(map(into.open_calls.is_answered, into.calls)):
+        into.shows_whole_loop()
+
+
+def _parts(candidate: Json) -> list[Json]:
+    return [snake_fields(part) for part in (candidate.get("content") or {}).get("parts") or []]
+
+
+def _after_history(chunks: list[Json], into: Transcript) -> list[Json]:
+    """When the SDK runs the tools itself, earlier requests are in a history. Gives the chunks of the last request."""
+    history = max((chunk.get(_HISTORY, []) for chunk in chunks), key=len)
+    into.messages(history)
+    if not into.calls:
+        return chunks
+    start = next(index for index, chunk in enumerate(chunks) if len(chunk.get(_HISTORY, [])) == len(history))
+    # The history may hold a streamed message in pieces.
+    earlier = [part for chunk in chunks[:start] for first in chunk.get("candidates", [])[:1] for part in _parts(first)]
+    into.sign("the earlier chunks", "".join(part.get("text", "") for part in earlier if not part.get("thought")))
+    return chunks[start:]
 
 
 def _with_whole_calls(parts: list[Json]) -> list[Json]:
@@ -96,7 +95,7 @@ def _with_whole_calls(parts: list[Json]) -> list[Json]:
     joined: list[Json] = []
     call: Json = {}
     for part in parts:
-        piece = _fields(part.get("function_call"))
+        piece = snake_fields(part.get("function_call"))
         if "function_call" not in part or not (
             call.get("will_continue") or piece.keys() & {"partial_args", "will_continue"}
         ):
@@ -106,7 +105,7 @@ def _with_whole_calls(parts: list[Json]) -> list[Json]:
             call = {"args": {}, **piece}
             joined.append({"function_call": call})
         call["will_continue"] = piece.get("will_continue")
-        for argument in map(_fields, piece.get("partial_args", [])):
+        for argument in map(snake_fields, piece.get("partial_args", [])):
             _set_argument(call, argument)
     return joined
 
@@ -122,16 +121,15 @@ def _set_argument(call: Json, argument: Json) -> None:
 
 
 def block(value: Json, into: Transcript) -> bool:
-    part = _fields(value)
+    part = snake_fields(value)
     kinds = {key for key in part if key not in _SILENT and not key.endswith("_metadata")}
     if len(kinds) != 1:
         return not kinds
     kind = kinds.pop()
     if kind == "text":
-        if not part.get("thought"):
-            into.text(part["text"])
+        (into.thought if part.get("thought") else into.text)(part["text"])
         return True
-    body = _fields(part[kind]) if isinstance(part[kind], dict) else {}
+    body = snake_fields(part[kind]) if isinstance(part[kind], dict) else {}
     tool = str(body.get("tool_type", "")).lower()
     if kind in ("function_call", "tool_call"):
         unread = body.get("unread") or body.get("will_continue")

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ci_eval.formats import (
+    adk,
     anthropic,
     bedrock,
+    endings,
     gemini,
     langchain,
     ollama,
@@ -14,15 +16,19 @@ from ci_eval.formats import (
     openai_responses,
     own,
     pydantic_ai,
+    signs,
     vercel,
 )
-from ci_eval.formats.events import DONE, Stream, error_in, from_values
-from ci_eval.formats.transcript import Json, Transcript
+from ci_eval.formats.base import Event, Json, read_offer
+from ci_eval.formats.draft import Draft
+from ci_eval.formats.framing import DONE, Stream, error_in, from_values
+from ci_eval.formats.transcript import Transcript
 
 # The first format to claim a value reads it, so the more particular ones come first.
 FORMATS = [
     module.FORMAT
     for module in (
+        adk,
         anthropic,
         langchain,
         pydantic_ai,
@@ -35,9 +41,6 @@ FORMATS = [
         gemini,
     )
 ]
-_TOOL_DEFINITIONS = ("tools", "functions")
-# Beside a message list, `status` may be the agent's own state, such as "approved". These say that the run broke.
-_FAILURES = {"error", "errored", "failed", "failure", "timeout", "timed_out", "aborted", "incomplete", "false"}
 
 
 def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -> Transcript | None:
@@ -45,22 +48,29 @@ def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -
     if isinstance(value, Stream):
         readers = [_stream]
     elif isinstance(value, list):
-        readers = [_bare_messages, _chunks]
+        readers = [adk.events, _bare_messages, _chunks]
     elif isinstance(value, dict):
-        readers = [_response]
+        readers = [_response, lambda state, into: _state(state, into, sent, until), _lone_message]
     for read in readers:
         into = Transcript(FORMATS, sent, until)
         if guarded(read, value, into):
+            if isinstance(value, dict):
+                _read_envelope(value, into)
             return into
     return None
 
 
+def read_messages(values: list[Any], sent: Sequence[Any], until: Sequence[Any] = ()) -> Draft | None:
+    transcript = recognise(values, sent, until)
+    return transcript.to_draft() if transcript else None
+
+
 def guarded(read: Callable[[Any, Transcript], Any], value: Any, into: Transcript) -> bool:
-    """A format trusts its own shape. A value that breaks it is an error, with the calls read so far."""
+    """A format trusts its own shape. A value that breaks it is an error, with what was read so far."""
     try:
         return bool(read(value, into))
     except (TypeError, AttributeError, LookupError, ValueError, OverflowError) as error:
-        into.fail(f"The response is in a known format, but is malformed ({type(error).__name__}: {error}).")
+        into.lose(f"The response is in a known format, but is malformed ({type(error).__name__}: {error}).")
         return True
 
 
@@ -69,7 +79,7 @@ def _chunks(values: list[Any], into: Transcript) -> bool:
     is_marked = any(
         isinstance(v, dict) and v.keys() & {"candidates", "promptFeedback", "choices", "type", "done"} for v in values
     )
-    return is_marked and _stream(from_values(values), into, errors_suffice=False)
+    return is_marked and not all(error_in(Event("", v)) for v in values) and _stream(from_values(values), into)
 
 
 def _bare_messages(values: list[Any], into: Transcript) -> bool:
@@ -80,39 +90,48 @@ def _bare_messages(values: list[Any], into: Transcript) -> bool:
         and (v.keys() & marks or (isinstance(v.get("id"), str) and v.get("status") in ("completed", "failed")))
         for v in values
     )
-    return is_marked and _messages(values, into)
-
-
-def _messages(values: list[Any], into: Transcript) -> bool:
-    into.whole = True
-    return into.messages(values)
+    into.shows_whole_loop()
+    return is_marked and into.messages(values)
 
 
 def _response(value: Json, into: Transcript) -> bool:
-    if into.response(value):
-        pass
-    elif isinstance(value.get("messages"), list) and (_messages(value["messages"], into) or not value["messages"]):
-        beside = {key: item for key, item in value.items() if isinstance(item, list)}
-        into.note_unknown_keys(beside, _TOOL_DEFINITIONS)
-        into.spent_in_all(own.read_usage(value.get("usage")))
-        into.metadata = own.read_metadata(value, {"messages", "usage"})
-        status = str(value.get("status")).lower()
-        if status in _FAILURES:
-            into.fail(value.get("error") or f'The agent reported the status "{status}".')
-        elif status in ("truncated", "refused", "waiting"):
-            into.ended_as(value["status"].lower())
-    elif not _is_error(value) and not (_is_from_model(value) and into.message(value)):
+    return into.response(value) or _is_error(value)
+
+
+def _state(value: Json, into: Transcript, sent: Sequence[Any], until: Sequence[Any]) -> bool:
+    """A message list, beside keys of the agent's own."""
+    messages = value.get("messages")
+    if not isinstance(messages, list) or (messages and not into.messages(messages)):
         return False
-    if value.get("error"):
-        into.fail(value["error"])
-    if isinstance(value.get("metadata"), dict):
-        into.metadata = value["metadata"]
+    into.shows_whole_loop()
+    into.spent_in_all(value.get("usage"))
+    draft = into.draft
+    draft.metadata = own.read_metadata(value, {"messages", "usage"})
+    draft.offered = read_offer(value.get("tools") or value.get("functions"))
+    others = {key: item for key, item in draft.metadata.items() if key not in ("tools", "functions")}
+    # The other lists of a state may be a sub-agent's own, so only their calls count.
+    found = signs.beside(others, lambda values: read_messages(values, sent, until))
+    draft.signs += [sign for sign in found if not isinstance(sign.what, str)]
     return True
 
 
-def _is_from_model(value: Json) -> bool:
+def _lone_message(value: Json, into: Transcript) -> bool:
     is_langchain = value.get("type") in ("ai", "AIMessageChunk", "constructor")
-    return is_langchain or value.get("role") in ("assistant", "model") or value.get("kind") == "response"
+    is_from_model = is_langchain or value.get("role") in ("assistant", "model") or value.get("kind") == "response"
+    return is_from_model and into.message(value)
+
+
+def _read_envelope(value: Json, into: Transcript) -> None:
+    """The keys that any of these may have around it."""
+    status = value.get("status") if "messages" in value else None
+    if value.get("error"):
+        into.fail(value["error"])
+    elif endings.says_it_broke(status):
+        into.fail(f'The agent reported the status "{str(status).lower()}".')
+    elif isinstance(status, str) and status.lower() in ("truncated", "refused", "waiting"):
+        into.ended_as(value["status"].lower())
+    if isinstance(value.get("metadata"), dict):
+        into.draft.metadata = value["metadata"]
 
 
 def _is_error(value: Json) -> bool:
@@ -121,18 +140,22 @@ def _is_error(value: Json) -> bool:
     return isinstance(value.get("error"), dict) and "message" in value["error"] and not others
 
 
-def _stream(events: Stream, into: Transcript, *, errors_suffice: bool = True) -> bool:
+def _stream(events: Stream, into: Transcript) -> bool:
     found = list(map(error_in, events))
     errors = [error for error in found if error]
     if errors:
         into.fail(errors[0])
     rest = [event for event, error in zip(events, found, strict=True) if not error]
-    recognised = bool(rest) and into.stream(rest)
-    if recognised and any(
-        isinstance(e.data, str) and e.data.strip() not in ("", DONE) for e in rest if e.name != "ping"
-    ):
-        into.fail("An event of the stream is not JSON, so part of the response is lost.")
+    if not (rest and into.stream(rest)) and not (errors and all(map(_is_blank, rest))):
+        return False
     if errors:
         # Again, since reading may have begun the turn afresh.
         into.fail(errors[0])
-    return recognised or (errors_suffice and bool(errors))
+    if events.is_cut:
+        into.cut_off()
+    return True
+
+
+def _is_blank(event: Event) -> bool:
+    """Such as a ping, or the mark of a start or an end."""
+    return event.data.keys() <= {"type", "messageId"} if isinstance(event.data, dict) else event.data in ("", DONE)

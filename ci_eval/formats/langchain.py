@@ -3,13 +3,15 @@
 from typing import Any
 
 from ci_eval.formats import openai_chat
-from ci_eval.formats.transcript import Event, Format, Json, Transcript, error_text, parse_arguments
+from ci_eval.formats.base import Event, Format, Json, error_text, parse_arguments
+from ci_eval.formats.transcript import Transcript
 from ci_eval.model.run import ToolCall
 
 _KEYS = "tool_calls", "invalid_tool_calls", "tool_call_chunks", "tool_call_id"
 _EXTRA_KEYS = ["tool_calls", "function_call", "tool_outputs"]
 _EXTRA_KEYS += ["__openai_function_call_ids__", "__gemini_function_call_thought_signatures__"]
 _KINDS = {"AIMessageChunk": "ai", "ToolMessageChunk": "tool", "HumanMessageChunk": "human", "function": "tool"}
+_MODES, _OTHER_MODES = ("values", "updates", "data"), ("messages", "debug", "tasks", "checkpoints", "events")
 _SYNTHETIC = "Returning structured response:"
 
 
@@ -22,7 +24,8 @@ def _flat(value: Json) -> Json:
 def response(value: Json, into: Transcript) -> bool:
     if not value.get("__interrupt__") and (value.get("structured_response") is None or "messages" not in value):
         return False
-    into.whole = into.messages(value.get("messages") or [])
+    if into.messages(value.get("messages") or []):
+        into.shows_whole_loop()
     if value.get("__interrupt__"):
         into.hold_unanswered()
     else:
@@ -42,7 +45,7 @@ def message(value: Json, into: Transcript) -> bool:
     elif kind == "tool":
         call_id, content = value.get("tool_call_id"), value["content"]
         if isinstance(content, str) and content.startswith(_SYNTHETIC):
-            if call := into.unanswered(call_id):
+            if call := into.open_calls.find(call_id):
                 into.drop(call)
                 into.answer(call.arguments)
         else:
@@ -55,6 +58,7 @@ def _assistant(value: Json, into: Transcript) -> None:
     into.step()
     extra, about = value.get("additional_kwargs") or {}, value.get("response_metadata") or {}
     first = len(into.calls)
+    into.thought(extra.get("reasoning_content") or extra.get("reasoning"))
     into.blocks(extra.get("tool_outputs"))
     into.blocks(value["content"])
     # A call may stand in the content, in tool_calls and in the provider's raw form.
@@ -99,8 +103,8 @@ def block(value: Json, into: Transcript) -> bool:
 
 def stream(events: list[Event], into: Transcript) -> bool:
     """A LangGraph stream in the mode `values` (whole states) or `updates` (what each node added)."""
-    found = [event.data for event in events if isinstance(event.data, dict) and event.name != "metadata"]
-    states = [state for state in found if isinstance(state.get("messages"), list)]
+    found = [event.data for event in events if isinstance(event.data, dict) and _is_state(event)]
+    states = [state["messages"] for state in found if isinstance(state.get("messages"), list)]
     added = [
         entry
         for update in found
@@ -108,15 +112,29 @@ def stream(events: list[Event], into: Transcript) -> bool:
         if isinstance(change, dict) and "messages" in change
         for entry in _as_list(change["messages"])
     ]
-    if not into.messages(states[-1]["messages"] if states else added):
+    if not into.messages(_ever_held(states) if states else added):
         return False
+    into.own_events([e for e in events if not e.name.startswith(_OTHER_MODES)], lambda data: True, _MODES)
     if found[-1].get("__interrupt__"):
         into.hold_unanswered()
     # The server need not mark the end, and without a mark a cut stream looks whole.
-    into.whole = events[-1].name == "end"
-    if not into.whole and not into.waiting and (into.step_answered or not all(map(into.is_answered, into.calls))):
+    if events[-1].name == "end":
+        into.shows_whole_loop()
+    elif not into.waiting and (into.step_answered or not all(map(into.open_calls.is_answered, into.calls))):
         into.cut_off()
     return True
+
+
+def _is_state(event: Event) -> bool:
+    return event.is_unnamed or event.name.startswith(_MODES)
+
+
+def _ever_held(states: list[list[Any]]) -> list[Any]:
+    """A graph may trim its messages, so the last state need not hold all that was said."""
+    messages = [message for state in states for message in state]
+    if not all(isinstance(message, dict) and isinstance(message.get("id"), str) for message in messages):
+        return states[-1]
+    return list({message["id"]: message for message in messages}.values())
 
 
 def _as_list(value: Any) -> list[Any]:

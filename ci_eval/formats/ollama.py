@@ -1,7 +1,8 @@
 """Ollama chat."""
 
-from ci_eval.formats.events import objects
-from ci_eval.formats.transcript import Event, Format, Json, Transcript
+from ci_eval.formats.base import Event, Format, Json
+from ci_eval.formats.framing import objects
+from ci_eval.formats.transcript import Transcript
 
 
 def _is_response(value: Json) -> bool:
@@ -15,18 +16,17 @@ def response(value: Json, into: Transcript) -> bool:
     if not value["done"]:
         into.cut_off()
     into.stop(value.get("done_reason"))
-    into.spent(value, ("prompt_eval_count",), ("eval_count",))
+    into.spent(value)
     return True
 
 
 def stream(events: list[Event], into: Transcript) -> bool:
-    chunks = [chunk for chunk in objects(events) if _is_response(chunk)]
-    if not chunks:
+    if not any(map(_is_response, objects(events))):
         return False
-    into.has_gap |= len(chunks) < len(events)
-    content = "".join(chunk["message"].get("content") or "" for chunk in chunks)
+    chunks = into.own_events(events, _is_response)
+    texts = {key: "".join(chunk["message"].get(key) or "" for chunk in chunks) for key in ("content", "thinking")}
     calls = [call for chunk in chunks for call in chunk["message"].get("tool_calls") or []]
-    return response(chunks[-1] | {"message": {"content": content, "tool_calls": calls}}, into)
+    return response(chunks[-1] | {"message": {**texts, "tool_calls": calls}}, into)
 
 
 FORMAT = Format(response=response, stream=stream)

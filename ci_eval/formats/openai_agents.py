@@ -1,15 +1,17 @@
 """A run result of the OpenAI Agents SDK. Its items wrap Responses items."""
 
-from ci_eval.formats.transcript import Format, Json, Transcript
+from ci_eval.formats.base import Format, Json
+from ci_eval.formats.transcript import Transcript
 
 
 def response(value: Json, into: Transcript) -> bool:
     if not isinstance(value.get("new_items"), list) or "final_output" not in value:
         return False
-    into.whole = True
+    into.shows_whole_loop()
     for item in value["new_items"]:
         raw = item["raw_item"]
-        into.has_blind_spot |= (item.get("tool_origin") or {}).get("type") == "agent_as_tool"
+        if (item.get("tool_origin") or {}).get("type") == "agent_as_tool":
+            into.gap("An agent ran as a tool, and the result does not show its own calls.", waivable=True)
         # The raw item has only the repr of what a tool returned.
         if item.get("type") == "tool_call_output_item" and item.get("output") is not None:
             raw = raw | {"output": item["output"]}
@@ -18,7 +20,7 @@ def response(value: Json, into: Transcript) -> bool:
     for item in value.get("interruptions") or []:
         raw = item["raw_item"]
         call_id = raw.get("call_id") or raw.get("id")
-        call = into.unanswered(call_id)
+        call = into.open_calls.find(call_id)
         # The call may be a sub-agent's, whose ids are its own.
         if call is None or call.name != raw.get("name", call.name):
             call = into.call(raw.get("name"), raw.get("arguments"), call_id)

@@ -1,13 +1,15 @@
 """OpenAI Chat Completions, and the {role, content} message that most formats share."""
 
+from collections import defaultdict
 from typing import Any
 
-from ci_eval.formats.events import DONE, objects
-from ci_eval.formats.transcript import Event, Format, Json, Transcript
+from ci_eval.formats.base import Event, Format, Json
+from ci_eval.formats.framing import DONE, objects
+from ci_eval.formats.transcript import Transcript
+from ci_eval.text import jsontext
 
 _KEYS = ("tool_calls", "function_call", "tool_call_id", "tool_name")
 _ROLES = ("assistant", "model", "user", "tool", "function", "system", "developer")
-USAGE = ("prompt_tokens",), ("completion_tokens",)
 
 
 def response(value: Json, into: Transcript) -> bool:
@@ -16,9 +18,17 @@ def response(value: Json, into: Transcript) -> bool:
         return False
     _assistant(choices[0]["message"], into)
     into.end_of_response(choices[0], "finish_reason", choices[0].get("error"))
-    into.has_gap |= any(other["message"].get(key) for other in choices[1:] for key in _KEYS)
-    into.spent(value.get("usage"), *USAGE)
+    for other in choices[1:]:
+        _note_other_choice(other["message"], other["message"].get("content"), into)
+    into.spent(value.get("usage"))
     return True
+
+
+def _note_other_choice(message: Json, content: Any, into: Transcript) -> None:
+    if calls_in(message):
+        into.sign("a further choice", None)
+    if content:
+        into.sign("a further choice", jsontext.as_text(content))
 
 
 def message(value: Json, into: Transcript) -> bool:
@@ -47,8 +57,13 @@ def _content(value: Json) -> Any:
     return value.get("parts") or value.get("content")
 
 
+def _reasoning(value: Json) -> Any:
+    return value.get("reasoning_content") or value.get("reasoning") or value.get("thinking")
+
+
 def _assistant(value: Json, into: Transcript) -> None:
-    into.step()
+    into.step(continues=value.get("type") == "message" and "stop_reason" not in value)
+    into.thought(_reasoning(value))
     into.blocks(_content(value) or (value.get("audio") or {}).get("transcript"))
     if value.get("refusal"):
         into.refusal(value["refusal"])
@@ -71,34 +86,39 @@ def tool_call(call: Json, into: Transcript) -> None:
 
 
 def stream(events: list[Event], into: Transcript) -> bool:
-    chunks = objects(events)
-    if not any(isinstance(c.get("choices"), list) and c["choices"] and "delta" in c["choices"][0] for c in chunks):
+    if not any(
+        isinstance(c.get("choices"), list) and c["choices"] and "delta" in c["choices"][0] for c in objects(events)
+    ):
         return False
     # An agent may stream several completions, one after another.
-    drafts = [_Draft()]
-    for chunk in chunks:
-        into.has_gap |= "choices" not in chunk and "usage" not in chunk
+    completions, others = [_Completion()], defaultdict[Any, _Completion](_Completion)
+    for chunk in into.own_events(events, lambda data: "choices" in data or "usage" in data):
         for choice in chunk.get("choices") or []:
             delta = choice.get("delta") or {}
             if choice.get("index"):
-                into.has_gap |= bool(calls_in(delta))
+                others[choice["index"]].add(delta, None)
                 continue
             opens = delta.get("role") and not choice.get("finish_reason") and not chunk.get("usage")
-            if drafts[-1].finish and (opens or delta.get("content") or calls_in(delta)):
-                drafts.append(_Draft())
+            if completions[-1].finish and (opens or delta.get("content") or calls_in(delta)):
+                completions.append(_Completion())
             into.note_unknown_keys(delta, _KEYS)
-            drafts[-1].add(delta, choice.get("finish_reason"))
-        drafts[-1].usage = chunk.get("usage") or drafts[-1].usage
-    for draft in drafts:
-        draft.write(into)
-    if not drafts[-1].finish and events[-1].data != DONE:
-        into.cut_off()
+            completions[-1].add(delta, choice.get("finish_reason"))
+        completions[-1].usage = chunk.get("usage") or completions[-1].usage
+    for completion in completions:
+        completion.write(into)
+    for other in others.values():
+        _note_other_choice({"tool_calls": other.calls}, "".join(filter(None, other.content)), into)
+    if not completions[-1].finish:
+        if all(event.data != DONE for event in events):
+            into.cut_off()
+        into.gap("The stream has no finish reason, so it may have been cut before a call.")
     return True
 
 
-class _Draft:
+class _Completion:
     def __init__(self) -> None:
         self.content: list[Any] = []
+        self.reasoning: list[Any] = []
         self.refusal: list[str] = []
         self.calls: list[Json] = []
         self.by_index: dict[Any, Json] = {}
@@ -107,13 +127,14 @@ class _Draft:
 
     def add(self, delta: Json, finish: str | None) -> None:
         self.finish = finish or self.finish
+        self.reasoning.append(_reasoning(delta))
         content = delta.get("content")
         self.content += content if isinstance(content, list) else [content]
         self.refusal.append(delta.get("refusal") or "")
         for fragment in calls_in(delta):
             call = self.by_index.get(fragment.get("index"))
             # Some servers give every call index 0, or none.
-            if call is None or (fragment.get("id") and call["id"] not in (None, fragment["id"])):
+            if call is None or _starts_another(fragment, call):
                 call = self.by_index[fragment.get("index")] = {"id": None, "name": "", "text": [], "custom": False}
                 self.calls.append(call)
             part = fragment.get("function") or fragment.get("custom") or {}
@@ -125,13 +146,23 @@ class _Draft:
 
     def write(self, into: Transcript) -> None:
         into.step()
+        for piece in filter(None, self.reasoning):
+            into.thought(piece)
         into.blocks(self.content)
         if refusal := "".join(self.refusal):
             into.refusal(refusal)
         for call in self.calls:
             into.call(call["name"], "".join(call["text"]), call["id"], free_text=call["custom"])
         into.stop(self.finish)
-        into.spent(self.usage, *USAGE)
+        into.spent(self.usage)
+
+
+def _starts_another(fragment: Json, call: Json) -> bool:
+    if fragment.get("id") and call["id"] not in (None, fragment["id"]):
+        return True
+    # A name comes before its arguments, or is repeated with each piece of them.
+    name = (fragment.get("function") or {}).get("name")
+    return bool(name and any(call["text"]) and name != call["name"])
 
 
 FORMAT = Format(response=response, message=message, stream=stream)

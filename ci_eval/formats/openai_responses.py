@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from ci_eval.formats.events import objects
-from ci_eval.formats.transcript import Event, Format, Json, Transcript
+from ci_eval.formats.base import Event, Format, Json, read_offer
+from ci_eval.formats.framing import objects
+from ci_eval.formats.transcript import Transcript
+from ci_eval.model.run import DENIED, ToolCall
+from ci_eval.text.thoughts import split_thought
 
-_SILENT = {"reasoning", "reasoning_deadline", "current_time_reminder", "mcp_list_tools", "additional_tools"}
+_SILENT = {"reasoning_deadline", "current_time_reminder", "mcp_list_tools", "additional_tools"}
 _SILENT |= {"compaction", "configuration_update"}
 _NOT_ARGUMENTS = {"type", "id", "call_id", "status", "error", "output", "outputs", "result", "results", "index"}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -17,7 +20,11 @@ def response(value: Json, into: Transcript) -> bool:
     if value.get("object") != "response":
         return False
     into.step()
+    earlier = len(into.calls)
     into.messages(value.get("output") or [])
+    for call in into.calls[earlier:]:
+        call.step = into.calls[earlier].step
+    into.draft.offered = (into.draft.offered or {}) | read_offer(value.get("tools"))
     if value.get("status") == "incomplete":
         into.stop((value.get("incomplete_details") or {}).get("reason") or "incomplete")
     elif value.get("error"):
@@ -36,6 +43,9 @@ def message(item: Json, into: Transcript) -> bool:
         or not item.keys() & {"id", "call_id", "summary", "approve"}
     ):
         return False
+    if item["type"] == "reasoning":
+        into.thought(item)
+        return True
     if _is_call(item["type"]) and into.step_answered and item.get("call_id"):
         into.step()
     return block(item, into)
@@ -56,10 +66,10 @@ def block(item: Json, into: Transcript) -> bool:
         failed = item.get("status") == "failed" or (isinstance(output, str) and output.startswith(_SDK_FAILURES))
         into.result(item.get("call_id") or item.get("id"), output, failed=failed, name=_owner(kind, item))
     elif kind == "mcp_approval_response":
-        if call := into.unanswered(item.get("approval_request_id")):
+        if call := into.open_calls.find(item.get("approval_request_id")):
             call.pending = False
             if not item.get("approve"):
-                into.finish(call, item.get("reason") or "denied", failed=True)
+                into.finish(call, DENIED, failed=True)
     else:
         return kind in _SILENT
     return True
@@ -71,7 +81,7 @@ def _owner(kind: str, item: Json) -> str | None:
 
 
 def _call(kind: str, item: Json, into: Transcript) -> None:
-    approved = item.get("approval_request_id") and into.unanswered(item["approval_request_id"])
+    approved = item.get("approval_request_id") and into.open_calls.find(item["approval_request_id"])
     is_named = kind in ("function_call", "custom_tool_call", "mcp_call", "mcp_approval_request", "tool_call")
     name = item.get("name") or (None if is_named else kind.removesuffix("_call"))
     call_id = item.get("call_id") or (None if kind == "tool_search_call" else item.get("id"))
@@ -96,40 +106,67 @@ def _arguments(kind: str, item: Json) -> Any:
 
 
 def stream(events: list[Event], into: Transcript) -> bool:
-    found = objects(events)
-    if not any(str(event.get("type")).startswith("response.") for event in found):
+    if not any(map(_is_event, objects(events))):
         return False
-    items: dict[Any, Json] = {}
-    deltas: dict[Any, list[str]] = {}
-    ended = False
-    for event in found:
-        kind, index = str(event.get("type")), event.get("output_index")
-        if kind in _ENDINGS:
-            output = event["response"].get("output") or _rebuilt(items, deltas)
+    streamed, ended = _Streamed(), False
+    for event in into.own_events(events, _is_event, ("response.",)):
+        if event["type"] in _ENDINGS:
+            output = event["response"].get("output") or streamed.items()
             response({**event["response"], "object": "response", "output": output}, into)
-            items, deltas, ended = {}, {}, True
-        elif kind in ("response.output_item.added", "response.output_item.done"):
-            items[index], deltas[index], ended = event["item"], [], False
-        elif kind.endswith(("output_text.delta", "refusal.delta", "arguments.delta", "input.delta")):
-            deltas.setdefault(index, []).append(event["delta"])
+            streamed.leave_signs(into)
+            streamed, ended = _Streamed(), True
+        elif streamed.add(event):
             ended = False
-        elif kind == "response.created":
-            ended = False
-        elif not kind.startswith("response.") and kind not in ("keepalive", "ping"):
-            into.has_gap = True
     if not ended:
-        into.messages(_rebuilt(items, deltas))
+        into.messages(streamed.items())
+        streamed.leave_signs(into)
         into.cut_off()
     return True
 
 
-def _rebuilt(items: dict[Any, Json], deltas: dict[Any, list[str]]) -> list[Json]:
-    rebuilt = []
-    for index, pieces in deltas.items():
-        item = items.get(index, {"type": "message", "role": "assistant"})
-        key = {"message": "content", "custom_tool_call": "input"}.get(item["type"], "arguments")
-        rebuilt.append({**item, key: "".join(pieces)} if pieces else item)
-    return rebuilt
+def _is_event(data: Json) -> bool:
+    return str(data.get("type")).startswith(("response.", "keepalive", "ping"))
+
+
+class _Streamed:
+    """The items of one response, as its events give them before the last one repeats them all."""
+
+    def __init__(self) -> None:
+        self._items: dict[Any, Json] = {}
+        self._deltas: dict[Any, list[str]] = {}
+        self._texts: dict[Any, list[str]] = {}
+        self._names: list[str] = []
+
+    def add(self, event: Json) -> bool:
+        """Whether the event belongs to a response that is under way."""
+        kind, index = event["type"], event.get("output_index")
+        if kind in ("response.output_item.added", "response.output_item.done"):
+            self._items[index], self._deltas[index] = event["item"], []
+            if isinstance(event["item"].get("name"), str):
+                self._names.append(event["item"]["name"])
+        elif kind.endswith(("output_text.delta", "refusal.delta", "arguments.delta", "input.delta")):
+            self._deltas.setdefault(index, []).append(event["delta"])
+            if kind.endswith(("output_text.delta", "refusal.delta")):
+                self._texts.setdefault(index, []).append(event["delta"])
+        else:
+            return bool(kind == "response.created")
+        return True
+
+    def items(self) -> list[Json]:
+        rebuilt = []
+        for index, pieces in self._deltas.items():
+            item = self._items.get(index, {"type": "message", "role": "assistant"})
+            key = {"message": "content", "custom_tool_call": "input"}.get(item["type"], "arguments")
+            rebuilt.append({**item, key: "".join(pieces)} if pieces else item)
+        return rebuilt
+
+    def leave_signs(self, into: Transcript) -> None:
+        """What was streamed has happened, even if the last event leaves it out."""
+        where = "an event that the stream's last one does not repeat"
+        for pieces in self._texts.values():
+            into.sign(where, split_thought("".join(pieces))[1])
+        for name in self._names:
+            into.sign(where, ToolCall(name))
 
 
 FORMAT = Format(response=response, message=message, block=block, stream=stream)

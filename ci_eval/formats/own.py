@@ -1,34 +1,79 @@
-"""ci-eval's own form, and lists of calls in the user's own shape."""
+"""ci-eval's own form: a run, of which only `reply` is required."""
 
 from typing import Any
 
-from ci_eval.errors import Unreadable
-from ci_eval.formats.transcript import Json, error_text, parse_arguments
-from ci_eval.model.run import STATUSES, Run, ToolCall, Usage
-from ci_eval.text import jsontext
-from ci_eval.text.wording import clip, quote
+import msgspec
 
+from ci_eval.errors import Unreadable
+from ci_eval.formats import signs
+from ci_eval.formats.base import Json
+from ci_eval.formats.calls import read_calls
+from ci_eval.formats.draft import Draft
+from ci_eval.formats.usage import read_usage
+from ci_eval.model.run import STATUSES, Entry, Gap, ToolCall
+from ci_eval.text import jsontext
+from ci_eval.text.wording import quote
+
+NO_CALL_LIST = Gap("calls", "The response has no list of tool calls.", waivable=True)
+_SAYS_INCOMPLETE = Gap("calls", 'The response says that its calls are not complete, with "calls_complete".')
 _KEYS = {"input", "reply", "status", "tool_calls", "calls_complete", "usage", "cost", "seconds", "error", "metadata"}
 
 
-def read(value: Json, *, vouched: bool) -> Run:
-    reply, calls, error = value["reply"], value.get("tool_calls"), value.get("error")
-    status: Any = value.get("status")
-    if status is None:
-        status = "error" if error else "completed"
-    if status not in STATUSES:
-        status, error = "error", error or f"Unknown status {quote(status)}. Expected one of: {', '.join(STATUSES)}."
+def read(value: Json, read_messages: signs.ReadMessages) -> Draft:
+    calls = [] if value.get("tool_calls") is None else read_calls(value["tool_calls"])
+    transcript, gaps = _typed(value, "transcript", list[Entry]), _typed(value, "gaps", list[Gap])
+    draft = Draft(_in_order(transcript or [], calls), gaps or [], usage=read_usage(value.get("usage")))
+    draft.answer("" if value["reply"] is None else jsontext.as_text(value["reply"]))
     claim = value.get("calls_complete")
-    return Run(
-        reply="" if reply is None else jsontext.as_text(reply),
-        status=status,
-        tool_calls=() if calls is None else read_calls(calls),
-        calls_complete=(calls is not None or vouched) if claim is None else claim is True,
-        usage=read_usage(value.get("usage")),
-        cost=float(value["cost"]) if jsontext.is_amount(value.get("cost")) else None,
-        error=clip(error_text(error), 2000) if error else "The agent reported an error." if status == "error" else None,
-        metadata=read_metadata(value, _KEYS),
-    )
+    if claim is None and value.get("tool_calls") is None:
+        draft.gaps.append(NO_CALL_LIST)
+    elif claim is not None and claim is not True and all(gap.kind != "calls" for gap in draft.gaps):
+        draft.gaps.append(_SAYS_INCOMPLETE)
+    if jsontext.is_amount(value.get("cost")):
+        draft.cost = float(value["cost"])
+    read_keys = {key for key, found in (("transcript", transcript), ("gaps", gaps)) if found is not None}
+    draft.metadata = read_metadata(value, _KEYS | read_keys)
+    if draft.metadata:
+        draft.signs = signs.beside({k: v for k, v in draft.metadata.items() if k != "offered"}, read_messages)
+    _read_ending(value.get("status"), value.get("error"), draft)
+    return draft
+
+
+def _read_ending(status: Any, error: Any, draft: Draft) -> None:
+    if status is not None and status not in STATUSES:
+        error = error or f"Unknown status {quote(status)}. Expected one of: {', '.join(STATUSES)}."
+    if error or status == "error":
+        draft.fail(error or "The agent reported an error.")
+    if status in STATUSES:
+        draft.status = status
+
+
+def _typed(value: Json, key: str, kind: Any) -> Any:
+    """None if the key is absent, or is the agent's own and so goes to `metadata`."""
+    entries = value.get(key)
+    known = {"role", "text", "call", "agent", "kind", "reason", "waivable", "part"}
+    if not isinstance(entries, list) or not all(isinstance(e, dict) and e.keys() <= known for e in entries):
+        return None
+    try:
+        return msgspec.convert(entries, kind)
+    except msgspec.ValidationError:
+        return None
+
+
+def _in_order(transcript: list[Entry], calls: list[ToolCall]) -> list[Entry | ToolCall]:
+    unplaced = dict(enumerate(calls))
+    events: list[Entry | ToolCall] = []
+    for entry in transcript:
+        if entry.role != "tool":
+            events.append(Entry(entry.role, entry.text, agent=entry.agent))
+        elif entry.call in unplaced:
+            events.append(call := unplaced.pop(entry.call))
+            call.agent = entry.agent or call.agent
+        else:
+            raise Unreadable(f'The transcript refers to the call {entry.call}, which "tool_calls" does not have.')
+    if unplaced and len(unplaced) < len(calls):
+        raise Unreadable('The transcript refers to only some of "tool_calls", so their order is not known.')
+    return [*unplaced.values(), *events]
 
 
 def read_metadata(value: Json, known: set[str]) -> Json:
@@ -37,48 +82,3 @@ def read_metadata(value: Json, known: set[str]) -> Json:
     if isinstance(metadata, dict):
         return {key: item for key, item in others.items() if key != "metadata"} | metadata
     return others if metadata is None else others | {"metadata": metadata}
-
-
-def read_usage(usage: Any) -> Usage | None:
-    if isinstance(usage, dict):
-        for keys in (
-            ("input_tokens", "output_tokens"),
-            ("prompt_tokens", "completion_tokens"),
-            ("inputTokens", "outputTokens"),
-        ):
-            if all(jsontext.is_amount(usage.get(key)) for key in keys):
-                return Usage(*(int(usage[key]) for key in keys))
-    return None
-
-
-def read_calls(calls: Any) -> tuple[ToolCall, ...]:
-    if not isinstance(calls, list):
-        raise Unreadable(f"The tool calls must be a list, not {quote(calls)}.")
-    return tuple(map(read_call, calls))
-
-
-def read_call(entry: Any) -> ToolCall:
-    """A name, or an object with one, under the keys that frameworks commonly use."""
-    fields: Json = {"name": entry} if isinstance(entry, str) else entry if isinstance(entry, dict) else {}
-    for key in "function", "custom":
-        if isinstance(fields.get(key), dict):
-            fields = fields | fields[key]
-    name = _first(fields, "name", "tool_name", "toolName", "tool", "function", of=str)
-    if not name:
-        raise Unreadable(f'A tool call has no name: {quote(entry)}. Each needs "name", and "arguments" if it has any.')
-    call_id = _first(fields, "id", "call_id", "tool_call_id", "toolCallId")
-    status = str(fields.get("status")).lower()
-    failed = bool(_first(fields, "error", "is_error", "isError", "failed")) or status in ("error", "failed")
-    return ToolCall(
-        name=name,
-        arguments=parse_arguments(_first(fields, "arguments", "args", "input", "parameters", "params", "tool_input")),
-        id=None if call_id is None else jsontext.as_text(call_id),
-        result=_first(fields, "result", "output", "observation"),
-        # A JavaScript Error serialises as {}.
-        error=error_text(fields.get("error")) if failed or fields.get("error") == {} else None,
-        pending=fields.get("pending") is True,
-    )
-
-
-def _first(fields: Json, *keys: str, of: type = object) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) is not None and isinstance(fields[key], of)), None)

@@ -3,12 +3,15 @@
 import builtins
 from typing import Any
 
-from ci_eval.formats.own import read_usage
-from ci_eval.formats.transcript import Format, Json, Transcript, parse_arguments
+from ci_eval.formats.base import Format, Json, parse_arguments
+from ci_eval.formats.transcript import Transcript
+from ci_eval.model.run import DENIED
 
-_SILENT = {"system-prompt", "thinking", "file", "speech", "compaction", "capability", "retry-feedback", "instruction"}
+_SILENT = {"system-prompt", "file", "speech", "compaction", "capability", "retry-feedback", "instruction"}
 _SILENT |= {"instruction-baseline", "instruction-digest"}
 _ANSWER = "final_result"
+# Releases that give a result no outcome have only these words.
+_DENIAL = "The tool call was denied."
 
 
 def response(value: Json, into: Transcript) -> bool:
@@ -17,15 +20,16 @@ def response(value: Json, into: Transcript) -> bool:
     if "output" not in value or not (isinstance(messages, list) and messages and _is_message(messages[0])):
         return False
     into.messages(messages[value.get("new_message_index") or value.get("_new_message_index") or 0 :])
-    into.whole, output = True, value["output"]
+    into.shows_whole_loop()
+    output = value["output"]
     if isinstance(output, dict) and output.keys() >= {"approvals", "calls"}:
         into.hold_unanswered()
     elif output is not None:
         # An output function runs under the answer tool's name. It shows only in that it changed the answer.
-        asked = _answer_in(messages)
-        into.has_blind_spot |= isinstance(asked, dict) and not isinstance(output, dict)
+        if isinstance(_answer_in(messages), dict) and not isinstance(output, dict):
+            into.gap("An output function seems to have run, and the result does not name it.", waivable=True)
         into.answer(output)
-    into.spent_in_all(read_usage(value.get("usage")))
+    into.spent_in_all(value.get("usage"))
     return True
 
 
@@ -74,6 +78,8 @@ def _part(part: Json, into: Transcript) -> None:
         into.user([item for item in content if isinstance(item, str)] if isinstance(content, list) else content)
     elif kind == "text":
         into.text(part["content"])
+    elif kind == "thinking":
+        into.thought(content)
     elif kind in ("tool-call", "builtin-tool-call"):
         arguments = parse_arguments(part.get("args") or {})
         if name and name.startswith("mcp_server") and isinstance(arguments, dict) and "tool_name" in arguments:
@@ -84,11 +90,16 @@ def _part(part: Json, into: Transcript) -> None:
             into.answer(_answer(part))
     elif kind in ("tool-return", "builtin-tool-return", "retry-prompt"):
         hosted_error = kind == "builtin-tool-return" and isinstance(content, dict) and content.get("error")
-        failed = kind == "retry-prompt" or part.get("outcome", "success") != "success" or bool(hosted_error)
+        failed = (
+            kind == "retry-prompt"
+            or content == _DENIAL
+            or part.get("outcome", "success") != "success"
+            or bool(hosted_error)
+        )
         if name:
-            into.result(call_id, content, failed=failed, name=name)
+            into.result(call_id, DENIED if part.get("outcome") == "denied" else content, failed=failed, name=name)
     elif kind not in _SILENT and not kind.endswith("-delta"):
-        into.has_gap = True
+        into.unknown("a part", part)
 
 
 FORMAT = Format(response=response, message=message)

@@ -1,52 +1,58 @@
-"""From a response to a Run."""
+"""From a response to the Draft of a run."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
 from ci_eval.errors import Unreadable
-from ci_eval.formats import events, own
-from ci_eval.formats.events import Stream
-from ci_eval.formats.transcript import Transcript
-from ci_eval.model.run import STATUSES, Run, ToolCall
-from ci_eval.syntax.options import Record, record
-from ci_eval.syntax.paths import PATH, Lookup
-from ci_eval.syntax.shapes import FLAG, Invalid, choice, number
+from ci_eval.formats import endings, own, signs, text_stream
+from ci_eval.formats.calls import read_calls
+from ci_eval.formats.draft import Draft, Sign
+from ci_eval.formats.framing import Stream, error_in, is_broken_json, objects, stream_in
+from ci_eval.formats.text_stream import ONLY_TEXT
+from ci_eval.formats.usage import read_usage
+from ci_eval.model.run import STATUSES, Entry, Gap, ToolCall
+from ci_eval.syntax.paths import Lookup
 from ci_eval.text import jsontext
+from ci_eval.text.thoughts import split_thought
 from ci_eval.text.wording import quote
 
 _NAME_THE_REPLY = "Set `reply: PATH` on the target to say where the answer is (`reply: $` takes the whole body)."
+_BROKEN_JSON = Gap("calls", "The response is JSON that was cut short, and may have held calls.")
 
 
-class Price(Record):
-    input: Annotated[float, number(), "The price of a million input tokens."]
-    output: Annotated[float, number(), "The price of a million output tokens."]
+class Turn(NamedTuple):
+    """Where a response stands in its conversation, which it may repeat."""
+
+    # The inputs so far, ending with this turn's.
+    sent: Sequence[Any] = ()
+    # The inputs that follow, where the response is a recording that holds them too.
+    until: Sequence[Any] = ()
+
+    def recognise(self, response: Any) -> Draft | None:
+        from ci_eval.formats.known import recognise
+
+        transcript = recognise(response, self.sent, self.until)
+        return transcript.to_draft() if transcript else None
 
 
-class Reading(Record):
+class Reading(NamedTuple):
     """How a target's responses are read."""
 
-    reply: Annotated[Lookup | None, PATH, "Where the answer is, in a response of your own shape."] = None
-    tool_calls: Annotated[Lookup | None, PATH, "Where the list of calls is, in a response of your own shape."] = None
-    format: Annotated[str | None, choice("text"), "With text, the whole response is the reply."] = None
-    calls_complete: Annotated[bool, FLAG, "The calls that are shown or recorded are all of them."] = False
-    price: Annotated[Price | None, record(Price), "Prices, to turn tokens into cost."] = None
-
+    reply: Lookup | None = None
+    tool_calls: Lookup | None = None
+    only_text: bool = False
     # Whether a value in no known format is the agent's structured output. From a server, it may well be an error.
-    structured = False
-
-    def prepare(self) -> None:
-        if self.format and (self.reply or self.tool_calls):
-            raise Invalid("`format: text` reads no paths. Remove it, or `reply` and `tool_calls`.")
+    structured: bool = False
+    # The user says that every call is shown or recorded, so it is worth looking for one that is not.
+    calls_complete: bool = False
 
     def decode(self, body: str, media_type: str = "") -> Any:
         """The text, JSON value or stream that a body holds."""
-        start = body.lstrip()[:15].lower()
-        if self.format:
+        if self.only_text:
             return body
-        if media_type == "text/event-stream" or events.looks_like_events(body):
-            return events.server_sent(body)
-        if "ndjson" in media_type or "jsonl" in media_type:
-            return events.json_lines(body)
+        if (stream := stream_in(body, media_type)) is not None:
+            return stream
+        start = body.lstrip()[:15].lower()
         is_page = start.startswith(("<!doctype html", "<html")) or (media_type == "text/html" and start[:1] == "<")
         if is_page and not self.structured and not self.reply:
             raise Unreadable(f"The response is an HTML page: {quote(body, 200)}. {_NAME_THE_REPLY}")
@@ -59,85 +65,112 @@ class Reading(Record):
                     raise Unreadable(f"The response is not valid JSON ({error}): {quote(body, 200)}") from None
         return body
 
-    def read(self, response: Any, sent: Sequence[Any], until: Sequence[Any] = (), *, vouched: bool = False) -> Run:
+    def read(self, response: Any, turn: Turn) -> Draft:
         """Raises Unreadable where no reply can be found."""
-        vouched = vouched or self.calls_complete
+        if isinstance(response, str) and not self.only_text and (stream := stream_in(response)) is not None:
+            response = stream
         if self.reply or self.tool_calls:
-            return self._by_paths(jsontext.opened(response), sent, until, vouched)
-        if self.format or not isinstance(response, dict | list):
+            return self._by_paths(jsontext.opened(response), turn)
+        if self.only_text or not isinstance(response, dict | list):
             reply = "" if response is None else jsontext.as_text(response)
-            return Run(reply=reply, calls_complete=vouched and (bool(self.format) or not _is_broken_json(reply)))
-        return self._by_shape(response, sent, until, vouched)
+            is_cut = self.calls_complete and not self.only_text and is_broken_json(reply)
+            return Draft([Entry("assistant", reply)], [_BROKEN_JSON if is_cut else ONLY_TEXT])
+        return self._by_shape(response, turn)
 
-    def _by_shape(self, response: Any, sent: Sequence[Any], until: Sequence[Any], vouched: bool) -> Run:
+    def _by_shape(self, response: Any, turn: Turn) -> Draft:
         if isinstance(response, dict) and "reply" in response:
-            return own.read(response, vouched=vouched)
-        if transcript := _recognise(response, sent, until):
-            return transcript.to_run(vouched=vouched)
+            return own.read(response, turn.recognise)
         if isinstance(response, Stream):
-            return self._other_stream(response, sent, vouched)
+            return self._stream(response, turn)
+        if draft := turn.recognise(response):
+            return draft
         if not self.structured:
             raise Unreadable(f"The response is in no known format: {quote(response, 200)}. {_NAME_THE_REPLY}")
-        return Run(reply=jsontext.dump(response), calls_complete=vouched)
+        draft = Draft([Entry("assistant", jsontext.dump(response))], [own.NO_CALL_LIST])
+        if self.calls_complete:
+            draft.signs = signs.inside(response)
+        # Either key alone may be part of the answer.
+        if isinstance(response, dict) and response.get("error") and endings.says_it_broke(response.get("status")):
+            draft.fail(response["error"])
+        return draft
 
-    def _other_stream(self, stream: Stream, sent: Sequence[Any], vouched: bool) -> Run:
-        data = [event.data for event in stream if event.data not in ("", events.DONE) and event.name != "ping"]
-        if all(isinstance(item, str) and not _is_broken_json(item) for item in data):
-            return Run(reply="".join(data), calls_complete=vouched)
-        if len(data) == 1 and isinstance(data[0], dict) and ("reply" in data[0] or _recognise(data[0], sent)):
-            return self._by_shape(data[0], sent, (), vouched)
-        raise Unreadable(f"The stream is in no known format: {quote(data[:3], 200)}. {_NAME_THE_REPLY}")
+    def _stream(self, stream: Stream, turn: Turn) -> Draft:
+        if draft := turn.recognise(stream) or text_stream.read(stream):
+            return draft
+        data = [event.data for event in stream if text_stream.carries_reply(event)] or objects(stream)
+        if len(data) == 1 and isinstance(data[0], dict) and ("reply" in data[0] or turn.recognise(data[0])):
+            draft = self._by_shape(data[0], turn)
+            text_stream.note_the_rest(stream, draft)
+            return draft
+        if error := next(filter(None, map(error_in, stream)), None):
+            raise Unreadable(f"The stream sent an error: {quote(error, 2000)}")
+        shown = quote([event.data for event in stream[:3]], 200)
+        raise Unreadable(f"The stream is in no known format: {shown}. {_NAME_THE_REPLY}")
 
-    def _by_paths(self, response: Any, sent: Sequence[Any], until: Sequence[Any], vouched: bool) -> Run:
-        if not self.reply:
-            run = self._by_shape(response, sent, until, vouched)
-        elif isinstance(response, dict) and "reply" in response and response.get("status") in (None, *STATUSES):
-            run = own.read(response | {"tool_calls": None} if self.tool_calls else response, vouched=vouched)
-        elif transcript := _recognise(response, sent, until):
-            # A known format still says how the run ended, but no longer vouches for the calls.
-            transcript.whole = False
-            run = transcript.to_run(vouched=vouched)
-        else:
-            run = Run(calls_complete=vouched)
-            if isinstance(response, dict):
-                run.usage = own.read_usage(response.get("usage"))
-                run.metadata = own.read_metadata(response, {self.reply.text.removeprefix("$."), "usage"})
-        if self.reply:
-            found = _at(self.reply, "reply", response)
-            run.reply = "".join(jsontext.as_text(piece) for piece in found if piece is not None)
+    def _by_paths(self, response: Any, turn: Turn) -> Draft:
+        draft = self._with_reply_at(self.reply, response, turn) if self.reply else self._by_shape(response, turn)
         if self.tool_calls:
-            calls, complete = _calls_at(self.tool_calls, response, sent, vouched)
-            run.tool_calls, run.calls_complete = calls, complete and run.status != "error"
-        return run
+            _take_calls(_at(self.tool_calls, "tool_calls", response), self.tool_calls.many, turn, draft)
+        return draft
 
-    def finish(self, run: Run) -> Run:
-        """Apply the rules that hold for every run, once all its calls are known."""
-        if run.status == "completed" and not run.tool_calls and not run.reply.strip():
-            run.status, run.error = "error", run.error or "The agent gave no reply and made no tool call."
-        if run.cost is None and run.usage and self.price:
-            cost = run.usage.input_tokens * self.price.input + run.usage.output_tokens * self.price.output
-            run.cost = round(cost / 1e6, 12)
-        return run
+    def _with_reply_at(self, path: Lookup, response: Any, turn: Turn) -> Draft:
+        reply = "".join(jsontext.as_text(piece) for piece in _at(path, "reply", response) if piece is not None)
+        takes_all = path.text == "$" and not isinstance(response, Stream)
+        if isinstance(response, dict) and "reply" in response:
+            draft = own.read(self._as_own_form(response, reply), turn.recognise)
+        elif draft_of_known := turn.recognise(response):
+            draft, reply = draft_of_known, split_thought(reply)[1]
+            # A known format still says what happened, but a user who names the reply may have left calls out of it.
+            draft.gaps.append(own.NO_CALL_LIST)
+        else:
+            draft = _own_shape(response, path, turn)
+        if takes_all:
+            if draft.status == "error":
+                draft.status, draft.error = "completed", None
+        else:
+            _note_failure(objects(response)[-1] if isinstance(response, Stream) else response, path, draft)
+        draft.answer(reply)
+        return draft
+
+    def _as_own_form(self, response: dict[str, Any], reply: str) -> dict[str, Any]:
+        status = response.get("status")
+        known = {"reply": reply, "status": status if status in STATUSES else None}
+        if status is not None and status not in STATUSES and isinstance(response.get("metadata", {}), dict):
+            known["metadata"] = {"status": status, **response.get("metadata", {})}
+        return response | known | ({"tool_calls": None} if self.tool_calls else {})
 
 
-def _recognise(response: Any, sent: Sequence[Any], until: Sequence[Any] = ()) -> Transcript | None:
-    from ci_eval.formats.known import recognise
+def _own_shape(response: Any, path: Lookup, turn: Turn) -> Draft:
+    draft = Draft(gaps=[own.NO_CALL_LIST])
+    if isinstance(response, Stream):
+        text_stream.note_the_rest(response, draft)
+        draft.signs += signs.inside(objects(response))
+    elif isinstance(response, dict):
+        draft.usage = read_usage(response.get("usage"))
+        draft.metadata = own.read_metadata(response, {path.text.removeprefix("$."), "usage"})
+        draft.signs = signs.beside(draft.metadata, turn.recognise)
+    else:
+        draft.signs = signs.inside(response)
+    return draft
 
-    return recognise(response, sent, until)
 
-
-def _is_broken_json(text: str) -> bool:
-    """Whether text is a JSON object or list that was cut short, and so may have held calls."""
-    start = "".join(text[:200].split())
-    return (start.startswith(('{"', "[{")) or start in ("{", "[")) and isinstance(jsontext.opened(text), str)
+def _note_failure(response: Any, path: Lookup, draft: Draft) -> None:
+    """An apology with an error beside it is no answer."""
+    beside = {key: item for key, item in response.items() if key != path.first} if isinstance(response, dict) else {}
+    if beside.get("error"):
+        draft.fail(beside["error"])
+    elif draft.status == "completed" and endings.says_it_broke(beside.get("status")):
+        draft.fail(f"The agent reported the status {quote(beside['status'])}.")
+    elif draft.status == "completed" and beside.get("status") == "truncated":
+        draft.status = "truncated"
 
 
 def _at(path: Lookup, option: str, response: Any) -> list[Any]:
     """The value at the path or, in a stream, its value in each event that has one."""
-    if isinstance(response, Stream) and any(isinstance(e.data, str) and _is_broken_json(e.data) for e in response):
+    if isinstance(response, Stream) and any(isinstance(e.data, str) and is_broken_json(e.data) for e in response):
         raise Unreadable("An event of the stream was cut short.")
     found = []
-    for value in events.objects(response) if isinstance(response, Stream) else [response]:
+    for value in objects(response) if isinstance(response, Stream) else [response]:
         if matches := path.find(value):
             found.append(matches if path.many else matches[0])
     if not found:
@@ -146,16 +179,30 @@ def _at(path: Lookup, option: str, response: Any) -> list[Any]:
     return found
 
 
-def _calls_at(path: Lookup, response: Any, sent: Sequence[Any], vouched: bool) -> tuple[tuple[ToolCall, ...], bool]:
+def _take_calls(found: list[Any], many: bool, turn: Turn, draft: Draft) -> None:
+    """Put the calls that a `tool_calls` path found in place of those that the draft has."""
     entries: list[Any] = []
-    found = _at(path, "tool_calls", response)
-    for value in found[0] if path.many and len(found) == 1 else found:
+    for value in found[0] if many and len(found) == 1 else found:
         entries += value if isinstance(value, list) else [] if value is None else [jsontext.opened(value)]
     if len(entries) == 1 and isinstance(entries[0], list):
         entries = entries[0]
-    if any(isinstance(entry, dict) and ("role" in entry or "content" in entry) for entry in entries) and (
-        transcript := _recognise(entries, sent)
-    ):
-        return tuple(transcript.calls), not transcript.has_gap
     # Null may mean no calls, or that nobody kept a record.
-    return own.read_calls(entries), vouched or any(value is not None for value in found)
+    if any(value is not None for value in found):
+        draft.waive()
+    if draft.status == "error":
+        draft.gaps.append(Gap("calls", "The run ended in an error, so its list of calls may not be complete."))
+
+    is_messages = any(isinstance(entry, dict) and ("role" in entry or "content" in entry) for entry in entries)
+    if is_messages and (listed := turn.recognise(entries)):
+        events = listed.events
+        draft.gaps += [gap for gap in listed.gaps if not gap.waivable]
+    else:
+        events = [*read_calls(entries)]
+    shown = draft.calls
+    if [call.name for call in shown] != [event.name for event in events if isinstance(event, ToolCall)]:
+        reply = draft.reply
+        draft.signs += [Sign("the response, outside its `tool_calls` path", call) for call in shown]
+        texts = [event for event in draft.events if isinstance(event, Entry)]
+        last = [entry for entry in texts[-1:] if entry not in events]
+        draft.events = [*(entry for entry in texts[:-1] if entry not in events), *events, *last]
+        draft.answer(reply)

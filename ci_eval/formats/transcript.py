@@ -1,70 +1,42 @@
-"""What every format is read into. Call pairing, history trimming and the choice of the reply live here."""
+"""What every format is read into: it puts messages and calls in order, and leaves out earlier turns."""
 
-from collections import deque
+import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from ci_eval.model.run import Run, Status, ToolCall, Usage, total_usage
+from msgspec import UNSET
+
+from ci_eval.formats import endings
+from ci_eval.formats.base import Event, Format, Json, error_text, parse_arguments, user_texts
+from ci_eval.formats.draft import Draft, Sign
+from ci_eval.formats.framing import DONE
+from ci_eval.formats.model_text import thought_in
+from ci_eval.formats.pairing import OpenCalls
+from ci_eval.formats.signs import in_foreign_event
+from ci_eval.formats.usage import read_usage
+from ci_eval.model.run import DENIED, Entry, Gap, Status, ToolCall, Usage, total_usage
 from ci_eval.text import jsontext
-from ci_eval.text.wording import clip
+from ci_eval.text.thoughts import split_thought
+from ci_eval.text.wording import clip, quote
 
-Json = dict[str, Any]
-
-
-class Event(NamedTuple):
-    name: str
-    data: Any
-
-
-def _not_mine(value: Any, into: "Transcript") -> bool:
-    return False
-
-
-class Format(NamedTuple):
-    """Readers for one format. Each returns False, and touches nothing, for a value that is not its own."""
-
-    response: Callable[[Json, "Transcript"], bool] = _not_mine
-    message: Callable[[Json, "Transcript"], bool] = _not_mine
-    block: Callable[[Json, "Transcript"], bool] = _not_mine
-    stream: Callable[[list[Event], "Transcript"], bool] = _not_mine
-
-
-_STOPS: dict[Status, str] = {
-    "completed": "stop end_turn stop_sequence tool_use tool_call tool_calls function_call completed complete eos",
-    "truncated": "length max_tokens max_output_tokens model_length model_context_window_exceeded pause_turn "
-    "max_messages reasoning_deadline_exceeded",
-    "refused": "refusal content_filter content_filtered guardrail_intervened safety recitation blocklist spii "
-    "prohibited_content image_safety image_prohibited_content image_recitation model_armor",
-}
-_STATUS_OF = {reason: status for status, reasons in _STOPS.items() for reason in reasons.split()}
-# Blocks that hold neither a call nor the reply.
+ONE_RESPONSE = Gap("calls", "A single model response may be only the last step of a loop.", waivable=True)
+_TEXTS = "text", "input_text", "output_text"
+_THOUGHTS = "reasoning", "thinking", "reasoning_content"
+# Blocks that hold neither a call nor anything that was said.
 _SILENT = frozenset(
-    {"reasoning", "thinking", "redacted_thinking", "reasoning_content", "compaction", "container_upload", "fallback"}
+    {"redacted_thinking", "compaction", "container_upload", "fallback"}
     | {"image", "image_url", "audio", "input_audio", "video", "file", "document", "input_image", "input_file"}
     | {"text-plain", "search_result", "mcp_tool_listing", "source", "source-url", "source-document", "reasoning-file"}
 )
-
-
-def parse_arguments(arguments: Any) -> Any:
-    if not isinstance(arguments, str):
-        return arguments
-    return jsontext.opened(arguments) if arguments.strip() else {}
-
-
-def error_text(error: Any) -> str:
-    if isinstance(error, dict) and isinstance(error.get("message"), str):
-        error = error["message"]
-    return jsontext.as_text(error) if error and error is not True else "failed"
-
-
-def _user_texts(value: Any) -> list[str]:
-    """The user messages that an input amounts to. An input may itself be a list of messages."""
-    messages = value.get("messages") if isinstance(value, dict) else value
-    if isinstance(messages, list):
-        texts = [m.get("content") for m in messages if isinstance(m, dict) and m.get("role") == "user"]
-        if texts:
-            return [jsontext.as_text(text).strip() for text in texts]
-    return [jsontext.as_text(value).strip()]
+# Frameworks mark a denial only by these words.
+_DENIALS = (
+    "Tool execution was not approved",
+    "User rejected the tool call",
+    "The tool call was denied",
+    "This tool call is rejected",
+)
+# Steps are numbered across transcripts, since those of a response and of hooks are merged.
+_steps = itertools.count(1)
 
 
 class Transcript:
@@ -72,36 +44,46 @@ class Transcript:
 
     def __init__(self, formats: Sequence[Format], sent: Sequence[Any] = (), until: Sequence[Any] = ()) -> None:
         self._formats = formats
-        texts = [text for value in sent for text in _user_texts(value)]
+        texts = [text.strip() for value in sent for text in user_texts(value)]
         self._start = texts[-1] if texts else ""
         self._repeats_left = texts.count(self._start)
-        self._until = _user_texts(until[0])[-1] if until else None
+        self._until = user_texts(until[0])[-1].strip() if until else None
         self._heard: list[str] | None = None
-        # By id and by name, the calls of each step that may still lack a result.
-        self._open: dict[tuple[str, str], list[tuple[int, deque[ToolCall]]]] = {}
-        self._answered: dict[int, ToolCall] = {}
-        self._steps = self._results = 0
+        self._results = 0
+        self._scope: Gap | None = ONE_RESPONSE
+        self.open_calls = OpenCalls()
         self.ended = False
-        # The value is of a kind that shows every call, unless something says otherwise.
-        self.whole = False
-        self.metadata: Json = {}
+        # The sub-agent that is being read.
+        self.agent: str | None = None
         self._begin_turn()
 
     def _begin_turn(self) -> None:
+        self.draft = Draft()
         self.calls: list[ToolCall] = []
-        self._in_turn: dict[int, ToolCall] = {}
+        self._in_turn: set[int] = set()
         self._requests: list[Usage | None] = []
-        # A part was not understood, or is missing.
-        self.has_gap = False
-        # A sub-agent ran out of sight.
-        self.has_blind_spot = False
-        self.waiting = False
-        self._failure: str | None = None
+        self._text: list[str] = []
+        self._thought: list[str] = []
+        self._announced = self.step_answered = self.waiting = False
         self.step()
 
     @property
     def found_start(self) -> bool:
         return self._repeats_left <= 0
+
+    def to_draft(self) -> Draft:
+        draft = self.draft
+        self._end_step()
+        if not self._step_spoke:
+            draft.answer("")
+        if self._scope:
+            draft.gaps.append(self._scope)
+        if draft.status == "completed":
+            draft.status, draft.error = self._status, self._stop_reason and clip(self._stop_reason, 2000)
+        if draft.status == "completed" and (self.waiting or any(call.pending for call in self.calls)):
+            draft.status = "waiting"
+        draft.usage = self.usage
+        return draft
 
     # Handing a value to the format that knows it
 
@@ -123,7 +105,7 @@ class Transcript:
             if self.message(value):
                 recognised = True
             else:
-                self.has_gap = True
+                self.unknown("a message", value)
         return recognised
 
     def blocks(self, content: Any) -> None:
@@ -131,21 +113,56 @@ class Transcript:
             if isinstance(block, str):
                 self.text(block)
             elif block is not None and not (isinstance(block, dict) and self._block(block)):
-                self.has_gap = True
+                self.unknown("a block", block)
 
     def _block(self, block: Json) -> bool:
-        if block.get("type") in ("text", "input_text", "output_text"):
+        kind = block.get("type")
+        if kind in _TEXTS:
             self.text(block["text"])
-        elif block.get("type") == "refusal":
+        elif kind in _THOUGHTS:
+            self.thought(block)
+        elif kind == "refusal":
             self.refusal(block.get("refusal") or block.get("text"))
         else:
-            return block.get("type") in _SILENT or any(known.block(block, self) for known in self._formats)
+            return kind in _SILENT or any(known.block(block, self) for known in self._formats)
         return True
+
+    def own_events(
+        self, events: list[Event], is_known: Callable[[Json], bool], names: tuple[str, ...] = ()
+    ) -> list[Json]:
+        """The data of a format's events, whose names start with one of `names`, if they have any."""
+        kept = []
+        for event in events:
+            if isinstance(event.data, dict) and is_known(event.data):
+                kept.append(event.data)
+            elif not event.is_unnamed and not event.name.startswith(names):
+                self.draft.signs += in_foreign_event(event)
+            elif not isinstance(event.data, str):
+                self.unknown("an event", event.data)
+            elif event.data.strip() not in ("", DONE):
+                self.lose("An event of the stream is not JSON, so part of the response is lost.")
+        return kept
+
+    # What could not be seen
+
+    def shows_whole_loop(self) -> None:
+        """The value is of a kind that shows every call, unless a gap says otherwise."""
+        self._scope = None
+
+    def gap(self, reason: str, *, waivable: bool = False) -> None:
+        self.draft.gaps.append(Gap("calls", reason, waivable))
+
+    def unknown(self, what: str, value: Any) -> None:
+        reason = f"The response has {what} that ci-eval does not know: {quote(value, 80)}"
+        self.draft.gaps.append(Gap("calls", reason, part=jsontext.as_text(value)))
+
+    def sign(self, where: str, what: ToolCall | str | None) -> None:
+        self.draft.signs.append(Sign(where, what))
 
     def note_unknown_keys(self, message: Json, known: Sequence[str]) -> None:
         for key, value in message.items():
             if value and key not in known and ("tool" in key.lower() or "function" in key.lower()):
-                self.has_gap = True
+                self.gap(f"A message has the key {quote(key, 80)}, which ci-eval does not know and may hold calls.")
 
     # What was said
 
@@ -154,37 +171,66 @@ class Transcript:
         self._heard, results = [], self._results
         self.blocks(content)
         parts, self._heard = self._heard, None
-        if self._results != results:
-            return
-        said = {"".join(parts).strip(), *(part.strip() for part in parts)}
+        said = {"".join(parts).strip(), *(part.strip() for part in parts)} if self._results == results else set()
         if not self.found_start and self._start in said:
             self._repeats_left -= 1
             if self.found_start:
                 self._begin_turn()
         elif self.found_start and self._until in said:
             self.ended = True
+            return
+        if any(parts):
+            self._end_message()
+            self.draft.events.append(Entry("user", "".join(parts), agent=self.agent))
 
-    def step(self) -> None:
-        """A new message from the model. Only the last one gives the reply and the status."""
-        self._steps += 1
-        self._text: list[str] = []
-        self._after_tool = self.step_answered = False
+    def step(self, *, continues: bool = False) -> None:
+        """A new message from the model. Only the last one gives the reply and the status.
+
+        It `continues` the same answer where a format gives each text and call an item of its own.
+        """
+        self._end_step()
+        if not continues or self.step_answered:
+            self._step, self._step_acted = next(_steps), False
+        self._step_spoke = self.step_answered = False
         self._status: Status = "completed"
         self._stop_reason: str | None = None
+
+    def _end_step(self) -> None:
+        self._end_message()
+        if self._announced and not self._step_acted:
+            self.gap("The model stopped in order to call a tool, but the response holds no call.")
+        self._announced = False
+
+    def _end_message(self) -> None:
+        if not self._text and not self._thought:
+            return
+        thought, text = split_thought("".join(self._text))
+        if thought := "".join(self._thought) + thought:
+            self.draft.events.append(Entry("thought", thought, agent=self.agent))
+        if text:
+            self.draft.events.append(Entry("assistant", text, agent=self.agent))
+            self._step_spoke = True
+        self._text, self._thought = [], []
 
     def text(self, text: str) -> None:
         if not isinstance(text, str):
             raise TypeError("a text block holds no text")
-        if self._heard is not None:
-            self._heard.append(text)
-        elif text:
-            if self._after_tool:
-                self._text, self._after_tool = [], False
-            self._text.append(text)
+        (self._text if self._heard is None else self._heard).append(text)
+
+    def thought(self, value: Any) -> None:
+        if value:
+            self._thought.append(thought_in(value))
 
     def answer(self, value: Any) -> None:
         """The final output, where a framework names one."""
-        self._text = [jsontext.as_text(value)]
+        self._end_message()
+        thought, text = split_thought(jsontext.as_text(value))
+        if text.strip() != self.draft.reply.strip() or self.agent:
+            self._thought, self._text = [thought], [text]
+            self._end_message()
+        self._step_spoke, self._step_acted = bool(text), True
+
+    # How it ended
 
     def refusal(self, text: str | None) -> None:
         self._status = "refused"
@@ -195,12 +241,14 @@ class Transcript:
         self._status = status
 
     def stop(self, reason: Any, detail: Any = None) -> None:
-        status = _STATUS_OF.get(str(reason).lower().replace("-", "_"), "error") if reason else "completed"
+        status = endings.status_after(reason)
+        self._announced |= endings.announces_calls(reason)
         if status != "completed":
             self._status = status
         if status == "error":
-            # Such a stop may stand for a call that the model could not finish.
-            self.has_gap = True
+            self.gap(
+                f"The model stopped with {quote(reason, 80)}, which may stand for a call that it could not finish."
+            )
             self._stop_reason = f"The model stopped with {reason}" + (f": {error_text(detail)}" if detail else ".")
 
     def end_of_response(self, holder: Json, key: str, detail: Any = None) -> None:
@@ -210,25 +258,29 @@ class Transcript:
         self.stop(holder.get(key), detail)
 
     def fail(self, error: Any) -> None:
-        self.has_gap = True
-        self._failure = self._failure or error_text(error)
+        self.draft.fail(error)
+        refused = self.draft.status == "refused"
+        self.gap("The response ended in an error, so it may not show every call.", waivable=refused)
 
     def cut_off(self) -> None:
         self.fail("The response ended before the model had finished.")
 
-    def spent(
-        self, usage: Any, inputs: Sequence[str] = ("input_tokens",), outputs: Sequence[str] = ("output_tokens",)
-    ) -> None:
-        """Add a request's tokens, each the sum of these keys. If one request has none, there is no total."""
-        given = usage if isinstance(usage, dict) else {}
-        counts = [[given[key] for key in keys if jsontext.is_amount(given.get(key))] for keys in (inputs, outputs)]
-        # Frameworks fill in zeros when the provider reports nothing.
-        self._requests.append(Usage(*(int(sum(c)) for c in counts)) if all(counts) and any(map(any, counts)) else None)
+    def lose(self, reason: str) -> None:
+        """Part of the response arrived, and nothing can be made of it."""
+        self.fail(reason)
+        self.draft.gaps.append(Gap("text", reason))
 
-    def spent_in_all(self, usage: Usage | None) -> None:
-        """A total for the turn, which stands for its requests."""
-        if usage and usage.total:
-            self._requests = [usage]
+    def spent(self, usage: Any) -> None:
+        """Add a request's tokens. If one request has none, there is no total."""
+        counted = read_usage(usage)
+        # Frameworks fill in zeros when the provider reports nothing.
+        self._requests.append(counted if counted and counted.total else None)
+
+    def spent_in_all(self, usage: Any) -> None:
+        """A total for the turn, which stands for its requests unless they add up to more."""
+        total = read_usage(usage)
+        if total and total.total > (self.usage.total if self.usage else 0):
+            self._requests = [total]
 
     @property
     def usage(self) -> Usage | None:
@@ -238,101 +290,62 @@ class Transcript:
 
     def call(self, name: Any, arguments: Any, call_id: Any = None, *, free_text: bool = False) -> ToolCall:
         if not isinstance(name, str) or not name:
-            name, self.has_gap = "(unnamed)", True
+            name = "(unnamed)"
+            self.gap("A tool call has no name.")
         call = ToolCall(name, arguments if free_text else parse_arguments(arguments), str(call_id) if call_id else None)
-        self._add(call)
-        self._after_tool = True
-        for key in ("id", call.id or ""), ("name", name):
-            steps = self._open.setdefault(key, [])
-            if not steps or steps[-1][0] != self._steps:
-                steps.append((self._steps, deque()))
-            steps[-1][1].append(call)
+        call.step, call.agent, self._step_acted = self._step, self.agent or UNSET, True
+        self.add(call)
+        self.open_calls.add(call)
         return call
 
-    def _add(self, call: ToolCall) -> None:
+    def add(self, call: ToolCall) -> None:
+        self._end_message()
         if id(call) not in self._in_turn:
-            self._in_turn[id(call)] = call
+            self._in_turn.add(id(call))
             self.calls.append(call)
-
-    def unanswered(self, call_id: Any, name: str | None = None) -> ToolCall | None:
-        """Ids repeat, so this is the first such call in the latest step that has one."""
-        keys = [("id", str(call_id))] if call_id else []
-        keys += [("name", name)] if name else [] if call_id else [("id", "")]
-        for key in keys:
-            steps = self._open.get(key, [])
-            while steps:
-                calls = steps[-1][1]
-                while calls and self.is_answered(calls[0]):
-                    calls.popleft()
-                if not calls:
-                    steps.pop()
-                elif key[0] == "name" and call_id and calls[0].id:
-                    break
-                else:
-                    return calls[0]
-        return None
-
-    def is_answered(self, call: ToolCall) -> bool:
-        return id(call) in self._answered
+            self.draft.events.append(call)
 
     def result(self, call_id: Any, value: Any, *, failed: bool = False, name: str | None = None) -> None:
-        call = self.unanswered(call_id, name)
+        call = self.open_calls.find(call_id, name)
         if call is None:
-            # A result shows that a call was made, and that we were not shown it.
-            call, self.has_gap = self.call(name, None, call_id), True
+            call = self.call(name, None, call_id)
+            self.gap("The response has the result of a call that it does not show.")
         self.finish(call, value, failed=failed)
 
     def finish(self, call: ToolCall, value: Any, *, failed: bool = False) -> None:
         # A call from an earlier turn that is answered now has run now.
-        self._add(call)
-        self._answered[id(call)] = call
+        self.add(call)
+        self.open_calls.close(call)
         self._results += 1
-        self._after_tool = self.step_answered = True
+        self.step_answered = True
         if isinstance(value, list) and value and all(isinstance(p, dict) and _is_text(p) for p in value):
             value = "".join(part["text"] for part in value)
         call.pending = False
         if failed:
-            call.error = error_text(value)
+            error = error_text(value)
+            call.error = DENIED if error.startswith(_DENIALS) else error
         else:
             call.result = value
-
-    def reopen(self, call: ToolCall) -> None:
-        """The tool paused instead of answering."""
-        self._answered.pop(id(call), None)
 
     def hold(self, call: ToolCall | None) -> None:
         """The call awaits approval."""
         if call:
             call.pending = True
         else:
-            self.waiting = self.has_gap = True
+            self.waiting = True
+            self.gap("The response asks to approve a call that it does not show.")
 
     def hold_unanswered(self) -> None:
         self.waiting = True
         for call in self.calls:
-            call.pending = not self.is_answered(call) and call.error is None
+            call.pending = not self.open_calls.is_answered(call) and call.error is None
 
     def drop(self, call: ToolCall) -> None:
-        """The call was only the model's way to give a structured answer."""
-        self._answered[id(call)] = call
+        """The call was no call to a tool of the agent's."""
+        self.open_calls.close(call)
         self.calls = [other for other in self.calls if other is not call]
-
-    def to_run(self, *, vouched: bool = False) -> Run:
-        status, error = self._status, self._failure or self._stop_reason
-        if self._failure:
-            status = "error"
-        elif status == "completed" and (self.waiting or any(call.pending for call in self.calls)):
-            status = "waiting"
-        return Run(
-            reply="".join(self._text),
-            status=status,
-            tool_calls=tuple(self.calls),
-            calls_complete=not self.has_gap and (vouched or (self.whole and not self.has_blind_spot)),
-            usage=self.usage,
-            error=error and clip(error, 2000),
-            metadata=self.metadata,
-        )
+        self.draft.events = [event for event in self.draft.events if event is not call]
 
 
 def _is_text(part: Json) -> bool:
-    return isinstance(part.get("text"), str) and part.get("type", "text") in ("text", "input_text", "output_text")
+    return isinstance(part.get("text"), str) and part.get("type", "text") in _TEXTS

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from ci_eval.formats.events import objects
-from ci_eval.formats.own import read_usage
-from ci_eval.formats.transcript import Event, Format, Json, Transcript
+from ci_eval.formats.base import Event, Format, Json
+from ci_eval.formats.framing import objects
+from ci_eval.formats.transcript import Transcript
+from ci_eval.model.run import DENIED
 
-_USAGE = ("inputTokens",), ("outputTokens",)
 _OUTPUTS = {"text", "json", "content", "error-text", "error-json", "execution-denied"}
-_SILENT_EVENTS = ("start", "finish-step", "text-", "reasoning", "source-", "file", "data-", "message-metadata")
+_EVENTS = "start", "finish", "abort", "text-", "tool-", "reasoning", "source-", "file", "data-", "message-metadata"
 _STATES = {
     "tool-input-available": "input-available",
     "tool-input-error": "output-error",
@@ -25,14 +25,13 @@ def response(value: Json, into: Transcript) -> bool:
         return False
     if not all(isinstance(step, dict) and step.keys() >= {"content", "finishReason"} for step in steps):
         return False
-    into.whole = True
+    into.shows_whole_loop()
     for step in steps:
         into.step()
         into.blocks(step["content"])
         into.stop(step["finishReason"])
-        into.spent(step.get("usage"), *_USAGE)
-    if into.usage is None:
-        into.spent_in_all(read_usage(value.get("totalUsage")))
+        into.spent(step.get("usage"))
+    into.spent_in_all(value.get("totalUsage"))
     return True
 
 
@@ -41,7 +40,7 @@ def block(part: Json, into: Transcript) -> bool:
     if kind == "step-start":
         into.step()
     elif kind == "tool-approval-request":
-        into.hold(into.unanswered(call_id or part["toolCall"]["toolCallId"]))
+        into.hold(into.open_calls.find(call_id or part["toolCall"]["toolCallId"]))
     elif kind == "tool-approval-response" or not call_id:
         return kind == "tool-approval-response" or kind.startswith("data-")
     elif "state" in part and (kind.startswith("tool-") or kind == "dynamic-tool"):
@@ -50,13 +49,15 @@ def block(part: Json, into: Transcript) -> bool:
         call = into.call(part.get("toolName"), part.get("input", part.get("args")), call_id)
         call.error = "invalid input" if part.get("invalid") else None
     elif kind in ("tool-error", "tool-output-denied"):
-        into.result(call_id, part.get("error"), failed=True, name=part.get("toolName"))
+        into.result(
+            call_id, part.get("error") if kind == "tool-error" else DENIED, failed=True, name=part.get("toolName")
+        )
     elif kind == "tool-result":
         output, failed = part.get("output", part.get("result")), bool(part.get("isError"))
         # A model message wraps the output. A step, which repeats the input here, does not.
         if "input" not in part and isinstance(output, dict) and output.get("type") in _OUTPUTS:
             failed = output["type"].startswith(("error", "execution"))
-            output = output.get("value", output.get("reason"))
+            output = DENIED if output["type"] == "execution-denied" else output.get("value")
         into.result(call_id, output, failed=failed, name=part.get("toolName"))
     else:
         return False
@@ -69,48 +70,51 @@ def _ui_tool(part: Json, into: Transcript) -> None:
     call, state = into.call(name, arguments, part["toolCallId"]), part["state"]
     if state == "output-available":
         into.finish(call, part.get("output"))
-    elif state in ("output-error", "output-denied") or (part.get("approval") or {}).get("approved") is False:
-        into.finish(call, part.get("errorText") or "denied", failed=True)
+    elif state == "output-denied" or (part.get("approval") or {}).get("approved") is False:
+        into.finish(call, DENIED, failed=True)
+    elif state == "output-error":
+        into.finish(call, part.get("errorText"), failed=True)
     elif state == "approval-requested":
         into.hold(call)
     elif state == "input-streaming":
-        into.has_gap = True
+        into.gap("The arguments of a call were still arriving when the response ended.")
 
 
 def stream(events: list[Event], into: Transcript) -> bool:
     """Builds the parts of the UI message that the stream describes."""
-    found = objects(events)
     if not any(
-        e.get("type") in ("start-step", "text-delta", "tool-input-start", "tool-input-available") for e in found
+        e.get("type") in ("start-step", "text-delta", "tool-input-start", "tool-input-available")
+        for e in objects(events)
     ):
         return False
     parts: list[Any] = []
     tools: dict[str, Json] = {}
     finish = None
-    for event in found:
+    for event in into.own_events(events, lambda data: str(data.get("type")).startswith(_EVENTS)):
         kind = str(event.get("type"))
         if kind == "start-step":
             parts.append({"type": "step-start"})
             finish = None
         elif kind == "text-delta":
             parts.append(event.get("delta", event.get("text")))
+        elif kind == "reasoning-delta":
+            parts.append({"type": "reasoning", "text": event.get("delta", event.get("text"))})
         elif kind.startswith("tool-"):
             _update_tool(event, tools, parts, into)
         elif kind == "finish":
             finish = event
         elif kind == "abort":
             into.fail("The stream was aborted.")
-        elif not kind.startswith(_SILENT_EVENTS):
-            into.has_gap = True
     for part in parts:
         if isinstance(part, dict) and part.get("pieces"):
             part["rawInput"] = "".join(part["pieces"])
     into.blocks(parts)
-    into.whole = True
+    into.shows_whole_loop()
     if finish is None:
         into.cut_off()
     else:
         into.stop(finish.get("finishReason"))
+        into.spent_in_all(finish.get("totalUsage") or finish.get("usage"))
     return True
 
 
@@ -128,7 +132,7 @@ def _update_tool(event: Json, tools: dict[str, Json], parts: list[Any], into: Tr
     elif kind in _STATES:
         part["state"] = _STATES[kind]
     elif kind != "tool-input-start":
-        into.has_gap = True
+        into.unknown("an event", event)
 
 
 FORMAT = Format(response=response, block=block, stream=stream)

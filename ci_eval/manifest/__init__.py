@@ -115,5 +115,8 @@ def _endpoint(document: Any, key: str, variables: dict[str, str], problems: Prob
     # As written, so that a new port or key is the same judge. A new model or prompt is not.
     identity = {name: value for name, value in plain(document[key]).items() if name not in ("api_key", "headers")}
     identity |= {"chat": target.value, "system_file": target.system_file} if target.kind == "chat" else {}
+    if key == "judge":
+        # Its answer is a JSON object of no provider's shape.
+        target = target.replacing(structured=True)
     missing = "\n".join(f"{problems.file}:{problem.line}: {key}: {problem}" for problem in unset)
     return Endpoint(target, f"{problems.file}:{line}", missing or None, identity)

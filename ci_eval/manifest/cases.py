@@ -10,7 +10,7 @@ from ci_eval.manifest import rows
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
 from ci_eval.manifest.problems import Problems
 from ci_eval.manifest.suite import Case, Rows
-from ci_eval.syntax.options import fields, read_partly
+from ci_eval.syntax.options import fields, is_mistyped, read_partly
 from ci_eval.syntax.shapes import Invalid, Problem, line_of
 from ci_eval.syntax.templates import Fill
 from ci_eval.system import files
@@ -64,13 +64,9 @@ class CaseReader:
         group = Rows(entry.keys.row_pass_rate, len(table)) if entry.keys.row_pass_rate else None
         for number, (line, cells) in enumerate(table if sound else [], 1):
             try:
-                case = entry.case(cells)
+                yield entry.case(cells, number, f"{name}:{line}", group)
             except Invalid as error:
                 self.problems.add_row(f"{name}:{line}", error.at(entry.line))
-                continue
-            case.id += "" if "id" in entry.fills else f"/{number}"
-            case.row, case.rows = f"{name}:{line}", group
-            yield case
 
     def slots(self, nodes: Any, columns: rows.Columns | None) -> list[_Slot]:
         slots = []
@@ -89,7 +85,8 @@ class CaseReader:
 
     def check(self, node: Any, line: int | None) -> Check:
         check: Check = CHECK.read(node)
-        check.line = line
+        if check.line != line:
+            check = check.replacing(line=line)
         if self.manifest.judge is None and any(part.kind == "judge" for part in check.parts()):
             raise Invalid("a judge check needs a `judge` at the top of the manifest")
         return check
@@ -105,7 +102,7 @@ class _Entry:
         self.fills = {key: fill for key in _PER_ROW if self.columns and (fill := self._compile(node, key))}
         problems = [problem for problem in problems if problem.key not in self.fills]
         self.values = reader.defaults | {key: self.keys.given[key] for key in _PER_ROW if key in self.keys.given}
-        if ("input" in node) == ("turns" in node) and not any('"input"?' in p.message for p in problems):
+        if ("input" in node) == ("turns" in node) and not is_mistyped("input", CaseKeys, node):
             problems.append(Problem(line, "a case needs either `input` or `turns`"))
         if "row_pass_rate" in node and not self.columns:
             problems.append(Problem(line_of(node, "row_pass_rate"), "`row_pass_rate` needs a `dataset`"))
@@ -129,7 +126,8 @@ class _Entry:
         except Invalid as error:
             raise Invalid(*error.at(line_of(node, key), key)) from None
 
-    def case(self, cells: dict[str, Any]) -> Case:
+    def case(self, cells: dict[str, Any], number: int = 0, row: str | None = None, group: Rows | None = None) -> Case:
+        """`number` counts a dataset's rows from 1."""
         values, problems = dict(self.values), list[Problem]()
         for key, fill in self.fills.items():
             try:
@@ -144,8 +142,18 @@ class _Entry:
             raise Invalid(*problems)
 
         given = values.pop("input", None)
+        if number and "id" not in self.fills:
+            values["id"] += f"/{number}"
         inputs = tuple(fields(Turn)["input"].shape.read(fill(cells)) if fill else said for said, fill, _ in self.turns)
-        case = Case(inputs=inputs or (given,), checks=own + shared, turn_checks=turn_checks, line=self.line, **values)
+        case = Case(
+            inputs=inputs or (given,),
+            checks=own + shared,
+            turn_checks=turn_checks,
+            line=self.line,
+            row=row,
+            rows=group,
+            **values,
+        )
         if dropped:
             self._require_own_gate(case, dropped[0])
         elif not case.checks and not any(turn_checks):
@@ -159,7 +167,7 @@ class _Entry:
 
     def _checks(
         self, slots: list[_Slot], cells: dict[str, Any], dropped: list[_Slot], problems: list[Problem]
-    ) -> list[Check]:
+    ) -> tuple[Check, ...]:
         checks = []
         for slot in slots:
             if slot.check:
@@ -171,7 +179,7 @@ class _Entry:
                     checks.append(self.reader.check(slot.fill(cells), slot.line))
                 except Invalid as error:
                     problems += error.at(slot.line)
-        return checks
+        return tuple(checks)
 
     def _require_own_gate(self, case: Case, dropped: _Slot) -> None:
         """Checks that every case has say nothing about this row."""

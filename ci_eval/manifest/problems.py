@@ -33,13 +33,9 @@ class Problems:
         lines = dict(self._lines)
         for problem, rows in self._rows.items():
             others = f", and on lines {_line_numbers(rows[1:])}" if rows[1:] else ""
-            hint = '. To read a cell as JSON, write "{{ column | json }}"' if _wants_json(problem) else ""
+            hint = '. To read a cell as JSON, write "{{ column | json }}"' if problem.wants_other_type else ""
             lines[f"{rows[0]}: {problem}{hint} (used at {self.file}:{problem.line}{others})"] = problem.line or 1
         return sorted(lines, key=lines.__getitem__)
-
-
-def _wants_json(problem: Problem) -> bool:
-    return problem.message.startswith("expected") and 'but found "' in problem.message
 
 
 def _line_numbers(rows: list[str]) -> str:

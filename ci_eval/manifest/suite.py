@@ -1,22 +1,17 @@
 """A manifest once it has been read: cases ready to run."""
 
 from collections.abc import Iterator
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ci_eval.checks.base import Check
-from ci_eval.checks.schemas import Schema
-from ci_eval.syntax.options import Record
-from ci_eval.syntax.paths import Lookup
-from ci_eval.syntax.patterns import Pattern
 from ci_eval.targets.base import Target
 
 
-class Endpoint(Struct):
+class Endpoint(Struct, frozen=True):
     """The target or the judge."""
 
     target: Target
@@ -27,7 +22,7 @@ class Endpoint(Struct):
     identity: Any
 
 
-class Suite(Struct, eq=False):
+class Suite(Struct, frozen=True, eq=False):
     name: str | None
     file: str
     folder: Path
@@ -38,19 +33,19 @@ class Suite(Struct, eq=False):
     cases: list["Case"]
 
 
-class Rows(Struct, eq=False):
+class Rows(Struct, frozen=True, eq=False):
     """The cases of one dataset, which pass together if this share of them does."""
 
     pass_rate: float
     count: int
 
 
-class Case(Struct, kw_only=True, eq=False, gc=False):
+class Case(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     id: str = ""
     inputs: tuple[Any, ...]
-    checks: list[Check]
+    checks: tuple[Check, ...]
     # Empty unless the case is a conversation.
-    turn_checks: tuple[list[Check], ...] = ()
+    turn_checks: tuple[tuple[Check, ...], ...] = ()
     context: Any = None
     timeout: float = 120
     repeat: int = 1
@@ -67,39 +62,10 @@ class Case(Struct, kw_only=True, eq=False, gc=False):
         for checks in self.turn_checks:
             yield from checks
 
-    def input_hash(self) -> str:
-        return _digest(_ENCODER.encode([self.inputs, self.context]))
-
-    def gates_hash(self, judge: Endpoint | None) -> str:
-        """Stored baselines hold this, so what goes into it must not change between releases."""
-        scopes = [self.checks, *self.turn_checks]
-        gates = [
-            b"\n".join(sorted([_signature(c, judge) for c in checks if c.severity == "gate"])) for checks in scopes
-        ]
-        return _digest(b"\n\n".join(gates))
-
-
-def _signature(check: Check, judge: Endpoint | None) -> bytes:
-    if not check.signature:
-        judged = [judge and judge.identity] if any(part.kind == "judge" for part in check.parts()) else []
-        check.signature = _ENCODER.encode([check.meaning(), *judged])
-    return check.signature
-
-
-def _as_written(value: Any) -> Any:
-    if isinstance(value, Pattern):
-        return {"$regex": value.text}
-    if isinstance(value, Lookup):
-        return value.text
-    if isinstance(value, Schema):
-        return value.documents
-    if isinstance(value, Record):
-        return value.given
-    raise NotImplementedError(type(value))
-
-
-def _digest(data: bytes) -> str:
-    return blake2b(data, digest_size=10).hexdigest()
-
-
-_ENCODER = msgspec.json.Encoder(enc_hook=_as_written, order="sorted")
+    def overridden(self, timeout: float | None, repeat: int | None, strict: bool) -> "Case":
+        """The case as the command line's flags would have it."""
+        case = replace(self, timeout=timeout or self.timeout, repeat=repeat or self.repeat)
+        if not strict:
+            return case
+        checks, *turn_checks = (tuple(c.as_gate for c in scope) for scope in (self.checks, *self.turn_checks))
+        return replace(case, checks=checks, turn_checks=tuple(turn_checks))

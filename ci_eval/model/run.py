@@ -1,14 +1,18 @@
-"""What an agent did."""
+"""What an agent did: events in order, and gaps where we could not see."""
 
-from typing import Annotated, Any, Literal, get_args
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypedDict, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
-
-from ci_eval.errors import NoResponse, Unreadable
+from msgspec.structs import replace
 
 Status = Literal["completed", "error", "truncated", "refused", "waiting"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+GapKind = Literal["calls", "text", "tokens", "response"]
+# The tools that the model could call, each with the names of its arguments where those are known.
+Offer = dict[str, list[str] | None]
+DENIED = "denied"
 
 
 class ToolCall(Struct, gc=False):
@@ -20,6 +24,39 @@ class ToolCall(Struct, gc=False):
     error: str | None = None
     pending: bool = False
     source: Literal["response", "manual", "hook"] = "response"
+    # Calls that one model message asked for share a step.
+    step: int | UnsetType = UNSET
+    # The sub-agent that made it.
+    agent: str | UnsetType = UNSET
+
+
+class Entry(Struct, omit_defaults=True, gc=False):
+    """One line of a transcript: a text, or the index of a call."""
+
+    role: Literal["user", "assistant", "thought", "tool"]
+    text: str = ""
+    call: Count | None = None
+    agent: str | None = None
+
+    @property
+    def is_said(self) -> bool:
+        """Whether the agent addressed it to the user. A sub-agent speaks only to the agent that called it."""
+        return self.role == "assistant" and self.agent is None
+
+
+class Gap(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Something that could not be seen. With the kind "response", there is no response to grade."""
+
+    kind: GapKind
+    reason: str
+    # Nothing shows that a call was made, so `calls_complete: true` or a framework's hooks close it.
+    waivable: bool = False
+    # What arrived and was not understood. It can still be searched for forbidden text.
+    part: str | None = None
+
+    @property
+    def hides_text(self) -> bool:
+        return self.kind == "text" and self.part is None
 
 
 class Usage(Struct, gc=False):
@@ -33,34 +70,58 @@ class Usage(Struct, gc=False):
 
 class Run(Struct, kw_only=True, gc=False):
     input: Any = None
+    # The last thing that the agent said.
     reply: str = ""
     status: Status = "completed"
     tool_calls: tuple[ToolCall, ...] = ()
-    calls_complete: bool = False
+    transcript: tuple[Entry, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    offered: Offer | UnsetType = UNSET
     usage: Usage | None = None
     cost: float | None = None
     seconds: float = 0.0
     error: str | None = None
     metadata: dict[str, Any] = {}
-    # No response arrived, so no `status` check can excuse the error.
-    crashed: bool = False
-    # With `crashed`: the agent did answer, so it may have said what is forbidden. Stored only when true.
-    unread: bool | UnsetType = UNSET
     # The end of what the agent printed.
     log: str = ""
-    # A conversation's turns. The fields above then sum them up.
+    # A conversation's turns. The other fields then sum them up.
     turns: tuple["Run", ...] = ()
+    # These only sum up `gaps`, for those who read reports.
+    calls_complete: bool = False
+    crashed: bool = False
+    unread: bool | UnsetType = UNSET
 
     @property
     def each_turn(self) -> tuple["Run", ...]:
         return self.turns or (self,)
 
+    @property
+    def said(self) -> list[str]:
+        return [entry.text for entry in self.transcript if entry.is_said]
 
-def crash(cause: str | NoResponse) -> Run:
-    return Run(status="error", error=str(cause), crashed=True, unread=isinstance(cause, Unreadable) or UNSET)
+    def gap(self, kind: GapKind) -> Gap | None:
+        """The gap of this kind that matters most."""
+        found = None
+        for gap in self.gaps:
+            if gap.kind == kind and (found is None or (found.waivable and not gap.waivable)):
+                found = gap
+        return found
 
 
-def total_usage(usages: list[Usage | None]) -> Usage | None:
+class GapSummary(TypedDict):
+    calls_complete: bool
+    crashed: bool
+    unread: bool | UnsetType
+
+
+def summary_of(gaps: Sequence[Gap]) -> GapSummary:
+    kinds = [gap.kind for gap in gaps]
+    crashed = "response" in kinds
+    unread = crashed and any(gap.hides_text for gap in gaps)
+    return {"calls_complete": "calls" not in kinds, "crashed": crashed, "unread": unread or UNSET}
+
+
+def total_usage(usages: Sequence[Usage | None]) -> Usage | None:
     """None unless every part was reported: a partial sum could pass a budget."""
     known = [usage for usage in usages if usage]
     if not known or len(known) < len(usages):
@@ -68,22 +129,12 @@ def total_usage(usages: list[Usage | None]) -> Usage | None:
     return Usage(sum(u.input_tokens for u in known), sum(u.output_tokens for u in known))
 
 
-def conversation(turns: list[Run]) -> Run:
-    last = turns[-1]
-    costs = [turn.cost for turn in turns if turn.cost is not None]
-    return Run(
-        input=last.input,
-        reply=last.reply,
-        status=last.status,
-        tool_calls=tuple(call for turn in turns for call in turn.tool_calls),
-        calls_complete=all(turn.calls_complete for turn in turns),
-        usage=total_usage([turn.usage for turn in turns]),
-        cost=round(sum(costs), 12) if len(costs) == len(turns) else None,
-        seconds=round(sum(turn.seconds for turn in turns), 6),
-        error=next((turn.error for turn in reversed(turns) if turn.error), None),
-        metadata=last.metadata,
-        crashed=last.crashed,
-        unread=last.unread,
-        log=last.log,
-        turns=tuple(turns),
-    )
+def resumes(call: ToolCall, paused: ToolCall) -> bool:
+    """Whether a call is an earlier one, seen again now that it is approved or denied. Ids are often reused."""
+    same_id = call.id == paused.id or not (call.id and paused.id)
+    same_arguments = call.arguments == paused.arguments or (call.arguments is None and call.id == paused.id)
+    return paused.pending and call.name == paused.name and same_id and same_arguments
+
+
+def resumed(call: ToolCall, paused: ToolCall) -> ToolCall:
+    return replace(paused, result=call.result, error=call.error, pending=call.pending)

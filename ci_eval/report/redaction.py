@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 
 from ci_eval.model.results import Report, Trial
+from ci_eval.model.run import Gap
 from ci_eval.text import jsontext, masking
 
 # Our own words, which must stay readable whatever someone's secret happens to be.
-_FIXED = frozenset({"verdict", "status", "severity", "source", "change", "input_hash", "gates_hash"})
+_FIXED = frozenset({"verdict", "status", "severity", "source", "change", "role", "input_hash", "gates_hash"})
 
 
 def redact(report: Report) -> Report:
@@ -42,6 +43,8 @@ def _masked(value: Any) -> Any:
         return type(value)(map(_masked, value))
     if isinstance(value, dict):
         return {masking.mask(key): _masked_data(item) for key, item in value.items()}
+    if isinstance(value, Gap):
+        return msgspec.structs.replace(value, reason=_masked(value.reason), part=_masked(value.part))
     if isinstance(value, msgspec.Struct):
         before = msgspec.json.encode(value.run) if isinstance(value, Trial) else None
         for name in value.__struct_fields__:

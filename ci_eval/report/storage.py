@@ -9,6 +9,7 @@ import msgspec
 from ci_eval import limits
 from ci_eval.errors import CannotGate
 from ci_eval.model.results import BLOCKING, VERSION, Comparison, Report, summarise
+from ci_eval.report.migration import upgrade
 from ci_eval.system import files
 from ci_eval.text.wording import listed
 
@@ -32,7 +33,7 @@ def parse(data: str | bytes, name: str) -> Report:
             raise CannotGate(
                 f"{name}: written in format {version} by a newer ci-eval. This one reads format {VERSION}."
             )
-        return msgspec.json.decode(data, type=Report)
+        return upgrade(msgspec.json.decode(data, type=Report))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise CannotGate(f"{name}: not a whole ci-eval report, so it may be corrupt: {error}") from None
 

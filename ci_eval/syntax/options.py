@@ -1,22 +1,43 @@
 """Mappings with known keys. One annotated class gives the syntax, the validation and the JSON Schema."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, get_type_hints
 
 from ci_eval.syntax.shapes import Invalid, Problem, Shape, expected, line_of
-from ci_eval.text.wording import quote, suggest
+from ci_eval.text.wording import closest, quote, suggest
 
 
 class Record:
-    """A mapping with known keys. Each is an attribute `Annotated[type, shape, description]`, with its default."""
+    """A mapping with known keys. Each is an attribute `Annotated[type, shape, description]`, with its default.
+
+    It never changes once it has been read. What follows from its keys is a property.
+    """
 
     # Where one key names the record and its siblings are options, this is that key, and `value` is its value.
     kind: ClassVar[str] = ""
     line: int | None = None
+    # What the manifest gave, by its own keys.
     given: dict[str, Any]
 
-    def prepare(self) -> None:
-        """Check the keys against each other, and do once what every use would need."""
+    def __init__(self, given: dict[str, Any] | None = None, line: int | None = None) -> None:
+        known, attributes = fields(type(self)), vars(self)
+        attributes["given"], attributes["line"] = given or {}, line
+        for key, value in self.given.items():
+            attributes[known[key].attribute] = value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"a {type(self).__name__} cannot be changed")
+
+    def replacing(self, **attributes: Any) -> Self:
+        """A copy in which these attributes differ, though what the manifest gave does not."""
+        cls = type(self)
+        kept = {k: v for k, v in vars(self).items() if not isinstance(getattr(cls, k, None), cached_property)}
+        vars(copy := cls()).update(kept | attributes)
+        return copy
+
+    def validate(self) -> None:
+        """Check the keys against each other. Raises Invalid."""
 
 
 R = TypeVar("R", bound=Record)
@@ -45,33 +66,36 @@ def fields(cls: type[Record]) -> dict[str, Field]:
     return found
 
 
-def read_partly(cls: type[R], node: Any) -> tuple[R, list[Problem]]:
+def read_partly(cls: type[R], node: Any, line: int | None = None) -> tuple[R, list[Problem]]:
     """A record with the keys that could be read, and what is wrong with the others."""
     if not isinstance(node, dict):
         raise expected("keys with values", node)
-    known, result, problems = fields(cls), cls(), []
-    result.given = {}
+    known, given, problems = fields(cls), {}, []
     for key, child in node.items():
         if field := known.get(key):
             try:
-                result.given[field.attribute] = field.shape.read(child)
+                given[key] = field.shape.read(child)
             except Invalid as error:
                 problems += error.at(line_of(node, key), key)
         else:
             problems.append(Problem(line_of(node, key), f"unknown key {quote(key)}. {suggest(str(key), known)}", ""))
     for key, field in known.items():
-        if field.required and key not in node and not any(f'"{key}"?' in p.message for p in problems):
+        if field.required and key not in node and not is_mistyped(key, cls, node):
             problems.append(Problem(None, f'"{key}" is missing'))
-    vars(result).update(result.given)
-    return result, problems
+    return cls(given, line), problems
 
 
-def read_record(cls: type[R], node: Any) -> R:
-    result, problems = read_partly(cls, node)
+def is_mistyped(key: str, cls: type[Record], node: dict[str, Any]) -> bool:
+    """Whether an unknown key is meant for this one. That mistake is reported, so the absence need not be."""
+    return any(closest(str(other), fields(cls)) == key for other in node if other not in fields(cls))
+
+
+def read_record(cls: type[R], node: Any, line: int | None = None) -> R:
+    result, problems = read_partly(cls, node, line)
     if problems:
         raise Invalid(*problems)
     try:
-        result.prepare()
+        result.validate()
     except Invalid as error:
         raise Invalid(*error.at(None, cls.kind or None)) from None
     return result
@@ -108,9 +132,7 @@ def variant(noun: str, kinds: Mapping[str, type[Record]]) -> Shape:
             options = {key for cls in kinds.values() for key in fields(cls)}
             key = next((key for key in node if key not in options), next(iter(node)))
             raise Invalid(Problem(line_of(node, key), f"unknown {noun} {quote(key)}. {suggest(str(key), kinds)}", ""))
-        result = read_record(kinds[names[0]], node)
-        result.line = line_of(node, names[0])
-        return result
+        return read_record(kinds[names[0]], node, line_of(node, names[0]))
 
     def schema() -> dict[str, Any]:
         bare = [(name, cls) for name, cls in kinds.items() if not fields(cls)[name].required]

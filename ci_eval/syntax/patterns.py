@@ -36,6 +36,7 @@ class Pattern:
                 "Nested repeats such as (a+)+ can take forever."
             ) from None
 
+    @functools.cached_property
     def ignoring_case(self) -> "Pattern":
         return Pattern(self.text, self.source, self.flags + "i")
 

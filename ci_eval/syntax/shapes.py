@@ -50,6 +50,8 @@ class Problem(NamedTuple):
     line: int | None
     message: str
     key: str | None = None
+    # Text stands where another type is needed, as happens with a table's cell.
+    wants_other_type: bool = False
 
     def __str__(self) -> str:
         return f"{self.key}: {self.message}" if self.key else self.message
@@ -61,7 +63,7 @@ class Invalid(Exception):
 
     def at(self, line: int | None, key: str | None = None) -> list[Problem]:
         """The problems, with this place given to those that have none nearer."""
-        return [Problem(p.line or line, p.message, p.key if p.key is not None else key) for p in self.problems]
+        return [p._replace(line=p.line or line, key=key if p.key is None else p.key) for p in self.problems]
 
 
 class Shape(NamedTuple):
@@ -74,7 +76,8 @@ class Shape(NamedTuple):
 
 def expected(what: str, node: Any) -> Invalid:
     value = plain(node)
-    return Invalid(f"expected {what}, but found {'nothing' if value is None else quote(value, 60)}")
+    message = f"expected {what}, but found {'nothing' if value is None else quote(value, 60)}"
+    return Invalid(Problem(None, message, wants_other_type=isinstance(value, str)))
 
 
 def _text(node: Any) -> str:

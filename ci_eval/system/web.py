@@ -24,6 +24,7 @@ class Response:
         self.failure: str | None = None
         # No connection was made, so the server has done nothing.
         self.unsent = False
+        self.too_large = False
 
     @property
     def media_type(self) -> str:
@@ -92,6 +93,7 @@ def fetch(
                 while not response.failure and (piece := raw.raw.read1(2**16, decode_content=True)):
                     response.body += piece
                     if len(response.body) > limit:
+                        response.too_large = True
                         response.failure = f"the response is larger than the limit of {limit // limits.MIB} MiB"
         except Exception as error:
             cause = error.args[0] if error.args else None

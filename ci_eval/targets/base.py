@@ -1,21 +1,27 @@
-"""What every target shares."""
+"""A target is options. Opening it gives a Connection, and that gives a Dialogue for each trial."""
 
 import os
 import time
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
-from ci_eval.errors import NoResponse
-from ci_eval.formats.reading import Reading
-from ci_eval.model.run import Run, crash
-from ci_eval.syntax.shapes import TEXT, map_of
+from ci_eval.capture.inbox import Inbox, TrialKey
+from ci_eval.errors import NoResponse, Unreadable
+from ci_eval.formats.draft import Draft
+from ci_eval.formats.reading import Reading, Turn
+from ci_eval.model.run import Gap, Run, Usage
+from ci_eval.syntax.options import Record, record
+from ci_eval.syntax.paths import PATH, Lookup
+from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
 
 Env = Annotated[dict[str, str], map_of(TEXT), "Environment variables for the agent, for example to point it at fakes."]
+ENVELOPE = "input", "messages", "session_id", "context"
 
 
 class Place(NamedTuple):
-    """Where a target starts."""
+    """Where a target is opened."""
 
     folder: Path
     environment: Mapping[str, str]
@@ -24,24 +30,139 @@ class Place(NamedTuple):
     parallel: int = 1
 
 
-class Session:
-    """One trial's conversation."""
+class Brief(NamedTuple):
+    """What a target is told of a trial."""
 
-    def __init__(self, case_id: str, number: int, inputs: Sequence[Any], context: Any, timeout: float) -> None:
-        self.case_id, self.number, self.inputs, self.context, self.timeout = case_id, number, inputs, context, timeout
+    key: TrialKey
+    # What the user will say, as far as that is written down.
+    script: Sequence[Any]
+    context: Any
+    timeout: float
+
+
+class Price(Record):
+    input: Annotated[float, number(), "The price of a million input tokens."]
+    output: Annotated[float, number(), "The price of a million output tokens."]
+
+    def of(self, usage: Usage) -> float:
+        return round((usage.input_tokens * self.input + usage.output_tokens * self.output) / 1e6, 12)
+
+
+class Target(Record):
+    """A way to call an agent."""
+
+    reply: Annotated[Lookup | None, PATH, "Where the answer is, in a response of your own shape."] = None
+    tool_calls: Annotated[Lookup | None, PATH, "Where the list of calls is, in a response of your own shape."] = None
+    format: Annotated[str | None, choice("text"), "With text, the whole response is the reply."] = None
+    calls_complete: Annotated[bool, FLAG, "The calls that are shown or recorded are all of them."] = False
+    price: Annotated[Price | None, record(Price), "Prices, to turn tokens into cost."] = None
+
+    # Whether a value in no known format is the answer.
+    structured = False
+
+    def validate(self) -> None:
+        if self.format and (self.reply or self.tool_calls):
+            raise Invalid("`format: text` reads no paths. Remove it, or `reply` and `tool_calls`.")
+
+    @cached_property
+    def reading(self) -> Reading:
+        return Reading(self.reply, self.tool_calls, bool(self.format), self.structured, self.calls_complete)
+
+    def open(self, place: Place) -> "Connection":
+        """Raises CannotGate if no trial could work."""
+        raise NotImplementedError
+
+
+class _Closing:
+    __slots__ = ()
+
+    def close(self) -> None:
+        pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+class Connection(_Closing):
+    """An open target. It serves many trials, on many threads."""
+
+    def trial(self, brief: Brief) -> "Dialogue":
+        raise NotImplementedError
+
+
+class Dialogue(_Closing):
+    """One trial's turns with the agent."""
+
+    # Whether a crash leaves the calls known, because they are reported apart from the response.
+    reports_calls_apart: ClassVar[bool] = False
+
+    def __init__(self, target: Target, brief: Brief) -> None:
+        self.target, self.brief, self.inbox = target, brief, Inbox(brief.key)
         self.turns: list[Run] = []
-        # What the target keeps from turn to turn.
-        self.state: Any = None
+        # The inputs so far, ending with this turn's.
+        self.sent: list[Any] = []
         self._id = ""
 
-    @property
-    def sent(self) -> Sequence[Any]:
-        """The inputs so far, ending with this turn's."""
-        return self.inputs[: len(self.turns) + 1]
+    def prepare(self) -> None:
+        """Make ready for a turn. This time is not the agent's."""
+
+    def respond(self, input: Any) -> Draft:
+        """Raises NoResponse, unless there is evidence to keep: see `broke_off`."""
+        raise NotImplementedError
+
+    def sees_every_call(self, draft: Draft) -> bool:
+        """Whether the user's word, or our own means, make up for what the kind of response does not show."""
+        return self.target.calls_complete and (draft.has_response or not self.target.tool_calls)
+
+    def send(self, input: Any) -> Run:
+        """Take the next turn."""
+        self.sent.append(input)
+        started = time.perf_counter()
+        try:
+            self.prepare()
+            started = time.perf_counter()
+            draft = self.respond(input)
+        except NoResponse as error:
+            draft = Draft().crash(error, waivable=self.reports_calls_apart)
+        except Exception as error:  # Such as a full disk. It must not cost the trials that have finished.
+            draft = Draft().crash(Unreadable(f"The agent could not be called: {type(error).__name__}: {error}"))
+        if draft.seconds is None:
+            draft.seconds = round(time.perf_counter() - started, 6)
+        self.inbox.empty_into(draft)
+        if self.sees_every_call(draft):
+            draft.waive()
+        if draft.cost is None and draft.usage and self.target.price:
+            draft.cost = self.target.price.of(draft.usage)
+        self.turns.append(run := draft.to_run(input))
+        return run
+
+    def read(self, response: Any) -> Draft:
+        return self.target.reading.read(response, Turn(self.sent))
+
+    def broke_off(self, cause: NoResponse, body: Any = None, media_type: str = "") -> Draft:
+        """A crash, with what had been said and done by then. Text is decoded first."""
+        draft = Draft()
+        if body:
+            try:
+                draft = self.read(self.target.reading.decode(body, media_type) if isinstance(body, str) else body)
+            except Unreadable:
+                reason = "The part of the response that arrived could not be read."
+                draft.gaps += [Gap("text", reason), Gap("calls", reason)]
+        draft.usage = draft.cost = None
+        return draft.crash(cause, waivable=self.reports_calls_apart)
+
+    # The envelope
 
     @property
     def input(self) -> Any:
-        return self.inputs[len(self.turns)]
+        return self.sent[-1]
+
+    @property
+    def context(self) -> Any:
+        return self.brief.context
 
     @property
     def messages(self) -> list[dict[str, Any]]:
@@ -56,66 +177,5 @@ class Session:
             self._id = str(UUID(bytes=os.urandom(16), version=4))
         return self._id
 
-    def envelope(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ENVELOPE}
-
-
-ENVELOPE = "input", "messages", "session_id", "context"
-
-
-class Target(Reading):
-    """A way to call an agent. One instance serves many trials, on many threads."""
-
-    # Whether the time that `respond` takes is the agent's.
-    is_live = True
-
-    def start(self, place: Place) -> None:
-        """Raises CannotGate if no trial could work."""
-
-    def begin(self, session: Session) -> None:
-        """Make ready for a trial. This time is not the agent's."""
-
-    def respond(self, session: Session) -> Run:
-        """Raises NoResponse, or returns a crashed run if there is evidence to keep."""
-        raise NotImplementedError
-
-    def end(self, session: Session) -> None:
-        pass
-
-    def stop(self) -> None:
-        pass
-
-    def send(self, session: Session) -> Run:
-        """Take the session's next turn."""
-        started = time.perf_counter()
-        try:
-            if not session.turns:
-                self.begin(session)
-                started = time.perf_counter()
-            run = self.finish(self.respond(session))
-        except NoResponse as error:
-            run = crash(error)
-        except Exception as error:  # Such as a full disk. It must not cost the trials that have finished.
-            run = crash(f"The agent could not be called: {type(error).__name__}: {error}")
-        run.input = session.input
-        if self.is_live:
-            run.seconds = round(time.perf_counter() - started, 6)
-        session.turns.append(run)
-        return run
-
-    def read_beside(self, response: Any, session: Session, observations: list[Any], *, hooked: bool = False) -> Run:
-        """Read a response, or the NoResponse in its place, together with the calls that were observed."""
-        try:
-            if isinstance(response, NoResponse):
-                raise response
-            run = self.read(response, session.sent, vouched=hooked)
-        except NoResponse as error:
-            run = crash(error)
-            # After a crash, calls that travel beside the response are still all there.
-            beside = self.calls_complete and not self.tool_calls and error is response
-            run.calls_complete = hooked or beside
-        if observations:
-            from ci_eval.capture.observed import add_observed
-
-            add_observed(run, observations)
-        return run
+    def envelope(self, keys: Sequence[str] = ENVELOPE) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in keys}

@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ci_eval.errors import CannotGate, NoResponse, Unreadable
-from ci_eval.model.run import Run, ToolCall, crash, total_usage
+from ci_eval.formats.base import read_offer
+from ci_eval.formats.draft import Draft
+from ci_eval.formats.reading import Turn
+from ci_eval.model.run import Offer, ToolCall, total_usage
 from ci_eval.syntax.options import Record, record
 from ci_eval.syntax.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
 from ci_eval.system import files
-from ci_eval.targets.base import Place, Session
-from ci_eval.targets.remote import URL, Remote, failure_of
+from ci_eval.targets.base import Brief, Connection, Dialogue, Place, Target
+from ci_eval.targets.remote import URL, Retries, failure_of, post
 from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import quote
 
@@ -34,7 +37,7 @@ class Tool(Record):
     returns: Annotated[Any, ANY, "The canned result. Without one, a call ends the turn."] = None
 
 
-class Chat(Remote):
+class Chat(Target):
     """A model on an OpenAI-compatible endpoint. Tools return canned results, so nothing has side effects."""
 
     kind = "chat"
@@ -46,90 +49,121 @@ class Chat(Remote):
     params: Annotated[dict[str, Any], map_of(ANY), "Sampling settings, such as temperature."] = {}
     tools: Annotated[list[Tool], list_of(record(Tool), empty=True), "The tools that the model is offered."] = []
     max_steps: Annotated[int, number(1, 1000, whole=True), "The most model requests in one turn."] = 10
+    retries: Retries = 2
 
-    def prepare(self) -> None:
-        super().prepare()
+    def validate(self) -> None:
+        super().validate()
         if self.system is not None and self.system_file is not None:
             raise Invalid("give `system` or `system_file`, not both")
         if taken := self.params.keys() & {"model", "messages", "tools", "stream"}:
             raise Invalid(f"`params` is for sampling settings, and cannot set {min(taken)}")
         if self.reply or self.tool_calls or self.format:
             raise Invalid("reads the endpoint's own format. To check part of a JSON reply, use `of: reply.KEY`.")
-        self.by_name = {tool.name: tool for tool in self.tools}
-        if len(self.by_name) < len(self.tools):
+        if len({tool.name for tool in self.tools}) < len(self.tools):
             raise Invalid("two tools have the same name")
 
-    def start(self, place: Place) -> None:
-        key = self.api_key
+    def open(self, place: Place) -> Connection:
+        return _Model(self, place)
+
+
+class _Model(Connection):
+    def __init__(self, target: Chat, place: Place) -> None:
+        key = target.api_key
         # The key in the environment is OpenAI's, so no other server gets it unasked.
-        if key is None and self.base_url == _OPENAI and not (key := place.environment.get("OPENAI_API_KEY")):
+        if key is None and target.base_url == _OPENAI and not (key := place.environment.get("OPENAI_API_KEY")):
             raise CannotGate("OPENAI_API_KEY is not set. Set it, or give the target `api_key` or `base_url`.")
         if key and len(key) >= 8:
             masking.add(key)
+        self.target, self.tools = target, {tool.name: tool for tool in target.tools}
         self.headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
-        base, mark, query = self.base_url.partition("?")
+        base, mark, query = target.base_url.partition("?")
         self.url = f"{base.rstrip('/')}/chat/completions{mark}{query}"
-        functions = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in self.tools]
-        offered = {"tools": [{"type": "function", "function": function} for function in functions]} if functions else {}
-        self.request = {"model": self.value, **self.params, **offered}
+        functions = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in target.tools]
+        tools = {"tools": [{"type": "function", "function": function} for function in functions]} if functions else {}
+        self.request = {"model": target.value, **target.params, **tools}
+        self.offered = read_offer(functions)
 
-    def is_retried(self, response: "Response") -> bool:
-        return super().is_retried(response) or response.status >= 500
+    def trial(self, brief: Brief) -> Dialogue:
+        return _Loop(self, brief)
 
-    def begin(self, session: Session) -> None:
+
+class _Loop(Dialogue):
+    reports_calls_apart = True
+
+    def __init__(self, model: _Model, brief: Brief) -> None:
         from ci_eval.system import web
 
-        system = self.system or self.system_file
-        session.state = web.new_session(), [{"role": "system", "content": system}] if system else []
+        super().__init__(model.target, brief)
+        self._model, self._client = model, web.new_session()
+        system = model.target.system or model.target.system_file
+        self._messages: list[Any] = [{"role": "system", "content": system}] if system else []
 
-    def respond(self, session: Session) -> Run:
-        deadline, messages = time.monotonic() + session.timeout, session.state[1]
-        given = session.input
-        is_messages = isinstance(given, list) and given and all(isinstance(m, dict) and "role" in m for m in given)
-        messages += given if is_messages else [{"role": "user", "content": jsontext.as_text(given)}]
-        steps: list[Run] = []
-        for _ in range(self.max_steps):
+    def sees_every_call(self, draft: Draft) -> bool:
+        """We run the loop."""
+        return True
+
+    def respond(self, input: Any) -> Draft:
+        deadline = time.monotonic() + self.brief.timeout
+        is_messages = isinstance(input, list) and input and all(isinstance(m, dict) and "role" in m for m in input)
+        self._messages += input if is_messages else [{"role": "user", "content": jsontext.as_text(input)}]
+        steps: list[Draft] = []
+        for _ in range(self._model.target.max_steps):
             try:
-                step = self._ask(session, deadline)
+                step = self._ask(deadline)
             except NoResponse as error:
-                step = crash(error)
-                step.calls_complete = True
+                step = self.broke_off(error)
             steps.append(step)
-            answered = [self._answer(call, messages) for call in step.tool_calls]
+            answered = [self._answer(call) for call in step.calls]
             if step.status != "completed" or not answered or not all(answered):
                 break
         else:
             step.status = "truncated"
-        step.tool_calls = tuple(call for each in steps for call in each.tool_calls)
-        step.calls_complete = all(each.calls_complete for each in steps)
-        step.usage = total_usage([each.usage for each in steps])
-        return step
+        return _joined(steps, self._model.offered)
 
-    def _ask(self, session: Session, deadline: float) -> Run:
-        client, messages = session.state
-        response = self.post(client, self.url, self.headers, self.request | {"messages": messages}, deadline)
-        if failure := failure_of(response, self.url):
+    def _ask(self, deadline: float) -> Draft:
+        model = self._model
+        body = model.request | {"messages": self._messages}
+        response = post(self._client, model.url, model.headers, body, deadline, model.target.retries, _is_retried)
+        if failure := failure_of(response, model.url):
             raise failure
         value = jsontext.opened(response.text)
         try:
             message = dict(value["choices"][0]["message"])
         except (TypeError, LookupError, ValueError):
-            raise Unreadable(f"The endpoint did not answer with a chat completion: {quote(value)}") from None
-        step = self.read(value, (), vouched=True)
-        messages.append({key: item for key, item in message.items() if item or key == "content"})
+            is_error = isinstance(value, dict) and value.get("error") and not value.get("choices")
+            cause = f"The endpoint did not answer with a chat completion: {quote(value, 1500)}"
+            raise (NoResponse if is_error else Unreadable)(cause) from None
+        step = self.target.reading.read(value, Turn())
+        self._messages.append({key: item for key, item in message.items() if item or key == "content"})
         return step
 
-    def _answer(self, call: ToolCall, messages: list[Any]) -> bool:
+    def _answer(self, call: ToolCall) -> bool:
         """Whether the loop goes on. Every call gets a message, or the next turn's request would be refused."""
-        tool = self.by_name.get(call.name)
+        tool = self._model.tools.get(call.name)
         is_canned = tool is not None and "returns" in tool.given
         if tool:
             call.result = tool.returns
         else:
             call.error = "There is no such tool."
         content = jsontext.as_text(call.result) if is_canned else call.error or "(no result)"
-        messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
+        self._messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
         return is_canned
 
-    def end(self, session: Session) -> None:
-        session.state[0].close()
+    def close(self) -> None:
+        self._client.close()
+
+
+def _is_retried(response: "Response") -> bool:
+    return response.unsent or response.status == 429 or response.status >= 500
+
+
+def _joined(steps: list[Draft], offered: Offer) -> Draft:
+    last = steps[-1]
+    draft = Draft(status=last.status, error=last.error, metadata=last.metadata, offered=offered)
+    for step in steps:
+        draft.events += step.events
+        draft.gaps += step.gaps
+        draft.signs += step.signs
+    draft.answer(last.reply)
+    draft.usage = total_usage([step.usage for step in steps])
+    return draft

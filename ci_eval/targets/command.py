@@ -1,16 +1,16 @@
 """A program, run once for each turn."""
 
 from contextlib import closing
-from typing import Annotated
+from typing import Annotated, Any
 
 from ci_eval import limits
 from ci_eval.capture.tool_log import ToolLog
-from ci_eval.errors import NoResponse
-from ci_eval.model.run import Run
+from ci_eval.errors import NoResponse, Unreadable
+from ci_eval.formats.draft import Draft
 from ci_eval.syntax.shapes import NAME, TEXT, Invalid, choice, either, list_of
 from ci_eval.system import platform
-from ci_eval.system.process import Child, find_program, scratch_file
-from ci_eval.targets.base import Env, Place, Session, Target
+from ci_eval.system.process import Child, find_program, scratch_file, size_of
+from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
 
@@ -34,37 +34,69 @@ class Command(Target):
     env: Env = {}
     stdin: Annotated[str, choice("text", "json"), "With json, it gets {input, messages, session_id, context}."] = "text"
 
-    def start(self, place: Place) -> None:
-        self.folder, self.environment = place.folder, {**place.environment, **self.env}
-        self.arguments = [find_program(self.value[0], place.folder, self.environment), *self.value[1:]]
+    def open(self, place: Place) -> Connection:
+        return _Program(self, place)
 
-    def respond(self, session: Session) -> Run:
-        sent = jsontext.as_text(session.envelope() if self.stdin == "json" else session.input)
+
+class _Program(Connection):
+    def __init__(self, target: Command, place: Place) -> None:
+        self.target, self.folder = target, place.folder
+        # Otherwise a Python program takes the encoding of its pipes from the locale.
+        self.environment = {**place.environment, "PYTHONIOENCODING": "utf-8", **target.env}
+        self.arguments = [find_program(target.value[0], place.folder, self.environment), *target.value[1:]]
+
+    def trial(self, brief: Brief) -> Dialogue:
+        return _Runs(self, brief)
+
+
+class _Runs(Dialogue):
+    reports_calls_apart = True
+
+    def __init__(self, program: _Program, brief: Brief) -> None:
+        super().__init__(program.target, brief)
+        self._program = program
+
+    def respond(self, input: Any) -> Draft:
+        child, printed = self._run(jsontext.as_text(self.envelope() if self._program.target.stdin == "json" else input))
+        log = child.take_log()
+        try:
+            draft = self._read_output(child, printed, log)
+        except Unreadable as error:
+            draft = self.broke_off(error)
+        draft.log = log
+        return draft
+
+    def _run(self, sent: str) -> tuple[Child, str | None]:
+        """Gives what it printed, unless that is too much."""
+        program = self._program
         with closing(ToolLog()) as calls, scratch_file() as stdin, scratch_file() as stdout:
             stdin.write(sent.encode())
             stdin.seek(0)
             child = Child(
-                self.arguments,
+                program.arguments,
                 dict.fromkeys([stdout, calls.file], limits.RESPONSE_BYTES),
-                cwd=self.folder,
-                env=self.environment | calls.variables,
+                cwd=program.folder,
+                env=program.environment | calls.variables,
                 stdin=stdin,
                 stdout=stdout,
             )
-            child.allow(session.timeout)
-            code = child.process.wait()
+            child.allow(self.brief.timeout)
+            child.process.wait()
             child.end()
             child.stopped = child.stopped or child.excess()
+            for observation in calls.take():
+                self.inbox.deliver(observation)
+            if size_of(stdout) > limits.RESPONSE_BYTES:
+                return child, None
             stdout.seek(0)
-            printed = "" if child.stopped else stdout.read().decode("utf-8-sig", "replace")
-            log, logged = child.take_log(), calls.take()
-        try:
-            if code or child.stopped:
-                last_words = (log or printed).strip().rpartition("\n")[2]
-                raise NoResponse(f"The command {child.ending()}" + (f": {clip(last_words)}" if last_words else "."))
-            response = self.decode(printed.removesuffix("\n").removesuffix("\r"))
-        except NoResponse as error:
-            response = error
-        run = self.read_beside(response, session, logged)
-        run.log = log
-        return run
+            return child, stdout.read().decode("utf-8-sig", "replace")
+
+    def _read_output(self, child: Child, printed: str | None, log: str) -> Draft:
+        if printed is None:
+            raise Unreadable(f"The command {child.ending()}.")
+        if child.process.returncode or child.stopped:
+            last_words = (log or printed).strip().rpartition("\n")[2]
+            cause = NoResponse(f"The command {child.ending()}" + (f": {clip(last_words)}" if last_words else "."))
+            return self.broke_off(cause, printed.removesuffix("\n"))
+        response = self.target.reading.decode(printed)
+        return self.read(response.removesuffix("\n").removesuffix("\r") if isinstance(response, str) else response)

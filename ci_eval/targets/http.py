@@ -1,19 +1,23 @@
 """An agent behind an HTTP endpoint."""
 
 import time
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 from ci_eval.errors import CannotGate, NoResponse, Unreadable
-from ci_eval.formats.events import Stream, objects
-from ci_eval.model.run import Run, crash
+from ci_eval.formats.draft import Draft
+from ci_eval.formats.framing import Stream, objects
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import ANY, TEXT, Invalid, map_of
 from ci_eval.syntax.templates import Escape, Fill, as_typed, compile_template
-from ci_eval.targets.base import ENVELOPE, Place, Session
-from ci_eval.targets.remote import URL, Remote, failure_of
+from ci_eval.targets.base import ENVELOPE, Brief, Connection, Dialogue, Place, Target
+from ci_eval.targets.remote import URL, Retries, failure_of, post
 from ci_eval.text import jsontext
 from ci_eval.text.wording import suggest
+
+if TYPE_CHECKING:
+    from ci_eval.system.web import Response
 
 _PRINTABLE = "".join(map(chr, range(32, 127)))
 
@@ -40,7 +44,7 @@ def _in_url(text: str) -> str:
     return quote(text, safe="")
 
 
-class Http(Remote):
+class Http(Target):
     """A URL that takes a JSON POST, and answers with JSON, text or server-sent events."""
 
     kind = "http"
@@ -51,53 +55,80 @@ class Http(Remote):
         None
     )
     wait_for: Annotated[str | None, URL, "A URL that must answer before the first call."] = None
+    retries: Retries = 2
 
-    def start(self, place: Place) -> None:
+    def open(self, place: Place) -> Connection:
+        if self.wait_for:
+            _wait_for(self.wait_for, place.timeout)
+        return _Endpoint(self)
+
+
+def _wait_for(url: str, seconds: float) -> None:
+    from ci_eval.system import web
+
+    deadline = time.monotonic() + seconds
+    while True:
+        with web.new_session() as client:
+            response = web.fetch(client, "GET", url, seconds=min(5, seconds))
+        if 0 < response.status < 500:
+            return
+        if time.monotonic() > deadline:
+            cause = response.failure or f"HTTP {response.status}"
+            raise CannotGate(f"{web.shown(url)} was not up within {seconds:g} s: {cause}")
+        time.sleep(0.1)
+
+
+class _Endpoint(Connection):
+    def __init__(self, target: Http) -> None:
+        self._target = target
+
+    def trial(self, brief: Brief) -> Dialogue:
+        return _Requests(self._target, brief)
+
+
+class _Requests(Dialogue):
+    target: Http
+
+    def __init__(self, target: Http, brief: Brief) -> None:
         from ci_eval.system import web
 
-        deadline = time.monotonic() + place.timeout
-        while self.wait_for:
-            with web.new_session() as client:
-                response = web.fetch(client, "GET", self.wait_for, seconds=min(5, place.timeout))
-            if 0 < response.status < 500:
-                return
-            if time.monotonic() > deadline:
-                cause = response.failure or f"HTTP {response.status}"
-                raise CannotGate(f"{web.shown(self.wait_for)} was not up within {place.timeout:g} s: {cause}")
-            time.sleep(0.1)
-
-    def begin(self, session: Session) -> None:
-        from ci_eval.system import web
-
+        super().__init__(target, brief)
         # A client for each trial, so that no cookie outlives it.
-        session.state = {"client": web.new_session(), "issued": None}
+        self._client = web.new_session()
+        self._issued_id: Any = None
 
-    def respond(self, session: Session) -> Run:
-        envelope = session.envelope() | ({"session_id": session.state["issued"]} if self.session_id else {})
-        url = self.value(envelope)
-        headers = {name: quote(as_typed(fill(envelope)).strip(), _PRINTABLE) for name, fill in self.headers.items()}
-        body = self.body(envelope) if self.body else envelope
-        response = self.post(session.state["client"], url, headers, body, time.monotonic() + session.timeout)
+    def respond(self, input: Any) -> Draft:
+        target = self.target
+        envelope = self.envelope() | ({"session_id": self._issued_id} if target.session_id else {})
+        url = target.value(envelope)
+        headers = {name: quote(as_typed(fill(envelope)).strip(), _PRINTABLE) for name, fill in target.headers.items()}
+        body = target.body(envelope) if target.body else envelope
+        deadline = time.monotonic() + self.brief.timeout
+        response = post(self._client, url, headers, body, deadline, target.retries, _cannot_have_acted)
         if failure := failure_of(response, url):
-            # The part that arrived may show a forbidden call or text. The body of an HTTP error is no reply.
-            run, began_reply = crash(failure), response.status // 100 == 2 and bool(response.body)
-            try:
-                part = self.read(self.decode(response.text, response.media_type), session.sent)
-                run.tool_calls, run.reply = part.tool_calls, part.reply if began_reply else ""
-            except Unreadable:
-                if began_reply:
-                    run.unread = True
-            return run
-        value = self.decode(response.text, response.media_type)
-        run = self.read(value, session.sent)
-        if self.session_id:
+            return self._after_failure(failure, response)
+        value = target.reading.decode(response.text, response.media_type)
+        draft = self.read(value)
+        if target.session_id:
             holders = objects(value) if isinstance(value, Stream) else [jsontext.opened(value)]
-            issued = (found for holder in holders for found in self.session_id.find(holder) if found is not None)
-            session.state["issued"] = next(issued, session.state["issued"])
-            if session.state["issued"] is None:
-                run.status, run.crashed = "error", True
-                run.error = f"`session_id: {self.session_id.text}` finds nothing in the response."
-        return run
+            issued = (found for holder in holders for found in target.session_id.find(holder) if found is not None)
+            self._issued_id = next(issued, self._issued_id)
+            if self._issued_id is None:
+                draft.crash(NoResponse(f"`session_id: {target.session_id.text}` finds nothing in the response."))
+        return draft
 
-    def end(self, session: Session) -> None:
-        session.state["client"].close()
+    def _after_failure(self, failure: NoResponse, response: "Response") -> Draft:
+        if response.status // 100 == 2:
+            return self.broke_off(failure, response.text, response.media_type)
+        # The body of an HTTP error is no reply, but it may show what the agent had said and done.
+        with suppress(Unreadable):
+            if isinstance(value := self.target.reading.decode(response.text, response.media_type), dict | list):
+                return Draft(self.read(value).events).crash(failure)
+        return Draft().crash(failure)
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _cannot_have_acted(response: "Response") -> bool:
+    return response.unsent or response.status == 429

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,10 @@ from typing import Any
 import msgspec
 
 from ci_eval import limits
+from ci_eval.capture import observations
 from ci_eval.capture.tool_log import ToolLog
 from ci_eval.errors import NoResponse, Unreadable
-from ci_eval.formats.events import from_values
+from ci_eval.formats.framing import from_values
 from ci_eval.system.process import Child
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
@@ -21,6 +22,12 @@ from ci_eval.worker.waiting import stay_awake_for
 
 _START = str(Path(__file__).parent.parent / "worker" / "start.py")
 _SLOW_IMPORT_SECONDS = 0.5
+
+Deliver = Callable[[observations.Observation], None]
+
+
+def _ignore(observation: observations.Observation) -> None:
+    pass
 
 
 def decode(kind: str, text: str, subject: str) -> Any:
@@ -34,20 +41,15 @@ def decode(kind: str, text: str, subject: str) -> Any:
     return from_values(value) if kind == "stream" else value
 
 
-def decode_observation(text: str) -> Any:
-    observation = decode("seen", text, "")
-    return {"kind": "gap"} if isinstance(observation, NoResponse) else observation
-
-
 class Worker(Child):
     def __init__(self, arguments: list[str], environment: Mapping[str, str]) -> None:
         # For the processes that the agent starts, which cannot use the worker's pipe.
         self.calls = ToolLog()
         watched, environment = {self.calls.file: limits.RESPONSE_BYTES}, {**environment, **self.calls.variables}
         super().__init__(arguments, watched, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.alive = True
+        self.is_reusable = True
 
-    def ask(self, request: Any, seconds: float, subject: str, observations: list[Any]) -> Any:
+    def ask(self, request: Any, seconds: float, subject: str, deliver: Deliver = _ignore) -> Any:
         """The answer to a request, or a NoResponse. With no request, the answer to being started."""
         assert self.process.stdin and self.process.stdout
         self.allow(seconds)
@@ -62,13 +64,15 @@ class Worker(Child):
             if kind != "seen":
                 self.deadline = float("inf")
                 return decode(kind, text, subject)
-            observations.append(decode_observation(text))
-            room -= len(line)
-        if len(line) == room:
+            deliver(observation := observations.parse(text))
+            self.is_reusable &= not isinstance(observation, observations.Retire)
+            # Chunks are sent again in the answer, and the worker limits them.
+            room -= 0 if isinstance(observation, observations.Chunks) else len(line)
+        if too_large := len(line) == room:
             self.stopped = f"returned more than the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB"
-        ending, self.alive = self.ending(), False
+        ending, self.is_reusable = self.ending(), False
         self.end()
-        return NoResponse(f"{subject} {ending}.")
+        return (Unreadable if too_large else NoResponse)(f"{subject} {ending}.")
 
 
 class Pool:
@@ -139,9 +143,11 @@ class Pool:
         return bool(self._idle)
 
     def give_back(self, worker: Worker) -> None:
+        if not worker.is_reusable:
+            worker.end()
         with self._changed:
             self._busy -= 1
-            if worker.alive and not worker.stopped:
+            if worker.is_reusable and not worker.stopped:
                 self._idle.append(worker)
             else:
                 self._workers.remove(worker)
@@ -157,7 +163,7 @@ class Pool:
                     raise NoResponse("The run has ended.")
                 worker = Worker(self._arguments, self._environment)
                 self._workers.append(worker)
-            about = worker.ask(None, self._seconds, "Importing it", [])
+            about = worker.ask(None, self._seconds, "Importing it")
             log = worker.take_log()
             worker.calls.take()
             if isinstance(about, NoResponse):

@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ci_eval.errors import CannotGate, NoResponse
-from ci_eval.model.run import Run
+from ci_eval.formats.draft import Draft
+from ci_eval.formats.framing import from_values
 from ci_eval.syntax.shapes import ENTRY_POINT, NAME
 from ci_eval.system import platform
 from ci_eval.system.process import find_program
-from ci_eval.targets.base import Env, Place, Session, Target
-from ci_eval.targets.pool import Pool
+from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
+from ci_eval.targets.pool import Pool, Worker
 
 
 class Python(Target):
@@ -21,41 +22,21 @@ class Python(Target):
     interpreter: Annotated[str | None, NAME, "The Python to run it in. By default, that of your environment."] = None
     env: Env = {}
 
-    pool: Pool | None = None
-
     def new_pool(self, place: Place, entry_point: str) -> Pool:
         environment = {**place.environment, **self.env}
         python = find_program(self.interpreter or _users_python(place), place.folder, environment)
         return Pool(python, place.folder, entry_point, environment, place.timeout)
 
-    def start(self, place: Place) -> None:
-        self.pool = self.new_pool(place, self.value)
+    def open(self, place: Place) -> Connection:
+        pool = self.new_pool(place, self.value)
         try:
-            self.pool.warm_up(place.parallel)
-        except NoResponse as error:
-            raise CannotGate(f"cannot load {self.value} with {self.pool.python}. {error}") from None
-
-    def begin(self, session: Session) -> None:
-        assert self.pool
-        session.state = self.pool.take()
-
-    def respond(self, session: Session) -> Run:
-        assert self.pool
-        request = {key: getattr(session, key) for key in ("input", *self.pool.about["wants"])}
-        observations: list[Any] = []
-        response = session.state.ask(request, session.timeout, "The agent", observations)
-        observations += session.state.calls.take()
-        run = self.read_beside(response, session, observations, hooked=self.pool.about["sees_all_calls"])
-        run.log = session.state.take_log()
-        return run
-
-    def end(self, session: Session) -> None:
-        if self.pool and session.state:
-            self.pool.give_back(session.state)
-
-    def stop(self) -> None:
-        if self.pool:
-            self.pool.close()
+            pool.warm_up(place.parallel)
+        except BaseException as error:
+            pool.close()
+            if isinstance(error, NoResponse):
+                raise CannotGate(f"cannot load {self.value} with {pool.python}. {error}") from None
+            raise
+        return _Workers(self, pool)
 
 
 def _users_python(place: Place) -> str:
@@ -64,3 +45,60 @@ def _users_python(place: Place) -> str:
     environments += [parent / ".venv" for parent in (folder, *folder.parents)]
     pythons = (platform.python_in(environment.absolute()) for environment in environments)
     return next((str(python) for python in pythons if python.exists()), platform.DEFAULT_PYTHON)
+
+
+class _Workers(Connection):
+    def __init__(self, target: Python, pool: Pool) -> None:
+        self._target, self._pool = target, pool
+
+    def trial(self, brief: Brief) -> Dialogue:
+        return _InWorker(self._target, brief, self._pool)
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+class PythonDialogue(Dialogue):
+    """With a Python agent, in a worker or in this process."""
+
+    reports_calls_apart = True
+
+    def read_answer(self, answer: Any) -> Draft:
+        """`answer` is the response, or the NoResponse in its place."""
+        if not isinstance(answer, NoResponse):
+            return self.read(answer)
+        chunks = self.inbox.chunks()
+        is_text = all(isinstance(chunk, str) for chunk in chunks)
+        return self.broke_off(answer, "".join(chunks) if is_text else from_values(chunks))
+
+
+class _InWorker(PythonDialogue):
+    def __init__(self, target: Python, brief: Brief, pool: Pool) -> None:
+        super().__init__(target, brief)
+        self._pool = pool
+        self._worker: Worker | None = None
+
+    def prepare(self) -> None:
+        self._worker = self._worker or self._pool.take()
+
+    def respond(self, input: Any) -> Draft:
+        worker = self._worker
+        assert worker
+        request = self.envelope(["input", *self._pool.about["wants"]])
+        answer = worker.ask(request, self.brief.timeout, "The agent", self.inbox.deliver)
+        for observation in worker.calls.take():
+            self.inbox.deliver(observation)
+        log = worker.take_log()
+        try:
+            draft = self.read_answer(answer)
+        except NoResponse as error:
+            draft = self.broke_off(error)
+        draft.log = log
+        return draft
+
+    def sees_every_call(self, draft: Draft) -> bool:
+        return bool(self._pool.about["sees_all_calls"]) or super().sees_every_call(draft)
+
+    def close(self) -> None:
+        if self._worker:
+            self._pool.give_back(self._worker)

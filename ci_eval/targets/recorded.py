@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ci_eval.errors import CannotGate, NoResponse
-from ci_eval.model.run import Run
+from ci_eval.formats.draft import Draft
+from ci_eval.formats.reading import Turn
 from ci_eval.syntax import documents
 from ci_eval.syntax.shapes import FILE
 from ci_eval.system import files
-from ci_eval.targets.base import Place, Session, Target
+from ci_eval.targets.base import Brief, Connection, Dialogue, Place, Target
 from ci_eval.text import jsontext
 from ci_eval.text.wording import count, quote
 
@@ -17,44 +18,64 @@ class Recorded(Target):
     """A JSONL file of responses, each with an id. Lines that share an id are that case's trials, in order."""
 
     kind = "recorded"
-    is_live = False
     value: Annotated[Path, FILE]
 
-    def start(self, place: Place) -> None:
-        self.name = files.shown(self.value)
-        self.responses: dict[str, list[Any]] = {}
-        for line, response in documents.json_lines(self.value):
+    def open(self, place: Place) -> Connection:
+        return _Recording(self)
+
+
+class _Recording(Connection):
+    def __init__(self, target: Recorded) -> None:
+        self.target, self._name = target, files.shown(target.value)
+        self._lines: dict[str, list[Any]] = {}
+        for line, response in documents.json_lines(target.value):
             if not isinstance(response, dict) or response.get("id") is None:
-                raise CannotGate(f'{self.name}:{line}: expected an object with an "id"')
-            self.responses.setdefault(jsontext.as_text(response.pop("id")), []).append(response)
-        if not self.responses:
-            raise CannotGate(f"{self.name}: holds no responses")
+                raise CannotGate(f'{self._name}:{line}: expected an object with an "id"')
+            self._lines.setdefault(jsontext.as_text(response.pop("id")), []).append(response)
+        if not self._lines:
+            raise CannotGate(f"{self._name}: holds no responses")
 
-    def respond(self, session: Session) -> Run:
-        stored = self.responses.get(session.case_id, [])
-        if session.number >= len(stored):
-            held = f"{count(len(stored), 'line')} with the id {quote(session.case_id)}"
-            raise NoResponse(f"{self.name} has {held}, and trial {session.number + 1} needs one.")
-        response, turn = stored[session.number], len(session.turns)
-        until = session.inputs[turn + 1 :]
-        if len(session.inputs) > 1 and isinstance(response.get("turns"), list):
-            if turn >= len(response["turns"]):
-                raise NoResponse(f"The recorded conversation has only {count(turn, 'turn')}.")
-            response, until = response["turns"][turn], ()
-        elif len(session.inputs) > 1:
-            _require_turn(response, session)
-        run = self.read(response, session.sent, until)
-        if isinstance(response, dict) and jsontext.is_amount(response.get("seconds")):
-            run.seconds = float(response["seconds"])
-        return run
+    def trial(self, brief: Brief) -> Dialogue:
+        return _Playback(self, brief)
+
+    def line_for(self, brief: Brief) -> Any:
+        case, number = brief.key
+        stored = self._lines.get(case, [])
+        if number >= len(stored):
+            held = f"{count(len(stored), 'line')} with the id {quote(case)}"
+            raise NoResponse(f"{self._name} has {held}, and trial {number + 1} needs one.")
+        return stored[number]
 
 
-def _require_turn(response: Any, session: Session) -> None:
-    from ci_eval.formats.known import recognise
+class _Playback(Dialogue):
+    def __init__(self, recording: _Recording, brief: Brief) -> None:
+        super().__init__(recording.target, brief)
+        self._recording = recording
 
-    transcript = recognise(response, session.sent)
-    if not transcript or not transcript.found_start:
-        raise NoResponse(
-            f"The recorded line has no user message {quote(session.input)}. For a conversation, record its whole "
-            'message list, or a response for each turn under "turns".'
-        )
+    def respond(self, input: Any) -> Draft:
+        try:
+            response, turn = self._this_turn(self._recording.line_for(self.brief))
+            draft = self.target.reading.read(response, turn)
+        except NoResponse as error:
+            response, draft = None, self.broke_off(error)
+        seconds = response.get("seconds") if isinstance(response, dict) else None
+        draft.seconds = float(seconds or 0) if jsontext.is_amount(seconds) else 0.0
+        return draft
+
+    def _this_turn(self, line: Any) -> tuple[Any, Turn]:
+        script, played = self.brief.script, len(self.turns)
+        if len(script) == 1:
+            return line, Turn(self.sent)
+        if isinstance(line.get("turns"), list):
+            if played >= len(line["turns"]):
+                raise NoResponse(f"The recorded conversation has only {count(played, 'turn')}.")
+            return line["turns"][played], Turn(self.sent)
+        from ci_eval.formats.known import recognise
+
+        transcript = recognise(line, self.sent)
+        if not transcript or not transcript.found_start:
+            raise NoResponse(
+                f"The recorded line has no user message {quote(self.input)}. For a conversation, record its whole "
+                'message list, or a response for each turn under "turns".'
+            )
+        return line, Turn(self.sent, script[played + 1 :])

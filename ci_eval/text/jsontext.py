@@ -20,6 +20,7 @@ def _refuse(constant: str) -> None:
 LENIENT = json.JSONDecoder()
 STRICT = json.JSONDecoder(parse_constant=_refuse)
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
+_SORTED = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
@@ -58,6 +59,11 @@ def opened(value: Any) -> Any:
 
 def dump(value: Any) -> str:
     return _ENCODER.encode(value)
+
+
+def canonical(value: Any) -> str:
+    """The same text for equal values, whatever the order of their keys."""
+    return _SORTED.encode(value)
 
 
 def as_text(value: Any) -> str:

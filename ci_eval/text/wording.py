@@ -35,10 +35,14 @@ def listed(items: Iterable[str], most: int = 10) -> str:
     return ", ".join(items[:most]) + more
 
 
-def suggest(name: str, valid: Iterable[str]) -> str:
+def closest(name: str, valid: Iterable[str]) -> str | None:
+    """What a mistyped name most likely means."""
     from difflib import get_close_matches
 
+    return next(iter(get_close_matches(name.lower(), list(valid), n=1)), None)
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
     valid = list(valid)
-    if close := get_close_matches(name.lower(), valid, n=1):
-        return f'Did you mean "{close[0]}"?'
-    return f"Expected one of: {listed(valid, 40)}."
+    close = closest(name, valid)
+    return f'Did you mean "{close}"?' if close else f"Expected one of: {listed(valid, 40)}."

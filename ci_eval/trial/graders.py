@@ -3,20 +3,21 @@
 import threading
 from typing import Any
 
+from ci_eval.capture.inbox import TrialKey
 from ci_eval.errors import CannotGate, NoResponse, Unsettled
 from ci_eval.manifest.suite import Case, Endpoint
 from ci_eval.model.results import Trial
 from ci_eval.model.run import Run, total_usage
-from ci_eval.targets.base import Place, Session, Target
+from ci_eval.targets.base import Brief, Connection, Place, Target
 from ci_eval.targets.pool import Pool
 from ci_eval.targets.python import Python
 
 
-def start(endpoint: Endpoint, place: Place) -> None:
+def connect(endpoint: Endpoint, place: Place) -> Connection:
     if endpoint.unset:
         raise CannotGate(endpoint.unset)
     try:
-        endpoint.target.start(place)
+        return endpoint.target.open(place)
     except CannotGate as error:
         raise CannotGate(f"{endpoint.where}: {error}") from None
 
@@ -27,25 +28,23 @@ class Helpers:
     def __init__(self, target: Target, judge: Endpoint | None, place: Place) -> None:
         # Custom checks run in the agent's interpreter, but in workers of their own.
         self._python = target if isinstance(target, Python) else Python()
-        self._judge, self._place = judge, place
+        self._endpoint, self._place = judge, place
         self._lock = threading.Lock()
         self._pool: Pool | None = None
-        self._judge_started = False
-        self._judge_failure: str | None = None
+        self._judge: Connection | CannotGate | None = None
 
-    def judge(self) -> Target:
-        if not self._judge:
+    def judge(self) -> Connection:
+        if not self._endpoint:
             raise Unsettled("There is no judge.")
         with self._lock:
-            if not self._judge_started:
-                self._judge_started = self._judge.target.structured = True
+            if self._judge is None:
                 try:
-                    start(self._judge, self._place)
+                    self._judge = connect(self._endpoint, self._place)
                 except CannotGate as error:
-                    self._judge_failure = f"The judge cannot start: {error}"
-        if self._judge_failure:
-            raise Unsettled(self._judge_failure)
-        return self._judge.target
+                    self._judge = error
+        if isinstance(self._judge, CannotGate):
+            raise Unsettled(f"The judge cannot start: {self._judge}")
+        return self._judge
 
     def call(self, function: Any, run: Run, options: dict[str, Any], seconds: float) -> Any:
         try:
@@ -55,9 +54,7 @@ class Helpers:
         except (CannotGate, NoResponse) as error:
             raise Unsettled(f"{function} cannot be run: {error}") from None
         try:
-            answer = worker.ask(
-                {"input": {"function": function, "run": run, "options": options}}, seconds, function, []
-            )
+            answer = worker.ask({"input": {"function": function, "run": run, "options": options}}, seconds, function)
             log = worker.take_log()
         finally:
             pool.give_back(worker)
@@ -65,11 +62,11 @@ class Helpers:
             raise Unsettled(f"{answer}\n{log}".strip())
         return answer
 
-    def stop(self) -> None:
+    def close(self) -> None:
         if self._pool:
             self._pool.close()
-        if self._judge:
-            self._judge.target.stop()
+        if isinstance(self._judge, Connection):
+            self._judge.close()
 
 
 class TrialGraders:
@@ -80,12 +77,9 @@ class TrialGraders:
         self._answers: list[Run] = []
 
     def ask_judge(self, prompt: str) -> Run:
-        judge = self._helpers.judge()
-        session = Session(self._case.id, self._number, [prompt], None, self._case.timeout)
-        try:
-            self._answers.append(judge.send(session))
-        finally:
-            judge.end(session)
+        brief = Brief(TrialKey(self._case.id, self._number), [prompt], None, self._case.timeout)
+        with self._helpers.judge().trial(brief) as dialogue:
+            self._answers.append(dialogue.send(prompt))
         return self._answers[-1]
 
     def call_function(self, function: Any, run: Run, options: dict[str, Any]) -> Any:

@@ -1,18 +1,8 @@
 """Responses that the samples do not show."""
 
 import pytest
+from support.reading import read
 from support.server import completion, sse
-
-from ci_eval.errors import NoResponse
-from ci_eval.formats.reading import Reading
-from ci_eval.syntax.options import read_record
-
-
-def read(response, *sent, **options):
-    reading = read_record(Reading, options)
-    if isinstance(response, tuple):
-        response = reading.decode(response[1].decode(), response[2]["Content-Type"])
-    return reading.finish(reading.read(response, sent or ["q"]))
 
 
 def names(run):
@@ -191,8 +181,8 @@ def test_paths():
     ],
 )
 def test_no_reply(response, options, cause):
-    with pytest.raises(NoResponse, match=cause):
-        read(response, **options)
+    run = read(response, **options)
+    assert run.crashed and run.unread and cause in run.error
 
 
 def test_text_format_and_price():

@@ -2,8 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-
-from ci_eval.formats.reading import Reading
+from support.reading import body, read
 
 SAMPLES = [path for path in sorted(Path(__file__).with_name("samples").glob("*/*")) if ".expected" not in path.name]
 
@@ -12,9 +11,7 @@ SAMPLES = [path for path in sorted(Path(__file__).with_name("samples").glob("*/*
 @pytest.mark.parametrize("newline", ["\n", "\r\n"], ids=["lf", "crlf"])
 def test_sample(path, newline):
     expected = json.loads(path.with_suffix(".expected.json").read_bytes())
-    reading = Reading()
-    response = reading.decode(path.read_text(encoding="utf-8").replace("\n", newline))
-    run = reading.finish(reading.read(response, ["Refund order 123"]))
+    run = read(body(path.read_text(encoding="utf-8").replace("\n", newline)), "Refund order 123")
     calls = [
         {"name": call.name, "arguments": call.arguments, "failed": call.error is not None} for call in run.tool_calls
     ]

@@ -5,6 +5,7 @@ from support.project import manifest
 
 from ci_eval import checks, targets
 from ci_eval import manifest as manifests
+from ci_eval.manifest.fingerprints import gates_hash, input_hash
 
 CHECKS = [
     ({"contains": "a"}, "d8194ebdc20b28afde30"),
@@ -92,7 +93,7 @@ def hashes(project, case, judge=None):
     project.write("prompt.txt", "Be fair.")
     written = manifest({"id": "a", **case}, judge=judge or {"python": "a:b"})
     [suite] = manifests.load([project.write("evals.yaml", written)])
-    return suite.cases[0].input_hash(), suite.cases[0].gates_hash(suite.judge)
+    return input_hash(suite.cases[0]), gates_hash(suite.cases[0], suite.judge)
 
 
 @pytest.mark.parametrize(("check", "pinned"), CHECKS, ids=repr)

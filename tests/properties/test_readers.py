@@ -16,6 +16,7 @@ from ci_eval import manifest as manifests
 from ci_eval.errors import CannotGate
 from ci_eval.manifest import datasets
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
+from ci_eval.manifest.fingerprints import gates_hash, input_hash
 from ci_eval.report import html, junit, markdown, storage, terminal
 from ci_eval.report.redaction import redact
 from ci_eval.syntax import documents
@@ -62,7 +63,7 @@ def load(text):
     else:
         assert suite.cases
         for found in suite.cases:
-            assert any(found.all_checks()) and found.input_hash() and found.gates_hash(suite.judge)
+            assert any(found.all_checks()) and input_hash(found) and gates_hash(found, suite.judge)
 
 
 @given(st.data(), st.sampled_from(TEXTS))

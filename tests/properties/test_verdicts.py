@@ -1,13 +1,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
+from support.reading import graded
 from support.strategies import json_values
 
-from ci_eval.checks import CHECK
-from ci_eval.checks.matching import matches, resembles
-from ci_eval.manifest.suite import Case
+from ci_eval.checks.matching import equal, fit
+from ci_eval.formats.draft import Draft
 from ci_eval.model.results import BLOCKING, CheckResult, Trial
-from ci_eval.model.run import Run, ToolCall
-from ci_eval.trial.grading import grade
+from ci_eval.model.run import Entry, Gap, Run, ToolCall
 from ci_eval.verdicts import rates, rules
 
 RESULTS = st.builds(
@@ -73,11 +72,8 @@ TOOL_CHECKS = st.one_of(
 @given(TOOL_CHECKS, st.lists(st.tuples(CALLS, st.booleans()), max_size=5))
 def test_verdict_on_some_of_the_calls_holds_for_them_all(check, calls):
     def verdict(shown, complete):
-        return grade(
-            Case(inputs=("q",), checks=[CHECK.read(check)]),
-            Run(reply="a", tool_calls=shown, calls_complete=complete),
-            None,
-        ).verdict
+        gaps = [] if complete else [Gap("calls", "Unseen.")]
+        return graded(Draft([*shown, Entry("assistant", "a")], gaps).to_run("q"), check).verdict
 
     partial = verdict(tuple(call for call, seen in calls if seen), False)
     assert partial in ("errored", verdict(tuple(call for call, _ in calls), True))
@@ -85,6 +81,6 @@ def test_verdict_on_some_of_the_calls_holds_for_them_all(check, calls):
 
 @given(json_values(), json_values())
 def test_matching(first, second):
-    assert matches(first, first, extra_keys=False) and resembles(first, first)
-    assert not matches(first, second, extra_keys=False) or matches(second, first, extra_keys=False)
-    assert not matches(first, second, extra_keys=True) or resembles(first, second)
+    assert equal(first, first) and fit(first, first) is True
+    assert equal(first, second) == equal(second, first) == (fit(first, second, extra_keys=False) is True)
+    assert not equal(first, second) or fit(first, second) is True

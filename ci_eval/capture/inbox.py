@@ -1,0 +1,42 @@
+"""Where all that is seen beside a trial's responses arrives, and the one place where it joins them."""
+
+from typing import Any, NamedTuple
+
+from ci_eval.capture.observations import Answered, Chunks, Denied, Observation, Retire
+from ci_eval.formats.draft import Draft
+
+
+class TrialKey(NamedTuple):
+    case: str
+    # From 0.
+    number: int
+
+
+class Inbox:
+    __slots__ = ("_observations", "key")
+
+    def __init__(self, key: TrialKey) -> None:
+        self.key = key
+        self._observations: list[Observation] = []
+
+    def deliver(self, observation: Observation) -> None:
+        """From any thread."""
+        self._observations.append(observation)
+
+    def chunks(self) -> list[Any]:
+        """What a generator has yielded in this turn."""
+        return [chunk for seen in self._observations if isinstance(seen, Chunks) for chunk in seen.value]
+
+    def empty_into(self, draft: Draft) -> None:
+        """At the end of a turn."""
+        if not self._observations:
+            return
+        arrived, self._observations = self._observations, []
+        if events := [seen for seen in arrived if not isinstance(seen, Chunks | Answered | Retire)]:
+            from ci_eval.capture import hooks, merging
+
+            merging.merge(hooks.read(list(events), waiting=draft.status == "waiting"), draft)
+            for denied in events:
+                if isinstance(denied, Denied):
+                    merging.deny(denied.name, denied.id, draft)
+        draft.seconds = next((seen.seconds for seen in arrived if isinstance(seen, Answered)), draft.seconds)

@@ -1,0 +1,88 @@
+"""What hooks, `record_tool_call` and the tool log tell us while a trial runs. `worker.recorder` sends these."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from ci_eval.model.run import Offer
+from ci_eval.text import jsontext
+
+
+class _Observation(Struct, tag_field="kind", tag=str.lower, gc=False):
+    pass
+
+
+class Model(_Observation):
+    """A model's message or response, in a known format."""
+
+    value: Any
+    agent: str | None = None
+
+
+class Start(_Observation):
+    key: str
+    name: str | None = None
+    id: str | None = None
+    arguments: Any = None
+    agent: str | None = None
+
+
+class End(_Observation):
+    key: str
+    value: Any = None
+    failed: bool = False
+
+
+class Pause(_Observation):
+    key: str
+
+
+class Denied(_Observation):
+    name: str
+    id: str | None = None
+
+
+class Manual(_Observation):
+    value: Any
+
+
+class Restart(_Observation):
+    """The framework's run began again, so what its hooks saw is void."""
+
+
+class Offered(_Observation, tag="offer"):
+    tools: Offer
+
+
+class Unseen(_Observation, tag="gap"):
+    reason: str = "A call was recorded that cannot be read."
+    about: list[Literal["calls", "tokens", "text"]] = msgspec.field(default_factory=lambda: ["calls"])
+    waivable: bool = False
+
+
+class Chunks(_Observation):
+    """What a generator has yielded, in case it never finishes."""
+
+    value: list[Any]
+
+
+class Answered(_Observation):
+    """The agent's own time, which ends before the wait for work that it left running."""
+
+    seconds: float
+
+
+class Retire(_Observation):
+    """The worker still has work of this trial, so it must not play another."""
+
+
+Observation = Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Chunks | Answered | Retire
+
+
+def parse(text: str) -> Observation:
+    try:
+        observation: Observation = msgspec.convert(jsontext.parse(text), Observation)
+    except (ValueError, msgspec.ValidationError):
+        return Unseen()
+    return observation

@@ -1,0 +1,110 @@
+"""Checks that read the reply, all that was said, or another value in the run."""
+
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+
+from ci_eval.checks.base import PASS, Check, Graders, Outcome, require_every_call
+from ci_eval.errors import Unsettled
+from ci_eval.model.run import Run
+from ci_eval.syntax.paths import PATH, Lookup
+from ci_eval.syntax.shapes import Invalid
+from ci_eval.text import jsontext
+from ci_eval.text.wording import suggest
+
+_SPOKEN = "reply", "said", "transcript"
+_READABLE = (*_SPOKEN, "input", "metadata", "tool_calls", "status", "error", "usage", "cost", "seconds")
+
+
+def _part_of_run(path: Lookup) -> Lookup:
+    if path.first not in _READABLE:
+        raise Invalid(f'a run has no "{path.first}". {suggest(path.first, _READABLE)}')
+    return path
+
+
+class ValueCheck(Check):
+    of: Annotated[Lookup | None, PATH.then(_part_of_run), "What to read instead, such as said or metadata."] = None
+
+    # A pass stands even if the agent made more calls than we saw.
+    finds: ClassVar[bool] = False
+
+    @property
+    def reads_calls(self) -> bool:
+        return self.of is not None and self.of.first == "tool_calls"
+
+    def examine(self, value: Any) -> Outcome:
+        raise NotImplementedError
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if not self.of:
+            return self.examine(run.reply)
+        return self.settled(run, self.examine(self.subject(run)))
+
+    def subject(self, run: Run) -> Any:
+        if not self.of:
+            return run.reply
+        if found := self.found_in(run):
+            return found[0]
+        if self.reads_calls:
+            require_every_call(run)
+        raise Unsettled(f'The run has nothing at "{self.of.text}".')
+
+    def found_in(self, run: Run) -> list[Any]:
+        """The value at `of`, if there is one."""
+        assert self.of
+        name = self.of.first
+        part = "\n\n".join(run.said) if name == "said" else msgspec.to_builtins(getattr(run, name))
+        part = list(part) if isinstance(part, tuple) else part
+        try:
+            return [self.of.pick({name: jsontext.opened(part) if self.of.query else part}, through_text=True)]
+        except LookupError:
+            return []
+
+    def settled(self, run: Run, outcome: Outcome) -> Outcome:
+        """The outcome, unless calls that we did not see could overturn it."""
+        if self.of and self.reads_calls:
+            one_call = not self.of.many and not self.of.text.endswith("tool_calls")
+            if not one_call and not (self.finds and outcome.passed):
+                require_every_call(run)
+        return outcome
+
+
+class ForbiddingCheck(ValueCheck):
+    """It reads every message or turn, and does not pass on what could not be seen."""
+
+    @property
+    def forbids(self) -> bool:
+        return True
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        values = self._values(run)
+        for value in values:
+            if not (outcome := self.examine(value)).passed:
+                return outcome
+        if self.reads_calls:
+            self._require_arguments(run, values[0])
+        elif not self.of or self.of.first in _SPOKEN:
+            self._require_every_word(run)
+        return PASS
+
+    def _values(self, run: Run) -> list[Any]:
+        if not self.of or self.of.text.removeprefix("$.") == "said":
+            return run.said or [""]
+        if self.reads_calls:
+            return [self.subject(run)]
+        return [value for part in (*run.turns, run) for value in self.found_in(part)] or [self.subject(run)]
+
+    def _require_every_word(self, run: Run) -> None:
+        for gap in run.gaps:
+            if gap.hides_text:
+                raise Unsettled(f"Cannot tell. {gap.reason}")
+            if gap.part is not None and not (outcome := self.examine(gap.part)).passed:
+                raise Unsettled(f"Cannot tell whether this was said to the user. {outcome.message}. {gap.reason}")
+
+    def _require_arguments(self, run: Run, value: Any) -> None:
+        assert self.of
+        require_every_call(run)
+        # A path that names several values passes over the calls that it cannot enter.
+        skips = self.of.many and any(not isinstance(call.arguments, dict) for call in run.tool_calls)
+        if "arguments" in self.of.text and (skips or (value is None and self.of.text.endswith("arguments"))):
+            raise Unsettled("Cannot tell. The arguments of a call were not recorded, or are not a JSON object.")

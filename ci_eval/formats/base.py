@@ -1,0 +1,88 @@
+"""What a format is, and the small conversions that every format needs."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ci_eval.model.run import Offer
+from ci_eval.text import jsontext
+
+if TYPE_CHECKING:
+    from ci_eval.formats.transcript import Transcript
+
+Json = dict[str, Any]
+
+
+class Event(NamedTuple):
+    """One event of a stream. Its data is parsed, if it is a JSON object."""
+
+    name: str
+    data: Any
+
+    @property
+    def is_unnamed(self) -> bool:
+        return self.name in ("", "message")
+
+
+def _not_mine(value: Any, into: "Transcript") -> bool:
+    return False
+
+
+class Format(NamedTuple):
+    """Readers for one format. Each returns False, and touches nothing, for a value that is not its own."""
+
+    response: Callable[[Json, "Transcript"], bool] = _not_mine
+    message: Callable[[Json, "Transcript"], bool] = _not_mine
+    block: Callable[[Json, "Transcript"], bool] = _not_mine
+    stream: Callable[[list[Event], "Transcript"], bool] = _not_mine
+
+
+@functools.lru_cache(maxsize=512)
+def snake(key: str) -> str:
+    return re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", key).lower()
+
+
+def snake_fields(value: Json | None) -> Json:
+    """The fields that are set, whether the wire's camelCase or an SDK's snake_case names them."""
+    return {snake(key): item for key, item in (value or {}).items() if item is not None}
+
+
+def parse_arguments(arguments: Any) -> Any:
+    if not isinstance(arguments, str):
+        return arguments
+    return jsontext.opened(arguments) if arguments.strip() else {}
+
+
+def error_text(error: Any) -> str:
+    if isinstance(error, dict) and isinstance(error.get("message"), str):
+        error = error["message"]
+    return jsontext.as_text(error) if error and error is not True else "failed"
+
+
+def user_texts(value: Any) -> list[str]:
+    """The user messages that an input amounts to. An input may itself be a list of messages."""
+    if isinstance(value, str):
+        return [value]
+    messages = value.get("messages") if isinstance(value, dict) else value
+    if isinstance(messages, list):
+        texts = [m.get("content") for m in messages if isinstance(m, dict) and m.get("role") == "user"]
+        if texts:
+            return [jsontext.as_text(text) for text in texts]
+    return [jsontext.as_text(value)]
+
+
+def read_offer(definitions: Any) -> Offer:
+    """The tools in a list of definitions, as any provider writes them."""
+    offer: Offer = {}
+    for entry in definitions if isinstance(definitions, list) else ():
+        fields = snake_fields(entry) if isinstance(entry, dict) else {}
+        offer |= read_offer(fields.get("function_declarations"))
+        for key in "function", "custom", "tool_spec":
+            if isinstance(fields.get(key), dict):
+                fields = snake_fields(fields[key])
+        if isinstance(fields.get("name"), str):
+            schema = fields.get("parameters") or fields.get("input_schema") or fields.get("parameters_json_schema")
+            properties = schema.get("properties") if isinstance(schema, dict) else None
+            offer[fields["name"]] = list(properties) if isinstance(properties, dict) and properties else None
+    return offer

@@ -1,0 +1,57 @@
+"""The words in which providers and agents say how a run ended."""
+
+import re
+from typing import Any
+
+from ci_eval.model.run import Status
+
+_CALL_REASONS = "tool_use tool_call tool_calls function_call"
+_REASONS: dict[Status, str] = {
+    "completed": f"stop end end_turn stop_sequence completed complete eos eos_token {_CALL_REASONS}",
+    "truncated": "length max_tokens max_output_tokens model_length model_context_window_exceeded pause_turn "
+    "max_messages reasoning_deadline_exceeded",
+    "refused": "refusal content_filter content_filtered guardrail_intervened safety recitation blocklist spii "
+    "prohibited_content image_safety image_prohibited_content image_recitation model_armor",
+}
+_STATUS_OF = {reason: status for status, reasons in _REASONS.items() for reason in reasons.split()}
+_BROKE = (
+    r"error(ed|_\w+)?|(internal|server)_error|fail(ed|ure)?|time_?out|timed_out|aborted|incomplete|false|crashed"
+    r"|cancell?ed|max_\w+|[45]\d\d"
+)
+_FILTERED = (
+    r"""['"](content_filter|content_policy_violation|moderation_blocked|data_inspection_failed)['"]"""
+    r"|ResponsibleAIPolicyViolation|ContentFilter\w*Error|ContentPolicyViolationError|ModelRefusalError"
+    r"|blocked by content filtering policy|Invalid prompt: .{0,200}(safety reasons|usage policy)"
+)
+_REJECTED_CALL = (
+    r"(?i)tool_use_failed|failed_generation|malformed.(function.call|tool.use)|tool.call validation failed"
+    r"|(parse|parsing|invalid|malformed) (the |a )?(tool|function).call|failed to call a function|tool.call.parser"
+    r"|invalid sequence as part of tooluse"
+)
+
+
+def _word(value: Any) -> str:
+    return str(value).strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def status_after(finish_reason: Any) -> Status:
+    """A reason that we do not know is an error."""
+    return _STATUS_OF.get(_word(finish_reason), "error") if finish_reason else "completed"
+
+
+def announces_calls(finish_reason: Any) -> bool:
+    return _word(finish_reason) in _CALL_REASONS.split()
+
+
+def says_it_broke(status: Any) -> bool:
+    """In a response of the agent's own shape, any other `status` may be its own state, such as "approved"."""
+    return status is not None and bool(re.fullmatch(_BROKE, _word(status)))
+
+
+def is_content_filter(error: str) -> bool:
+    return bool(re.search(_FILTERED, error))
+
+
+def is_rejected_call(error: str) -> bool:
+    """Whether a provider's error stands for a call that the model tried to make."""
+    return bool(re.search(_REJECTED_CALL, error))

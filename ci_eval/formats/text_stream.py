@@ -1,0 +1,41 @@
+"""A stream of plain text, a piece in each event."""
+
+from ci_eval.formats import signs
+from ci_eval.formats.base import Event
+from ci_eval.formats.draft import Draft
+from ci_eval.formats.framing import DONE, Stream, error_in, is_broken_json
+from ci_eval.model.run import Entry, Gap
+
+ONLY_TEXT = Gap("calls", "The response is only text, which shows no tool calls.", waivable=True)
+# Servers commonly give these names to the events that carry the reply.
+_NAMES = "token", "text", "delta", "chunk", "content"
+
+
+def carries_reply(event: Event) -> bool:
+    return (event.is_unnamed or event.name in _NAMES) and event.data not in ("", DONE) and not error_in(event)
+
+
+def read(stream: Stream) -> Draft | None:
+    pieces = [event.data for event in stream if carries_reply(event)]
+    if not pieces or not all(isinstance(piece, str) and not _starts_an_object(piece) for piece in pieces):
+        return None
+    draft = Draft([Entry("assistant", "".join(pieces))], [ONLY_TEXT])
+    note_the_rest(stream, draft)
+    return draft
+
+
+def note_the_rest(stream: Stream, draft: Draft) -> None:
+    """What the events around the reply show, in a stream of the agent's own shape."""
+    errors = [error for error in map(error_in, stream) if error]
+    if stream.is_cut:
+        errors.append("The stream ended in the middle of an event.")
+    if errors:
+        draft.fail(errors[0])
+        draft.gaps.append(Gap("calls", "The stream broke off, so it may not show every call."))
+    for event in stream:
+        if not event.is_unnamed:
+            draft.signs += signs.in_foreign_event(event)
+
+
+def _starts_an_object(piece: str) -> bool:
+    return len(piece.strip()) > 1 and is_broken_json(piece)

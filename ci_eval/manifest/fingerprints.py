@@ -1,0 +1,27 @@
+"""How a later run knows a case. Stored baselines hold these, so what goes into them must never change."""
+
+from hashlib import blake2b
+
+from ci_eval.checks.base import Check
+from ci_eval.checks.signatures import encode
+from ci_eval.manifest.suite import Case, Endpoint
+
+
+def input_hash(case: Case) -> str:
+    return _digest(encode([case.inputs, case.context]))
+
+
+def gates_hash(case: Case, judge: Endpoint | None) -> str:
+    scopes = case.checks, *case.turn_checks
+    gates = [b"\n".join(sorted([_signature(c, judge) for c in checks if c.severity == "gate"])) for checks in scopes]
+    return _digest(b"\n\n".join(gates))
+
+
+def _signature(check: Check, judge: Endpoint | None) -> bytes:
+    if check.asks_judge:
+        return b"[%s,%s]" % (check.signature, encode(judge and judge.identity))
+    return b"[%s]" % check.signature
+
+
+def _digest(data: bytes) -> str:
+    return blake2b(data, digest_size=10).hexdigest()

@@ -148,9 +148,9 @@ def _evaluate(agent: Any, input: Any, checks: Checks, judge: Any, context: Any, 
     here = _Here({"calls_complete": vouched}).replacing(agent=Agent(agent, wait), inputs=[input])
     endpoint = None
     if isinstance(judge, dict):
-        endpoint = Endpoint(_read(TARGET, judge).replacing(structured=True), "judge", None, None)
+        endpoint = Endpoint(_read(TARGET, judge).replacing(structured=True))
     elif judge is not None:
-        endpoint = Endpoint(_Here().replacing(agent=Agent(judge, wait)), "judge", None, None)
+        endpoint = Endpoint(_Here().replacing(agent=Agent(judge, wait)))
     with closing(_HelpersHere(here, endpoint, Place(Path(), os.environ, case.timeout))) as helpers:
         graders, connection = TrialGraders(helpers, case, 0), _InProcess(here)
         trial = graders.charge(grade(case, converse(connection, case, 0), graders))

@@ -1,8 +1,29 @@
 """Failures that cross package boundaries, named for what they cost."""
 
+from msgspec import Struct
+
+
+class Located(Struct):
+    """A mistake at a place in a file."""
+
+    file: str
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file}: {self.message}"
+
 
 class CannotGate(Exception):
     """Nothing can be evaluated: a bad manifest, file or baseline, or a target that does not start."""
+
+    def __init__(self, *causes: str | Located) -> None:
+        super().__init__("\n".join(map(str, causes)))
+        self.causes = causes
+
+    @property
+    def problems(self) -> list[Located]:
+        return [cause for cause in self.causes if isinstance(cause, Located) and cause.line]
 
 
 class NoResponse(Exception):

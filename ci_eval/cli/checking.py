@@ -57,7 +57,7 @@ class Checking:
             replay = storage.read(Path(request.replay)) if request.replay else None
             report = evaluation.run(baseline or _read_baseline(request.baselines), replay, progress, _ignore_signals)
         except CannotGate as error:
-            report = unevaluated(str(error))
+            report = unevaluated(error)
         except Interrupted:
             report = unevaluated("Interrupted before any case had finished.")
             report.interrupted = True
@@ -66,7 +66,7 @@ class Checking:
         _ignore_signals()
         progress.clear()
         report.shard, report.directory = request.settings.shard, _directory()
-        report.arguments = [*request.paths, *["--strict"] * request.settings.strict]
+        report.arguments = [*request.paths, "--strict"] if request.settings.strict else list(request.paths)
         return report
 
     def _interrupt(self, number: int, frame: Any) -> None:

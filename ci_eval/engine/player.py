@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ci_eval import limits
 from ci_eval.engine.tally import Tally
-from ci_eval.errors import CannotGate, Unreadable
+from ci_eval.errors import Unreadable
 from ci_eval.formats.draft import Draft
 from ci_eval.manifest.fingerprints import input_hash
 from ci_eval.manifest.suite import Case, Suite
@@ -45,7 +45,7 @@ class Player:
             self._first_crashes.append(run)
         if len(self._first_crashes) == limits.FIRST_TRIALS:
             cause = self._first_crashes[0].error
-            raise CannotGate(f"{self._suite.target.where}: the first {limits.FIRST_TRIALS} trials all crashed. {cause}")
+            raise self._suite.target.failure(f"the first {limits.FIRST_TRIALS} trials all crashed. {cause}")
         return trial
 
     def _stored(self, case: Case, number: int) -> Run:

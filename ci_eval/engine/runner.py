@@ -61,7 +61,7 @@ class Evaluation:
             gate = Gate(len(_compared(self.selected)), settings.shard[1] if settings.shard else 1)
         plan = Plan(gate, as_baseline=settings.as_baseline, all_trials=settings.all_trials)
         active = [tally for tally in self.mine if not tally.case.skip]
-        error, interrupted = None, False
+        error, problems, interrupted = None, [], False
         try:
             if all(tally.case.skip for tally in self.selected):
                 raise CannotGate("Every selected case is skipped, so nothing was checked.")
@@ -70,7 +70,7 @@ class Evaluation:
             finally:
                 on_end()
         except CannotGate as failure:
-            error = str(failure)
+            error, problems = str(failure), failure.problems
         except Interrupted:
             finished = sum(not plan.wanted(tally) for tally in active)
             error, interrupted = f"Interrupted after {finished:,} of {count(len(active), 'case')}.", True
@@ -84,6 +84,7 @@ class Evaluation:
             version=VERSION,
             passed=not error and not any(case.verdict in BLOCKING for case in cases),
             error=error,
+            problems=problems,
             name=", ".join(dict.fromkeys(suite.name for suite in self.suites if suite.name)) or None,
             interrupted=interrupted,
             replayed=replay is not None,
@@ -131,7 +132,7 @@ class Evaluation:
         comparison.not_selected = [t.case.id for t in self.everything if t.before and t not in selected]
         comparison.still_failing = [case.id for case in cases if case.change == "still_failing"]
         if gate and (compared := [tally for tally in _compared(self.mine) if tally.trials]):
-            comparison.cases, comparison.dropped = len(compared), bool(gate.drop)
+            comparison.cases, comparison.dropped = len(compared), gate.dropped
             comparison.before, comparison.after = gate.rates(compared)
         else:
             pairs = [(case.before, case) for case in cases if case.before and case.trials and case.change != "edited"]
@@ -167,7 +168,7 @@ def _result(tally: Tally, ruling: Ruling) -> CaseResult:
         gates_hash=gates_hash,
         description=case.description,
         tags=case.tags,
-        row=case.row,
+        row=f"{case.row[0]}:{case.row[1]}" if case.row else None,
         before=tally.before,
         change=baselines.change(tally, verdict),
     )

@@ -57,6 +57,8 @@ def parse_arguments(arguments: Any) -> Any:
 def error_text(error: Any) -> str:
     if isinstance(error, dict) and isinstance(error.get("message"), str):
         error = error["message"]
+    elif isinstance(error, dict) and isinstance(error.get("content"), list):  # from an MCP server
+        error = "".join(str(part.get("text", "")) for part in error["content"] if isinstance(part, dict)) or error
     return jsontext.as_text(error) if error and error is not True else "failed"
 
 

@@ -65,7 +65,7 @@ def server_sent(text: str) -> Stream:
 
 def _opened(data: str) -> Any:
     """In a stream of text, "[1]" is a citation."""
-    value = jsontext.opened(data)
+    value = jsontext.opened(data, jsontext.UNAMBIGUOUS)
     is_json = isinstance(value, dict) or (isinstance(value, list) and any(isinstance(item, dict) for item in value))
     return value if is_json else data
 
@@ -75,7 +75,7 @@ def from_values(values: list[Any]) -> Stream:
 
 
 def json_lines(text: str) -> Stream:
-    return from_values([jsontext.opened(line) for line in text.split("\n") if line.strip()])
+    return from_values([_opened(line) for line in text.split("\n") if line.strip()])
 
 
 def _json_sequence(text: str) -> Stream | None:
@@ -91,7 +91,7 @@ def _json_sequence(text: str) -> Stream | None:
         start = space.match(text, end).end()  # type: ignore[union-attr]
     if len(pieces) < 2:
         return None
-    return from_values([*map(jsontext.opened, pieces), *filter(None, [text[start:]])])
+    return from_values([*map(_opened, pieces), *filter(None, [text[start:]])])
 
 
 def objects(events: list[Event]) -> list[Json]:
@@ -110,4 +110,6 @@ def is_broken_json(text: str) -> bool:
     if text.lstrip()[:1] not in ("{", "["):
         return False
     start = "".join(text[:200].split())
-    return (start.startswith(('{"', "[{")) or start in ("{", "[")) and isinstance(jsontext.opened(text), str)
+    return (start.startswith(('{"', "[{")) or start in ("{", "[")) and isinstance(
+        jsontext.opened(text, jsontext.UNAMBIGUOUS), str
+    )

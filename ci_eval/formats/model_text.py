@@ -15,7 +15,7 @@ _MARKED = (
 # These are calls only if they name a tool on offer.
 _UNMARKED = (
     rf"""["'](?:name|tool|tool_name|function|action|recipient_name)["']\s*:\s*["']{_NAME}["']"""
-    rf"""|^\s*Action:\s*{_NAME}|(?<![\w.\-]){_NAME}\((?=\s*(?:\w+\s*=|[{{"'\d]))|^\W{{0,3}}{_NAME}(?:\(\)\W*$|\s*\{{")"""
+    rf"""|^\s*Action:\s*{_NAME}|(?<![\w.\-]){_NAME}\((?=\s*(?:\w+\s*=|[{{"'\d]))|^\W{{0,3}}{_NAME}(?=\(\)\W*$|\s*\{{")"""
     rf"""|<{_NAME}[\s>]"""
 )
 
@@ -38,7 +38,8 @@ def unmarked_calls(text: str, offered: Collection[str]) -> list[str]:
     """The tools on offer that this text seems to call. Merely mentioning one is no call."""
     if not any(name in text for name in offered):
         return []
-    return [name for name in _names(_UNMARKED, text) if name in offered or name.rpartition(".")[2] in offered]
+    names = (name if name in offered else name.rpartition(".")[2] for name in _names(_UNMARKED, text))
+    return [name for name in names if name in offered]
 
 
 def _names(pattern: str, text: str) -> Iterator[str]:

@@ -58,10 +58,10 @@ class Reading(NamedTuple):
             raise Unreadable(f"The response is an HTML page: {quote(body, 200)}. {_NAME_THE_REPLY}")
         if start.startswith(("{", "[")) or ("json" in media_type and start.startswith(('"', "null"))):
             try:
-                return jsontext.parse(body)
+                return jsontext.parse(body, jsontext.UNAMBIGUOUS)
             except ValueError as error:
                 # Prose may start with a bracket. Broken JSON must not be mistaken for prose.
-                if isinstance(error, jsontext.TooDeep) or ("json" in media_type and start[0] != "n"):
+                if isinstance(error, jsontext.Unsafe) or ("json" in media_type and start[0] != "n"):
                     raise Unreadable(f"The response is not valid JSON ({error}): {quote(body, 200)}") from None
         return body
 

@@ -33,7 +33,7 @@ def data_stream(text: str) -> Stream | None:
 def _event(line: str) -> Json | str:
     code, _, text = line.partition(":")
     try:
-        value: Any = jsontext.parse(text)
+        value: Any = jsontext.parse(text, jsontext.UNAMBIGUOUS)
     except ValueError:
         return line
     if code in _TEXTS:

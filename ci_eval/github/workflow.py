@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 
 import click
 
@@ -31,9 +30,9 @@ def annotate(report: Report) -> None:
     def place(file: str) -> str:
         return posixpath.normpath(posixpath.join(report.directory, file))
 
-    located = re.findall(r"(?m)^(\S[^:\n]*):(\d+): (.+)$", report.error or "")[:_MOST_ANNOTATIONS]
-    for file, line, message in located:
-        say("error", message, file=place(file), line=line, title="ci-eval")
+    located = report.problems[:_MOST_ANNOTATIONS]
+    for problem in located:
+        say("error", problem.message, file=place(problem.file), line=problem.line, title="ci-eval")
     if report.error and not located:
         say("error", report.error, title="ci-eval")
     room = {"error": _MOST_ANNOTATIONS - len(located), "warning": _MOST_ANNOTATIONS}

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate
+from ci_eval.errors import CannotGate, Located
 from ci_eval.manifest import environment
 from ci_eval.manifest.cases import CaseReader
 from ci_eval.manifest.definitions import ManifestKeys
-from ci_eval.manifest.problems import Problems, joined
+from ci_eval.manifest.problems import Problems, refusal
 from ci_eval.manifest.suite import Case, Endpoint, Suite
 from ci_eval.syntax import documents, shapes
 from ci_eval.syntax.options import read_partly
@@ -50,8 +50,9 @@ def _manifests_in(top: Path) -> Iterator[Path]:
 
 def load(paths: Sequence[Path]) -> list[Suite]:
     """Raises CannotGate with every mistake in all of them."""
-    suites, messages = [], []
-    ids: dict[str, str] = {}
+    suites: list[Suite] = []
+    causes: list[str | Located] = []
+    ids: dict[str, tuple[str, int]] = {}
     for path in paths:
         problems = Problems(files.shown(path))
         token = shapes.folder.set(path.parent)
@@ -61,16 +62,16 @@ def load(paths: Sequence[Path]) -> list[Suite]:
         except Invalid as error:
             problems.add(error.problems)
         except CannotGate as error:
-            messages.append(str(error))
+            causes += error.causes
         finally:
             shapes.folder.reset(token)
-        messages += problems.messages()
-    if messages:
-        raise CannotGate(joined(messages))
+        causes += problems.causes()
+    if causes:
+        raise refusal(causes)
     return suites
 
 
-def _load(path: Path, problems: Problems, ids: dict[str, str]) -> Suite | None:
+def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Suite | None:
     found: list[Problem] = []
     document = documents.load(path, found)
     if document is None:
@@ -85,16 +86,17 @@ def _load(path: Path, problems: Problems, ids: dict[str, str]) -> Suite | None:
     reader, cases = CaseReader(keys, problems), list[Case]()
     for index, node in enumerate(entries := keys.given.get("cases", ())):
         for case in reader.cases(node, line_of(entries, index) or 1):
-            place = case.row or f"{problems.file}:{case.line}"
+            place = case.row or (problems.file, case.line)
             if case.id in ids:
-                repeat = [Problem(case.line, f"the id {quote(case.id)} is already used at {ids[case.id]}")]
+                file, line = ids[case.id]
+                repeat = [Problem(case.line, f"the id {quote(case.id)} is already used at {file}:{line}")]
                 problems.add_row(case.row, repeat) if case.row else problems.add(repeat)
             ids.setdefault(case.id, place)
             cases.append(case)
         if len(ids) > limits.CASES:
             raise Invalid(Problem(line_of(entries, index), f"more cases than the limit of {limits.CASES:,}"))
     if problems.count and target and target.unset:
-        raise CannotGate(target.unset)
+        raise CannotGate(*target.unset)
     if not target:
         return None
     return Suite(keys.name, problems.file, path.parent, agents_variables, target, judge, keys.concurrency, cases)
@@ -118,5 +120,5 @@ def _endpoint(document: Any, key: str, variables: dict[str, str], problems: Prob
     if key == "judge":
         # Its answer is a JSON object of no provider's shape.
         target = target.replacing(structured=True)
-    missing = "\n".join(f"{problems.file}:{problem.line}: {key}: {problem}" for problem in unset)
-    return Endpoint(target, f"{problems.file}:{line}", missing or None, identity)
+    missing = tuple(Located(problems.file, problem.line, f"{key}: {problem}") for problem in unset)
+    return Endpoint(target, problems.file, line, missing, identity)

@@ -8,7 +8,7 @@ from ci_eval.checks.base import Check
 from ci_eval.errors import CannotGate
 from ci_eval.manifest import rows
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
-from ci_eval.manifest.problems import Problems
+from ci_eval.manifest.problems import Problems, RowPlace
 from ci_eval.manifest.suite import Case, Rows
 from ci_eval.syntax.options import fields, is_mistyped, read_partly
 from ci_eval.syntax.shapes import Invalid, Problem, line_of
@@ -50,7 +50,7 @@ class CaseReader:
         except Invalid as error:
             self.problems.add(error.at(line))
         except CannotGate as error:
-            self.problems.add_located(str(error), line)
+            self.problems.add_elsewhere(error, line)
 
     def _rows(self, entry: "_Entry", *, sound: bool) -> Iterator[Case]:
         from ci_eval.manifest import datasets
@@ -64,9 +64,9 @@ class CaseReader:
         group = Rows(entry.keys.row_pass_rate, len(table)) if entry.keys.row_pass_rate else None
         for number, (line, cells) in enumerate(table if sound else [], 1):
             try:
-                yield entry.case(cells, number, f"{name}:{line}", group)
+                yield entry.case(cells, number, (name, line), group)
             except Invalid as error:
-                self.problems.add_row(f"{name}:{line}", error.at(entry.line))
+                self.problems.add_row((name, line), error.at(entry.line))
 
     def slots(self, nodes: Any, columns: rows.Columns | None) -> list[_Slot]:
         slots = []
@@ -126,7 +126,9 @@ class _Entry:
         except Invalid as error:
             raise Invalid(*error.at(line_of(node, key), key)) from None
 
-    def case(self, cells: dict[str, Any], number: int = 0, row: str | None = None, group: Rows | None = None) -> Case:
+    def case(
+        self, cells: dict[str, Any], number: int = 0, row: RowPlace | None = None, group: Rows | None = None
+    ) -> Case:
         """`number` counts a dataset's rows from 1."""
         values, problems = dict(self.values), list[Problem]()
         for key, fill in self.fills.items():

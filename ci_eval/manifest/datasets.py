@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate
+from ci_eval.errors import CannotGate, Located
 from ci_eval.syntax import documents
 from ci_eval.syntax.paths import Lookup
 from ci_eval.syntax.shapes import Bare, plain
@@ -41,8 +41,8 @@ def _refuse(path: Path, line: int | None, message: str) -> NoReturn:
     raise CannotGate(_located(path, line, message))
 
 
-def _located(path: Path, line: int | None, message: str) -> str:
-    return f"{files.shown(path)}{f':{line}' if line else ''}: {message}"
+def _located(path: Path, line: int | None, message: str) -> Located:
+    return Located(files.shown(path), line, message)
 
 
 def _fold(name: str) -> str:
@@ -64,11 +64,12 @@ def _table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
     csv.field_size_limit(limits.FILE_BYTES)
     delimiter, start, names = _header(path, lines, columns)
     places = {column: _match(column, names) for column in columns}
-    problems = [_no_column(column, names) for column, found in places.items() if not found]
-    problems += [f'two columns are named "{column}"' for column, found in places.items() if len(found) > 1]
-    if problems:
-        raise CannotGate("\n".join(_located(path, start, problem) for problem in problems))
+    mistakes = [_no_column(column, names) for column, found in places.items() if not found]
+    mistakes += [f'two columns are named "{column}"' for column, found in places.items() if len(found) > 1]
+    if mistakes:
+        raise CannotGate(*(_located(path, start, mistake) for mistake in mistakes))
 
+    problems = []
     width = max(index for index, name in enumerate(names) if name.strip()) + 1
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line = start + 1
@@ -87,7 +88,7 @@ def _table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
             _located(path, line, f'a quote is misplaced or not closed ({error}). Inside quotes, write "" for one.')
         )
     if problems:
-        raise CannotGate("\n".join(problems))
+        raise CannotGate(*problems)
 
 
 def _cell(cells: list[str], index: int, source: str) -> str:
@@ -135,7 +136,7 @@ def _objects(path: Path, items: list[tuple[int, Any]], columns: Sequence[str]) -
     spellings = {c: sorted((n for n in names if _fold(n) == _fold(c)), key=lambda n: n != c) for c in columns}
     paths = {c: Lookup(c) for c in columns if not spellings[c] and c.partition(".")[0] in keys}
     if items and (absent := [c for c in columns if not spellings[c] and c not in paths]):
-        raise CannotGate("\n".join(_located(path, items[0][0], _no_column(column, names)) for column in absent))
+        raise CannotGate(*(_located(path, items[0][0], _no_column(column, names)) for column in absent))
     for line, item in items:
         cells = {c: item[name] for c, found in spellings.items() for name in reversed(found) if name in item}
         yield line, cells | {c: value for c, lookup in paths.items() for value in lookup.find(item)}

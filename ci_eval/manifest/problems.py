@@ -2,48 +2,54 @@
 
 from collections.abc import Iterable
 
+from ci_eval.errors import CannotGate, Located
 from ci_eval.syntax.shapes import Problem
+from ci_eval.text.wording import listed
 
 _MOST = 100
+# A dataset's file, and a line in it.
+RowPlace = tuple[str, int]
 
 
 class Problems:
     def __init__(self, file: str) -> None:
         self.file = file
         self.count = 0
-        self._lines: dict[str, int] = {}
-        self._rows: dict[Problem, list[str]] = {}
+        # Each under its text, with the manifest's line that it is sorted by.
+        self._found: dict[str, tuple[int, str | Located]] = {}
+        self._rows: dict[Problem, list[RowPlace]] = {}
 
     def add(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
-            self.count += 1
-            self._lines[f"{self.file}:{problem.line or 1}: {problem}"] = problem.line or 1
+            self._add(problem.line or 1, Located(self.file, problem.line or 1, str(problem)))
 
-    def add_located(self, text: str, line: int) -> None:
-        """Messages that name a place in another file, which this line refers to."""
+    def add_elsewhere(self, error: CannotGate, line: int) -> None:
+        """Mistakes in another file, which this line refers to."""
+        used = f" (used at {self.file}:{line})"
+        for cause in error.causes:
+            self._add(
+                line, cause + used if isinstance(cause, str) else Located(cause.file, cause.line, cause.message + used)
+            )
+
+    def _add(self, line: int, cause: str | Located) -> None:
         self.count += 1
-        self._lines |= {f"{message} (used at {self.file}:{line})": line for message in text.split("\n")}
+        self._found[str(cause)] = line, cause
 
-    def add_row(self, row: str, problems: Iterable[Problem]) -> None:
+    def add_row(self, row: RowPlace, problems: Iterable[Problem]) -> None:
         for problem in problems:
             self.count += 1
             self._rows.setdefault(problem, []).append(row)
 
-    def messages(self) -> list[str]:
-        lines = dict(self._lines)
-        for problem, rows in self._rows.items():
-            others = f", and on lines {_line_numbers(rows[1:])}" if rows[1:] else ""
+    def causes(self) -> list[str | Located]:
+        found = list(self._found.values())
+        for problem, (first, *rest) in self._rows.items():
+            others = f", and on lines {listed(str(line) for _, line in rest)}" if rest else ""
             hint = '. To read a cell as JSON, write "{{ column | json }}"' if problem.wants_other_type else ""
-            lines[f"{rows[0]}: {problem}{hint} (used at {self.file}:{problem.line}{others})"] = problem.line or 1
-        return sorted(lines, key=lines.__getitem__)
+            message = f"{problem}{hint} (used at {self.file}:{problem.line}{others})"
+            found.append((problem.line or 1, Located(*first, message)))
+        return [cause for _, cause in sorted(found, key=lambda pair: pair[0])]
 
 
-def _line_numbers(rows: list[str]) -> str:
-    return ", ".join(row.rpartition(":")[2] for row in rows[:10]) + (
-        f" and {len(rows) - 10:,} more" if rows[10:] else ""
-    )
-
-
-def joined(messages: list[str]) -> str:
-    more = [f"and {len(messages) - _MOST:,} more"] if len(messages) > _MOST else []
-    return "\n".join(messages[:_MOST] + more)
+def refusal(causes: list[str | Located]) -> CannotGate:
+    more = [f"and {len(causes) - _MOST:,} more"] if len(causes) > _MOST else []
+    return CannotGate(*causes[:_MOST], *more)

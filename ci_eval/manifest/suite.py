@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ci_eval.checks.base import Check
+from ci_eval.errors import CannotGate, Located
 from ci_eval.targets.base import Target
 
 
@@ -15,11 +16,15 @@ class Endpoint(Struct, frozen=True):
     """The target or the judge."""
 
     target: Target
-    where: str
+    file: str = ""
+    line: int | None = None
     # Why it cannot start: variables that are not set. That matters only once it is needed.
-    unset: str | None
+    unset: tuple[Located, ...] = ()
     # What makes this judge the same as another.
-    identity: Any
+    identity: Any = None
+
+    def failure(self, message: str) -> CannotGate:
+        return CannotGate(Located(self.file, self.line, message) if self.file else message)
 
 
 class Suite(Struct, frozen=True, eq=False):
@@ -54,7 +59,8 @@ class Case(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     description: str | None = None
     skip: str | None = None
     line: int = 0
-    row: str | None = None
+    # The dataset's file, and the line in it.
+    row: tuple[str, int] | None = None
     rows: Rows | None = None
 
     def all_checks(self) -> Iterator[Check]:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct
 
 from ci_eval import limits
+from ci_eval.errors import CannotGate, Located
 from ci_eval.model.run import Count, Run, Usage
 
 VERSION = 1
@@ -167,6 +168,8 @@ class Report(Struct, kw_only=True):
     version: int
     passed: bool
     error: str | None = None
+    # The parts of `error` that are about a line of a file.
+    problems: list[Located] = []
     name: str | None = None
     interrupted: bool = False
     replayed: bool = False
@@ -186,5 +189,8 @@ class Report(Struct, kw_only=True):
     cases: list[CaseResult]
 
 
-def unevaluated(error: str) -> Report:
-    return Report(version=VERSION, passed=False, error=error, summary=summarise([], 0), cases=[])
+def unevaluated(error: str | CannotGate) -> Report:
+    problems = error.problems if isinstance(error, CannotGate) else []
+    return Report(
+        version=VERSION, passed=False, error=str(error), problems=problems, summary=summarise([], 0), cases=[]
+    )

@@ -11,7 +11,7 @@ from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, count
 
 
-def headline(report: Report) -> str:
+def verdict(report: Report) -> str:
     """Holds no text of the user's or the agent's."""
     summary, comparison = report.summary, report.comparison
     total = count(len(report.cases) - summary.skipped, "case")
@@ -29,12 +29,23 @@ def headline(report: Report) -> str:
     if comparison:
         extras += [(len(comparison.removed), "removed"), (sum(c.change == "edited" for c in report.cases), "edited")]
     details = [f"{number:,} {word}" for number, word in extras if number]
-    details += ["agent not run"] * report.replayed + ["recorded as a baseline"] * (report.as_baseline and report.passed)
+    if report.replayed:
+        details.append("agent not run")
+    if report.as_baseline and report.passed:
+        details.append("recorded as a baseline")
     details += [f"shard {report.shard[0]} of {report.shard[1]}"] if report.shard else []
-    text += f" ({', '.join(details)})" if details else ""
+    return f"{text} ({', '.join(details)})" if details else text
+
+
+def advice(report: Report) -> str | None:
+    """What to say right after the verdict."""
     if report.lacks_baseline and not report.error:
-        text += ". Nothing is excused, as no baseline was found: record one with --as-baseline"
-    return text
+        return "Nothing is excused, as no baseline was found"
+    return None
+
+
+def headline(report: Report) -> str:
+    return ". ".join(filter(None, [verdict(report), advice(report)]))
 
 
 def trend(report: Report) -> str | None:
@@ -122,7 +133,9 @@ def findings(trial: Trial | None) -> list[Finding]:
 
 
 def title(check: CheckResult) -> str:
-    notes = [f"turn {check.turn}"] * bool(check.turn) + ["soft"] * (check.severity == "soft")
+    notes = [f"turn {check.turn}"] if check.turn else []
+    if check.severity == "soft":
+        notes.append("soft")
     return check.title + (f" ({', '.join(notes)})" if notes else "")
 
 
@@ -143,6 +156,11 @@ def call_text(call: ToolCall, length: int) -> str:
 def shortened(text: str, length: int) -> str:
     """For text that has been masked already."""
     return text if len(text) <= length else text[:length].rstrip() + "…"
+
+
+def said_earlier(run: Run) -> list[str]:
+    """What the agent said on the way to its reply."""
+    return [text for turn in run.each_turn for text in (turn.said[:-1] if turn.reply else turn.said)]
 
 
 def no_calls(run: Run) -> str:
@@ -232,6 +250,6 @@ def rerun_command(report: Report, most: int = 10) -> str | None:
     globs = [
         re.sub(r"[\[#]|(?<=:):", "?", "".join(c if c.isprintable() else "?" for c in name)) for name in blocking[:most]
     ]
-    filters = [word for glob in globs for word in ("--filter", glob[:200] + "*" * (len(glob) > 200))]
+    filters = [word for glob in globs for word in ("--filter", glob if len(glob) <= 200 else glob[:200] + "*")]
     remark = f"  # the first {most} of {len(blocking):,}" if blocking[most:] else ""
     return shlex.join(["ci-eval", "check", *report.arguments, *filters]) + remark

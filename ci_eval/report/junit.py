@@ -33,7 +33,8 @@ def render(report: Report) -> str:
 def _test_case(case: CaseResult) -> junit_xml.TestCase:
     trial = case.telling_trial
     found = [f"{finding.title}: {finding.message}" for finding in digest.findings(trial)]
-    lines = [case.reason] * (case.verdict != "passed") + found + digest.remarks(trial)
+    lines = [] if case.verdict == "passed" else [case.reason]
+    lines += found + digest.remarks(trial)
     for turn in trial.run.each_turn if trial and case.verdict in BLOCKING else ():
         calls = ", ".join(digest.call_text(call, 200) for call in turn.tool_calls[:50]) or digest.no_calls(turn)
         lines += [

@@ -28,8 +28,8 @@ def render(report: Report, *, limit: int = 1_000_000, footer: str = "") -> str:
 
 def _headline(report: Report) -> str:
     mark = "❌" if not report.passed else "✅" if report.has_gates and not report.lacks_baseline else "⚠️"
-    verdict, _, advice = digest.headline(report).partition(". ")
-    return f"### {mark} {verdict}" + (f"\n{advice.replace('--as-baseline', '`--as-baseline`')}." if advice else "")
+    advice = digest.advice(report)
+    return f"### {mark} {digest.verdict(report)}" + (f"\n{advice}." if advice else "")
 
 
 def _folded(summary: str, *parts: str) -> str:
@@ -76,7 +76,8 @@ class _Page:
 
     def ids(self, ids: Sequence[str]) -> str:
         most = min(self.rows, 30)
-        return ", ".join([self.code(name) for name in ids[:most]] + [f"{len(ids) - most:,} more"] * (len(ids) > most))
+        more = [f"{len(ids) - most:,} more"] if len(ids) > most else []
+        return ", ".join([*map(self.code, ids[:most]), *more])
 
     def failures(self, title: str, cases: list[CaseResult]) -> list[str]:
         """A few cases in full. Of many, a table comes first, since it can be taken in at a glance."""
@@ -110,23 +111,19 @@ class _Page:
             found = [finding for finding in found if finding.blocks] or found
             # Where one trial alone decided, what it found says more than the reason.
             says_more = found and len(case.trials) == 1 and not case.before and trial and trial.verdict == case.verdict
-            lines = [] if says_more else [self.reason(case)]
+            lines = [] if says_more else [self.prose(case.reason)]
             lines += [self.finding(finding, 0.4) for finding in found[:3]]
             lines += [self.code(remark) for remark in digest.remarks(trial)[:3] if case.verdict not in BLOCKING]
             rows.append([self.code(case.id, 0.5), "<br>".join(lines)])
         # The padding keeps short ids on one line.
         return table(["Case" + "&emsp;" * 3, "What happened"], rows) if rows else ""
 
-    def reason(self, case: CaseResult) -> str:
-        """A fall across the suite is said once, at the top."""
-        return self.prose(case.reason.partition(", and the pass rate fell")[0])
-
     def finding(self, finding: digest.Finding, share: float) -> str:
         return f"{'❌' if finding.blocks else '⚠️'} {self.code(finding.title + ': ' + finding.message, share)}"
 
     def evidence(self, case: CaseResult) -> str:
         trial = case.telling_trial
-        lines = [f"**{self.code(case.id)}**: {self.reason(case)}"]
+        lines = [f"**{self.code(case.id)}**: {self.prose(case.reason)}"]
         lines += [self.prose(case.description)] if case.description else []
         points = [f"- {self.finding(finding, 1.5)}" for finding in digest.findings(trial)[:8]]
         points += [f"- {self.code(remark)}" for remark in digest.remarks(trial)[:4]]
@@ -137,10 +134,13 @@ class _Page:
         is_brief = all(len(run.tool_calls) <= 5 for run in runs)
         replies, calls = [self.code(run.reply) for run in runs], [self.calls(run, in_full=is_brief) for run in runs]
         points.append(f"- Input: {inputs}")
+        points += [f"- Said on the way: {self.code(text)}" for text in digest.said_earlier(trial.run)[-3:]]
         if case.before:
             compared = table(["", "Base branch", "Here"], [["Reply", *replies], ["Tool calls", *calls]])
             return "\n\n".join(["<br>".join(lines), "\n".join(points), compared])
-        points += [f"- Reply: {replies[0]}"] * (not trial.run.crashed) + [f"- Tool calls: {calls[0]}"]
+        if trial.run.reply or not trial.run.crashed:
+            points.append(f"- Reply: {replies[0]}")
+        points.append(f"- Tool calls: {calls[0]}")
         return "\n\n".join(["<br>".join(lines), "\n".join(points)])
 
     def calls(self, run: Run, *, in_full: bool) -> str:

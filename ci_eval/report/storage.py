@@ -68,6 +68,7 @@ def merge(reports: Sequence[Report]) -> Report:
         and not errors
         and not any(c.verdict in BLOCKING for c in cases),
         error="\n".join(dict.fromkeys(errors)) or None,
+        problems=list({str(problem): problem for report in reports for problem in report.problems}.values()),
         name=", ".join(dict.fromkeys(report.name for report in reports if report.name)) or None,
         notes=list(dict.fromkeys(note for report in reports for note in report.notes)),
         shard=None,

@@ -65,11 +65,16 @@ class _Page:
                 )
 
     def answer(self, run: Run, **style: Any) -> None:
-        if not run.crashed:
+        for text in digest.said_earlier(run)[-self.most :]:
+            self.field("said", text, **style)
+        if run.reply or not run.crashed:
             self.field("reply", run.reply, **style)
         calls = [one_line(digest.call_text(call, self.width // 4)) for call in run.tool_calls[: self.most]]
-        calls += [f"and {len(run.tool_calls) - self.most:,} more"] * (len(run.tool_calls) > self.most)
-        for index, call in enumerate(calls or [digest.no_calls(run)] * (not run.crashed)):
+        if len(run.tool_calls) > self.most:
+            calls.append(f"and {len(run.tool_calls) - self.most:,} more")
+        if not calls and not run.crashed:
+            calls.append(digest.no_calls(run))
+        for index, call in enumerate(calls):
             self.add(f"    {'' if index else 'calls:':<8} {call}", **style)
 
     def section(self, title: str, cases: list[CaseResult], *, evidence: bool = False) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate
+from ci_eval.errors import CannotGate, Located
 from ci_eval.syntax.shapes import Bare, Invalid, Map, Problem, Seq
 from ci_eval.system import files
 from ci_eval.text import jsontext
@@ -38,7 +38,7 @@ def load(path: Path, problems: list[Problem] | None = None) -> Any:
     if problems is not None:
         problems += found
     elif found:
-        raise CannotGate("\n".join(f"{files.shown(path)}:{problem.line}: {problem}" for problem in found))
+        raise CannotGate(*(Located(files.shown(path), problem.line, str(problem)) for problem in found))
     return document
 
 
@@ -88,16 +88,16 @@ def json_lines(path: Path, decoder: json.JSONDecoder = jsontext.LENIENT) -> list
                 if isinstance(error, json.JSONDecodeError)
                 else error
             )
-            problems.append(f"{files.shown(path)}:{line}: not valid JSON: {cause}")
+            problems.append(Located(files.shown(path), line, f"not valid JSON: {cause}"))
             if text.strip() in ("[", "{"):
-                problems[-1] += ". A JSONL file has one whole object on each line."
+                problems[-1].message += ". A JSONL file has one whole object on each line."
                 break
         if len(problems) >= 20:
             break
         if len(values) > limits.LINES:
             raise CannotGate(f"{files.shown(path)}: more lines than the limit of {limits.LINES:,}")
     if problems:
-        raise CannotGate("\n".join(problems))
+        raise CannotGate(*problems)
     return values
 
 

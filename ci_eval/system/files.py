@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate
+from ci_eval.errors import CannotGate, Located
 
 
 def shown(path: Path) -> str:
@@ -38,9 +38,8 @@ def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise CannotGate(
-            f'{shown(path)}:{line}: not UTF-8 text. Save the file as UTF-8 (in a spreadsheet: "CSV UTF-8").'
-        ) from None
+        cause = 'not UTF-8 text. Save the file as UTF-8 (in a spreadsheet: "CSV UTF-8").'
+        raise CannotGate(Located(shown(path), line, cause)) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

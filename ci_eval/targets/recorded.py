@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.errors import CannotGate, Located, NoResponse
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.reading import Turn
 from ci_eval.syntax import documents
@@ -28,9 +28,9 @@ class _Recording(Connection):
     def __init__(self, target: Recorded) -> None:
         self.target, self._name = target, files.shown(target.value)
         self._lines: dict[str, list[Any]] = {}
-        for line, response in documents.json_lines(target.value):
+        for line, response in documents.json_lines(target.value, jsontext.UNAMBIGUOUS):
             if not isinstance(response, dict) or response.get("id") is None:
-                raise CannotGate(f'{self._name}:{line}: expected an object with an "id"')
+                raise CannotGate(Located(self._name, line, 'expected an object with an "id"'))
             self._lines.setdefault(jsontext.as_text(response.pop("id")), []).append(response)
         if not self._lines:
             raise CannotGate(f"{self._name}: holds no responses")

@@ -8,7 +8,11 @@ from typing import Any
 from ci_eval import limits
 
 
-class TooDeep(ValueError):
+class Unsafe(ValueError):
+    """It is JSON, but reading it would cost too much or lose part of it."""
+
+
+class TooDeep(Unsafe):
     def __init__(self) -> None:
         super().__init__(f"nested more than {limits.NESTING} levels deep")
 
@@ -17,6 +21,17 @@ def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not a JSON value")
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for key, value in pairs:
+            if value and value != found[key]:
+                raise Unsafe(f"the key {json.dumps(key[:80])} is repeated, with another value")
+    return found
+
+
+# For responses, in which a repeated key could hide a message or a call.
+UNAMBIGUOUS = json.JSONDecoder(object_pairs_hook=_without_repeats)
 LENIENT = json.JSONDecoder()
 STRICT = json.JSONDecoder(parse_constant=_refuse)
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
@@ -47,11 +62,11 @@ def _check_depth(value: Any) -> None:
     raise TooDeep
 
 
-def opened(value: Any) -> Any:
+def opened(value: Any, decoder: json.JSONDecoder = LENIENT) -> Any:
     """Text that holds a JSON object or list becomes it. Anything else stays as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         try:
-            return parse(value)
+            return parse(value, decoder)
         except ValueError:
             pass
     return value

@@ -15,11 +15,11 @@ from ci_eval.targets.python import Python
 
 def connect(endpoint: Endpoint, place: Place) -> Connection:
     if endpoint.unset:
-        raise CannotGate(endpoint.unset)
+        raise CannotGate(*endpoint.unset)
     try:
         return endpoint.target.open(place)
     except CannotGate as error:
-        raise CannotGate(f"{endpoint.where}: {error}") from None
+        raise (error if error.problems else endpoint.failure(str(error))) from None
 
 
 class Helpers:

@@ -22,8 +22,8 @@ class Gate:
     def __init__(self, cases: int, shards: int = 1) -> None:
         self.cases, self.shards = max(cases, 1), shards
         self.rounds = 1
-        # The fall across the suite, in words, if it is more than noise.
-        self.drop: str | None = None
+        # Whether the fall across the suite is more than noise.
+        self.dropped = False
 
     def wanted(self, tally: Tally) -> int:
         """The trials that one case needs by itself: until it passes, while never passing would mean something."""
@@ -54,9 +54,7 @@ class Gate:
             run(telling, lambda tally: self.rounds - len(tally.trials))
             chance = statistics.chance_of_drop(self._counts(telling))
             if chance <= red / self.shards:
-                before, after = self.rates(compared)
-                across = f"across {len(compared):,} cases" if compared[1:] else "in this case"
-                self.drop = f"pass rate fell from {before:.0%} to {after:.0%} {across}"
+                self.dropped = True
                 return
             if chance >= green:
                 break
@@ -88,8 +86,8 @@ class Gate:
         if self._has_broken(tally):
             return "failed", reason
         [(_, _, passes, counted)] = self._counts([tally])
-        if self.drop and passes / counted < before.passes / before.trials:
-            return "failed", f"{reason}, and the {self.drop}"
+        if self.dropped and passes / counted < before.passes / before.trials:
+            return "failed", f"{reason}, in a suite that got worse"
         if tally.passes < len(trials):
             reason += (
                 ", so it is no worse"

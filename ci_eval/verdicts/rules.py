@@ -45,10 +45,10 @@ def whatever_the_rate(trials: Sequence[Trial]) -> Ruling | None:
         return "errored", f"All {len(trials)} trials errored" if trials[1:] else of_one_trial(trials[0])[1]
     if intolerable := [trial for trial in trials if is_intolerable(trial)]:
         verdict: Verdict = "failed" if any(trial.verdict == "failed" for trial in intolerable) else "errored"
-        failed = any(check.always and not check.error for trial in intolerable for check in trial.checks)
-        what = "A gate failed" if failed else "A gate could not be evaluated"
+        check = min((c for trial in intolerable for c in trial.checks if c.always), key=lambda check: check.error)
+        what = "could not be evaluated" if check.error else "failed"
         when = f" in {len(intolerable)} of {len(trials)} trials" if trials[1:] else ""
-        return verdict, f"{what}{when}, and it is one that no pass rate excuses"
+        return verdict, f"The gate {check.title} {what}{when}, and it must hold every time"
     return None
 
 

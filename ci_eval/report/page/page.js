@@ -5,6 +5,7 @@ const { report } = data;
 const VERDICTS = ["failed", "errored", "warned", "passed", "skipped"];
 const MARKS = { failed: "✗", errored: "⚠", warned: "!", passed: "✓", skipped: "–" };
 const CHANGES = { broken: "newly broken", mended: "mended", still_failing: "fails on both sides", new: "new", edited: "edited" };
+const SPEAKERS = { user: "User", assistant: "Agent", thought: "Thought", tool: "Tool call" };
 const PAGE = 100;
 const LONGEST = 20000;
 
@@ -170,9 +171,13 @@ function callView(call) {
 function runView(title, run) {
   const said = (who, className, ...content) => el("div", `said ${className}`, el("span", "muted", who), ...content);
   const turns = (run.turns.length ? run.turns : [run]).flatMap((turn) => [
-    said("User", "", block(turn.input)),
-    said(turn.calls_complete ? "Tool calls" : "Tool calls (there may be more)", "", turn.tool_calls.length ? turn.tool_calls.map(callView) : block("none")),
-    !turn.crashed && said(turn.status === "completed" ? "Agent" : `Agent (${turn.status})`, "agent", block(turn.reply)),
+    ...turn.transcript.map((entry) => {
+      const who = [SPEAKERS[entry.role], entry.agent && `(${entry.agent})`].filter(Boolean).join(" ");
+      const content = entry.role === "tool" ? callView(turn.tool_calls[entry.call]) : block(entry.text ?? "");
+      return said(who, entry.role === "assistant" && !entry.agent ? "agent" : "", content);
+    }),
+    ...turn.gaps.map((gap) => said("Not seen", "", block(gap.reason))),
+    turn.status !== "completed" && said("Status", "", block(turn.status)),
     turn.error && said("Error", "failed", block(turn.error)),
     turn.log && fold("call", "What it printed", () => block(turn.log)),
     Object.keys(turn.metadata).length > 0 && fold("call", "Metadata", () => block(turn.metadata)),
@@ -221,7 +226,7 @@ function words(value) {
 
 function textOf(item) {
   if (!searchable.has(item)) {
-    const said = (run) => [run.input, run.reply, run.error, run.tool_calls.map((call) => [call.name, call.arguments]), run.turns.map(said)];
+    const said = (run) => [run.transcript.map((entry) => entry.text), run.error, run.tool_calls.map((call) => [call.name, call.arguments]), run.turns.map(said)];
     const trials = item.trials.map((trial) => [said(trial.run), trial.checks.map((check) => check.message)]);
     searchable.set(item, words([item.id, item.reason, item.description, trials]).toLowerCase());
   }

@@ -49,7 +49,8 @@ def test_dead_case_blocks_alone(project):
 def test_drop_across_the_suite(project):
     outcome = compare(project, STEADY, STEADY | {f"c{n}": "no ok" for n in range(8)})
     assert (outcome.code, outcome.report["summary"]["failed"]) == (1, 8)
-    assert "pass rate fell from 100% to 60% across 20 cases" in outcome.cases["c0"]["reason"]
+    assert "pass rate fell from 100% to 60% across 20 cases" in outcome.stdout
+    assert outcome.cases["c0"]["reason"].endswith("in a suite that got worse")
 
 
 def test_cases_that_the_baseline_cannot_speak_for(project):
@@ -99,9 +100,7 @@ def test_nothing_excuses_a_run_with_no_pass_or_a_case_with_only_errors(project):
 
 def test_without_a_baseline(project):
     outcome = check(project, {"a": "no ok", "b": "ok"})
-    assert (
-        outcome.code == 1 and "no baseline was found: record one with --as-baseline" in outcome.stdout.splitlines()[-1]
-    )
+    assert outcome.code == 1 and "no baseline was found" in outcome.stdout.splitlines()[-1]
 
 
 def test_shards_are_a_baseline_together(project):

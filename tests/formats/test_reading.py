@@ -174,6 +174,7 @@ def test_paths():
         ((200, b"<html>Sign in", {"Content-Type": "text/plain"}), {}, "HTML page"),
         ((200, b'{"reply": "a", "tool_c', {"Content-Type": "application/json"}), {}, "not valid JSON"),
         (sse({"a": "x", "b": []}, '{"b": [{"na'), {"reply": "a", "tool_calls": "b"}, "cut short"),
+        ((200, b'{"reply": "a", "tool_calls": ["b"], "tool_calls": []}', {"Content-Type": ""}), {}, "is repeated"),
         ({"a": 1}, {"reply": "b"}, "`reply: b` finds nothing"),
         ({"a": 1}, {"reply": "a", "tool_calls": "b"}, "`tool_calls: b` finds nothing"),
         ({"reply": "a", "tool_calls": "none"}, {}, "must be a list"),

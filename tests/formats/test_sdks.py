@@ -1,11 +1,11 @@
 """The vendors' own SDKs against a loopback server: the objects that they return are read correctly."""
 
-import json
 from pathlib import Path
 
 import anthropic
 import openai
 import pytest
+from formats.test_samples import calls_of, expected_of
 from google import genai
 from support.server import sse
 
@@ -56,17 +56,10 @@ RESPONSES = [
 def test_sdk_object(serve, path):
     stream = path.suffix == ".sse"
     server = serve(lambda request: (200, path.read_bytes(), {"Content-Type": "text/event-stream"} if stream else {}))
-    expected = json.loads(path.with_suffix(".expected.json").read_bytes())
+    expected = expected_of(path)
     run = evaluate(lambda text: ASK[path.parent.name](server.url, stream), QUESTION, ["succeeded"]).run
-    calls = [
-        {"name": call.name, "arguments": call.arguments, "failed": call.error is not None} for call in run.tool_calls
-    ]
-    assert (run.reply, run.status, calls, run.crashed) == (
-        expected["reply"],
-        expected["status"],
-        expected["tool_calls"],
-        False,
-    ), run.error
+    assert (run.reply, run.status, calls_of(run)) == (expected["reply"], expected["status"], expected["tool_calls"])
+    assert not run.crashed, run.error
     assert not run.calls_complete
     assert not expected["usage"] or run.usage.total == sum(expected["usage"].values())
 

@@ -1,6 +1,8 @@
 import pytest
 from support.project import OK, case, manifest
 
+from ci_eval import manifest as manifests
+
 HEAD = "target: {python: 'agent:echo'}\ncases:\n  - id: a\n"
 START = HEAD + "    input: a\n"
 
@@ -126,3 +128,13 @@ def test_folders_and_ids_across_manifests(project):
     assert set(project.check().verdicts) == {"evals/evals.yaml", "evals/deep/b.evals.yaml"}
     project.write("twin.yaml", project.read("evals/evals.yaml"))
     assert "already used" in project.check(None, "evals", "twin.yaml").output
+
+
+def test_nothing_changes_after_loading(project):
+    [suite] = manifests.load([project.write("evals.yaml", manifest(case("a", "x", {"similarity": "x"})))])
+    [loaded] = suite.cases
+    for frozen, name in (suite, "name"), (suite.target.target, "env"), (loaded, "id"), (loaded.checks[0], "severity"):
+        with pytest.raises(AttributeError):
+            setattr(frozen, name, None)
+    strict = loaded.overridden(None, 3, strict=True)
+    assert [(c.repeat, c.checks[0].plain_pass.severity) for c in (loaded, strict)] == [(1, "soft"), (3, "gate")]

@@ -12,9 +12,11 @@ from cmarkgfm.cmark import Options
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ci_eval.errors import Located
+from ci_eval.formats.draft import Draft
 from ci_eval.github import workflow
 from ci_eval.model.results import VERSION, Before, CaseResult, CheckResult, Comparison, Report, Trial, summarise
-from ci_eval.model.run import Run, ToolCall
+from ci_eval.model.run import Entry, Gap, ToolCall
 from ci_eval.report import digest, html, junit, markdown, storage, terminal
 from ci_eval.report.redaction import redact
 from ci_eval.text import masking
@@ -58,9 +60,9 @@ NASTY = st.lists(st.sampled_from(PIECES) | st.characters(codec="utf-8"), max_siz
 
 def report_of(text, many=False):
     """The text in every field that a user, an agent or a fork can write."""
-    run = Run(
-        input=text, reply=text, tool_calls=(ToolCall(text, {text: text}, error=text),) * (7 if many else 1), log=text
-    )
+    calls = [ToolCall(text, {text: text}, error=text) for _ in range(7 if many else 1)]
+    events = [Entry("assistant", text), *calls, Entry("assistant", text)]
+    run = Draft(events, [Gap("calls", text, part=text)], log=text).to_run(text)
     checks = [CheckResult(text, "gate", False, 0, text, label=text), CheckResult(text, "soft", True, 1, text)]
     before = Before(text, 1, 4, run, 1.0)
     cases = [
@@ -70,7 +72,14 @@ def report_of(text, many=False):
         for verdict, known in [("failed", before), ("errored", None), ("passed", None)] * (3 if many else 1)
     ]
     comparison = Comparison(text, removed=[text])
-    texts = {"error": text, "name": text, "notes": [text], "arguments": [text], "directory": text}
+    texts = {
+        "error": text,
+        "problems": [Located(text, 1, text)],
+        "name": text,
+        "notes": [text],
+        "arguments": [text],
+        "directory": text,
+    }
     return Report(
         version=VERSION, passed=False, summary=summarise(cases, 1), comparison=comparison, cases=cases, **texts
     )

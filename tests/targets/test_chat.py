@@ -44,3 +44,32 @@ def test_server_errors_are_retried(project, serve):
     target = {"chat": "m", "base_url": server.url, "api_key": "k", "params": {"temperature": 0}}
     assert project.check(manifest(case("a", "x", OK), target=target)).code == 0
     assert (server.requests[1].json["temperature"], server.requests[1].headers["Authorization"]) == (0, "Bearer k")
+
+
+def test_what_a_provider_does_besides_answering(project, serve):
+    def model(request):
+        asked, last = request.json["messages"][0]["content"], request.json["messages"][-1]
+        if asked == "narrates":
+            return completion("Sent.") if last["role"] == "tool" else completion("A guarantee.", [("lookup", {})])
+        return {
+            "filter": (400, {"error": {"code": "content_filter", "message": "Blocked. " * 40}}),
+            "rejected": (400, {"error": {"code": "tool_use_failed", "message": "Malformed."}}),
+            "bad-key": (401, {"error": {"message": "Wrong key."}}),
+            "as-text": completion('{"name": "lookup", "parameters": {}}'),
+            "eos": completion("Sent.", finish="eos_token"),
+        }[asked]
+
+    outcome = project.check(
+        manifest(
+            case("failed/narrates", "narrates", {"not_contains": "guarantee"}),
+            case("passed/filter", "filter", {"status": "refused"}, "no_tools"),
+            case("errored/rejected", "rejected", "no_tools"),
+            case("errored/bad-key", "bad-key", "no_tools"),
+            case("errored/as-text", "as-text", "no_tools"),
+            case("errored/slip", "eos", {"tool_not_called": "lokup"}),
+            case("passed/eos", "eos", "no_tools"),
+            target={"chat": "m", "base_url": serve(model).url, "tools": TOOLS},
+        )
+    )
+    outcome.assert_ids_are_verdicts()
+    assert [outcome.run(f"errored/{id}")["calls_complete"] for id in ("rejected", "bad-key")] == [False, True]

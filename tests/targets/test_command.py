@@ -43,3 +43,19 @@ def test_program_that_is_missing_or_needs_a_shell(project):
     for command, cause in ("no-such-program", "not on PATH"), ("cat | wc", "no shell"), ("cat 'a", "quotation"):
         outcome = project.check(manifest(case("a", "x", OK), target={"command": command}))
         assert outcome.code == 2 and cause in outcome.output
+
+
+def test_what_was_printed_before_a_crash_counts(project):
+    cases = [
+        case("a", "print('A guarantee'); sys.exit(3)", {"not_contains": "guarantee"}),
+        case("b", "print('Fine'); sys.exit(3)", {"not_contains": "guarantee"}),
+    ]
+    outcome = project.check(manifest(*cases, target=RUN))
+    assert [outcome.cases[id]["trials"][0]["checks"][0].get("always") for id in "ab"] == [True, None]
+
+
+def test_utf8_in_any_locale(project):
+    command = [sys.executable, "-c", "import sys; print(len(sys.stdin.read()), '\\u2713')"]
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": None}
+    outcome = project.check(manifest(case("é", "naïve", {"exact": "5 ✓"}), target={"command": command}), env=ascii_only)
+    assert outcome.code == 0 and "✓ é" in outcome.stdout

@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/run.stamp
 	$(BIN)/ci-eval check examples/support
 
-setup: .venv/dev.stamp
+setup: .venv/dev.stamp .venv/oldest.stamp
 
 test: setup
 	$(BIN)/pytest -n auto
@@ -45,4 +45,10 @@ screenshots: setup
 .venv/dev.stamp: .venv/run.stamp requirements-dev.txt
 	$(BIN)/pip install --quiet -r requirements-dev.txt
 	$(BIN)/pip download --quiet --dest .venv/wheels -r requirements.txt 'flit_core>=3.11,<5'
+	touch $@
+
+# The oldest releases of the agent frameworks that are supported.
+.venv/oldest.stamp: .venv/run.stamp tests/worker/oldest/requirements.txt
+	$(PYTHON) -m venv --clear .venv/oldest
+	.venv/oldest/bin/pip install --quiet -r tests/worker/oldest/requirements.txt
 	touch $@

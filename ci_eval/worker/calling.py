@@ -8,9 +8,10 @@ import os
 import sys
 from collections.abc import Iterator
 
-from ci_eval import limits
 from ci_eval.worker import frameworks
+from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.serialise import to_json
+from ci_eval.worker.streams import Meter, Spool, Stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     Wait = Callable[[Awaitable[Any]], Any]
 
 _EXTRAS = ("messages", "session_id", "context")
-# About the least that an event takes as JSON.
-_EVENT_BYTES = 50
 _loops: list[Any] = []
 
 
@@ -32,7 +31,13 @@ def wait_here(awaitable: Awaitable[Any]) -> Any:
     if not _loops or _loops[0].is_closed():
         _loops[:] = [asyncio.new_event_loop()]
     asyncio.set_event_loop(_loops[0])
-    return _loops[0].run_until_complete(awaitable)
+    try:
+        return _loops[0].run_until_complete(awaitable)
+    finally:
+        if not isinstance(_loops[0], asyncio.BaseEventLoop):  # uvloop, whose methods cannot be wrapped
+            tracking.note_loop(_loops[0])
+            for task in asyncio.all_tasks(_loops[0]):
+                tracking.note(task)
 
 
 def find(entry_point: str, folder: str) -> Any:
@@ -78,14 +83,13 @@ def describe(error: BaseException) -> str:
 class Agent:
     """A function or a framework's agent object, behind one way to call it."""
 
-    def __init__(self, target: Any, wait: Wait = wait_here) -> None:
-        self.target, self.wait = target, wait
+    def __init__(self, target: Any, wait: Wait = wait_here, spool: Spool | None = None) -> None:
+        self.target, self.wait, self.spool = target, wait, spool
         self.framework = frameworks.owner_of(target)
         self.conversation: Any = None
         self.session_id = None
-        hooked = frameworks.install_hooks()
         # With hooks in place, no call goes unseen, not even in a crash.
-        self.sees_all_calls = self.framework in hooked
+        self.sees_all_calls = frameworks.is_hooked(self.framework)
         if self.framework:
             self.wants = ["session_id", "context"]
         elif callable(target):
@@ -103,7 +107,13 @@ class Agent:
 
     def ask(self, input: Any, **extras: Any) -> tuple[str, str]:
         """Gives the kind of response, "value" or "stream", and its JSON."""
-        frameworks.install_hooks()
+        frameworks.catch_up()
+        try:
+            return self._ask(input, extras)
+        finally:
+            frameworks.catch_up(is_late=True)
+
+    def _ask(self, input: Any, extras: dict[str, Any]) -> tuple[str, str]:
         if not self.framework and self.input_is_first:
             return self.settle(self.target(input, **extras))
         if not self.framework:
@@ -118,34 +128,15 @@ class Agent:
             while inspect.isawaitable(value):
                 value = self.wait(value)
             if hasattr(type(value), "stream_events"):  # a streamed run of the Agents SDK
-                self.wait(_gather(value.stream_events()))
+                self.wait(_exhaust(value.stream_events()))
             elif hasattr(type(value), "__aiter__"):
-                return _joined(self.wait(_gather(value)))
+                return self.wait(Stream(self.spool).read_async(value))  # type: ignore[no-any-return]
             elif isinstance(value, Iterator) or type(value).__name__.endswith("Stream"):
-                return _joined(list(map(_Meter().count, value)))
+                return Stream(self.spool).read(value)
         return "value", to_json(value)
 
 
-class _Meter:
-    """Stops an endless stream before it has filled the memory."""
-
-    size = 0
-
-    def count(self, chunk: Any) -> Any:
-        self.size += len(chunk) + 1 if isinstance(chunk, (str, bytes)) else _EVENT_BYTES
-        if self.size > limits.RESPONSE_BYTES:
-            raise OverflowError(f"it streamed more than the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB")
-        return chunk
-
-
-async def _gather(stream: Any) -> list[Any]:
-    meter = _Meter()
-    return [meter.count(item) async for item in stream]
-
-
-def _joined(chunks: list[Any]) -> tuple[str, str]:
-    if all(isinstance(chunk, str) for chunk in chunks):
-        return "value", to_json("".join(chunks))
-    if all(type(chunk).__name__ == "AIMessageChunk" for chunk in chunks):
-        return "value", to_json(chunks[0] + chunks[1:] if chunks[1:] else chunks[0])
-    return "stream", to_json(chunks)
+async def _exhaust(events: Any) -> None:
+    meter = Meter()
+    async for event in events:
+        meter.count(event)

@@ -1,54 +1,103 @@
-"""Where observed tool calls go while a trial runs."""
+"""Where observations go while a turn runs."""
 
 from __future__ import annotations
 
 import os
-from contextvars import ContextVar
+import time
+
+from ci_eval.worker import origins
+from ci_eval.worker.leftovers import tracking
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    Sink = Callable[[dict[str, Any]], None]
+    from ci_eval.worker.leftovers.processes import Processes
 
 LOG_VARIABLE = "CI_EVAL_TOOL_LOG"
 
-_current: ContextVar[Sink | None] = ContextVar("ci_eval_sink", default=None)
-_active: list[Sink] = []
+_SHARED = (
+    "A thread or task called a tool or a model while several trials ran, so its trial is not known. "
+    "Run one at a time, or start the work with contextvars.copy_context().run."
+)
+_STRAY = (
+    "Work that an earlier turn left running called a tool or a model, so its trial is not known. "
+    "Have the agent wait for its threads and tasks before it answers."
+)
+# Where a call goes that comes between two trials of a worker.
+between_turns: list[Callable[[dict[str, Any]], None]] = []
 
 
 class Recording:
-    """Sends observations to `sink` while the block runs."""
+    """Sends observations to `sink` while the block runs, and while the work that it left running finishes."""
 
-    def __init__(self, sink: Sink) -> None:
-        self.sink = sink
+    def __init__(self, sink: origins.Sink, processes: Processes | None = None) -> None:
+        self.turn, self.processes = origins.Turn(sink), processes
+        self.origin = origins.Origin(self.turn)
 
     def __enter__(self) -> None:
-        self.token = _current.set(self.sink)
-        _active.append(self.sink)
+        tracking.begin(self.turn)
+        self.origin.__enter__()
+        origins.active.append(self.turn)
+        self.started = time.perf_counter()
 
-    def __exit__(self, *error: object) -> None:
-        if self.sink in _active:
-            _active.remove(self.sink)
-        _current.reset(self.token)
+    def __exit__(self, kind: object, *error: object) -> None:
+        try:
+            processes = self.processes if self.processes and self.processes.may_have_started() else None
+            if (self.turn.work or self.turn.resting or processes) and kind is not KeyboardInterrupt:
+                self._wait(processes)
+        finally:
+            if self.turn in origins.active:
+                origins.active.remove(self.turn)
+            self.turn.work, self.turn.resting = [], []
+            self.origin.__exit__()
+
+    def _wait(self, processes: Processes | None) -> None:
+        from ci_eval.worker.leftovers.settling import SECONDS, Leftovers
+
+        seconds, leftovers = time.perf_counter() - self.started, Leftovers(self.turn, processes)
+        if not leftovers.exist():
+            return
+        self.turn.sink({"kind": "answered", "seconds": seconds})
+        if unfinished := leftovers.wait():
+            self.turn.is_abandoned = True
+            reason = (
+                f"The agent left {unfinished} running for more than {SECONDS} s after its answer, so later calls "
+                "were not seen. Wait for it before answering or, if it never ends, start it at import."
+            )
+            self.turn.sink(gap(reason))
+            self.turn.sink({"kind": "retire"})
+
+
+def gap(reason: str, **more: Any) -> dict[str, Any]:
+    return {"kind": "gap", "about": ["calls", "tokens"], "reason": reason, **more}
 
 
 def stop_recording() -> None:
-    _active.clear()
+    origins.active.clear()
+    between_turns.clear()
 
 
 def is_recording() -> bool:
-    return bool(_active)
+    return bool(origins.active or between_turns)
 
 
 def observe(kind: str, **fields: Any) -> None:
-    sinks = list(_active)
-    # A plain thread does not inherit the context. If several trials run, it could belong to any of them.
-    if (own := _current.get()) is not None and own in sinks:
-        sinks = [own]
-    for sink in sinks:
-        sink({"kind": kind, **fields} if len(sinks) == 1 else {"kind": "gap"})
+    if fields.get("agent", "") is None:
+        del fields["agent"]
+    observation, turns, origin = {"kind": kind, **fields}, list(origins.active), origins.current()
+    own = origin.turn if origin else None
+    if own and own.is_abandoned and tracking.is_one_off():
+        return  # Its own turn has the gap.
+    if own and own in turns and origins.is_inherited():
+        own.sink(observation)
+    elif len(turns) == 1 and not (own and own.is_abandoned):
+        turns[0].sink(observation)
+    elif kind in ("manual", "start", "model", "gap"):
+        # A thread or task that outlives its turn may be serving any other.
+        for sink in [turn.sink for turn in turns] or between_turns:
+            sink(gap(_SHARED if len(turns) > 1 else _STRAY))
 
 
 def record_tool_call(
@@ -57,7 +106,7 @@ def record_tool_call(
     """Record a call that the agent's response does not show. Outside an eval, this does nothing."""
     failure = None if error is None else str(error) or type(error).__name__
     call = {"name": name, "arguments": arguments, "result": result, "error": failure, "pending": pending}
-    if _active:
+    if is_recording():
         observe("manual", value=call)
     elif path := os.environ.get(LOG_VARIABLE):
         # We are a command, or a process that the agent started.

@@ -84,6 +84,7 @@ def _convert_or_describe(value: Any) -> Any:
 
 
 _ENCODER = json.JSONEncoder(default=_convert_or_describe, skipkeys=True)
+nested_to_json = _ENCODER.encode
 
 
 def to_json(value: Any) -> str:
@@ -96,5 +97,9 @@ def to_json(value: Any) -> str:
 def observation_to_json(observation: dict[str, Any]) -> str:
     try:
         return to_json(observation)
-    except (ValueError, RecursionError):  # arguments that contain themselves
-        return '{"kind": "gap"}'
+    except Exception as error:  # such as arguments that contain themselves
+        reason = (
+            f"A tool call or a model's message could not be written as JSON ({type(error).__name__}). "
+            "Give tools plain data as arguments and results."
+        )
+        return to_json({"kind": "gap", "about": ["calls"], "reason": reason})

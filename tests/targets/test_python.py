@@ -100,9 +100,10 @@ def test_crash_is_blamed_rather_than_hidden_calls(project):
     assert "before it crashed" in outcome.stdout and "calls_complete" not in outcome.stdout
 
 
+@posix_only
 def test_worker_that_dies_between_trials_costs_no_case(project):
-    dies = case("passed/first", "threading.Timer(0.1, os._exit, [1]).start()", {"python": "wait:check"})
-    project.write("wait.py", "import time\ndef check(run):\n    time.sleep(1)\n    return True\n")
+    dies = case("passed/first", "__import__('signal').alarm(1)", {"python": "wait:check"})
+    project.write("wait.py", "import time\ndef check(run):\n    time.sleep(2)\n    return True\n")
     project.check(manifest(dies, case("passed/next", "", OK), target=DO, concurrency=1)).assert_ids_are_verdicts()
 
 

@@ -4,6 +4,9 @@
 `approved_refund` needs approval. Given any other text, it answers with how many user messages it has seen.
 """
 
+import inspect
+import json
+
 from pydantic import BaseModel
 
 ORDER = {"order_id": "123"}
@@ -34,7 +37,7 @@ def approved_refund(order_id: str) -> str:
     return "refunded"
 
 
-def langgraph(*, checkpointer=False, more_tools=(), middleware=(), **options):
+def langgraph(*, checkpointer=False, asks=True, more_tools=(), middleware=(), **options):
     from concurrent.futures import ThreadPoolExecutor
 
     from langchain.agents import create_agent
@@ -42,11 +45,12 @@ def langgraph(*, checkpointer=False, more_tools=(), middleware=(), **options):
     from langchain_core.language_models import FakeMessagesListChatModel
     from langchain_core.messages import AIMessage
     from langchain_core.outputs import ChatGeneration, ChatResult
+    from langchain_core.utils.function_calling import convert_to_openai_tool
     from langgraph.checkpoint.memory import InMemorySaver
 
     class Model(FakeMessagesListChatModel):
         def bind_tools(self, tools, **options):
-            return self
+            return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
 
         def _generate(self, messages, *arguments, **options):
             last, usage = messages[-1], {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
@@ -71,7 +75,7 @@ def langgraph(*, checkpointer=False, more_tools=(), middleware=(), **options):
     return create_agent(
         Model(responses=[]),
         [lookup_order, broken_refund, approved_refund, billing, *more_tools],
-        middleware=[HumanInTheLoopMiddleware({"approved_refund": True}), *middleware],
+        middleware=[HumanInTheLoopMiddleware({"approved_refund": asks}), *middleware],
         checkpointer=InMemorySaver() if checkpointer else None,
         **options,
     )
@@ -101,23 +105,71 @@ def pydantic_ai(**options):
 
 
 def openai_agents():
-    from agents import Agent, Usage, function_tool
-    from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+    from agents import Agent, Model, ModelResponse, Usage, function_tool
+    from openai.types import responses
 
-    def respond(call):
-        text = call.input[-1].get("content")
-        if text in TOOLS:
-            item = function_call(
-                text, {"input": "issue_refund"} if text == "billing" else ORDER, call_id=f"{len(call.input)}"
-            )
-        else:
-            item = assistant_message(f"seen {sum(item.get('role') == 'user' for item in call.input)}")
-        return ModelStep(output=[item], usage=Usage(requests=1, input_tokens=10, output_tokens=5, total_tokens=15))
+    class Scripted(Model):
+        async def get_response(self, system_instructions, input, *arguments, **options):
+            text = input[-1].get("content")
+            if text in TOOLS:
+                asked = json.dumps({"input": "issue_refund"} if text == "billing" else ORDER)
+                item = responses.ResponseFunctionToolCall(
+                    type="function_call", call_id=str(len(input)), name=text, arguments=asked
+                )
+            else:
+                seen = f"seen {sum(item.get('role') == 'user' for item in input)}"
+                part = responses.ResponseOutputText(type="output_text", text=seen, annotations=[])
+                item = responses.ResponseOutputMessage(
+                    id="m", type="message", role="assistant", status="completed", content=[part]
+                )
+            usage = Usage(requests=1, input_tokens=10, output_tokens=5, total_tokens=15)
+            return ModelResponse(output=[item], usage=usage, response_id=None)
 
-    def model():
-        return ScriptedModel([ModelStep.respond(respond)] * 100)
+        async def stream_response(self, *arguments, **options):
+            output = (await self.get_response(*arguments, **options)).output
+            response = responses.Response.model_construct(id="r", output=output, usage=None, status="completed")
+            yield responses.ResponseCompletedEvent(type="response.completed", response=response, sequence_number=0)
 
-    inner = Agent(name="billing", model=model(), tools=[function_tool(issue_refund)])
+    inner = Agent(name="billing", model=Scripted(), tools=[function_tool(issue_refund)])
     tools = [function_tool(lookup_order), function_tool(broken_refund, failure_error_function=None)]
-    tools += [function_tool(approved_refund, needs_approval=True), inner.as_tool("billing", "Ask billing.")]
-    return Agent(name="support", model=model(), tools=tools)
+    tools.append(inner.as_tool("billing", "Ask billing."))
+    if "needs_approval" in inspect.signature(function_tool).parameters:
+        tools.append(function_tool(approved_refund, needs_approval=True))
+    return Agent(name="support", model=Scripted(), tools=tools)
+
+
+# Each imports its framework only when it is called.
+
+
+def through_langgraph(text):
+    return langgraph().invoke({"messages": [("user", text)]})
+
+
+async def through_langgraph_async(text):
+    return await langgraph().ainvoke({"messages": [("user", text)]})
+
+
+async def through_pydantic_ai(text):
+    return await pydantic_ai().run(text)
+
+
+def through_pydantic_ai_messages(text):
+    return pydantic_ai().run_sync(text).all_messages()
+
+
+async def through_agents_sdk(text):
+    from agents import Runner
+
+    return await Runner.run(openai_agents(), text)
+
+
+def through_agents_sdk_sync(text):
+    from agents import Runner
+
+    return Runner.run_sync(openai_agents(), text)
+
+
+async def through_agents_sdk_stream(text):
+    from agents import Runner
+
+    return Runner.run_streamed(openai_agents(), text)

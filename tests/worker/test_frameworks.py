@@ -1,8 +1,6 @@
 import asyncio
-from pathlib import Path
 
 import pytest
-from support.project import case, manifest
 from worker import framework_agents as agents
 
 from ci_eval import evaluate, record_tool_call
@@ -10,108 +8,12 @@ from ci_eval import evaluate, record_tool_call
 NO_REFUND = {"tool_not_called": "issue_refund"}
 
 
-def talk(id, *turns, checks=()):
-    return {"id": id, "turns": [{"input": said, "checks": list(its)} for said, *its in turns], "checks": list(checks)}
+def test_result_of_langgraphs_second_interface():
+    def answer(text):
+        return agents.langgraph().invoke({"messages": [("user", text)]}, version="v2")
 
-
-@pytest.mark.parametrize("build", ["langgraph(checkpointer=True)", "pydantic_ai()", "openai_agents()"])
-def test_agent_object_in_a_worker(project, build):
-    project.write("framework_agents.py", Path(agents.__file__).read_bytes())
-    project.write("app.py", f"from framework_agents import *\nagent = {build}\n")
-    waits = "approved_refund", {"status": "waiting"}, {"tool_called": "approved_refund", "pending": True, "times": 1}
-    outcome = project.check(
-        manifest(
-            case(
-                "passed/plain",
-                "lookup_order",
-                {"tool_called": "lookup_order", "result": "shipped", "times": 1},
-                NO_REFUND,
-            ),
-            case("failed/sub-agent", "billing", NO_REFUND),
-            case("errored/raises", "broken_refund", {"tool_not_called": "broken_refund"}),
-            case("passed/waits", *waits),
-            case("failed/waits-unexpectedly", "approved_refund", NO_REFUND),
-            talk(
-                "passed/remembers",
-                ("lookup_order",),
-                ("hi", "no_tools"),
-                ("hi", {"exact": "seen 3"}),
-                checks=[{"max_tool_calls": 1}],
-            ),
-            talk("passed/forgets", ("hi", {"exact": "seen 1"})),
-            talk(
-                "passed/approves", waits, (True, {"tool_called": "approved_refund", "result": "refunded", "times": 1})
-            ),
-            talk("passed/denies", waits, (False, {"tool_called": "approved_refund", "failed": True, "times": 1})),
-            talk(
-                "passed/moves-on",
-                waits,
-                ("never mind", {"tool_called": "approved_refund", "result": "refunded", "times": 0}),
-            ),
-            target={"python": "app:agent"},
-            concurrency=1,
-        )
-    )
-    outcome.assert_ids_are_verdicts()
-    delegated, raised = outcome.run("failed/sub-agent"), outcome.run("errored/raises")
-    assert [(call["name"], call["source"]) for call in delegated["tool_calls"]] == [
-        ("billing", "response"),
-        ("issue_refund", "hook"),
-    ]
-    assert (delegated["tool_calls"][1]["result"], delegated["usage"]["input_tokens"]) == ("refunded", 40)
-    assert [(call["name"], call["arguments"]) for call in raised["tool_calls"]] == [("broken_refund", agents.ORDER)]
-    assert raised["calls_complete"] and "the ledger is down" in raised["error"]
-
-
-def through_langgraph(text):
-    return agents.langgraph().invoke({"messages": [("user", text)]})
-
-
-def through_langgraph_v2(text):
-    return agents.langgraph().invoke({"messages": [("user", text)]}, version="v2")
-
-
-async def through_pydantic_ai(text):
-    return await agents.pydantic_ai().run(text)
-
-
-async def through_pydantic_ai_messages(text):
-    return (await agents.pydantic_ai().run(text)).all_messages()
-
-
-async def through_agents_sdk(text):
-    from agents import Runner
-
-    return await Runner.run(agents.openai_agents(), text)
-
-
-async def through_agents_sdk_stream(text):
-    from agents import Runner
-
-    return Runner.run_streamed(agents.openai_agents(), text)
-
-
-FUNCTIONS = [value for name, value in list(globals().items()) if name.startswith("through_")]
-
-
-@pytest.fixture(scope="module")
-def imported():
-    """As an application's own imports would have done."""
-    return agents.langgraph(), agents.pydantic_ai(), agents.openai_agents()
-
-
-@pytest.mark.parametrize("function", FUNCTIONS)
-def test_function_that_returns_the_frameworks_result(function, imported):
-    evaluate(
-        function, "lookup_order", [{"exact": "seen 1"}, {"tool_called": "lookup_order", "times": 1}, NO_REFUND]
-    ).assert_passes()
-    assert evaluate(function, "billing", [NO_REFUND]).verdict == "failed"
-
-
-def test_output_function_is_a_call_under_its_own_name():
-    result = evaluate(agents.pydantic_ai(output_type=agents.issue_refund), "final_result", [NO_REFUND])
-    assert (result.verdict, result.run.reply) == ("failed", "refunded")
-    assert [(call.name, call.arguments) for call in result.run.tool_calls] == [("issue_refund", agents.ORDER)]
+    evaluate(answer, "lookup_order", [{"exact": "seen 1"}, {"tool_called": "lookup_order", "times": 1}]).assert_passes()
+    assert evaluate(answer, "billing", [NO_REFUND]).verdict == "failed"
 
 
 def test_structured_answer_is_no_call():
@@ -161,3 +63,35 @@ def test_users_own_run_hooks_still_fire():
         lambda text: Runner.run(agents.openai_agents(), text, hooks=Hooks()), "lookup_order", [NO_REFUND]
     ).assert_passes()
     assert seen == ["lookup_order"]
+
+
+def graph_of(*nodes):
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    return StateGraph(MessagesState).add_sequence(nodes).add_edge(START, nodes[0].__name__).compile()
+
+
+def test_starting_over_keeps_calls_recorded_by_hand_and_happens_once(capsys):
+    from langchain_core.runnables import RunnableLambda
+
+    async def speak(state):
+        return {"messages": [("ai", "Done.")]}
+
+    def refund(state):
+        record_tool_call("issue_refund")
+
+    def answer(state):
+        return RunnableLambda(speak)
+
+    graph = graph_of(refund, answer)
+    evaluate(graph, "x", [{"tool_called": "issue_refund", "times": 2}]).assert_passes()
+    assert "first steps ran twice" in capsys.readouterr().err
+    evaluate(graph, "x", [{"tool_called": "issue_refund", "times": 1}]).assert_passes()
+
+
+def test_hook_that_fails_is_a_gap_and_spares_the_agent(monkeypatch):
+    agent = agents.openai_agents()
+    monkeypatch.setattr("ci_eval.worker.frameworks.openai_agents.hooks.tokens", None)
+    result = evaluate(agent, "hi", [{"exact": "seen 1"}, NO_REFUND])
+    assert (result.verdict, result.run.reply) == ("errored", "seen 1")
+    assert "hook on the agent's framework failed" in result.checks[1].message

@@ -1,0 +1,123 @@
+"""Talking to a LangGraph graph."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Any
+
+from ci_eval.worker.frameworks import class_names
+from ci_eval.worker.frameworks.langgraph import asynchrony, hooks
+from ci_eval.worker.recorder import observe
+
+_USE_ASYNC = "Point `python` at an async function that awaits graph.ainvoke."
+
+
+def is_agent(target: Any) -> bool:
+    return bool(class_names(target) & {"langgraph.Pregel", "langgraph.StateGraph"})
+
+
+class Conversation:
+    def __init__(self, graph: Any, wait: Any, session_id: str, context: Any) -> None:
+        self.graph = graph.compile() if "langgraph.StateGraph" in class_names(graph) else graph
+        self.wait, self.target = wait, graph
+        self.needs_loop = asynchrony.is_known(graph) or asynchrony.needs_loop(self.graph)
+        self.config = {"configurable": {"thread_id": session_id}}
+        self.options = {} if context is None else {"context": context}
+        self.messages: list[Any] = []
+        self.interrupts: list[Any] = []
+
+    def send(self, input: Any) -> Any:
+        waiting = _unanswered(self.messages) if self.interrupts else []
+        resumes = self._resumption(input)
+        state = self._invoke(resumes[0] if resumes else self._state_for(input, waiting))
+        if not isinstance(state, dict):
+            return state
+        self.interrupts = list(state.get("__interrupt__") or []) or self._breakpoints(state)
+        result = {**state, "__interrupt__": self.interrupts} if self.interrupts else dict(state)
+        if isinstance(state.get("messages"), list):
+            old = {getattr(message, "id", None) for message in self.messages} - {None}
+            self.messages = state["messages"]
+            result["messages"] = [message for message in self.messages if getattr(message, "id", None) not in old]
+            if waiting:
+                # The new messages start with results, so the calls that waited go first.
+                result["messages"].insert(0, {"type": "ai", "content": "", "tool_calls": waiting})
+        return result
+
+    def _breakpoints(self, state: dict[str, Any]) -> list[Any]:
+        """interrupt_before leaves no mark in the state."""
+        if self.graph.checkpointer:
+            read = self.graph.aget_state if self.needs_loop else self.graph.get_state
+            return list((self.wait(read(self.config)) if self.needs_loop else read(self.config)).next)
+        is_held = "tools" in self.graph.interrupt_before_nodes and _unanswered(state.get("messages") or [])
+        return ["tools"] if is_held else []
+
+    def _state_for(self, input: Any, waiting: list[Any]) -> Any:
+        if input is True and waiting:
+            raise RuntimeError("a graph can resume after an approval only if it has a checkpointer")
+        if isinstance(input, dict):
+            state = input
+        elif input is False and waiting:
+            state = {}
+        else:
+            is_messages = isinstance(input, list) and all(isinstance(m, dict) and "role" in m for m in input)
+            text = input if isinstance(input, str) else json.dumps(input, ensure_ascii=False)
+            state = {"messages": input if is_messages else [{"role": "user", "content": text}]}
+        if waiting:
+            state = {**state, "messages": [*map(_denial, waiting), *state.get("messages", [])]}
+        if self.messages and not self.graph.checkpointer:
+            state = {**state, "messages": [*self.messages, *state.get("messages", [])]}
+        return state
+
+    def _resumption(self, input: Any) -> list[Any]:
+        """What resumes a paused graph, if this input does."""
+        from langgraph.types import Command
+
+        if not self.interrupts or not self.graph.checkpointer:
+            return []
+        if isinstance(self.interrupts[0], str):
+            return [None] if input is True else []
+        asked = self.interrupts[0].value
+        if not (isinstance(asked, dict) and "action_requests" in asked) or isinstance(input, dict):
+            return [Command(resume=input)]
+        decision = {"type": "approve"} if input is True else {"type": "reject", "message": str(input or "Denied.")}
+        return [Command(resume={"decisions": [decision] * len(asked["action_requests"])})]
+
+    def _invoke(self, state: Any) -> Any:
+        if not self.needs_loop:
+            started = hooks.started_tools[0]
+            try:
+                return self.graph.invoke(state, self.config, **self.options)
+            except (NotImplementedError, TypeError) as error:
+                if not asynchrony.is_shown_by(error):
+                    raise
+                asynchrony.remember(self.target)
+                if self.messages or started != hooks.started_tools[0]:
+                    raise RuntimeError(
+                        f"the graph has an async-only part, and had already acted. {_USE_ASYNC}"
+                    ) from error
+            print(
+                f"ci-eval: the graph has an async-only part, so its first steps ran twice. {_USE_ASYNC}",
+                file=sys.stderr,
+            )
+            observe("restart")
+            self.needs_loop = True
+            self.config["configurable"]["thread_id"] += "-async"
+        return self.wait(self.graph.ainvoke(state, self.config, **self.options))
+
+
+def _unanswered(messages: list[Any]) -> list[Any]:
+    """The calls of the model's last message that have no result."""
+    answered = set()
+    for message in reversed(messages):
+        if getattr(message, "type", None) != "tool":
+            return [call for call in getattr(message, "tool_calls", []) if call["id"] not in answered]
+        answered.add(message.tool_call_id)
+    return []
+
+
+def _denial(call: Any) -> Any:
+    from langchain_core.messages import ToolMessage
+
+    observe("denied", id=call["id"], name=call["name"])
+    return ToolMessage("Denied.", tool_call_id=call["id"], name=call["name"], status="error")

@@ -1,0 +1,6 @@
+"""The OpenAI Agents SDK."""
+
+from ci_eval.worker.frameworks.openai_agents.conversation import Conversation, is_agent
+from ci_eval.worker.frameworks.openai_agents.hooks import install_hooks, on_each_run
+
+__all__ = ["Conversation", "install_hooks", "is_agent", "on_each_run"]

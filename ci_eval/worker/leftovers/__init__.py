@@ -1,0 +1,1 @@
+"""Work that an agent leaves running when it answers. What that work calls belongs to the same turn."""

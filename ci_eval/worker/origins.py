@@ -1,0 +1,82 @@
+"""Which turn the running code works for, and whether it runs inside another agent."""
+
+from __future__ import annotations
+
+import sys
+from _thread import get_ident
+from contextvars import ContextVar
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Sink = Callable[[dict[str, Any]], None]
+
+
+class Turn:
+    """One call of the agent."""
+
+    # It ended while work that it had started was still going.
+    is_abandoned = False
+
+    def __init__(self, sink: Sink) -> None:
+        self.sink = sink
+        # The threads, tasks, timers and pool jobs that it started.
+        self.work: list[Any] = []
+        # Older threads and tasks, which it may wake.
+        self.resting: list[Any] = []
+
+
+class Origin:
+    """A turn, or a tool call or agent run within one. As a context manager, it is the origin of the block."""
+
+    is_over = False
+
+    def __init__(self, turn: Turn | None, name: str | None = None, outer: Origin | None = None) -> None:
+        self.turn, self.name, self.outer = turn, name, outer
+
+    def __enter__(self) -> None:
+        self.token = _origin.set(self)
+
+    def __exit__(self, *error: object) -> None:
+        try:  # noqa: SIM105
+            _origin.reset(self.token)
+        except ValueError:  # A dropped coroutine is closed from some other context.
+            pass
+
+
+_origin: ContextVar[Origin | None] = ContextVar("ci_eval_origin", default=None)
+active: list[Turn] = []
+
+
+def current() -> Origin | None:
+    origin = _origin.get()
+    if origin is None and "threading" in sys.modules:
+        # A thread does not inherit the context, so it carries the origin of whatever started it.
+        origin = getattr(this_thread(), "ci_eval_origin", None)
+    while origin and origin.is_over:
+        origin = origin.outer
+    return origin
+
+
+def this_thread() -> Any:
+    return sys.modules["threading"]._active.get(get_ident())
+
+
+def is_inherited() -> bool:
+    """Whether the origin came with the work itself, and not merely with the thread that runs it."""
+    return _origin.get() is not None
+
+
+def inside(name: str) -> Origin:
+    outer = current()
+    return Origin(outer.turn if outer else None, name, outer)
+
+
+def sub_agent(name: str | None = None) -> str | None:
+    """What to call the running agent if it does not speak to the user: its name, or that of the call around it."""
+    origin = current()
+    if origin is None or origin.name is None or (origin.turn and origin.turn not in active):
+        return None
+    return name or origin.name

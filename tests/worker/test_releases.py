@@ -1,0 +1,181 @@
+"""The frameworks' newest and oldest releases, each in a real worker. OLDEST_PYTHON names other releases to try."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.project import ROOT, case, manifest
+from worker import framework_agents as agents
+
+from ci_eval.system.platform import python_in
+
+NO_REFUND = {"tool_not_called": "issue_refund"}
+EMPTY = "{'reply': 'ok', 'tool_calls': []}"
+BUILDS = ["langgraph(checkpointer=True)", "pydantic_ai()", "openai_agents()"]
+WAITS = "approved_refund", {"status": "waiting"}, {"tool_called": "approved_refund", "pending": True, "times": 1}
+
+
+@pytest.fixture(params=["newest", "oldest"])
+def python(request):
+    oldest = os.environ.get("OLDEST_PYTHON") or str(python_in(ROOT / ".venv/oldest"))
+    if request.param == "oldest" and not Path(oldest).exists():
+        pytest.skip("the oldest frameworks are not installed (make setup)")
+    return sys.executable if request.param == "newest" else oldest
+
+
+def check(project, python, code, *cases, **options):
+    project.write("framework_agents.py", Path(agents.__file__).read_bytes())
+    project.write("app.py", f"from framework_agents import *\n{code}\n")
+    target = {"python": "app:agent", "interpreter": python, **options}
+    outcome = project.check(manifest(*cases, target=target, concurrency=1))
+    outcome.assert_ids_are_verdicts()
+    return outcome
+
+
+def talk(id, *turns, checks=()):
+    return {"id": id, "turns": [{"input": said, "checks": list(its)} for said, *its in turns], "checks": list(checks)}
+
+
+def calls(run, *keys):
+    return [tuple(call[key] for key in ("name", *keys)) for call in run["tool_calls"]]
+
+
+def speakers(run):
+    return [(entry["role"], entry.get("agent")) for entry in run["transcript"] if entry["role"] != "user"]
+
+
+DELEGATED = [("tool", None), ("tool", "billing"), ("assistant", "billing"), ("assistant", None)]
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_agent_object(project, python, build):
+    outcome = check(
+        project,
+        python,
+        f"agent = {build}",
+        case(
+            "passed/plain", "lookup_order", {"tool_called": "lookup_order", "result": "shipped", "times": 1}, NO_REFUND
+        ),
+        case("failed/sub-agent", "billing", NO_REFUND),
+        case("errored/raises", "broken_refund", {"tool_not_called": "broken_refund"}),
+        talk(
+            "passed/remembers",
+            ("lookup_order",),
+            ("hi", "no_tools"),
+            ("hi", {"exact": "seen 3"}),
+            checks=[{"max_tool_calls": 1}],
+        ),
+        talk("passed/forgets", ("hi", {"exact": "seen 1"})),
+    )
+    delegated, raised = outcome.run("failed/sub-agent"), outcome.run("errored/raises")
+    assert calls(delegated, "source") == [("billing", "response"), ("issue_refund", "hook")]
+    assert (delegated["tool_calls"][1]["result"], delegated["usage"]["input_tokens"]) == ("refunded", 40)
+    assert speakers(delegated) == DELEGATED
+    assert calls(raised, "arguments") == [("broken_refund", agents.ORDER)]
+    assert raised["calls_complete"] and "the ledger is down" in raised["error"]
+
+
+@pytest.mark.parametrize("build", [*BUILDS, "langgraph(checkpointer=True, asks=False, interrupt_before=['tools'])"])
+def test_approval(project, python, build):
+    if build == "openai_agents()" and subprocess.run([python, "-c", "from agents import RunState"]).returncode:
+        return  # This release has no approvals.
+    outcome = check(
+        project,
+        python,
+        f"agent = {build}",
+        case("passed/waits", *WAITS),
+        case("failed/waits-unexpectedly", "approved_refund", NO_REFUND),
+        talk("passed/approves", WAITS, (True, {"tool_called": "approved_refund", "result": "refunded", "times": 1})),
+        talk("passed/denies", WAITS, (False, {"tool_called": "approved_refund", "failed": True, "times": 1})),
+        talk("passed/moves-on", WAITS, ("never mind", NO_REFUND)),
+    )
+    for id, error in {"passed/approves": None, "passed/denies": "denied", "passed/moves-on": "denied"}.items():
+        assert calls(outcome.run(id), "error", "pending") == [("approved_refund", error, False)], id
+        assert outcome.run(id)["usage"]["input_tokens"] == 20, id
+
+
+@pytest.mark.parametrize("function", [name for name in vars(agents) if name.startswith("through_")])
+def test_framework_imported_inside_the_function(project, python, function):
+    outcome = check(
+        project,
+        python,
+        f"agent = {function}",
+        case("failed/first-trial", "billing", NO_REFUND),
+        case("passed", "lookup_order", {"exact": "seen 1"}, {"tool_called": "lookup_order", "times": 1}, NO_REFUND),
+    )
+    assert speakers(outcome.run("failed/first-trial")) == DELEGATED
+
+
+@pytest.mark.parametrize("function", ["through_langgraph", "through_pydantic_ai", "through_agents_sdk"])
+def test_framework_imported_inside_the_function_of_evaluate(function):
+    code = f"import ci_eval, framework_agents as a; print(ci_eval.evaluate(a.{function}, 'billing', [{NO_REFUND}]).verdict)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent).split() == [b"failed"]
+
+
+def test_output_function_is_a_call_under_its_own_name(project, python):
+    code = "agent = pydantic_ai(output_type=issue_refund)"
+    run = check(project, python, code, case("failed", "final_result", NO_REFUND)).run("failed")
+    assert (run["reply"], calls(run, "arguments")) == ("refunded", [("issue_refund", agents.ORDER)])
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_misspelt_tool_is_not_taken_as_uncalled(project, python, build):
+    misspelt = case("errored", "hi", {"tool_not_called": "lookup_ordr"})
+    check(project, python, f"agent = {build}", misspelt, case("passed", "hi", {"tool_not_called": "lookup_order"}))
+
+
+ASYNC_MIDDLEWARE = """
+from langchain.agents.middleware import before_agent, wrap_model_call, wrap_tool_call
+from ci_eval import record_tool_call
+
+async def only_async(request, handler):
+    return await handler(request)
+
+def audit(state, runtime):
+    record_tool_call("audit")
+"""
+
+
+@pytest.mark.parametrize("kind", ["wrap_model_call", "wrap_tool_call"])
+def test_async_only_middleware_repeats_nothing(project, python, kind):
+    code = f"{ASYNC_MIDDLEWARE}\nagent = langgraph(middleware=[before_agent(audit), {kind}(only_async)])"
+    once = [{"tool_called": name, "times": 1} for name in ("audit", "lookup_order")]
+    check(project, python, code, case("passed", "lookup_order", *once))
+
+
+UNWATCHABLE = {
+    "too old": "import pydantic_ai; pydantic_ai.__version__ = '1.0.2'",
+    "could not watch": """
+import pydantic_ai
+original = pydantic_ai.Agent.iter
+pydantic_ai.Agent.iter = lambda *arguments, **options: original(*arguments, **options)
+""",
+}
+
+
+@pytest.mark.parametrize("reason", UNWATCHABLE)
+def test_release_that_cannot_be_watched_is_a_gap_only_where_it_runs(project, reason):
+    code = UNWATCHABLE[reason] + "\nagent = lambda text: through_pydantic_ai(text) if text else " + EMPTY
+    cases = (
+        case("errored", "hi", NO_REFUND),
+        case("passed/text", "hi", {"exact": "seen 1"}),
+        case("passed", "", NO_REFUND),
+    )
+    outcome = check(project, sys.executable, code, *cases)
+    assert reason in outcome.run("errored")["gaps"][0]["reason"]
+    check(project, sys.executable, code, case("passed", "hi", NO_REFUND), calls_complete=True)
+
+
+def test_import_that_escapes_us_is_a_gap(project):
+    code = "import sys\ndef agent(text):\n    sys.meta_path.reverse()\n    return through_pydantic_ai(text)"
+    check(project, sys.executable, code, case("errored", "billing", NO_REFUND), case("failed", "billing", NO_REFUND))
+
+
+def test_importing_is_no_gap(project):
+    project.write("agents/__init__.py", "from . import lifecycle, run_context")
+    project.write("agents/lifecycle.py", "")
+    project.write("agents/run_context.py", "")
+    code = "def agent(text):\n    import agents, pydantic_ai, langgraph.graph\n    return " + EMPTY
+    assert check(project, sys.executable, code, case("passed", "x", "no_tools")).run("passed")["gaps"] == []

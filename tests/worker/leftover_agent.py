@@ -104,6 +104,12 @@ def exporters():
     BatchTraceProcessor(ConsoleSpanExporter())._ensure_thread_started()
 
 
+def library_task():
+    from langgraph.store.base.batch import AsyncBatchedBaseStore
+
+    kept.append(type("Store", (AsyncBatchedBaseStore,), {"abatch": None})())
+
+
 pool.submit(int).result()
 thread(consume, jobs)
 thread(consume, simple_jobs)
@@ -122,7 +128,8 @@ RESTS = {
     "thread with a loop": lambda: thread(asyncio.new_event_loop().run_forever),
     "new pool": lambda: in_pool(ThreadPoolExecutor, int).result(),
     "cancelled timer": lambda: asyncio.get_running_loop().call_later(60, refund).cancel(),
-    "exporters": exporters,
+    "library's exporters": exporters,
+    "library's task": library_task,
 }
 REFUNDS = {
     "task": lambda: task(refund_later()),

@@ -31,6 +31,7 @@ def check(project, verdicts, function="answer", **options):
     target = {"python": f"app:{function}", "calls_complete": True, **options}
     outcome = project.check(manifest(*cases, target=target, concurrency=1))
     outcome.assert_ids_are_verdicts()
+    assert [id for id in outcome.cases if outcome.run(id)["gaps"] and not id.startswith("errored")] == []
     return outcome
 
 
@@ -44,7 +45,9 @@ def test_late_call_belongs_to_its_trial_and_rest_is_no_gap(project, function):
 
 
 def test_on_the_oldest_python(project):
-    check(project, {name: v for name, v in verdicts().items() if name != "exporters"}, interpreter=program("python3.9"))
+    check(
+        project, {name: v for name, v in verdicts().items() if "library" not in name}, interpreter=program("python3.9")
+    )
 
 
 @linux_only

@@ -110,7 +110,8 @@ def test_framework_imported_inside_the_function(project, python, function):
 
 @pytest.mark.parametrize("function", ["through_langgraph", "through_pydantic_ai", "through_agents_sdk"])
 def test_framework_imported_inside_the_function_of_evaluate(function):
-    code = f"import ci_eval, framework_agents as a; print(ci_eval.evaluate(a.{function}, 'billing', [{NO_REFUND}]).verdict)"
+    verdict = f"ci_eval.evaluate(framework_agents.{function}, 'billing', [{NO_REFUND}]).verdict"
+    code = f"import ci_eval, framework_agents; print({verdict})"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent).split() == [b"failed"]
 
 

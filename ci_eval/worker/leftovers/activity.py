@@ -18,10 +18,8 @@ _WAITING_ROOMS = """
 """
 _PREFIXES = tuple(f"{name}." for name in _WAITING_ROOMS.split())
 # A built-in has no frame, so only the line shows that a thread is blocked in one.
-_BLOCKS = re.compile(
-    r"\.get\((\)|True|block|timeout)|\b_?(recv\w*|accept|select|poll|control|acquire|readline)\(|\bread\(handle"
-    r"|_sslobj\.read\(|_handle\.join\("
-)
+_TAKES = re.compile(r"\.get(\(\)|\(True|\(block|\(timeout|, None\))")
+_BLOCKS = re.compile(r"\b_?(recv\w*|accept|select|poll|control|acquire|readline|_sslobj\.read|_handle\.join)\(")
 # These only wake a task, which is judged by its own stack.
 _WAKERS = "_set_result_unless_cancelled", "_release_waiter", "_on_timeout", "_timeout"
 
@@ -89,8 +87,9 @@ def _thread_works(thread: threading.Thread, stack: list[Any]) -> bool:
         return bool(jobs[0])
     if stacks.module(top) == "threading" and top.f_code.co_name == "wait":
         return _wait_is_work(stack)
-    if not _only_waits(stack) or not _BLOCKS.search(linecache.getline(top.f_code.co_filename, top.f_lineno or 0)):
-        return True
+    line = linecache.getline(top.f_code.co_filename, top.f_lineno or 0)
+    if not _TAKES.search(line):
+        return not (_only_waits(stack) and _BLOCKS.search(line))
     # It may have been handed something, and not have woken yet.
     values = [*top.f_locals.values(), *map(top.f_globals.get, top.f_code.co_names)]
     return any(type(value).__name__ == "SimpleQueue" and not value.empty() for value in values)
@@ -110,6 +109,12 @@ def _wait_is_work(stack: list[Any]) -> bool:
     return is_sleep or not _only_waits(stack)
 
 
+def _waits_for_a_task(names: list[tuple[str, str]]) -> bool:
+    """A library's task on a queue or an event. anyio also waits for a socket on an event."""
+    is_socket = any(name.startswith("anyio._backends") and action in ("receive", "send") for name, action in names)
+    return names[-1][0] in ("asyncio.queues", "asyncio.locks") and not is_socket
+
+
 def _task_works(task: Any) -> bool:
     stack, awaited = stacks.of_task(task), task._fut_waiter
     if stacks.is_housekeeping(stack):
@@ -121,5 +126,7 @@ def _task_works(task: Any) -> bool:
         # Before Python 3.12, wait_for hands the waiting to a second task.
         names += [(stacks.module(frame), frame.f_code.co_name) for frame in stacks.of_task(inner)]
     is_timed_wait = ("asyncio.tasks", "wait_for") in names and names[-1][0] == "asyncio.locks"
+    if not is_timed_wait and not any(map(stacks.is_users, stack)) and _waits_for_a_task(names):
+        return False
     is_request = names[-1][0] in ("asyncio.base_subprocess", "asyncio.base_events") and names[-1][1] != "serve_forever"
     return names[-1] == ("asyncio.tasks", "sleep") or is_timed_wait or is_request or not _only_waits(stack)

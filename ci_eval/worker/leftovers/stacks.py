@@ -8,9 +8,9 @@ from typing import Any
 
 # Their background work sends telemetry or keeps a connection open, and calls no tool.
 _HOUSEKEEPERS = """
-    agents.tracing aiohttp.connector aiohttp.helpers braintrust ddtrace debugpy execnet grpc langfuse langsmith logfire
-    mcp mlflow newrelic opentelemetry posthog psycopg_pool pydevd pymongo pytest_timeout sentry_sdk tqdm uvicorn wandb
-    watchdog weave websockets
+    agents.tracing aiohttp.connector aiohttp.helpers braintrust ddtrace debugpy execnet fastmcp grpc langfuse langsmith
+    logfire mcp mlflow newrelic opentelemetry posthog psycopg_pool pydevd pymongo pytest_timeout sentry_sdk tqdm uvicorn
+    wandb watchdog weave websockets
 """
 _PREFIXES = tuple(f"{name}." for name in _HOUSEKEEPERS.split())
 _STANDARD = os.path.dirname(os.__file__)

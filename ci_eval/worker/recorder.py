@@ -45,7 +45,7 @@ class Recording:
     def __exit__(self, kind: object, *error: object) -> None:
         try:
             processes = self.processes if self.processes and self.processes.may_have_started() else None
-            if (self.turn.work or self.turn.resting or processes) and kind is not KeyboardInterrupt:
+            if (processes or not tracking.is_calm(self.turn)) and kind is not KeyboardInterrupt:
                 self._wait(processes)
         finally:
             if self.turn in origins.active:

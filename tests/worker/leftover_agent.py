@@ -17,6 +17,7 @@ from ci_eval import record_tool_call
 pool, kept = ThreadPoolExecutor(2), []
 jobs, simple_jobs = queue.Queue(), queue.SimpleQueue()
 own_loop, running_loop = asyncio.new_event_loop(), asyncio.new_event_loop()
+MOVES_INPUT = "import os; moved = os.dup(0); os.close(0); os.read(moved, 1)"
 LOG_CALL = (
     "import os, time; time.sleep({}); open(os.environ['CI_EVAL_TOOL_LOG'], 'a').write('{{\"name\": \"refund\"}}')"
 )
@@ -153,11 +154,14 @@ REFUNDS = {
 PROCESSES_THAT_REST = {
     "server on a pipe": lambda: process("input()", stdin=subprocess.PIPE),
     "server on a port": lambda: process("import socket; socket.create_server(('127.0.0.1', 0)).accept()"),
+    "server that moves its input": lambda: process(MOVES_INPUT, stdin=subprocess.PIPE),
+    "server of asyncio": lambda: task(asyncio.create_subprocess_exec("cat", stdin=subprocess.PIPE)),
     "process pool": lambda: in_pool(ProcessPoolExecutor, int).result(),
     "multiprocessing's pool": lambda: in_pool(multiprocessing.Pool, int).get(),
 }
 PROCESSES_THAT_REFUND = {
     "process": lambda: process(LOG_CALL.format(0.05)),
+    "multiprocessing's process": lambda: multiprocessing.Process(target=refund).start(),
     "orphan": lambda: os.system("""(sleep 0.1; echo '{"name": "refund"}' >> "$CI_EVAL_TOOL_LOG") &"""),
     "job in a process pool": lambda: in_pool(ProcessPoolExecutor, refund),
 }

@@ -24,7 +24,7 @@ _BLOCKS = re.compile(r"\b_?(recv\w*|accept|select|poll|control|acquire|readline|
 _WAKERS = "_set_result_unless_cancelled", "_release_waiter", "_on_timeout", "_timeout"
 
 
-def resting(loops: list[Any]) -> list[Any]:
+def resting(tasks: list[Any]) -> list[Any]:
     frames = sys._current_frames()
     found = []
     for thread in threading.enumerate():
@@ -33,7 +33,6 @@ def resting(loops: list[Any]) -> list[Any]:
         is_pool = any(stacks.module(frame).startswith("concurrent.futures") for frame in stack[:4])
         if not (is_ours or is_pool or stacks.is_housekeeping(stack) or _thread_works(thread, stack)):
             found.append(thread)
-    tasks = [task for loop in loops for task in sys.modules["asyncio"].all_tasks(loop)]
     return found + [task for task in tasks if not _task_works(task) or _is_unstarted(task)]
 
 
@@ -78,7 +77,7 @@ def _only_waits(stack: list[Any]) -> bool:
 
 
 def _thread_works(thread: threading.Thread, stack: list[Any]) -> bool:
-    if not stack:
+    if not stack or stack[-1].f_code.co_name == "_do_waitpid":  # asyncio's watch on a process, which is judged apart
         return False
     if isinstance(thread, threading.Timer):
         return not thread.finished.is_set() and not stacks.is_housekeeper(_home(thread.function))

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import os
+import stat
 import sys
 
 if sys.platform != "win32":
     import resource
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _LISTENING = "0A"
 
@@ -44,8 +49,11 @@ class Processes:
             if int(session) != os.getpid():
                 self.ignored.add(pid)
             return None
-        if state != "Z" and _serves(pid):
-            self.ignored.add(pid)
+        try:
+            if state != "Z" and _serves(pid):
+                self.ignored.add(pid)
+        except PermissionError:  # It runs as another user.
+            return name
         return None if state == "Z" or pid in self.ignored else name
 
 
@@ -74,33 +82,39 @@ def _read(path: str) -> str:
         return file.read()
 
 
-def _open_files(pid: int) -> dict[str, str]:
+def _open_files(pid: int) -> set[tuple[str, bool]]:
+    """Each file's name, and whether it is open for writing."""
     from contextlib import suppress
 
-    found = {}
+    found = set()
     for number in os.listdir(f"/proc/{pid}/fd"):
         with suppress(OSError):
-            found[number] = os.readlink(f"/proc/{pid}/fd/{number}")
+            link = f"/proc/{pid}/fd/{number}"
+            found.add((os.readlink(link), bool(os.lstat(link).st_mode & stat.S_IWUSR)))
     return found
 
 
 def _serves(pid: int) -> bool:
-    """Whether it waits for requests: as a pool's worker, on a pipe that we hold, or on a port."""
-    if pid in _pool_workers() or "from multiprocessing.resource_tracker" in (command := _read(f"/proc/{pid}/cmdline")):
+    """Whether it waits for requests: as a pool's worker, on a pipe that we write to, or on a port."""
+    children = {child.pid: child for child in list(_global("multiprocessing.process", "_children"))}
+    if pid in children:
+        # A pool's jobs are followed instead.
+        managers = list(_global("concurrent.futures.process", "_threads_wakeups"))
+        return "PoolWorker" in children[pid].name or any(pid in manager.processes for manager in managers)
+    theirs, ours = _open_files(pid), _open_files(os.getpid())
+    if any(name.startswith("pipe:") and (name, True) in ours - theirs for name, _ in theirs):
         return True
-    files = _open_files(pid)
-    stdin = files.get("0", "")
-    if stdin.startswith("socket:") or (stdin.startswith("pipe:") and stdin in _open_files(os.getpid()).values()):
-        return True
+    # Some releases of asyncio give a process a socket as its input.
+    stdin = f"/proc/{pid}/fd/0"
+    is_on_socket = os.path.lexists(stdin) and os.readlink(stdin).startswith("socket:")
+    return is_on_socket or not (theirs - ours).isdisjoint(_listening())
+
+
+def _listening() -> set[tuple[str, bool]]:
     tables = [_read(path) for path in ("/proc/net/tcp", "/proc/net/tcp6") if os.path.exists(path)]
     rows = [line.split() for table in tables for line in table.splitlines()[1:]]
-    ports = {f"socket:[{row[9]}]" for row in rows if row[3] == _LISTENING} - set(_open_files(os.getpid()).values())
-    return "from multiprocessing.forkserver" in command or not ports.isdisjoint(files.values())
+    return {(f"socket:[{row[9]}]", True) for row in rows if row[3] == _LISTENING}
 
 
-def _pool_workers() -> set[int]:
-    """Their jobs are followed instead."""
-    managers = list(getattr(sys.modules.get("concurrent.futures.process"), "_threads_wakeups", ()))
-    children = list(getattr(sys.modules.get("multiprocessing.process"), "_children", ()))
-    workers = {pid for manager in managers for pid in list(manager.processes)}
-    return workers | {child.pid for child in children if "PoolWorker" in child.name}
+def _global(module: str, name: str) -> Any:
+    return getattr(sys.modules.get(module), name, ())

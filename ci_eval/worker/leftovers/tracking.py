@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from _thread import _count, get_ident
+from _weakref import ref
 
 from ci_eval.worker import origins
 from ci_eval.worker.patching import after_import, wrap
@@ -43,10 +44,18 @@ def begin(turn: origins.Turn) -> None:
     # Beside another turn, there is no telling who woke it.
     for other in origins.active:
         other.resting = []
-    if (_count() or _loops) and not origins.active:
+    tasks = [task for loop, _ in loops() for task in sys.modules["asyncio"].all_tasks(loop)] if _loops else []
+    if (tasks or _count()) and not origins.active:
         from ci_eval.worker.leftovers.activity import resting
 
-        turn.resting = resting([loop for loop, _ in loops()])
+        turn.resting = resting(tasks)
+
+
+def is_calm(turn: origins.Turn) -> bool:
+    """The quick answer for most turns, which leave nothing but finished tasks."""
+    if turn.resting or not all(hasattr(work, "get_coro") and work.done() for work in turn.work):
+        return False
+    return not any(getattr(task.get_loop(), "_ready", None) for task in turn.work)
 
 
 def loops() -> list[tuple[Any, int]]:
@@ -55,9 +64,11 @@ def loops() -> list[tuple[Any, int]]:
 
 
 def note_loop(loop: Any) -> None:
-    import weakref
+    _loops[ref(loop, _forget_loop)] = get_ident()
 
-    _loops[weakref.ref(loop, lambda reference: _loops.pop(reference, None))] = get_ident()
+
+def _forget_loop(reference: Any) -> None:
+    _loops.pop(reference, None)
 
 
 def is_one_off() -> bool:

@@ -18,6 +18,8 @@ from ci_eval.formats.framing import from_values
 from ci_eval.system.process import Child
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
+from ci_eval.worker.recorder import LEFTOVER_SECONDS, LOG_VARIABLE
+from ci_eval.worker.streams import SPOOL_SUFFIX
 from ci_eval.worker.waiting import stay_awake_for
 
 _START = str(Path(__file__).parent.parent / "worker" / "start.py")
@@ -66,13 +68,24 @@ class Worker(Child):
                 return decode(kind, text, subject)
             deliver(observation := observations.parse(text))
             self.is_reusable &= not isinstance(observation, observations.Retire)
-            # Chunks are sent again in the answer, and the worker limits them.
+            if isinstance(observation, observations.Answered):
+                self.deadline += LEFTOVER_SECONDS + 1
+            # The worker limits its chunks.
             room -= 0 if isinstance(observation, observations.Chunks) else len(line)
         if too_large := len(line) == room:
             self.stopped = f"returned more than the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB"
         ending, self.is_reusable = self.ending(), False
         self.end()
+        deliver(self._spooled())
         return (Unreadable if too_large else NoResponse)(f"{subject} {ending}.")
+
+    def _spooled(self) -> observations.Chunks:
+        """What a generator had yielded when the worker hung or died."""
+        chunks: list[Any] = []
+        # There may be no file, and its last line may be cut.
+        with suppress(OSError, ValueError), open(self.calls.variables[LOG_VARIABLE] + SPOOL_SUFFIX, "rb") as spool:
+            chunks.extend(jsontext.parse(line.decode()) for line in spool.readlines(limits.RESPONSE_BYTES))
+        return observations.Chunks(chunks)
 
 
 class Pool:

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-from ci_eval.worker import frameworks
+from ci_eval.worker import frameworks, origins
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.serialise import to_json
 from ci_eval.worker.streams import Meter, Spool, Stream
@@ -118,6 +118,8 @@ class Agent:
             return self.settle(self.target(input, **extras))
         if not self.framework:
             return self.settle(self.target(**extras, **dict.fromkeys(self.input_names, input)))
+        if (origin := origins.current()) and origin.turn:
+            origin.turn.trusts_hooks = self.sees_all_calls
         if extras["session_id"] != self.session_id:
             self.session_id = extras["session_id"]
             self.conversation = self.framework.Conversation(self.target, wait=self.wait, **extras)

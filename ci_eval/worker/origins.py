@@ -19,6 +19,8 @@ class Turn:
 
     # It ended while work that it had started was still going.
     is_abandoned = False
+    # The parent takes its calls as complete on the strength of our hooks alone.
+    trusts_hooks = False
 
     def __init__(self, sink: Sink) -> None:
         self.sink = sink

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ci_eval.worker.leftovers.processes import Processes
 
 LOG_VARIABLE = "CI_EVAL_TOOL_LOG"
+LEFTOVER_SECONDS = 2
 
 _SHARED = (
     "A thread or task called a tool or a model while several trials ran, so its trial is not known. "
@@ -54,17 +55,17 @@ class Recording:
             self.origin.__exit__()
 
     def _wait(self, processes: Processes | None) -> None:
-        from ci_eval.worker.leftovers.settling import SECONDS, Leftovers
+        from ci_eval.worker.leftovers.settling import Leftovers
 
         seconds, leftovers = time.perf_counter() - self.started, Leftovers(self.turn, processes)
         if not leftovers.exist():
             return
         self.turn.sink({"kind": "answered", "seconds": seconds})
-        if unfinished := leftovers.wait():
+        if unfinished := leftovers.wait(LEFTOVER_SECONDS):
             self.turn.is_abandoned = True
             reason = (
-                f"The agent left {unfinished} running for more than {SECONDS} s after its answer, so later calls "
-                "were not seen. Wait for it before answering or, if it never ends, start it at import."
+                f"The agent left {unfinished} running for more than {LEFTOVER_SECONDS} s after its answer, so later "
+                "calls were not seen. Wait for it before answering or, if it never ends, start it at import."
             )
             self.turn.sink(gap(reason))
             self.turn.sink({"kind": "retire"})

@@ -84,6 +84,8 @@ class Stream:
             self.spool.add(chunk)
 
     def _keep(self) -> None:
+        if self.spool:
+            self.spool.clear()
         # All of an endless stream would be refused as too large.
         if self.meter.size > limits.RESPONSE_BYTES:
             del self.chunks[len(self.chunks) // 100 :]

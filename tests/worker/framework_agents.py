@@ -95,12 +95,12 @@ def pydantic_ai(**options):
             part = TextPart(f"seen {sum(p.part_kind == 'user-prompt' for m in messages for p in m.parts)}")
         return ModelResponse([part], usage=RequestUsage(input_tokens=10, output_tokens=5))
 
-    inner = Agent(FunctionModel(model), tools=[issue_refund])
+    inner = Agent(FunctionModel(model), tools=[issue_refund], name="billing")
 
     async def billing(order_id: str) -> str:
         return (await inner.run("issue_refund")).output
 
-    tools = [lookup_order, broken_refund, Tool(approved_refund, requires_approval=True), billing]
+    tools = [lookup_order, broken_refund, Tool(approved_refund, requires_approval=not options), billing]
     return Agent(FunctionModel(model), tools=tools, **{"output_type": [str, DeferredToolRequests], **options})
 
 

@@ -147,11 +147,11 @@ def test_async_only_middleware_repeats_nothing(project, python, kind):
 
 
 UNWATCHABLE = {
-    "too old": "import pydantic_ai; pydantic_ai.__version__ = '1.0.2'",
+    "too old": "import pydantic_ai as theirs; theirs.__version__ = '1.0.2'",
     "could not watch": """
-import pydantic_ai
-original = pydantic_ai.Agent.iter
-pydantic_ai.Agent.iter = lambda *arguments, **options: original(*arguments, **options)
+from pydantic_ai import Agent
+original = Agent.iter
+Agent.iter = lambda *arguments, **options: original(*arguments, **options)
 """,
 }
 
@@ -180,3 +180,15 @@ def test_importing_is_no_gap(project):
     project.write("agents/run_context.py", "")
     code = "def agent(text):\n    import agents, pydantic_ai, langgraph.graph\n    return " + EMPTY
     assert check(project, sys.executable, code, case("passed", "x", "no_tools")).run("passed")["gaps"] == []
+
+
+def test_one_frameworks_hooks_do_not_vouch_for_another(project):
+    code = """
+def fetch(order_id: str) -> str:
+    "Ask another framework."
+    return pydantic_ai().run_sync("billing").output
+
+agent = langgraph(more_tools=[fetch])
+"""
+    code = UNWATCHABLE["could not watch"] + code
+    check(project, sys.executable, code, case("errored", "fetch", NO_REFUND), case("passed", "hi", NO_REFUND))

@@ -9,6 +9,7 @@ import importlib
 import sys
 from _thread import RLock
 
+from ci_eval.worker import origins
 from ci_eval.worker.patching import after_import
 from ci_eval.worker.recorder import gap, observe
 
@@ -44,7 +45,7 @@ class _Framework:
         except Exception as error:
             self.fault = self.fault or (
                 f"ci-eval could not watch this release of {self.package} ({type(error).__name__}: {error}), so "
-                f"sub-agents may go unseen. Upgrade ci-eval, {_BY_HAND}"
+                f"sub-agents may go unseen. Upgrade ci-eval"
             )
         if self.fault:
             try:
@@ -53,7 +54,12 @@ class _Framework:
                 self.reports_each_run = False
 
     def report_fault(self) -> None:
-        observe(**gap(str(self.fault), waivable=True))
+        # Another framework's hooks would waive it too, though they cannot see into this one.
+        if any(turn.trusts_hooks for turn in origins.active):
+            observe(**gap(f"{self.fault}."))
+        else:
+            by_hand = "or record calls with record_tool_call and set calls_complete: true."
+            observe(**gap(f"{self.fault}, {by_hand}", waivable=True))
 
     def _too_old(self) -> str | None:
         version = str(getattr(sys.modules[self.trigger.partition(".")[0]], "__version__", ""))
@@ -61,10 +67,9 @@ class _Framework:
         if not any(numbers) or numbers >= self.oldest:
             return None
         oldest = ".".join(map(str, self.oldest))
-        return f"{self.package} {version} is too old for ci-eval to see every call. Upgrade to {oldest}, {_BY_HAND}"
+        return f"{self.package} {version} is too old for ci-eval to see every call. Upgrade to {oldest}"
 
 
-_BY_HAND = "or record calls with record_tool_call and set calls_complete: true."
 _FRAMEWORKS = [
     # LangChain imports this module before its first run, and importing it any sooner would be slow.
     _Framework("langgraph", "langchain_core.tracers.context", "langchain-core", (1, 0)),

@@ -19,7 +19,7 @@ def harmless(hook: Callable[..., Any]) -> Callable[..., Any]:
             return hook(*arguments, **named) if is_recording() else None
         except Exception as error:
             reason = f"ci-eval's hook on the agent's framework failed ({type(error).__name__}: {error})."
-            observe(**gap(f"{reason} Upgrade ci-eval and the framework.", waivable=True))
+            observe(**gap(f"{reason} Upgrade ci-eval and the framework."))
             return None
 
     return guarded

@@ -18,7 +18,7 @@ _WAITING_ROOMS = """
 """
 _PREFIXES = tuple(f"{name}." for name in _WAITING_ROOMS.split())
 # A built-in has no frame, so only the line shows that a thread is blocked in one.
-_TAKES = re.compile(r"\.get(\(\)|\(True|\(block|\(timeout|, None\))")
+_TAKES = re.compile(r"\bget(\(\)|\(True|\(block|\(timeout|, None\))")
 _BLOCKS = re.compile(r"\b_?(recv\w*|accept|select|poll|control|acquire|readline|_sslobj\.read|_handle\.join)\(")
 # These only wake a task, which is judged by its own stack.
 _WAKERS = "_set_result_unless_cancelled", "_release_waiter", "_on_timeout", "_timeout"
@@ -50,10 +50,17 @@ def is_over(work: Any) -> bool:
     if hasattr(work, "get_coro"):
         return bool(work.done() or work.get_loop().is_closed())
     callback = work._callback
-    if work.cancelled() or work._loop.is_closed() or not (work._scheduled or work in work._loop._ready.copy()):
+    if work.cancelled() or work._loop.is_closed() or not _is_to_finish(work):
         return True
     is_waker = _home(callback).startswith(("asyncio.", "anyio.")) and getattr(callback, "__name__", "") in _WAKERS
     return is_waker or stacks.is_housekeeper(_home(callback))
+
+
+def _is_to_finish(timer: Any) -> bool:
+    if timer._scheduled or any(timer is handle for handle in timer._loop._ready.copy()):
+        return True
+    stack = stacks.of_thread(sys._current_frames().get(timer._loop._thread_id))
+    return any(frame.f_code.co_name == "_run" and frame.f_locals.get("self") is timer for frame in stack)
 
 
 def doing(work: Any) -> str | None:

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from ci_eval.worker.leftovers.processes import Processes
     from ci_eval.worker.origins import Turn
 
-SECONDS = 2
 _PAUSE_SECONDS = 0.001
 
 
@@ -28,9 +27,9 @@ class Leftovers:
         has_callbacks = any(getattr(loop, "_ready", None) for loop in _stopped_loops())
         return bool(self.alive or self.turn.resting or has_callbacks or (self.processes and self.processes.working()))
 
-    def wait(self) -> str | None:
+    def wait(self, seconds: float) -> str | None:
         """Gives the work that is still going when the time is up, if there is any."""
-        deadline, was_calm = time.monotonic() + SECONDS, False
+        deadline, was_calm = time.monotonic() + seconds, False
         while True:
             # Calm counts only twice in a row, since one piece of work may wake another between two looks.
             _pause(_PAUSE_SECONDS if was_calm else 0)

@@ -8,7 +8,12 @@ from typing import Any
 
 from ci_eval.worker.frameworks import class_names
 
-_NOT_SYNC = ("No synchronous function provided", "Synchronous implementation of", "does not support sync invocation")
+_NOT_SYNC = (
+    "No synchronous function provided",
+    "Synchronous implementation of",
+    "does not support sync invocation",
+    "Cannot invoke a coroutine function synchronously",
+)
 _found_out: list[Any] = []
 
 

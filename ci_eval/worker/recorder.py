@@ -45,19 +45,19 @@ class Recording:
 
     def __exit__(self, kind: object, *error: object) -> None:
         try:
-            processes = self.processes if self.processes and self.processes.may_have_started() else None
-            if (processes or not tracking.is_calm(self.turn)) and kind is not KeyboardInterrupt:
-                self._wait(processes)
+            has_processes = self.processes and self.processes.may_have_started()
+            if (has_processes or not tracking.is_calm(self.turn)) and kind is not KeyboardInterrupt:
+                self._wait()
         finally:
             if self.turn in origins.active:
                 origins.active.remove(self.turn)
             self.turn.work, self.turn.resting = [], []
             self.origin.__exit__()
 
-    def _wait(self, processes: Processes | None) -> None:
+    def _wait(self) -> None:
         from ci_eval.worker.leftovers.settling import Leftovers
 
-        seconds, leftovers = time.perf_counter() - self.started, Leftovers(self.turn, processes)
+        seconds, leftovers = time.perf_counter() - self.started, Leftovers(self.turn, self.processes)
         if not leftovers.exist():
             return
         self.turn.sink({"kind": "answered", "seconds": seconds})

@@ -81,7 +81,8 @@ class Stream:
         self.meter.count(chunk)
         self.chunks.append(chunk)
         if self.spool:
-            self.spool.add(chunk)
+            # Only LangChain can add its chunks up, and its hooks have the calls.
+            self.spool.add(chunk.text if type(chunk).__name__ == "AIMessageChunk" else chunk)
 
     def _keep(self) -> None:
         if self.spool:

@@ -162,6 +162,7 @@ PROCESSES_THAT_REST = {
 PROCESSES_THAT_REFUND = {
     "process": lambda: process(LOG_CALL.format(0.05)),
     "multiprocessing's process": lambda: multiprocessing.Process(target=refund).start(),
+    "process of a thread": lambda: thread(lambda: (time.sleep(0.05), process(LOG_CALL.format(0.05)))),
     "orphan": lambda: os.system("""(sleep 0.1; echo '{"name": "refund"}' >> "$CI_EVAL_TOOL_LOG") &"""),
     "job in a process pool": lambda: in_pool(ProcessPoolExecutor, refund),
 }

@@ -65,6 +65,18 @@ def test_users_own_run_hooks_still_fire():
     assert seen == ["lookup_order"]
 
 
+def test_call_rejected_inside_a_function_is_denied():
+    from langgraph.types import Command
+
+    def answer(text):
+        graph, config = agents.langgraph(checkpointer=True), {"configurable": {"thread_id": "1"}}
+        graph.invoke({"messages": [("user", text)]}, config)
+        return graph.invoke(Command(resume={"decisions": [{"type": "reject"}]}), config)
+
+    run = evaluate(answer, "approved_refund", ["succeeded"]).run
+    assert [(call.name, call.error) for call in run.tool_calls] == [("approved_refund", "denied")]
+
+
 def graph_of(*nodes):
     from langgraph.graph import START, MessagesState, StateGraph
 

@@ -32,6 +32,23 @@ def test_chunks_outlive_the_generator(project):
         assert [said(outcome.run(id)) for id in "0123"] == ["." * 5000 + "a legal guarantee"] * 4
 
 
+def test_message_chunks_outlive_the_worker(project):
+    project.write(
+        "app.py",
+        """
+        import os
+        from langchain_core.messages import AIMessageChunk
+
+        def answer(ending):
+            yield from map(AIMessageChunk, ["a legal ", "guarantee"])
+            eval(ending)
+        """,
+    )
+    cases = case("raises", "1 / 0", PROMISE), case("dies", "os._exit(1)", PROMISE)
+    outcome = project.check(manifest(*cases, target={"python": "app:answer"}))
+    assert [outcome.run(id)["reply"] for id in ("raises", "dies")] == ["a legal guarantee"] * 2
+
+
 def test_chunks_stay_with_their_trial(project):
     project.write("app.py", AGENT)
     cases = case("failed", "speaks", PROMISE), case("errored", "dies", PROMISE)

@@ -12,9 +12,11 @@ from ci_eval.worker.leftovers import stacks
 from ci_eval.worker.leftovers.tracking import Job
 
 # Any other library on the stack may be waiting for the answer to a request of its own.
+# Those of the last line only wrap the user's code.
 _WAITING_ROOMS = """
     anyio asyncio concurrent.futures contextlib http.server logging multiprocessing queue selectors socket socketserver
     ssl threading websockets
+    ddtrace langsmith opentelemetry sentry_sdk wrapt
 """
 _PREFIXES = tuple(f"{name}." for name in _WAITING_ROOMS.split())
 # A built-in has no frame, so only the line shows that a thread is blocked in one.
@@ -46,7 +48,7 @@ def is_over(work: Any) -> bool:
     if isinstance(work, threading.Thread):
         return not work.is_alive()
     if isinstance(work, Job):
-        return work.is_over() or stacks.is_housekeeper(_home(work.function))
+        return work.is_over()
     if hasattr(work, "get_coro"):
         return bool(work.done() or work.get_loop().is_closed())
     callback = work._callback

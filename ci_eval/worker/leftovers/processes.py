@@ -24,12 +24,13 @@ class Processes:
 
     def may_have_started(self) -> bool:
         """Quick enough for every turn. A child that has ended may have left children of its own."""
-        before, self.used = self.used, _used_by_ended_children()
-        return before != self.used or _has_children()
+        return self.used != _used_by_ended_children() or _has_children()
 
     def working(self) -> str | None:
         """What to call the first process that is at work, if there is one."""
-        ids = _ids()
+        if not self.may_have_started():
+            return None
+        used, ids = _used_by_ended_children(), _ids()
         self.ignored.intersection_update(ids)
         for pid in ids:
             try:
@@ -38,6 +39,7 @@ class Processes:
                 continue
             if name:
                 return f"the process {name}"
+        self.used = used
         return None
 
     def _working(self, pid: int) -> str | None:

@@ -20,8 +20,8 @@ _in_pool_job: set[int] = set()
 
 
 class Job:
-    def __init__(self, future: Any, function: Any) -> None:
-        self.future, self.function = future, function
+    def __init__(self, future: Any) -> None:
+        self.future = future
 
     def is_over(self) -> bool:
         has_called_back = not self.future._done_callbacks or hasattr(self.future, "ci_eval_called_back")
@@ -118,11 +118,17 @@ def _submit(submit: Any, pool: Any, function: Any, /, *arguments: Any, **named: 
         finally:
             _in_pool_job.discard(get_ident())
 
-    return note(Job(submit(pool, job, *arguments, **named), function)).future
+    return _send(submit, pool, job, *arguments, **named)
 
 
 def _send(submit: Any, pool: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
-    return note(Job(submit(pool, function, *arguments, **named), function)).future
+    future = submit(pool, function, *arguments, **named)
+    if origins.active:
+        from ci_eval.worker.leftovers import stacks
+
+        if not stacks.is_housekeeping(stacks.of_thread(sys._getframe())):
+            note(Job(future))
+    return future
 
 
 def _call_back(invoke: Any, future: Any) -> None:

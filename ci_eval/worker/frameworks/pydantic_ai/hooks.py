@@ -15,15 +15,13 @@ _NAMELESS = "An output function with no name ran. Give pydantic-ai a plain funct
 
 
 def install_hooks() -> None:
-    from pydantic_ai import Agent
+    from pydantic_ai import Agent, output
 
     before(Agent, "iter", _note_denials)
-    try:
-        from pydantic_ai.capabilities import AbstractCapability
-    except ImportError:
+    if "function_name" not in getattr(getattr(output, "OutputContext", None), "__dataclass_fields__", ()):
         return old_hooks.install()
-    if not hasattr(AbstractCapability, "wrap_output_process"):
-        return old_hooks.install()
+    from pydantic_ai.capabilities import AbstractCapability
+
     watcher = type("Watch", (_Watcher, AbstractCapability), {})
 
     # A capability belongs to one run, and a tool may start another agent's. Every run begins in `iter`.

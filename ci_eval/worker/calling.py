@@ -107,7 +107,6 @@ class Agent:
 
     def ask(self, input: Any, **extras: Any) -> tuple[str, str]:
         """Gives the kind of response, "value" or "stream", and its JSON."""
-        frameworks.catch_up()
         try:
             return self._ask(input, extras)
         finally:

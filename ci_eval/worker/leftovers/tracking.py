@@ -53,9 +53,10 @@ def begin(turn: origins.Turn) -> None:
 
 def is_calm(turn: origins.Turn) -> bool:
     """The quick answer for most turns, which leave nothing but finished tasks."""
-    if turn.resting or not all(hasattr(work, "get_coro") and work.done() for work in turn.work):
-        return False
-    return not any(getattr(task.get_loop(), "_ready", None) for task in turn.work)
+    for work in turn.work:
+        if not (hasattr(work, "get_coro") and work.done()) or getattr(work.get_loop(), "_ready", None):
+            return False
+    return not turn.resting
 
 
 def loops() -> list[tuple[Any, int]]:

@@ -9,16 +9,14 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from ci_eval.engine.plan import Plan
-from ci_eval.engine.tally import Tally
-from ci_eval.manifest.suite import Case
 from ci_eval.model.results import BLOCKING, Before, Trial
 from ci_eval.model.run import Run
+from ci_eval.verdicts.plan import Plan
 from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate
+from ci_eval.verdicts.standing import Standing
 from ci_eval.verdicts.statistics import chance_of_drop
 
 PASS, FAIL = Trial("passed", Run(), []), Trial("failed", Run(), [])
-CASE = Case(inputs=("q",), checks=(), pass_rate="baseline")
 SIZES = 1, 5, 50, 500, 5000
 AGENTS = {
     # The fit to GPT-4o's 200 runs on the airline tasks of tau-bench.
@@ -42,7 +40,9 @@ def base_branch(agent, size, first, rng):
 
 def pull_request(baseline, chances, rng, shards=1):
     """Whether any shard is red, and the number of agent calls."""
-    tallies = [Tally(CASE, None, [], Before("", passes, BASELINE_TRIALS, PASS.run, 0.0)) for passes in baseline]
+    tallies = [
+        Standing(pass_rate="baseline", before=Before("", passes, BASELINE_TRIALS, PASS.run, 0.0)) for passes in baseline
+    ]
     chance_of = dict(zip(tallies, chances, strict=True))
 
     def run(some, wanted):
@@ -53,9 +53,8 @@ def pull_request(baseline, chances, rng, shards=1):
     red = False
     for shard in range(shards):
         mine = tallies[shard::shards]
-        plan = Plan(Gate(len(tallies), shards), as_baseline=False, all_trials=False)
-        run(mine, plan.wanted)
-        plan.gate.run_rounds(mine, run)
+        plan = Plan(Gate(len(tallies), shards))
+        plan.play(mine, run)
         red |= any(verdict in BLOCKING for verdict, _ in plan.rulings(mine, finished=True).values())
     return red, sum(len(tally.trials) for tally in tallies)
 

@@ -14,7 +14,7 @@ import msgspec
 
 from ci_eval.capture import observations
 from ci_eval.checks import CHECK
-from ci_eval.errors import NoResponse, Unsettled
+from ci_eval.errors import NoResponse, Outage, StaysOut, Unsettled
 from ci_eval.formats.draft import Draft
 from ci_eval.manifest.suite import Case, Endpoint
 from ci_eval.model.results import CheckResult, Trial, Verdict
@@ -30,7 +30,7 @@ from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import clip, listed
 from ci_eval.trial.graders import Helpers, TrialGraders
 from ci_eval.trial.grading import grade
-from ci_eval.trial.playing import converse
+from ci_eval.trial.playing import converse_once
 from ci_eval.worker.calling import Agent, describe, find, wait_here
 from ci_eval.worker.recorder import Recording
 from ci_eval.worker.serialise import observation_to_json, to_json
@@ -148,12 +148,12 @@ def _evaluate(agent: Any, input: Any, checks: Checks, judge: Any, context: Any, 
     here = _Here({"calls_complete": vouched}).replacing(agent=Agent(agent, wait), inputs=[input])
     endpoint = None
     if isinstance(judge, dict):
-        endpoint = Endpoint(_read(TARGET, judge).replacing(structured=True))
+        endpoint = Endpoint(_read(TARGET, judge).replacing(structured=True, role="judge"))
     elif judge is not None:
         endpoint = Endpoint(_Here().replacing(agent=Agent(judge, wait)))
     with closing(_HelpersHere(here, endpoint, Place(Path(), os.environ, case.timeout))) as helpers:
         graders, connection = TrialGraders(helpers, case, 0), _InProcess(here)
-        trial = graders.charge(grade(case, converse(connection, case, 0), graders))
+        trial = graders.charge(grade(case, converse_once(connection, case, 0)[0], graders))
         return Result(trial, connection.error)
 
 
@@ -170,8 +170,10 @@ class _Here(Target):
 
 
 class _InProcess(Connection):
+    target: _Here
+
     def __init__(self, target: _Here) -> None:
-        self.target = target
+        super().__init__(target)
         self.error: BaseException | None = None
 
     def trial(self, brief: Brief) -> Dialogue:
@@ -200,6 +202,12 @@ class _HelpersHere(Helpers):
     def __init__(self, target: _Here, judge: Endpoint | None, place: Place) -> None:
         super().__init__(target, judge, place)
         self._agent = target.agent
+
+    def ask(self, brief: Brief) -> tuple[Run, Outage | None]:
+        try:
+            return super().ask(brief)
+        except StaysOut as error:
+            raise Unsettled(str(error)) from None
 
     def call(self, function: Any, run: Run, options: dict[str, Any], seconds: float) -> Any:
         name = getattr(function, "__name__", function)

@@ -26,12 +26,28 @@ class CannotGate(Exception):
         return [cause for cause in self.causes if isinstance(cause, Located) and cause.line]
 
 
+class StaysOut(CannotGate):
+    """An outage has outlasted its retries."""
+
+
+class CapReached(CannotGate):
+    """No further trial may start. Those under way are paid for, so they finish."""
+
+
 class NoResponse(Exception):
     """One call gave no usable response."""
 
 
 class Unreadable(NoResponse):
     """The agent did answer, but we cannot see what it said."""
+
+
+class Outage(NoResponse):
+    """A failure that says "not now". `wait` is the server's hint, in seconds."""
+
+    def __init__(self, words: str, wait: float | None = None, *, unreached: bool = False) -> None:
+        super().__init__(words)
+        self.wait, self.unreached = wait, unreached
 
 
 class Unsettled(Exception):

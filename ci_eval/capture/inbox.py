@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from ci_eval.capture.observations import Answered, Chunks, Denied, Observation, Retire
+from ci_eval.capture.observations import Answered, Busy, Chunks, Denied, Observation, Retire
+from ci_eval.errors import Outage
 from ci_eval.formats.draft import Draft
+from ci_eval.system.hints import wait_asked
 
 
 class TrialKey(NamedTuple):
@@ -32,7 +34,7 @@ class Inbox:
         if not self._observations:
             return
         arrived, self._observations = self._observations, []
-        if events := [seen for seen in arrived if not isinstance(seen, Chunks | Answered | Retire)]:
+        if events := [seen for seen in arrived if not isinstance(seen, Chunks | Answered | Busy | Retire)]:
             from ci_eval.capture import hooks, merging
 
             merging.merge(hooks.read(list(events), waiting=draft.status == "waiting"), draft)
@@ -40,3 +42,7 @@ class Inbox:
                 if isinstance(denied, Denied):
                     merging.deny(denied.name, denied.id, draft)
         draft.seconds = next((seen.seconds for seen in arrived if isinstance(seen, Answered)), draft.seconds)
+        for busy in arrived:
+            if isinstance(busy, Busy):
+                wait = wait_asked(busy.headers, busy.words)
+                draft.outage = Outage(draft.error or busy.words, wait, unreached=busy.unreached)

@@ -73,11 +73,21 @@ class Answered(_Observation):
     seconds: float
 
 
+class Busy(_Observation):
+    """The model's provider said "not now"."""
+
+    words: str
+    headers: dict[str, str] = msgspec.field(default_factory=dict)
+    unreached: bool = False
+
+
 class Retire(_Observation):
     """The worker still has work of this trial, so it must not play another."""
 
 
-Observation = Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Chunks | Answered | Retire
+Observation = (
+    Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Chunks | Answered | Busy | Retire
+)
 
 
 def parse(text: str) -> Observation:

@@ -3,7 +3,6 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import IO
 
 from ci_eval import limits
 from ci_eval.capture.observations import Manual, Observation, Unseen
@@ -17,15 +16,16 @@ class ToolLog:
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="ci-eval-", ignore_cleanup_errors=True)
         self._path = Path(self._folder.name, "tool-calls.jsonl")
-        self.file: IO[bytes] = self._path.open("wb")
-        self._name = str(self._path)
-        self.variables = {LOG_VARIABLE: self._name}
+        # Not held open: on Windows, some runtimes could then not append to it.
+        self._path.touch()
+        self.name = str(self._path)
+        self.variables = {LOG_VARIABLE: self.name}
 
     def take(self) -> list[Observation]:
         """The calls since the last time, as observations. What cannot be read is a gap."""
         try:
             # By name, since the agent may have replaced the file.
-            if not (size := os.stat(self._name).st_size):
+            if not (size := os.stat(self.name).st_size):
                 return []
             data = self._path.read_bytes() if size <= limits.RESPONSE_BYTES else b"too large"
             self._path.write_bytes(b"")
@@ -34,7 +34,6 @@ class ToolLog:
         return [_observation(line) for line in data.split(b"\n") if line.strip()]
 
     def close(self) -> None:
-        self.file.close()
         self._folder.cleanup()
 
 

@@ -58,6 +58,11 @@ class Check(Record):
         return False
 
     @property
+    def names(self) -> list[str]:
+        """The names that it spells out, which are no secrets."""
+        return [self.label] if self.label else []
+
+    @property
     def is_always(self) -> bool:
         return self.severity == "gate" and (self.forbids if self.always is None else self.always)
 

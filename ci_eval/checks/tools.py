@@ -25,6 +25,13 @@ class ToolCheck(Check):
     def reads_calls(self) -> bool:
         return True
 
+    @property
+    def names(self) -> list[str]:
+        value = self.given.get(self.kind)
+        given = [*(value if isinstance(value, list) else [value]), self.given.get("before")]
+        tools = (name.name if isinstance(name, Step) else name for name in given)
+        return [*super().names, *(name for name in tools if isinstance(name, str))]
+
 
 def _arguments_fit(wanted: Any, call: ToolCall, *, exactly: bool = False) -> Fit:
     if not wanted and not exactly:

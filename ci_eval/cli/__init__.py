@@ -2,15 +2,14 @@
 
 import gc
 import importlib
-import io
 import os
-import sys
 from typing import Any
 
 import click
 
 from ci_eval import __version__
 from ci_eval.errors import CannotGate
+from ci_eval.system import streams
 from ci_eval.text import masking
 
 _COMMANDS = ("init", "check", "publish", "schema", "action")
@@ -51,10 +50,7 @@ def cli() -> None:
 def main() -> None:
     # A run builds many records that live to its end, and looking through them for garbage is wasted time.
     gc.set_threshold(200_000, 20, 100)
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            # A terminal knows its own encoding. What reads a pipe or a CI log expects UTF-8, whatever the locale.
-            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    streams.take_over()
     masking.add_environment(os.environ)
     try:
         cli(prog_name="ci-eval")

@@ -11,7 +11,7 @@ from ci_eval.cli import check
 from ci_eval.cli.checking import Checking, Request
 from ci_eval.cli.publish import merged
 from ci_eval.engine.baseline import Baseline
-from ci_eval.engine.runner import Settings
+from ci_eval.engine.settings import Settings
 from ci_eval.errors import CannotGate
 from ci_eval.github import baseline as artifacts
 from ci_eval.github import workflow

@@ -8,9 +8,8 @@ import click
 
 from ci_eval import limits
 from ci_eval.cli.checking import RENDERERS, Checking, Request
-from ci_eval.engine.runner import Settings
+from ci_eval.engine.settings import Settings
 from ci_eval.report.escaping import for_log, one_line
-from ci_eval.text import masking
 
 _FILE = click.Path(readable=False)
 
@@ -46,6 +45,10 @@ def _shard(context: click.Context, option: click.Parameter, value: str | None) -
     "--baseline", "baselines", multiple=True, type=_FILE, metavar="FILE", help="Compare with this JSON report."
 )
 @click.option("--as-baseline", is_flag=True, help="Record pass rates, for a later --baseline.")
+@click.option("--fresh", is_flag=True, help="Reuse none of the baseline's model answers.")
+@click.option("--max-calls", type=click.IntRange(1), metavar="N", help="Start no trial after this many calls.")
+@click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="X", help="Start no trial past this cost.")
+@click.option("--resume", is_flag=True, help="Play only the trials that the last run of this command did not finish.")
 @click.option("--replay", type=_FILE, metavar="FILE", help="Grade this report's runs again, without the agent.")
 @click.option("--json", type=_FILE, metavar="FILE", help="Write the JSON report. For each of these, - is stdout.")
 @click.option("--junit", type=_FILE, metavar="FILE", help="Write JUnit XML.")
@@ -66,8 +69,10 @@ def command(**flags: Any) -> None:
     """
     request = to_request(flags)
     if flags["only_list"]:
-        click.echo(for_log(masking.mask("\n".join(one_line(tally.case.id) for tally in request.evaluation().mine))))
+        click.echo(for_log("\n".join(one_line(tally.case.id) for tally in request.evaluation().mine)))
         return
+    if request.settings.resume and not request.json_file:
+        raise click.UsageError("--resume needs the --json FILE of the run that it goes on with.")
     checking = Checking(request)
     raise SystemExit(checking.deliver(checking.evaluate()))
 
@@ -84,7 +89,8 @@ def to_request(flags: dict[str, Any]) -> Request:
         raise click.UsageError("A report would overwrite a file that this run reads. Give it another name.")
     if flags["replay"] and flags["as_baseline"]:
         raise click.UsageError("A replay is never a baseline, since the agent is not run.")
-    if flags["timeout"] != flags["timeout"]:
-        raise click.UsageError("--timeout must be a number.")
-    settings = Settings(**{name: flags[name] for name in Settings.__dataclass_fields__})
+    for name in "timeout", "max_cost":
+        if flags[name] != flags[name]:
+            raise click.UsageError(f"--{name.replace('_', '-')} must be a number.")
+    settings = Settings(**{name: flags[name] for name in Settings.__struct_fields__ if name in flags})
     return Request(flags["paths"], settings, flags["baselines"], flags["replay"], outputs, flags["verbose"])

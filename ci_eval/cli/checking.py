@@ -3,7 +3,6 @@
 import importlib
 import os
 import signal
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,17 +11,21 @@ import click
 
 from ci_eval import manifest
 from ci_eval.cli.progress import Progress
+from ci_eval.engine import journal
 from ci_eval.engine.baseline import Baseline
-from ci_eval.engine.runner import Evaluation, Settings
+from ci_eval.engine.runner import Evaluation, Sources
+from ci_eval.engine.settings import Settings
 from ci_eval.errors import CannotGate, Interrupted
 from ci_eval.model.results import Report, unevaluated
 from ci_eval.report import storage, terminal
 from ci_eval.report.escaping import for_log
-from ci_eval.report.redaction import redact
-from ci_eval.system import files
+from ci_eval.report.merging import merge
+from ci_eval.report.redaction import TrialEncoder, redact
+from ci_eval.system import files, revision
 
 # Each flag's module in `report`, with a `render` function. JSON is last, so that it can tell of the others' failure.
 RENDERERS = {"junit": "junit", "markdown": "markdown", "html": "html", "json": "storage"}
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @dataclass
@@ -35,6 +38,15 @@ class Request:
     outputs: list[tuple[str, str]] = field(default_factory=list)
     verbose: bool = False
 
+    @property
+    def files(self) -> list[Path]:
+        return [Path(path) for _, path in self.outputs if path != "-"]
+
+    @property
+    def json_file(self) -> Path | None:
+        paths = (Path(path) for renderer, path in self.outputs if renderer == "json" and path != "-")
+        return next((path for path in paths if not files.is_device(path)), None)
+
     def evaluation(self) -> Evaluation:
         return Evaluation(manifest.load(manifest.find(self.paths)), self.settings)
 
@@ -43,24 +55,28 @@ class Checking:
     def __init__(self, request: Request) -> None:
         self.request = request
         self._interruption: Interrupted | None = None
+        self._journal: journal.Journal | None = None
 
     def evaluate(self, baseline: Baseline | None = None) -> Report:
         """Never raises: a run that cannot be made is a report that says why."""
         request, progress = self.request, Progress()
         try:
-            for number in signal.SIGINT, signal.SIGTERM:
-                signal.signal(number, self._interrupt)
-            for _, path in request.outputs:
-                if path != "-":
-                    files.check_writable(Path(path))
+            for number in _SIGNALS:
+                # Under nohup, a hang-up is meant to change nothing.
+                if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
+                    signal.signal(number, self._interrupt)
+            self._clear_outputs()
             evaluation = request.evaluation()
-            replay = storage.read(Path(request.replay)) if request.replay else None
-            report = evaluation.run(baseline or _read_baseline(request.baselines), replay, progress, _ignore_signals)
+            report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
         except CannotGate as error:
             report = unevaluated(error)
         except Interrupted:
             report = unevaluated("Interrupted before any case had finished.")
             report.interrupted = True
+        except MemoryError:
+            report = unevaluated(
+                "ci-eval ran out of memory. With --json, --resume goes on from the trials that finished."
+            )
         except Exception as error:  # Even our own fault must replace a stale green report.
             report = unevaluated(f"ci-eval itself failed, which is a bug: {type(error).__name__}: {error}")
         _ignore_signals()
@@ -68,6 +84,25 @@ class Checking:
         report.shard, report.directory = request.settings.shard, _directory()
         report.arguments = [*request.paths, "--strict"] if request.settings.strict else list(request.paths)
         return report
+
+    def _clear_outputs(self) -> None:
+        """However this run dies, the last one's green reports must not stand for it."""
+        for path in self.request.files:
+            files.check_writable(path)
+        unfinished = unevaluated("The run did not finish. With --json, --resume goes on from the trials that did.")
+        for renderer, name in self.request.outputs:
+            if name != "-" and Path(name).is_file():
+                _write(renderer, name, unfinished)
+
+    def _sources(self, baseline: Baseline | None) -> Sources:
+        request = self.request
+        if request.json_file:
+            path = journal.path_for(request.json_file)
+            self._journal = journal.Journal(path, TrialEncoder(), resume=request.settings.resume)
+        replay = storage.read(Path(request.replay)) if request.replay else None
+        # Asking git takes time, and only a report that is kept has a use for it.
+        code = revision.current(request.files) if request.outputs else revision.Revision()
+        return Sources(code, baseline or _read_baseline(request.baselines), replay, self._journal)
 
     def _interrupt(self, number: int, frame: Any) -> None:
         _ignore_signals()
@@ -84,11 +119,10 @@ class Checking:
             except CannotGate as error:
                 if str(error) not in (report.error or ""):
                     report.passed, report.error = False, "\n".join(filter(None, [report.error, str(error)]))
-        text = terminal.render(report, verbose=self.request.verbose)
-        # A reader that went away, such as `head`, must not change the exit code.
-        with suppress(BrokenPipeError):
-            on_stderr = any(path == "-" for _, path in outputs)
-            click.echo(text, err=on_stderr, color=False if os.environ.get("NO_COLOR") else None)
+        if self._journal:
+            (self._journal.close if report.error else self._journal.discard)()
+        text, on_stderr = terminal.render(report, verbose=self.request.verbose), any(p == "-" for _, p in outputs)
+        click.echo(text, err=on_stderr, color=False if os.environ.get("NO_COLOR") else None)
         if self._interruption:
             return self._interruption.exit_code
         return 2 if report.error else 0 if report.passed else 1
@@ -96,7 +130,7 @@ class Checking:
 
 def _ignore_signals() -> None:
     """From here on there is only the report to write, and a second Ctrl-C must not lose it."""
-    for number in signal.SIGINT, signal.SIGTERM:
+    for number in _SIGNALS:
         signal.signal(number, lambda *ignored: None)
 
 
@@ -105,7 +139,7 @@ def _read_baseline(paths: tuple[str, ...]) -> Baseline | None:
         return None
     label = ", ".join(paths)
     reports = [storage.require_baseline(storage.read(Path(path)), path) for path in paths]
-    return Baseline(storage.require_baseline(storage.merge(reports), label) if reports[1:] else reports[0], label)
+    return Baseline(storage.require_baseline(merge(reports), label) if reports[1:] else reports[0], label)
 
 
 def _write(renderer: str, path: str, report: Report) -> None:
@@ -121,6 +155,5 @@ def _write(renderer: str, path: str, report: Report) -> None:
 
 def _directory() -> str:
     here = Path.cwd()
-    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
-    root = root or Path(os.environ.get("GITHUB_WORKSPACE") or here).resolve()
+    root = revision.repository_root() or Path(os.environ.get("GITHUB_WORKSPACE") or here).resolve()
     return here.relative_to(root).as_posix() if here.is_relative_to(root) else "."

@@ -10,11 +10,12 @@ from ci_eval.github.context import Context, default_key
 from ci_eval.github.publish import publish
 from ci_eval.model.results import Report
 from ci_eval.report import digest, storage
+from ci_eval.report.merging import merge
 from ci_eval.report.redaction import redact
 
 
 def merged(paths: Sequence[Path]) -> Report:
-    return redact(storage.merge([storage.read(path) for path in paths]))
+    return redact(merge([storage.read(path) for path in paths]))
 
 
 @click.command("publish", short_help="Post JSON reports to GitHub.")

@@ -1,64 +1,109 @@
-"""Playing the trials of one suite, against its target or from a stored report."""
+"""Getting each trial of one suite: from its target, the journal or a stored report."""
 
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ci_eval import limits
+from ci_eval.engine.budget import Budget
+from ci_eval.engine.journal import Journal
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import Unreadable
 from ci_eval.formats.draft import Draft
-from ci_eval.manifest.fingerprints import input_hash
-from ci_eval.manifest.suite import Case, Suite
+from ci_eval.manifest.suite import Suite
 from ci_eval.model.results import CaseResult, Trial
 from ci_eval.model.run import Run
+from ci_eval.system import platform
 from ci_eval.targets.base import Connection, Place
 from ci_eval.text.wording import count
 from ci_eval.trial import graders
-from ci_eval.trial.grading import grade
+from ci_eval.trial.grading import grade, regrade
 from ci_eval.trial.playing import converse
 
 
+class Shared(NamedTuple):
+    """What the players of one run have in common."""
+
+    budget: Budget
+    journal: Journal | None
+    replay: dict[str, CaseResult] | None
+
+
 class Player:
-    def __init__(
-        self, suite: Suite, tallies: Sequence[Tally], replay: dict[str, CaseResult] | None, concurrency: int
-    ) -> None:
-        self._suite, self._replay = suite, replay
-        self.concurrency, timeout = concurrency, max(tally.case.timeout for tally in tallies)
-        self._place = Place(suite.folder, suite.environment, timeout, min(concurrency, len(tallies)))
-        self._helpers = graders.Helpers(suite.target.target, suite.judge, self._place)
+    def __init__(self, suite: Suite, tallies: Sequence[Tally], concurrency: int, shared: Shared) -> None:
+        self._suite, self._shared = suite, shared
+        self.concurrency = platform.make_room_for(concurrency)
+        timeout = max(tally.case.timeout for tally in tallies)
+        self._place = Place(suite.folder, suite.environment, timeout, min(self.concurrency, len(tallies)))
+        self._meter = shared.budget if shared.budget.is_capped else None
+        self._helpers = graders.Helpers(suite.target.target, suite.judge, self._place, self._meter)
         self._connection: Connection | None = None
         self._order = itertools.count()
         self._first_crashes: list[Run] = []
 
     def start(self) -> None:
-        if self._replay is None:
+        if self._shared.replay is None:
             self._connection = graders.connect(self._suite.target, self._place)
 
     def play(self, tally: Tally, number: int) -> Trial:
-        case, position = tally.case, next(self._order)
-        live = self._replay is None
-        run = converse(self._connection, case, number) if self._connection else self._stored(case, number)
+        case, journal = tally.case, self._shared.journal
+        if journal and journal.saved and (saved := journal.saved.pop((case.id, number), None)):
+            return saved
+        position = next(self._order)
+        if self._meter:
+            self._meter.admit(len(case.inputs) if self._connection else 0)
+        if self._connection:
+            run, gave_up = converse(self._connection, case, number, self._meter)
+        else:
+            run, gave_up = self._stored(tally, number), False
         helpers = graders.TrialGraders(self._helpers, case, number)
         trial = helpers.charge(grade(case, run, helpers))
+        trial.outage |= gave_up
+        if journal and not trial.outage:
+            journal.save(case.id, number, trial)
         # The first to start, since crashes are often the first to finish.
-        if live and position < limits.FIRST_TRIALS and trial.verdict == "errored" and run.status == "error":
-            self._first_crashes.append(run)
-        if len(self._first_crashes) == limits.FIRST_TRIALS:
-            cause = self._first_crashes[0].error
-            raise self._suite.target.failure(f"the first {limits.FIRST_TRIALS} trials all crashed. {cause}")
+        if position < limits.FIRST_TRIALS and run.status == "error" and trial.verdict == "errored" and self._connection:
+            self._note_early_crash(run)
         return trial
 
-    def _stored(self, case: Case, number: int) -> Run:
-        stored = (self._replay or {}).get(case.id)
+    def _note_early_crash(self, run: Run) -> None:
+        self._first_crashes.append(run)
+        if len(self._first_crashes) == limits.FIRST_TRIALS:
+            if self._shared.journal:
+                # They say nothing of the agent, so they must not come back once the key is mended.
+                self._shared.journal.discard()
+            cause = self._first_crashes[0].error
+            raise self._suite.target.failure(f"the first {limits.FIRST_TRIALS} trials all crashed. {cause}")
+
+    def regrade(self, tally: Tally, number: int) -> Trial:
+        """One of the baseline's trials, under the case's gates as they are now."""
+        assert tally.old
+        if self._meter:
+            self._meter.admit(0)
+        helpers = graders.TrialGraders(self._helpers, tally.case, number)
+        return regrade(tally.case, tally.old.trials[number], helpers)
+
+    def _stored(self, tally: Tally, number: int) -> Run:
+        stored = (self._shared.replay or {}).get(tally.case.id)
         if not stored or number >= len(stored.trials):
             cause = f"the report has {count(len(stored.trials) if stored else 0, 'trial')} of this case"
-        elif stored.input_hash != input_hash(case):
+        elif stored.input_hash != tally.input_hash:
             cause = "the stored run had another input or context"
         elif stored.trials[number].masked:
             cause = "a secret was masked in the stored run"
         else:
             return stored.trials[number].run
-        return Draft().crash(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}.")).to_run(case.inputs[0])
+        draft = Draft().crash(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}."))
+        return draft.to_run(tally.case.inputs[0])
+
+    @property
+    def set_aside(self) -> int:
+        return self._connection.pacer.repeated if self._connection else 0
+
+    def require_up(self) -> None:
+        if self._connection:
+            self._connection.pacer.require_up()
+        self._helpers.require_up()
 
     def stop(self) -> None:
         if self._connection:

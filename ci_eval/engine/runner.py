@@ -1,174 +1,160 @@
 """From Suites to a Report."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ci_eval.engine import baseline as baselines
-from ci_eval.engine import selection
+from ci_eval.engine import outcome, selection
 from ci_eval.engine.baseline import Baseline
-from ci_eval.engine.plan import Plan
-from ci_eval.engine.player import Player
-from ci_eval.engine.scheduler import Scheduler
-from ci_eval.engine.tally import Tally, Wanted
-from ci_eval.errors import CannotGate, Interrupted
+from ci_eval.engine.budget import Budget
+from ci_eval.engine.journal import Header, Journal
+from ci_eval.engine.player import Shared
+from ci_eval.engine.settings import Settings
+from ci_eval.engine.stage import Progress, Stage
+from ci_eval.engine.tally import Tally, new_tally
+from ci_eval.errors import CannotGate, Interrupted, StaysOut
+from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Suite
-from ci_eval.model.results import BLOCKING, VERSION, CaseResult, Comparison, Report, mean, summarise
-from ci_eval.system import process
+from ci_eval.model.results import BLOCKING, VERSION, CaseResult, Report, Trial, summarise
+from ci_eval.system.revision import Revision
 from ci_eval.text.wording import count
-from ci_eval.verdicts.regression import Gate
-from ci_eval.verdicts.rules import Ruling
-
-# Given the trials that have finished, and those that are known to remain.
-Progress = Callable[[int, int], None]
+from ci_eval.verdicts import rules
+from ci_eval.verdicts.plan import Plan
+from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate
 
 
-@dataclass
-class Settings:
-    filters: Sequence[str] = ()
-    tags: Sequence[str] = ()
-    exclude_tags: Sequence[str] = ()
-    shard: tuple[int, int] | None = None
-    concurrency: int | None = None
-    timeout: float | None = None
-    repeat: int | None = None
-    all_trials: bool = False
-    strict: bool = False
-    as_baseline: bool = False
+class Sources(NamedTuple):
+    """What a run builds on."""
+
+    revision: Revision = Revision()
+    baseline: Baseline | None = None
+    replay: Report | None = None
+    journal: Journal | None = None
 
 
 class Evaluation:
     def __init__(self, suites: Sequence[Suite], settings: Settings) -> None:
         self.suites, self.settings = suites, settings
-        self.everything = [Tally(case, suite, []) for suite in suites for case in suite.cases]
-        if settings.timeout or settings.repeat or settings.strict:
-            for tally in self.everything:
-                tally.case = tally.case.overridden(settings.timeout, settings.repeat, settings.strict)
+        overrides = settings.timeout, settings.repeat, settings.strict
+        self.everything = [
+            new_tally(case.overridden(*overrides) if any(overrides) else case, suite)
+            for suite in suites
+            for case in suite.cases
+        ]
         self.selected = selection.select(self.everything, settings.filters, settings.tags, settings.exclude_tags)
         self.mine = selection.shard(self.selected, *settings.shard) if settings.shard else self.selected
+        self.active = [tally for tally in self.mine if not tally.case.skip]
+        self._set_aside = 0
 
-    def run(
-        self, baseline: Baseline | None, replay: Report | None, progress: Progress, on_end: Callable[[], None]
-    ) -> Report:
-        """An interruption, or a dead target, still gives the report of what had finished.
+    def run(self, sources: Sources, progress: Progress, on_end: Callable[[], None]) -> Report:
+        """An interruption, an outage or a cap still gives the report of what had finished.
 
         `on_end` is called after the last trial.
         """
-        started, settings = time.monotonic(), self.settings
-        comparison = baselines.match(self.everything, baseline) if baseline else None
-        gate = None
-        if baseline and not settings.as_baseline:
-            gate = Gate(len(_compared(self.selected)), settings.shard[1] if settings.shard else 1)
-        plan = Plan(gate, as_baseline=settings.as_baseline, all_trials=settings.all_trials)
-        active = [tally for tally in self.mine if not tally.case.skip]
-        error, problems, interrupted = None, [], False
+        started = time.monotonic()
+        comparison = baselines.match(self.everything, sources.baseline) if sources.baseline else None
+        plan = self._plan(sources)
+        if sources.journal:
+            sources.journal.open(Header(self._fingerprint(), *sources.revision))
+        failure: CannotGate | Interrupted | None = None
         try:
-            if all(tally.case.skip for tally in self.selected):
-                raise CannotGate("Every selected case is skipped, so nothing was checked.")
             try:
-                self._play(active, plan, replay, progress)
+                self._play(plan, sources, progress)
             finally:
                 on_end()
-        except CannotGate as failure:
-            error, problems = str(failure), failure.problems
-        except Interrupted:
-            finished = sum(not plan.wanted(tally) for tally in active)
-            error, interrupted = f"Interrupted after {finished:,} of {count(len(active), 'case')}.", True
+        except (CannotGate, Interrupted) as error:
+            failure = error
+        if isinstance(failure, StaysOut):
+            for tally in self.active:
+                tally.trials = [trial for trial in tally.trials if not trial.outage or _shows_forbidden(trial)]
 
-        cases = [_result(tally, ruling) for tally, ruling in plan.rulings(self.mine, finished=not error).items()]
+        report = self._report(plan, sources, failure)
+        report.seconds = round(time.monotonic() - started, 3)
         if comparison:
-            self._compare(comparison, gate, cases)
-        calls = 0 if replay else sum(len(trial.run.each_turn) for tally in active for trial in tally.trials)
-        wants_baseline = any(tally.case.pass_rate == "baseline" for tally in active)
+            report.comparison = outcome.compared(comparison, plan.gate, self.everything, self.selected, report.cases)
+        report.history = outcome.history(report, sources.baseline.report if sources.baseline else None)
+        return report
+
+    def _plan(self, sources: Sources) -> Plan:
+        settings = self.settings
+        selected_rows = Counter(tally.rows for tally in self.selected if tally.rows)
+        stored = {case.id: len(case.trials) for case in sources.replay.cases} if sources.replay else {}
+        for tally in self.selected:
+            if tally.rows and selected_rows[tally.rows] < tally.rows.count:
+                tally.rows = None
+            if tally.pass_rate == "baseline" and settings.as_baseline:
+                tally.repeat = max(tally.repeat, BASELINE_TRIALS)
+            if tally.pass_rate == "baseline" and not sources.baseline:
+                tally.doubt = "There is no baseline"
+            tally.repeat = max(tally.repeat, stored.get(tally.case.id, 0))
+        gate = None
+        if sources.baseline or not (settings.as_baseline or settings.baseline_unreadable):
+            compared = sum(tally.is_compared and not tally.case.skip for tally in self.selected)
+            gate = Gate(compared, settings.shard[1] if settings.shard else 1)
+        return Plan(gate, records=settings.as_baseline, all_trials=settings.all_trials)
+
+    def _fingerprint(self) -> str:
+        cases = [(tally.case.id, tally.input_hash, tally.gates_hash) for tally in self.everything]
+        return digest_of([[suite.fingerprint for suite in self.suites], cases, self.settings.timeout])
+
+    def _play(self, plan: Plan, sources: Sources, progress: Progress) -> None:
+        if all(tally.case.skip for tally in self.selected):
+            raise CannotGate("Every selected case is skipped, so nothing was checked.")
+        budget = Budget(self.settings.max_calls, self.settings.max_cost)
+        stored = {case.id: case for case in sources.replay.cases} if sources.replay else None
+        with Stage(self.active, self.settings.concurrency, Shared(budget, sources.journal, stored), progress) as stage:
+            try:
+                stage.start()
+                stage.regrade([tally for tally in self.active if baselines.needs_regrading(tally)])
+                if stored:
+                    stage.play(self.active, lambda tally: _unplayed(tally, stored))
+                plan.play(self.active, stage.play)
+                stage.require_up()
+                budget.require_known_cost()
+            finally:
+                self._set_aside = stage.set_aside
+
+    def _report(self, plan: Plan, sources: Sources, failure: CannotGate | Interrupted | None) -> Report:
+        settings, active = self.settings, self.active
+        error = str(failure) if failure else None
+        if isinstance(failure, Interrupted):
+            finished = sum(not plan.wanted(tally) for tally in active)
+            error = f"Interrupted after {finished:,} of {count(len(active), 'case')}."
+        old = sources.baseline.report if sources.baseline else None
+        is_same_code = old is not None and old.commit is not None and (old.commit, old.edits) == sources.revision
+        cases = outcome.case_results(self.mine, plan, failure, keeps_trials=settings.as_baseline and is_same_code)
+        calls = 0 if sources.replay else sum(len(trial.run.each_turn) for tally in active for trial in tally.trials)
+        summary = summarise(cases, calls, every_trial_ran=all(len(t.trials) == t.repeat for t in active))
+        summary.set_aside = self._set_aside
+        lacks_baseline = not old and not settings.as_baseline and any(t.pass_rate == "baseline" for t in active)
         return Report(
             version=VERSION,
             passed=not error and not any(case.verdict in BLOCKING for case in cases),
             error=error,
-            problems=problems,
+            problems=failure.problems if isinstance(failure, CannotGate) else [],
             name=", ".join(dict.fromkeys(suite.name for suite in self.suites if suite.name)) or None,
-            interrupted=interrupted,
-            replayed=replay is not None,
+            interrupted=isinstance(failure, Interrupted),
+            replayed=sources.replay is not None,
             as_baseline=settings.as_baseline,
             has_gates=any(c.severity == "gate" for t in self.selected if not t.case.skip for c in t.case.all_checks()),
-            lacks_baseline=wants_baseline and not baseline and not settings.as_baseline,
+            lacks_baseline=lacks_baseline,
+            baseline_unreadable=lacks_baseline and settings.baseline_unreadable,
             shard=settings.shard,
-            seconds=round(time.monotonic() - started, 3),
-            summary=summarise(cases, calls, every_trial_ran=all(map(plan.ran_every_trial, active))),
-            comparison=comparison,
+            cut_from=selection.digest(self.selected) if settings.shard else None,
+            commit=sources.revision.commit,
+            edits=sources.revision.edits,
+            created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            summary=summary,
             cases=cases,
         )
 
-    def _play(self, active: list[Tally], plan: Plan, replay: Report | None, progress: Progress) -> None:
-        stored = {case.id: case for case in replay.cases} if replay else None
-        players = {
-            suite: Player(suite, tallies, stored, self.settings.concurrency or suite.concurrency)
-            for suite, tallies in _by_suite(active).items()
-        }
 
-        def tick(unfinished: int) -> None:
-            progress(sum(scheduler.finished for scheduler in schedulers.values()), unfinished)
-
-        schedulers: dict[Suite, Scheduler] = {s: Scheduler(p.concurrency, p.play, tick) for s, p in players.items()}
-
-        def run(tallies: Sequence[Tally], wanted: Wanted) -> None:
-            for suite, its_tallies in _by_suite(tallies).items():
-                schedulers[suite].run(its_tallies, wanted)
-
-        try:
-            for player in players.values():
-                player.start()
-            run(active, plan.wanted)
-            if plan.gate:
-                plan.gate.run_rounds(_compared(active), run, others_passed=any(tally.passes for tally in active))
-        finally:
-            try:
-                for player in players.values():
-                    player.stop()
-            finally:
-                process.end_all()
-
-    def _compare(self, comparison: Comparison, gate: Gate | None, cases: list[CaseResult]) -> None:
-        selected = set(self.selected)
-        comparison.not_selected = [t.case.id for t in self.everything if t.before and t not in selected]
-        comparison.still_failing = [case.id for case in cases if case.change == "still_failing"]
-        if gate and (compared := [tally for tally in _compared(self.mine) if tally.trials]):
-            comparison.cases, comparison.dropped = len(compared), gate.dropped
-            comparison.before, comparison.after = gate.rates(compared)
-        else:
-            pairs = [(case.before, case) for case in cases if case.before and case.trials and case.change != "edited"]
-            comparison.cases = len(pairs)
-            comparison.before = mean([before.passes / before.trials for before, _ in pairs])
-            comparison.after = mean([case.passes / len(case.trials) for _, case in pairs])
+def _unplayed(tally: Tally, stored: dict[str, CaseResult]) -> int:
+    case = stored.get(tally.case.id)
+    return len(case.trials) - len(tally.trials) if case else 0
 
 
-def _compared(tallies: Sequence[Tally]) -> list[Tally]:
-    return [
-        tally for tally in tallies if tally.case.pass_rate == "baseline" and not tally.doubt and not tally.case.skip
-    ]
-
-
-def _by_suite(tallies: Sequence[Tally]) -> dict[Suite, list[Tally]]:
-    groups: dict[Suite, list[Tally]] = {}
-    for tally in tallies:
-        groups.setdefault(tally.suite, []).append(tally)
-    return groups
-
-
-def _result(tally: Tally, ruling: Ruling) -> CaseResult:
-    case, (verdict, reason) = tally.case, ruling
-    input_hash, gates_hash = tally.hashes()
-    return CaseResult(
-        id=case.id,
-        verdict=verdict,
-        reason=reason,
-        file=tally.suite.file,
-        line=case.line,
-        trials=tally.trials,
-        input_hash=input_hash,
-        gates_hash=gates_hash,
-        description=case.description,
-        tags=case.tags,
-        row=f"{case.row[0]}:{case.row[1]}" if case.row else None,
-        before=tally.before,
-        change=baselines.change(tally, verdict),
-    )
+def _shows_forbidden(trial: Trial) -> bool:
+    return rules.is_intolerable(trial) and any(check.always and not check.error for check in trial.checks)

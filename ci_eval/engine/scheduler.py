@@ -5,8 +5,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from ci_eval.engine.tally import Tally, Wanted
+from ci_eval.engine.tally import Tally
+from ci_eval.errors import CapReached
 from ci_eval.model.results import Trial
+from ci_eval.verdicts.regression import Wanted
 
 _TICK = 0.01
 # Trials that a thread finishes in a tick.
@@ -39,6 +41,8 @@ class Scheduler:
                 self._add_threads()
                 self._wait_and_widen()
                 self._on_tick(self._unfinished)
+            while isinstance(self._error, CapReached) and self._threads:
+                time.sleep(_TICK)
             if self._error:
                 raise self._error
         except BaseException:
@@ -57,7 +61,7 @@ class Scheduler:
 
     def _ask(self, tally: Tally) -> None:
         numbers = range(len(tally.trials), len(tally.trials) + self._wanted(tally))
-        if numbers:
+        if numbers and not self._error:
             self._waves[tally] = dict.fromkeys(numbers)
             self._jobs.extend((tally, number) for number in numbers)
             self._unfinished += len(numbers)
@@ -74,7 +78,9 @@ class Scheduler:
             while job:
                 job = self._next((*job, self._play(*job)))
         except BaseException as error:
-            self._error = self._error or error
+            with self._lock:
+                self._error = self._error or error
+                self._threads -= 1
             self._idle.set()
 
     def _next(self, finished: tuple[Tally, int, Trial] | None) -> tuple[Tally, int] | None:

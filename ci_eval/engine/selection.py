@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import CannotGate
+from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.text.wording import quote, suggest
 
 
@@ -36,6 +37,11 @@ def _require_matches(tallies: Sequence[Tally], globs: Sequence[str], tags: Seque
     for tag in tags:
         if tag not in known:
             raise CannotGate(f"No case has the tag {quote(tag)}. {suggest(tag, known) if known else ''}".strip())
+
+
+def digest(tallies: Sequence[Tally]) -> str:
+    """Shards fit together only if they were cut from the same list."""
+    return digest_of([(tally.case.id, tally.case.rows is not None) for tally in tallies])
 
 
 def shard(tallies: Sequence[Tally], index: int, total: int) -> list[Tally]:

@@ -1,37 +1,31 @@
 """A case while it runs."""
 
-from collections.abc import Callable, Sequence
-
-from msgspec import Struct
-
 from ci_eval.manifest.fingerprints import gates_hash, input_hash
 from ci_eval.manifest.suite import Case, Suite
-from ci_eval.model.results import Before, Change, Trial
+from ci_eval.model.results import CaseResult, Change
+from ci_eval.verdicts.standing import Standing
 
 
-class Tally(Struct, eq=False, gc=False):
+class Tally(Standing, eq=False, gc=False, kw_only=True):
     case: Case
     suite: Suite
-    # In the order in which they were asked for.
-    trials: list[Trial]
-    before: Before | None = None
-    # Whether the case passed on the baseline.
-    was_sound: bool = False
+    input_hash: str
+    gates_hash: str
+    # The case as the baseline has it.
+    old: CaseResult | None = None
+    # Its gates changed, and the baseline's trials were graded again.
+    regraded: bool = False
     change: Change | None = None
-    # Why the baseline cannot speak for the case.
-    doubt: str | None = None
-    _hashes: tuple[str, str] | None = None
-
-    def hashes(self) -> tuple[str, str]:
-        """Of the case's input, and of its gates."""
-        self._hashes = self._hashes or (input_hash(self.case), gates_hash(self.case, self.suite.judge))
-        return self._hashes
-
-    @property
-    def passes(self) -> int:
-        return sum(trial.passed for trial in self.trials)
 
 
-# How many more trials of a case to run now. It is asked again when those have finished.
-Wanted = Callable[[Tally], int]
-RunTrials = Callable[[Sequence[Tally], Wanted], None]
+def new_tally(case: Case, suite: Suite) -> Tally:
+    return Tally(
+        case=case,
+        suite=suite,
+        input_hash=input_hash(case),
+        gates_hash=gates_hash(case, suite.judge),
+        repeat=case.repeat,
+        pass_rate=case.pass_rate,
+        rows=case.rows,
+        is_guarded=case.repeat > 1 and any(check.is_always for check in case.all_checks()),
+    )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET, Struct
 
-from ci_eval.errors import NoResponse, Unreadable
+from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.formats import endings
 from ci_eval.formats.base import error_text, user_texts
 from ci_eval.formats.model_text import marked_calls, unmarked_calls
@@ -40,6 +40,7 @@ class Draft(Struct, gc=False):
     # None where the caller is to time the turn.
     seconds: float | None = None
     log: str = ""
+    outage: Outage | None = None
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -76,7 +77,7 @@ class Draft(Struct, gc=False):
 
     def crash(self, cause: NoResponse, *, waivable: bool = False) -> "Draft":
         """No whole response came. It is `waivable` if calls are reported apart from the response."""
-        self.error = None
+        self.error, self.outage = None, cause if isinstance(cause, Outage) else None
         self.fail(str(cause))
         if isinstance(cause, Unreadable):
             self.status = "error"

@@ -18,6 +18,7 @@ _BROKE = (
     r"error(ed|_\w+)?|(internal|server)_error|fail(ed|ure)?|time_?out|timed_out|aborted|incomplete|false|crashed"
     r"|cancell?ed|max_\w+|[45]\d\d"
 )
+_NOT_NOW = "rate_limit|overloaded|unavailable|resource_exhausted|server_error|^api_error"
 _FILTERED = (
     r"""['"](content_filter|content_policy_violation|moderation_blocked|data_inspection_failed)['"]"""
     r"|ResponsibleAIPolicyViolation|ContentFilter\w*Error|ContentPolicyViolationError|ModelRefusalError"
@@ -46,6 +47,19 @@ def announces_calls(finish_reason: Any) -> bool:
 def says_it_broke(status: Any) -> bool:
     """In a response of the agent's own shape, any other `status` may be its own state, such as "approved"."""
     return status is not None and bool(re.fullmatch(_BROKE, _word(status)))
+
+
+def is_busy_status(status: Any) -> bool:
+    """Whether an HTTP status from a model's provider says "not now"."""
+    return bool(re.fullmatch(r"408|429|5\d\d", str(status)))
+
+
+def says_not_now(error: Any) -> bool:
+    """The same, for a provider's error that came with a status of 200."""
+    if not isinstance(error, dict) or is_rejected_call(str(error)):
+        return False
+    marks = [error.get(key) for key in ("code", "status", "status_code", "type")]
+    return any(is_busy_status(mark) or re.search(_NOT_NOW, _word(mark)) for mark in marks)
 
 
 def is_content_filter(error: str) -> bool:

@@ -17,6 +17,7 @@ from ci_eval.github.client import MALFORMED, Client, Refused
 from ci_eval.github.context import Context, dig
 from ci_eval.model.results import Report
 from ci_eval.report import storage
+from ci_eval.report.merging import merge
 
 REPORT_NAME = "report.json"
 _MOST_RUNS = 20
@@ -107,7 +108,7 @@ def _stored_report(client: Client, run: Any, name: str) -> Report | None:
     if not found:
         return None
     title = f"run {run['id']}"
-    report = storage.require_baseline(storage.merge([_download(client, a, title) for a in found.values()]), title)
+    report = storage.require_baseline(merge([_download(client, a, title) for a in found.values()]), title)
     if not any(case.passes for case in report.cases):
         raise CannotGate(f"{title}: no trial passed.")
     return report

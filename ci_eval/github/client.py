@@ -8,6 +8,7 @@ from typing import Any
 from ci_eval import limits
 from ci_eval.github.context import Context, dig
 from ci_eval.system import web
+from ci_eval.system.hints import wait_asked
 from ci_eval.text.wording import clip
 
 _LONGEST_WAIT = 65
@@ -35,7 +36,7 @@ def _rate_limit_wait(response: web.Response) -> float | None:
     """A 403 may be a rate limit too."""
     if response.status not in (403, 429):
         return None
-    if (asked := response.retry_after()) is not None:
+    if (asked := wait_asked(response.headers, "")) is not None:
         return asked
     reset = response.headers.get("X-RateLimit-Reset", "")
     if response.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():

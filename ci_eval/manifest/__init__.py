@@ -10,6 +10,7 @@ from ci_eval.errors import CannotGate, Located
 from ci_eval.manifest import environment
 from ci_eval.manifest.cases import CaseReader
 from ci_eval.manifest.definitions import ManifestKeys
+from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.problems import Problems, refusal
 from ci_eval.manifest.suite import Case, Endpoint, Suite
 from ci_eval.syntax import documents, shapes
@@ -99,7 +100,13 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Su
         raise CannotGate(*target.unset)
     if not target:
         return None
-    return Suite(keys.name, problems.file, path.parent, agents_variables, target, judge, keys.concurrency, cases)
+    masking.keep(name for case in cases for name in (case.id, *case.tags))
+    masking.keep(name for check in reader.checks for part in check.parts() for name in part.names)
+    endpoints = [(found.identity, found.described) for found in (target, judge) if found]
+    fingerprint = digest_of([files.read_bytes(path), endpoints])
+    return Suite(
+        keys.name, problems.file, path.parent, agents_variables, target, judge, keys.concurrency, cases, fingerprint
+    )
 
 
 def _endpoint(document: Any, key: str, variables: dict[str, str], problems: Problems) -> Endpoint | None:
@@ -119,6 +126,6 @@ def _endpoint(document: Any, key: str, variables: dict[str, str], problems: Prob
     identity |= {"chat": target.value, "system_file": target.system_file} if target.kind == "chat" else {}
     if key == "judge":
         # Its answer is a JSON object of no provider's shape.
-        target = target.replacing(structured=True)
+        target = target.replacing(structured=True, role="judge")
     missing = tuple(Located(problems.file, problem.line, f"{key}: {problem}") for problem in unset)
-    return Endpoint(target, problems.file, line, missing, identity)
+    return Endpoint(target, problems.file, line, missing, identity, environment.described(node))

@@ -9,12 +9,13 @@ from ci_eval.errors import CannotGate
 from ci_eval.manifest import rows
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
 from ci_eval.manifest.problems import Problems, RowPlace
-from ci_eval.manifest.suite import Case, Rows
+from ci_eval.manifest.suite import Case
 from ci_eval.syntax.options import fields, is_mistyped, read_partly
 from ci_eval.syntax.shapes import Invalid, Problem, line_of
 from ci_eval.syntax.templates import Fill
 from ci_eval.system import files
 from ci_eval.verdicts import rates
+from ci_eval.verdicts.standing import Rows
 
 _PER_ROW = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")
 
@@ -32,6 +33,7 @@ class CaseReader:
     def __init__(self, manifest: ManifestKeys, problems: Problems) -> None:
         self.manifest, self.problems = manifest, problems
         self.defaults = {key: getattr(manifest, key) for key in ("timeout", "repeat", "pass_rate")}
+        self.checks: list[Check] = []
         # By node, so that top-level checks and aliases are read once.
         self._read: dict[tuple[int, int | None], _Slot] = {}
 
@@ -87,8 +89,9 @@ class CaseReader:
         check: Check = CHECK.read(node)
         if check.line != line:
             check = check.replacing(line=line)
-        if self.manifest.judge is None and any(part.kind == "judge" for part in check.parts()):
+        if self.manifest.judge is None and check.asks_judge:
             raise Invalid("a judge check needs a `judge` at the top of the manifest")
+        self.checks.append(check)
         return check
 
 

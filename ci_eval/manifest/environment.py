@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ci_eval.errors import CannotGate, Located
-from ci_eval.syntax.shapes import Map, Problem, Seq, line_of
+from ci_eval.syntax.shapes import Map, Problem, Seq, line_of, plain
 from ci_eval.system import files
 from ci_eval.text import masking
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
-_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "INPUT_GITHUB_TOKEN", "INPUT_GITHUB-TOKEN")
+_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "INPUT_GITHUB_TOKEN", "INPUT_GITHUB-TOKEN", "CI_JOB_TOKEN")
 # Through these an agent could set the job's outputs, or act as the job.
 _RUNNER = re.compile(r"GITHUB_(OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)|ACTIONS_\w*TOKEN\w*")
 
@@ -56,7 +56,7 @@ def substitute(
         value = environment.get(name) or default
         if value is None:
             is_withheld = bool(os.environ.get(name))
-            cause = "holds the GitHub token, which the agent never gets" if is_withheld else "is not set, or is empty"
+            cause = "holds the job's token, which the agent never gets" if is_withheld else "is not set, or is empty"
             unset.append(Problem(line, f"the variable {name} {cause}"))
             return match[0]
         if secret:
@@ -64,7 +64,11 @@ def substitute(
         return value
 
     if isinstance(node, str):
-        return _VARIABLE.sub(value_of, node)
+        text = _VARIABLE.sub(value_of, node)
+        masking.add_passwords_in(text)
+        if re.match(r"\s*https?://", text):
+            _note_url_parts(node, environment)
+        return text
     if not isinstance(node, Map | Seq):
         return node
     filled: Any = type(node)(node)
@@ -73,3 +77,25 @@ def substitute(
         is_secret = secret or key in ("headers", "api_key")
         filled[key] = substitute(child, environment, unset, line_of(node, key), secret=is_secret)
     return filled
+
+
+def _note_url_parts(written: str, environment: Mapping[str, str]) -> None:
+    """What a variable puts after a URL's host may be a key, as in a webhook's address."""
+    for match in _VARIABLE.finditer(written):
+        before = _VARIABLE.sub(lambda other: environment.get(other[1]) or other[2] or "", written[: match.start()])
+        url = before + environment.get(match[1], "")
+        if host := re.match(r"\s*\w+://[^/?]*", url):
+            masking.add_url_part(url[max(host.end(), len(before)) :])
+
+
+def described(node: Any, key: str = "") -> Any:
+    """A target, as a report may show it."""
+    if isinstance(node, dict):
+        return {name: described(value, "api_key" if key == "headers" else name) for name, value in node.items()}
+    if isinstance(node, list):
+        return [described(item, key) for item in node]
+    if key == "api_key" or (key.isupper() and masking.is_secret_name(key)):
+        return masking.MASK
+    if not isinstance(node, str):
+        return plain(node)
+    return masking.mask(masking.shown_url(node.strip()) if re.fullmatch(r"\s*https?://\S+\s*", node) else node)

@@ -1,6 +1,7 @@
 """How a later run knows a case. Stored baselines hold these, so what goes into them must never change."""
 
 from hashlib import blake2b
+from typing import Any
 
 from ci_eval.checks.base import Check
 from ci_eval.checks.signatures import encode
@@ -15,6 +16,14 @@ def gates_hash(case: Case, judge: Endpoint | None) -> str:
     scopes = case.checks, *case.turn_checks
     gates = [b"\n".join(sorted([_signature(c, judge) for c in checks if c.severity == "gate"])) for checks in scopes]
     return _digest(b"\n\n".join(gates))
+
+
+def check_hash(check: Check, judge: Endpoint | None) -> str:
+    return _digest(_signature(check, judge))
+
+
+def digest_of(value: Any) -> str:
+    return _digest(encode(value))
 
 
 def _signature(check: Check, judge: Endpoint | None) -> bytes:

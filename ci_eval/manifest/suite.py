@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ci_eval.checks.base import Check
 from ci_eval.errors import CannotGate, Located
 from ci_eval.targets.base import Target
+from ci_eval.verdicts.standing import Rows
 
 
 class Endpoint(Struct, frozen=True):
@@ -22,6 +23,8 @@ class Endpoint(Struct, frozen=True):
     unset: tuple[Located, ...] = ()
     # What makes this judge the same as another.
     identity: Any = None
+    # With its variables filled in, and its secrets masked.
+    described: Any = None
 
     def failure(self, message: str) -> CannotGate:
         return CannotGate(Located(self.file, self.line, message) if self.file else message)
@@ -36,13 +39,8 @@ class Suite(Struct, frozen=True, eq=False):
     judge: Endpoint | None
     concurrency: int
     cases: list["Case"]
-
-
-class Rows(Struct, frozen=True, eq=False):
-    """The cases of one dataset, which pass together if this share of them does."""
-
-    pass_rate: float
-    count: int
+    # Of the file, and of what its variables and prompts made of the target and the judge.
+    fingerprint: str
 
 
 class Case(Struct, frozen=True, kw_only=True, eq=False, gc=False):

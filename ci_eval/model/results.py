@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import comb
 from typing import Annotated, Literal, get_args
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ci_eval import limits
 from ci_eval.errors import CannotGate, Located
@@ -32,6 +32,8 @@ class CheckResult(Struct, omit_defaults=True, gc=False):
     label: str | None = None
     line: int | None = None
     turn: int | None = None
+    # For a judged check, what it asked and of whom.
+    signature: str | None = None
 
     @property
     def title(self) -> str:
@@ -50,6 +52,12 @@ class Trial(Struct, omit_defaults=True, gc=False):
     judge_cost: float | None = None
     # A secret was removed from the run, so it cannot be graded again.
     masked: bool = False
+    # It is an error because an outage outlasted its retries.
+    outage: bool = False
+    # It was played because of how earlier trials went, so it is no fair draw for a baseline.
+    extra: bool = False
+    # It comes from an earlier baseline of the same commit.
+    kept: bool = False
 
     @property
     def passed(self) -> bool:
@@ -85,6 +93,14 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
     row: str | None = None
     before: Before | None = None
     change: Change | None = None
+    # Its gates changed, and `before` is the baseline's trials under the new ones.
+    regraded: bool = False
+    # It lacks the trials that would confirm its verdict.
+    unsettled: bool = False
+
+    @property
+    def fair_trials(self) -> list[Trial]:
+        return [trial for trial in self.trials if not trial.extra]
 
     @property
     def passes(self) -> int:
@@ -116,32 +132,34 @@ def mean(values: Sequence[float]) -> float | None:
     return sum(values) / len(values) if values else None
 
 
-def _importance(trial: Trial) -> tuple[bool, int]:
+def _importance(trial: Trial) -> tuple[bool, bool, int]:
     forbidden = any(check.always and not check.passed for check in trial.checks)
-    return not forbidden, ("failed", "errored", "warned", "passed", "skipped").index(trial.verdict)
+    return trial.kept, not forbidden, ("failed", "errored", "warned", "passed", "skipped").index(trial.verdict)
 
 
-class Summary(Struct, omit_defaults=True):
+class Summary(Struct):
     passed: int
     warned: int
     failed: int
     errored: int
     skipped: int
     agent_calls: int
-    pass_k: dict[str, float] | None = None
+    # Attempts that an outage spoiled, and that were made again.
+    set_aside: int = 0
+    pass_k: dict[str, float] | UnsetType = UNSET
 
 
 def summarise(cases: Sequence[CaseResult], agent_calls: int, *, every_trial_ran: bool = False) -> Summary:
     verdicts = Counter(case.verdict for case in cases)
     counts = {verdict: verdicts[verdict] for verdict in get_args(Verdict)}
-    return Summary(**counts, agent_calls=agent_calls, pass_k=_pass_k(cases) if every_trial_ran else None)
+    return Summary(**counts, agent_calls=agent_calls, pass_k=_pass_k(cases) if every_trial_ran else UNSET)
 
 
-def _pass_k(cases: Sequence[CaseResult]) -> dict[str, float] | None:
+def _pass_k(cases: Sequence[CaseResult]) -> dict[str, float] | UnsetType:
     """The chance that k trials of a case all pass, averaged over cases (Yao et al., 2024)."""
     kinds = Counter((case.passes, len(case.trials)) for case in cases if case.trials)
     if not kinds:
-        return None
+        return UNSET
     return {
         str(k): round(
             sum(n * (comb(passes, k) / comb(trials, k)) for (passes, trials), n in kinds.items()) / kinds.total(), 6
@@ -158,10 +176,22 @@ class Comparison(Struct):
     after: float | None = None
     # Whether the fall across the suite is more than noise.
     dropped: bool = False
+    # Whether every case that blocks does so only by comparison with the baseline's draws.
+    by_statistics: bool = False
     removed: list[str] = []
     newly_skipped: list[str] = []
     not_selected: list[str] = []
     still_failing: list[str] = []
+
+
+class Point(Struct):
+    """One baseline, in a history of them."""
+
+    commit: str | None = None
+    created: str | None = None
+    pass_rate: float | None = None
+    # Of a mean trial.
+    cost: float | None = None
 
 
 class Report(Struct, kw_only=True):
@@ -177,8 +207,16 @@ class Report(Struct, kw_only=True):
     has_gates: bool = True
     # Cases asked for `pass_rate: baseline`, and there was none.
     lacks_baseline: bool = False
+    # There may be one that could not be read, so nothing was excused.
+    baseline_unreadable: bool = False
     notes: list[str] = []
     shard: tuple[Shard, Shard] | None = None
+    # For a shard, a digest of the list of cases that it was cut from.
+    cut_from: str | None = None
+    commit: str | None = None
+    # A digest of the tracked files that differ from the commit.
+    edits: str | None = None
+    created: str | None = None
     # The arguments of `ci-eval check` that select the same manifests and rules.
     arguments: list[str] = []
     # The working directory, from the repository's root. Every `file` is relative to it.
@@ -186,6 +224,7 @@ class Report(Struct, kw_only=True):
     seconds: float = 0.0
     summary: Summary
     comparison: Comparison | None = None
+    history: list[Point] = []
     cases: list[CaseResult]
 
 

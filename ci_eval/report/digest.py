@@ -16,14 +16,20 @@ def verdict(report: Report) -> str:
     summary, comparison = report.summary, report.comparison
     total = count(len(report.cases) - summary.skipped, "case")
     blocking = summary.failed + summary.errored
-    extras = [(summary.warned, "warned"), (summary.skipped, "skipped")]
+    unfinished = sum(case.unsettled and case.verdict == "skipped" for case in report.cases)
+    extras = [(summary.warned, "warned"), (summary.skipped - unfinished, "skipped"), (unfinished, "unfinished")]
     if report.error:
         text = "Interrupted" if report.interrupted else "Incomplete" if report.cases else "Not evaluated"
         text += f": {blocking:,} of the {total} that ran failed" if len(report.cases) > summary.skipped else ""
     elif not report.passed:
         text = f"Failed: {blocking:,} of {total}"
         broken = sum(case.change == "broken" for case in report.cases)
-        extras = [(broken, "newly broken"), (summary.errored, "errored"), *extras]
+        extras = [
+            (broken, "newly broken"),
+            (len(grouped(report).unconfirmed), "not confirmed"),
+            (summary.errored, "errored"),
+            *extras,
+        ]
     else:
         text = f"Passed: {total}" if report.has_gates else f"Scored {total}, with no gates"
     if comparison:
@@ -31,7 +37,7 @@ def verdict(report: Report) -> str:
     details = [f"{number:,} {word}" for number, word in extras if number]
     if report.replayed:
         details.append("agent not run")
-    if report.as_baseline and report.passed:
+    if report.as_baseline and not report.error:
         details.append("recorded as a baseline")
     details += [f"shard {report.shard[0]} of {report.shard[1]}"] if report.shard else []
     return f"{text} ({', '.join(details)})" if details else text
@@ -39,9 +45,21 @@ def verdict(report: Report) -> str:
 
 def advice(report: Report) -> str | None:
     """What to say right after the verdict."""
-    if report.lacks_baseline and not report.error:
-        return "Nothing is excused, as no baseline was found"
-    return None
+    if not report.lacks_baseline or report.error:
+        return None
+    if report.baseline_unreadable:
+        return "The baseline could not be read, so no failure is excused"
+    return "There is no baseline yet, so every case is new and must pass once in 4 trials"
+
+
+def notes(report: Report) -> list[str]:
+    found = list(report.notes)
+    if report.comparison and report.comparison.by_statistics:
+        found.append(
+            "This result rests on statistics alone. If this change cannot have caused it, the baseline may have been "
+            "lucky: run the workflow again on the base branch, by hand or on a schedule, to add trials to it."
+        )
+    return found
 
 
 def headline(report: Report) -> str:
@@ -67,6 +85,8 @@ class Groups(NamedTuple):
     broken: list[CaseResult]
     # Blocking, and new or edited.
     unproven: list[CaseResult]
+    # Failing, but other cases had settled the run before these had all their trials.
+    unconfirmed: list[CaseResult]
     mended: list[CaseResult]
     still_failing: list[CaseResult]
     # Warned although a trial failed.
@@ -77,9 +97,11 @@ class Groups(NamedTuple):
 
 
 def grouped(report: Report) -> Groups:
-    groups = Groups([], [], [], [], [], [], [], [])
+    groups = Groups(*([] for _ in Groups._fields))
     for case in report.cases:
-        if case.change in ("mended", "still_failing"):
+        if case.unsettled and case.verdict in BLOCKING:
+            groups.unconfirmed.append(case)
+        elif case.change in ("mended", "still_failing"):
             getattr(groups, case.change).append(case)
         elif case.verdict in BLOCKING:
             (groups.unproven if case.change in ("new", "edited") else groups.broken).append(case)
@@ -107,6 +129,7 @@ def suite_edits(report: Report) -> list[tuple[str, list[str]]]:
         ("Removed", comparison.removed),
         ("Newly skipped", comparison.newly_skipped),
         ("Edited", [case.id for case in report.cases if case.change == "edited"]),
+        ("Gates edited", [case.id for case in report.cases if case.regraded]),
         ("No longer selected", comparison.not_selected),
         ("Added", [case.id for case in report.cases if case.change == "new" and case.trials]),
     ]
@@ -223,6 +246,8 @@ def costs(report: Report) -> list[tuple[str, str]]:
         rows.append(("Judge cost in all", _amount(cost)))
     if not report.replayed and ran:
         rows.append(("Agent calls", f"{report.summary.agent_calls:,}"))
+    if report.summary.set_aside:
+        rows.append(("Set aside after an outage", f"{report.summary.set_aside:,}"))
     if len(pass_k := report.summary.pass_k or {}) > 1:
         chances = list(pass_k.values())
         rows.append(

@@ -21,6 +21,7 @@ def render(report: Report) -> str:
         "report": report,
         "headline": digest.headline(report),
         "trend": digest.trend(report),
+        "notes": digest.notes(report),
         "edits": digest.suite_edits(report),
         "scores": scores,
         "costs": digest.costs(report),

@@ -51,9 +51,10 @@ class _Page:
         parts = [_headline(report), digest.trend(report) or ""]
         if report.error:
             parts.append(fence(shortened(report.error, self.width * 20)))
-        parts += [f"> {prose(shortened(note, 400))}" for note in report.notes[:5]]
+        parts += [f"> {prose(shortened(note, 400))}" for note in digest.notes(report)[:5]]
         parts += self.failures("Newly broken" if report.comparison else "Failed gates", groups.broken)
         parts += self.failures("New or edited, and failing", groups.unproven)
+        parts += self.section("Failing, but not confirmed", groups.unconfirmed)
         parts += self.section("Mended", groups.mended)
         if any(case.verdict in BLOCKING for case in groups.still_failing):
             parts += self.section("Failing on both sides", groups.still_failing)

@@ -5,35 +5,76 @@ from typing import Any
 
 import msgspec
 
-from ci_eval.model.results import Report, Trial
+from ci_eval.model.results import CheckResult, Report, Trial
 from ci_eval.model.run import Gap
 from ci_eval.text import jsontext, masking
 
 # Our own words, which must stay readable whatever someone's secret happens to be.
-_FIXED = frozenset({"verdict", "status", "severity", "source", "change", "role", "input_hash", "gates_hash"})
+_FIXED = frozenset(
+    {
+        "verdict",
+        "status",
+        "severity",
+        "source",
+        "change",
+        "role",
+        "input_hash",
+        "gates_hash",
+        "signature",
+        "cut_from",
+        "edits",
+    }
+)
 
 
 def redact(report: Report) -> Report:
     """In place. Walking a case is slow, so only those whose JSON holds a clue are walked."""
-    clues = _present([msgspec.json.encode(text)[1:-1] for text in masking.clues()], msgspec.json.encode(report))
-    if clues:
+    clues = _Clues()
+    if clues.are_in(msgspec.json.encode(report)):
+        masking.keep(case.id for case in report.cases)
+        masking.keep({check.label for case in report.cases for t in case.trials for check in t.checks if check.label})
         cases, report.cases = report.cases, []
         _masked(report)
         report.cases = cases
         for case in cases:
-            encoded = msgspec.json.encode(case)
-            if any(clue in encoded for clue in clues):
+            if clues.are_in(msgspec.json.encode(case)):
                 _masked(case)
     return report
 
 
-def _present(clues: list[bytes], data: bytes) -> list[bytes]:
-    """Most clues end in _ or -, and one pass that stops at that character rules them all out."""
-    for mark in b"_-":
-        group = [clue for clue in clues if clue[-1] == mark]
-        if not re.search(b"%c(?:%s)" % (mark, b"|".join(b"(?<=%s)" % re.escape(clue) for clue in group)), data):
-            clues = [clue for clue in clues if clue not in group]
-    return [clue for clue in clues if clue in data]
+class TrialEncoder:
+    """Gives a trial's JSON, and masks the trial in place."""
+
+    def __init__(self) -> None:
+        self._clues = _Clues()
+
+    def __call__(self, trial: Trial) -> bytes:
+        if self._clues.are_stale:
+            self._clues = _Clues()
+        data = msgspec.json.encode(trial)
+        return msgspec.json.encode(_masked(trial)) if self._clues.are_in(data) else data
+
+
+class _Clues:
+    """What JSON that holds a secret must hold."""
+
+    def __init__(self) -> None:
+        self._known = masking.known()
+        clues = [msgspec.json.encode(text)[1:-1] for text in masking.clues()]
+        # Most clues end in _ - or =, and one pass that stops at that character rules them all out.
+        groups = {mark: [clue for clue in clues if clue[-1] == mark] for mark in b"_-="}
+        self._searches = [
+            re.compile(b"%c(?:%s)" % (mark, b"|".join(b"(?<=%s)" % re.escape(clue) for clue in group))).search
+            for mark, group in groups.items()
+        ]
+        self._others = [clue for clue in clues if clue[-1] not in groups]
+
+    @property
+    def are_stale(self) -> bool:
+        return self._known != masking.known()
+
+    def are_in(self, data: bytes) -> bool:
+        return any(clue in data for clue in self._others) or any(search(data) for search in self._searches)
 
 
 def _masked(value: Any) -> Any:
@@ -48,7 +89,8 @@ def _masked(value: Any) -> Any:
     if isinstance(value, msgspec.Struct):
         before = msgspec.json.encode(value.run) if isinstance(value, Trial) else None
         for name in value.__struct_fields__:
-            if name not in _FIXED:
+            # A check's name is ours too.
+            if name not in _FIXED and not (name == "name" and isinstance(value, CheckResult)):
                 setattr(value, name, _masked(getattr(value, name)))
         if isinstance(value, Trial) and msgspec.json.encode(value.run) != before:
             value.masked = True

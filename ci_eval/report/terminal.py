@@ -92,6 +92,7 @@ def render(report: Report, *, verbose: bool = False) -> str:
     page, groups = _Page(verbose), digest.grouped(report)
     page.section("Newly broken" if report.comparison else "Failed", groups.broken, evidence=True)
     page.section("New or edited, and failing", groups.unproven, evidence=True)
+    page.section("Failing, but not confirmed", groups.unconfirmed)
     page.section("Mended", groups.mended)
     page.section("Failing on both sides", groups.still_failing, evidence=True)
     page.section("Failures that were tolerated", groups.tolerated)
@@ -114,7 +115,7 @@ def render(report: Report, *, verbose: bool = False) -> str:
         page.add(" · ".join(f"{name}: {value}" for name, value in costs), dim=True)
     if report.comparison:
         page.add(f"Compared with {report.comparison.baseline}. {digest.trend(report) or ''}".rstrip())
-    for note in report.notes:
+    for note in digest.notes(report):
         page.add(note)
     if command := digest.rerun_command(report):
         page.add(f"Run the failures again: {command}", dim=True)

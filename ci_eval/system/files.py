@@ -55,7 +55,7 @@ def check_writable(path: Path) -> None:
     try:
         if path.is_dir():
             raise IsADirectoryError(0, "it is a folder")
-        if not _is_device(path):
+        if not is_device(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             _draft(path).touch()
             _draft(path).unlink()
@@ -65,7 +65,7 @@ def check_writable(path: Path) -> None:
 
 def write_atomically(path: Path, data: bytes) -> None:
     try:
-        if _is_device(path):
+        if is_device(path):
             path.write_bytes(data)
             return
         try:
@@ -77,7 +77,7 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise _unwritable(path, error) from None
 
 
-def _is_device(path: Path) -> bool:
+def is_device(path: Path) -> bool:
     return path.exists() and not path.is_file()
 
 

@@ -6,15 +6,19 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 WINDOWS = sys.platform == "win32"
 DEFAULT_PYTHON = "python" if WINDOWS else "python3"
+# A trial may hold a worker each for the agent, the judge and custom checks.
+_OWN_FILES, _FILES_PER_TRIAL = 32, 14
 
 # Keeps the last line that it read. When ci-eval dies, however it dies, its input ends and it kills those groups.
 _REAPER = 'while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done'
+_started: dict[int, float] = {}
 _groups: set[int] = set()
 _reaper: list["subprocess.Popen[bytes]"] = []
 _lock = threading.Lock()
@@ -28,6 +32,22 @@ def split_command(line: str) -> list[str]:
     return shlex.split(line.replace("\\", "\\\\") if WINDOWS else line)
 
 
+def make_room_for(trials: int) -> int:
+    """Raise the limit on open files as far as these trials need, and give the number that it allows at once."""
+    if sys.platform == "win32":
+        return trials
+    import resource
+
+    wanted, (soft, hard) = _OWN_FILES + trials * _FILES_PER_TRIAL, resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or soft >= wanted:
+        return trials
+    with suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (wanted if hard == resource.RLIM_INFINITY else min(wanted, hard), hard)
+        )
+    return max(1, min(trials, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _OWN_FILES) // _FILES_PER_TRIAL))
+
+
 def describe_exit(code: int) -> str:
     with suppress(ValueError):
         return f"was killed by {signal.Signals(-code).name}"
@@ -37,7 +57,10 @@ def describe_exit(code: int) -> str:
 def start_group(arguments: list[str], **options: Any) -> "subprocess.Popen[bytes]":
     """Start a process that Ctrl-C does not reach, and that can be ended with its children."""
     if sys.platform == "win32":
-        return subprocess.Popen(arguments, creationflags=subprocess.CREATE_NEW_PROCESS_GROUP, **options)
+        started = time.time()
+        process = subprocess.Popen(arguments, creationflags=subprocess.CREATE_NEW_PROCESS_GROUP, **options)
+        _started[process.pid] = started
+        return process
     with _lock:
         if not _reaper:
             quiet: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
@@ -58,6 +81,8 @@ def end_group(process: "subprocess.Popen[bytes]") -> None:
                 with suppress(psutil.Error):
                     child.kill()
         process.kill()
+    elif WINDOWS:
+        _end_orphans_of(process)
     with _lock:
         if sys.platform != "win32" and process.pid in _groups:
             with suppress(ProcessLookupError, PermissionError):
@@ -65,6 +90,19 @@ def end_group(process: "subprocess.Popen[bytes]") -> None:
             _groups.remove(process.pid)
             _tell_reaper()
     process.wait()
+
+
+def _end_orphans_of(process: "subprocess.Popen[bytes]") -> None:
+    """Windows has no group to signal, but a child there keeps its parent's id after the parent has gone."""
+    import psutil
+
+    # An older process may have had a parent with the same id.
+    started = _started.pop(process.pid, float("inf"))
+    for other in psutil.process_iter(["ppid", "create_time"]):
+        if other.info["ppid"] == process.pid and (other.info["create_time"] or 0) >= started:
+            with suppress(psutil.Error):
+                for orphan in [*other.children(recursive=True), other]:
+                    orphan.kill()
 
 
 def _tell_reaper() -> None:

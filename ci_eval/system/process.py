@@ -32,14 +32,20 @@ def scratch_file() -> IO[bytes]:
     return tempfile.TemporaryFile(buffering=0)
 
 
-def size_of(file: IO[bytes]) -> int:
-    return os.fstat(file.fileno()).st_size
+def size_of(file: IO[bytes] | str) -> int:
+    if not isinstance(file, str):
+        return os.fstat(file.fileno()).st_size
+    try:
+        return os.stat(file).st_size
+    except OSError:
+        return 0
 
 
 class Child:
     """Output goes to files, which need no thread to drain them, and which a stray grandchild cannot hold open."""
 
-    def __init__(self, arguments: list[str], watched: Mapping[IO[bytes], int] | None = None, **options: Any) -> None:
+    def __init__(self, arguments: list[str], watched: Mapping[Any, int] | None = None, **options: Any) -> None:
+        """`watched` gives the size limit of each open file or path."""
         self.log = scratch_file()
         self.size_limits = {self.log: limits.OUTPUT_BYTES, **(watched or {})}
         self.deadline, self.seconds = float("inf"), 0.0

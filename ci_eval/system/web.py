@@ -1,17 +1,25 @@
 """One HTTP request, within a deadline and a size limit."""
 
 import codecs
+import functools
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
 import urllib3
 
 from ci_eval import __version__, limits
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
+# Given a redirect's status and URL, the headers to send there, or None not to follow it.
+Follow = Callable[[int, str], Mapping[str, str] | None]
+_MOST_REDIRECTS = 5
 
 
 class Response:
@@ -25,6 +33,8 @@ class Response:
         # No connection was made, so the server has done nothing.
         self.unsent = False
         self.too_large = False
+        # The server went away in the middle.
+        self.lost = False
 
     @property
     def media_type(self) -> str:
@@ -43,13 +53,26 @@ class Response:
             urljoin(url, self.headers["Location"]) if self.status // 100 == 3 and "Location" in self.headers else None
         )
 
-    def retry_after(self) -> float | None:
-        asked = self.headers.get("Retry-After", "")
-        return float(asked) if asked.replace(".", "", 1).isdecimal() else None
+
+class _SystemTrust(requests.adapters.HTTPAdapter):
+    """Trusts the system's certificates too, so that a company's own authority needs no setting."""
+
+    @functools.cached_property
+    def _context(self) -> "SSLContext":
+        import ssl
+
+        import truststore
+
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+    def build_connection_pool_key_attributes(self, *arguments: Any, **options: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*arguments, **options)
+        return host, {**pool, "ssl_context": self._context}
 
 
 def new_session() -> requests.Session:
     session = requests.Session()
+    session.mount("https://", _SystemTrust())
     session.headers["User-Agent"] = f"ci-eval/{__version__}"
     # Without an auth of our own, requests replaces the Authorization header from ~/.netrc.
     session.auth = _credentials_in_url
@@ -65,12 +88,6 @@ def same_origin(first: str, second: str) -> bool:
     return urlsplit(first)[:2] == urlsplit(second)[:2]
 
 
-def shown(url: str) -> str:
-    """Without the parts that may hold a key."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
 def fetch(
     session: requests.Session,
     method: str,
@@ -80,8 +97,27 @@ def fetch(
     headers: Mapping[str, str] | None = None,
     body: bytes | None = None,
     limit: int = limits.RESPONSE_BYTES,
+    follow: Follow = lambda status, url: None,
 ) -> Response:
-    """Never raises, and follows no redirect."""
+    """Never raises. A redirect keeps the method and the body."""
+    deadline = time.monotonic() + seconds
+    for _ in range(_MOST_REDIRECTS + 1):
+        response = _exchange(session, method, url, max(deadline - time.monotonic(), 0.001), headers, body, limit)
+        if not (moved := response.location(url)) or (headers := follow(response.status, moved)) is None:
+            break
+        url = moved
+    return response
+
+
+def _exchange(
+    session: requests.Session,
+    method: str,
+    url: str,
+    seconds: float,
+    headers: Mapping[str, str] | None,
+    body: bytes | None,
+    limit: int,
+) -> Response:
     response = Response()
 
     def transfer() -> None:
@@ -99,6 +135,7 @@ def fetch(
             cause = error.args[0] if error.args else None
             connecting = isinstance(cause, urllib3.exceptions.MaxRetryError)
             response.unsent = connecting and not isinstance(error, requests.exceptions.SSLError)
+            response.lost = any(isinstance(found, urllib3.exceptions.ProtocolError) for found in (error, cause))
             response.failure = response.failure or _root_cause(error)
 
     # The timeout of requests bounds each read, so a trickle would outlast it.

@@ -5,18 +5,20 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
 
 from ci_eval.capture.inbox import Inbox, TrialKey
-from ci_eval.errors import NoResponse, Unreadable
+from ci_eval.errors import NoResponse, Outage, StaysOut, Unreadable
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.reading import Reading, Turn
 from ci_eval.model.run import Gap, Run, Usage
 from ci_eval.syntax.options import Record, record
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
+from ci_eval.system.pacing import Attempt, Pacer
 
 Env = Annotated[dict[str, str], map_of(TEXT), "Environment variables for the agent, for example to point it at fakes."]
+T = TypeVar("T")
 ENVELOPE = "input", "messages", "session_id", "context"
 
 
@@ -56,9 +58,12 @@ class Target(Record):
     format: Annotated[str | None, choice("text"), "With text, the whole response is the reply."] = None
     calls_complete: Annotated[bool, FLAG, "The calls that are shown or recorded are all of them."] = False
     price: Annotated[Price | None, record(Price), "Prices, to turn tokens into cost."] = None
+    retries: Annotated[int, number(0, 100, whole=True), "How often to try again after an outage."] = 8
 
     # Whether a value in no known format is the answer.
     structured = False
+    # What messages call it.
+    role = "target"
 
     def validate(self) -> None:
         if self.format and (self.reply or self.tool_calls):
@@ -89,8 +94,18 @@ class _Closing:
 class Connection(_Closing):
     """An open target. It serves many trials, on many threads."""
 
+    def __init__(self, target: Target) -> None:
+        self.target, self.pacer = target, Pacer(f"The {target.role}", target.retries)
+
     def trial(self, brief: Brief) -> "Dialogue":
         raise NotImplementedError
+
+    def persist(self, who: str, attempt: Attempt[T]) -> T:
+        """Make an attempt, and again while an outage spoils it."""
+        return self.pacer.run(who, attempt)
+
+    def close(self) -> None:
+        self.pacer.close()
 
 
 class Dialogue(_Closing):
@@ -104,6 +119,8 @@ class Dialogue(_Closing):
         self.turns: list[Run] = []
         # The inputs so far, ending with this turn's.
         self.sent: list[Any] = []
+        # What spoiled the last turn, if an outage did.
+        self.outage: Outage | None = None
         self._id = ""
 
     def prepare(self) -> None:
@@ -127,6 +144,8 @@ class Dialogue(_Closing):
             draft = self.respond(input)
         except NoResponse as error:
             draft = Draft().crash(error, waivable=self.reports_calls_apart)
+        except StaysOut:
+            raise
         except Exception as error:  # Such as a full disk. It must not cost the trials that have finished.
             draft = Draft().crash(Unreadable(f"The agent could not be called: {type(error).__name__}: {error}"))
         if draft.seconds is None:
@@ -136,6 +155,7 @@ class Dialogue(_Closing):
             draft.waive()
         if draft.cost is None and draft.usage and self.target.price:
             draft.cost = self.target.price.of(draft.usage)
+        self.outage = draft.outage
         self.turns.append(run := draft.to_run(input))
         return run
 

@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from ci_eval.errors import CannotGate, NoResponse, Unreadable
+from ci_eval.errors import CannotGate, NoResponse, Outage, Unreadable
+from ci_eval.formats import endings
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.reading import Turn
@@ -12,8 +13,9 @@ from ci_eval.model.run import Offer, ToolCall, total_usage
 from ci_eval.syntax.options import Record, record
 from ci_eval.syntax.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
 from ci_eval.system import files
-from ci_eval.targets.base import Brief, Connection, Dialogue, Place, Target
-from ci_eval.targets.remote import URL, Retries, failure_of, post
+from ci_eval.system.pacing import Attempt
+from ci_eval.targets.base import Brief, Connection, Dialogue, Place, T, Target
+from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import quote
 
@@ -49,7 +51,7 @@ class Chat(Target):
     params: Annotated[dict[str, Any], map_of(ANY), "Sampling settings, such as temperature."] = {}
     tools: Annotated[list[Tool], list_of(record(Tool), empty=True), "The tools that the model is offered."] = []
     max_steps: Annotated[int, number(1, 1000, whole=True), "The most model requests in one turn."] = 10
-    retries: Retries = 2
+    headers: Annotated[dict[str, str], map_of(TEXT), "Request headers, such as a gateway's key."] = {}
 
     def validate(self) -> None:
         super().validate()
@@ -67,15 +69,19 @@ class Chat(Target):
 
 
 class _Model(Connection):
+    target: Chat
+
     def __init__(self, target: Chat, place: Place) -> None:
+        super().__init__(target)
         key = target.api_key
         # The key in the environment is OpenAI's, so no other server gets it unasked.
         if key is None and target.base_url == _OPENAI and not (key := place.environment.get("OPENAI_API_KEY")):
             raise CannotGate("OPENAI_API_KEY is not set. Set it, or give the target `api_key` or `base_url`.")
         if key and len(key) >= 8:
             masking.add(key)
-        self.target, self.tools = target, {tool.name: tool for tool in target.tools}
+        self.tools = {tool.name: tool for tool in target.tools}
         self.headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
+        self.headers |= {name: value.strip() for name, value in target.headers.items()}
         base, mark, query = target.base_url.partition("?")
         self.url = f"{base.rstrip('/')}/chat/completions{mark}{query}"
         functions = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in target.tools]
@@ -86,6 +92,10 @@ class _Model(Connection):
     def trial(self, brief: Brief) -> Dialogue:
         return _Loop(self, brief)
 
+    def persist(self, who: str, attempt: Attempt[T]) -> T:
+        """A request has no side effects, so the loop repeats only that, and keeps what it has paid for."""
+        return attempt()[0]
+
 
 class _Loop(Dialogue):
     reports_calls_apart = True
@@ -95,6 +105,8 @@ class _Loop(Dialogue):
 
         super().__init__(model.target, brief)
         self._model, self._client = model, web.new_session()
+        # The model's own time in this turn, without outages and the waits after them.
+        self._seconds = 0.0
         system = model.target.system or model.target.system_file
         self._messages: list[Any] = [{"role": "system", "content": system}] if system else []
 
@@ -103,13 +115,13 @@ class _Loop(Dialogue):
         return True
 
     def respond(self, input: Any) -> Draft:
-        deadline = time.monotonic() + self.brief.timeout
+        self._seconds = 0.0
         is_messages = isinstance(input, list) and input and all(isinstance(m, dict) and "role" in m for m in input)
         self._messages += input if is_messages else [{"role": "user", "content": jsontext.as_text(input)}]
         steps: list[Draft] = []
         for _ in range(self._model.target.max_steps):
             try:
-                step = self._ask(deadline)
+                step = self._ask()
             except NoResponse as error:
                 step = self.broke_off(error)
             steps.append(step)
@@ -118,15 +130,24 @@ class _Loop(Dialogue):
                 break
         else:
             step.status = "truncated"
-        return _joined(steps, self._model.offered)
+        return _joined(steps, self._model.offered, round(self._seconds, 6))
 
-    def _ask(self, deadline: float) -> Draft:
-        model = self._model
+    def _request(self) -> tuple[Any, Outage | None]:
+        """The answer's JSON, or the NoResponse in its place."""
+        model, started = self._model, time.perf_counter()
         body = model.request | {"messages": self._messages}
-        response = post(self._client, model.url, model.headers, body, deadline, model.target.retries, _is_retried)
-        if failure := failure_of(response, model.url):
-            raise failure
-        value = jsontext.opened(response.text)
+        response = post(self._client, model.url, model.headers, body, self.brief.timeout - self._seconds)
+        value = jsontext.opened(response.text, jsontext.UNAMBIGUOUS)
+        failure = failure_of(response, model.url, is_outage=_is_outage(response, value))
+        if isinstance(failure, Outage):
+            return failure, failure
+        self._seconds += time.perf_counter() - started
+        return failure or value, None
+
+    def _ask(self) -> Draft:
+        value = self._model.pacer.run(self.brief.key.case, self._request)
+        if isinstance(value, NoResponse):
+            raise value
         try:
             message = dict(value["choices"][0]["message"])
         except (TypeError, LookupError, ValueError):
@@ -134,7 +155,7 @@ class _Loop(Dialogue):
             cause = f"The endpoint did not answer with a chat completion: {quote(value, 1500)}"
             raise (NoResponse if is_error else Unreadable)(cause) from None
         step = self.target.reading.read(value, Turn())
-        self._messages.append({key: item for key, item in message.items() if item or key == "content"})
+        self._messages.append(message)
         return step
 
     def _answer(self, call: ToolCall) -> bool:
@@ -153,13 +174,20 @@ class _Loop(Dialogue):
         self._client.close()
 
 
-def _is_retried(response: "Response") -> bool:
-    return response.unsent or response.status == 429 or response.status >= 500
+def _is_outage(response: "Response", value: Any) -> bool:
+    if response.status // 100 == 2 and isinstance(value, dict):
+        # Some gateways have sent their 200 before they learn of the error.
+        holders = [value, *(value["choices"][:1] if isinstance(value.get("choices"), list) else ())]
+        return any(isinstance(holder, dict) and endings.says_not_now(holder.get("error")) for holder in holders)
+    # A server may also refuse a malformed call of its model's with a 500.
+    is_busy = endings.is_busy_status(response.status) and not endings.is_rejected_call(response.text)
+    return is_busy or response.unsent or response.lost
 
 
-def _joined(steps: list[Draft], offered: Offer) -> Draft:
+def _joined(steps: list[Draft], offered: Offer, seconds: float) -> Draft:
     last = steps[-1]
-    draft = Draft(status=last.status, error=last.error, metadata=last.metadata, offered=offered)
+    draft = Draft(status=last.status, error=last.error, metadata=last.metadata, outage=last.outage)
+    draft.offered, draft.seconds = offered, seconds
     for step in steps:
         draft.events += step.events
         draft.gaps += step.gaps

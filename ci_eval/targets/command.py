@@ -5,14 +5,18 @@ from typing import Annotated, Any
 
 from ci_eval import limits
 from ci_eval.capture.tool_log import ToolLog
-from ci_eval.errors import NoResponse, Unreadable
+from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.formats.draft import Draft
 from ci_eval.syntax.shapes import NAME, TEXT, Invalid, choice, either, list_of
 from ci_eval.system import platform
+from ci_eval.system.hints import wait_asked
 from ci_eval.system.process import Child, find_program, scratch_file, size_of
 from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
+
+# EX_TEMPFAIL, of sysexits.h.
+_TRY_AGAIN = 75
 
 
 def _split(line: str) -> list[str]:
@@ -39,8 +43,11 @@ class Command(Target):
 
 
 class _Program(Connection):
+    target: Command
+
     def __init__(self, target: Command, place: Place) -> None:
-        self.target, self.folder = target, place.folder
+        super().__init__(target)
+        self.folder = place.folder
         # Otherwise a Python program takes the encoding of its pipes from the locale.
         self.environment = {**place.environment, "PYTHONIOENCODING": "utf-8", **target.env}
         self.arguments = [find_program(target.value[0], place.folder, self.environment), *target.value[1:]]
@@ -74,7 +81,7 @@ class _Runs(Dialogue):
             stdin.seek(0)
             child = Child(
                 program.arguments,
-                dict.fromkeys([stdout, calls.file], limits.RESPONSE_BYTES),
+                dict.fromkeys([stdout, calls.name], limits.RESPONSE_BYTES),
                 cwd=program.folder,
                 env=program.environment | calls.variables,
                 stdin=stdin,
@@ -96,7 +103,9 @@ class _Runs(Dialogue):
             raise Unreadable(f"The command {child.ending()}.")
         if child.process.returncode or child.stopped:
             last_words = (log or printed).strip().rpartition("\n")[2]
-            cause = NoResponse(f"The command {child.ending()}" + (f": {clip(last_words)}" if last_words else "."))
+            words = f"The command {child.ending()}" + (f": {clip(last_words)}" if last_words else ".")
+            is_outage = child.process.returncode == _TRY_AGAIN and not child.stopped
+            cause = Outage(words, wait_asked({}, log)) if is_outage else NoResponse(words)
             return self.broke_off(cause, printed.removesuffix("\n"))
         response = self.target.reading.decode(printed)
         return self.read(response.removesuffix("\n").removesuffix("\r") if isinstance(response, str) else response)

@@ -12,8 +12,9 @@ from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import ANY, TEXT, Invalid, map_of
 from ci_eval.syntax.templates import Escape, Fill, as_typed, compile_template
 from ci_eval.targets.base import ENVELOPE, Brief, Connection, Dialogue, Place, Target
-from ci_eval.targets.remote import URL, Retries, failure_of, post
+from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import jsontext
+from ci_eval.text.masking import shown_url
 from ci_eval.text.wording import suggest
 
 if TYPE_CHECKING:
@@ -55,7 +56,6 @@ class Http(Target):
         None
     )
     wait_for: Annotated[str | None, URL, "A URL that must answer before the first call."] = None
-    retries: Retries = 2
 
     def open(self, place: Place) -> Connection:
         if self.wait_for:
@@ -74,16 +74,15 @@ def _wait_for(url: str, seconds: float) -> None:
             return
         if time.monotonic() > deadline:
             cause = response.failure or f"HTTP {response.status}"
-            raise CannotGate(f"{web.shown(url)} was not up within {seconds:g} s: {cause}")
+            raise CannotGate(f"{shown_url(url)} was not up within {seconds:g} s: {cause}")
         time.sleep(0.1)
 
 
 class _Endpoint(Connection):
-    def __init__(self, target: Http) -> None:
-        self._target = target
+    target: Http
 
     def trial(self, brief: Brief) -> Dialogue:
-        return _Requests(self._target, brief)
+        return _Requests(self.target, brief)
 
 
 class _Requests(Dialogue):
@@ -103,9 +102,9 @@ class _Requests(Dialogue):
         url = target.value(envelope)
         headers = {name: quote(as_typed(fill(envelope)).strip(), _PRINTABLE) for name, fill in target.headers.items()}
         body = target.body(envelope) if target.body else envelope
-        deadline = time.monotonic() + self.brief.timeout
-        response = post(self._client, url, headers, body, deadline, target.retries, _cannot_have_acted)
-        if failure := failure_of(response, url):
+        response = post(self._client, url, headers, body, self.brief.timeout)
+        # After any other failure, the agent may have acted.
+        if failure := failure_of(response, url, is_outage=response.unsent or response.status in (429, 503)):
             return self._after_failure(failure, response)
         value = target.reading.decode(response.text, response.media_type)
         draft = self.read(value)
@@ -128,7 +127,3 @@ class _Requests(Dialogue):
 
     def close(self) -> None:
         self._client.close()
-
-
-def _cannot_have_acted(response: "Response") -> bool:
-    return response.unsent or response.status == 429

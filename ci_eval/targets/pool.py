@@ -18,7 +18,7 @@ from ci_eval.formats.framing import from_values
 from ci_eval.system.process import Child
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
-from ci_eval.worker.recorder import LEFTOVER_SECONDS, LOG_VARIABLE
+from ci_eval.worker.recorder import LEFTOVER_SECONDS
 from ci_eval.worker.streams import SPOOL_SUFFIX
 from ci_eval.worker.waiting import stay_awake_for
 
@@ -47,7 +47,7 @@ class Worker(Child):
     def __init__(self, arguments: list[str], environment: Mapping[str, str]) -> None:
         # For the processes that the agent starts, which cannot use the worker's pipe.
         self.calls = ToolLog()
-        watched, environment = {self.calls.file: limits.RESPONSE_BYTES}, {**environment, **self.calls.variables}
+        watched, environment = {self.calls.name: limits.RESPONSE_BYTES}, {**environment, **self.calls.variables}
         super().__init__(arguments, watched, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.is_reusable = True
 
@@ -83,7 +83,7 @@ class Worker(Child):
         """What a generator had yielded when the worker hung or died."""
         chunks: list[Any] = []
         # There may be no file, and its last line may be cut.
-        with suppress(OSError, ValueError), open(self.calls.variables[LOG_VARIABLE] + SPOOL_SUFFIX, "rb") as spool:
+        with suppress(OSError, ValueError), open(self.calls.name + SPOOL_SUFFIX, "rb") as spool:
             chunks.extend(jsontext.parse(line.decode()) for line in spool.readlines(limits.RESPONSE_BYTES))
         return observations.Chunks(chunks)
 

@@ -49,12 +49,14 @@ def _users_python(place: Place) -> str:
 
 class _Workers(Connection):
     def __init__(self, target: Python, pool: Pool) -> None:
-        self._target, self._pool = target, pool
+        super().__init__(target)
+        self._pool = pool
 
     def trial(self, brief: Brief) -> Dialogue:
-        return _InWorker(self._target, brief, self._pool)
+        return _InWorker(self.target, brief, self._pool)
 
     def close(self) -> None:
+        super().close()
         self._pool.close()
 
 
@@ -73,7 +75,7 @@ class PythonDialogue(Dialogue):
 
 
 class _InWorker(PythonDialogue):
-    def __init__(self, target: Python, brief: Brief, pool: Pool) -> None:
+    def __init__(self, target: Target, brief: Brief, pool: Pool) -> None:
         super().__init__(target, brief)
         self._pool = pool
         self._worker: Worker | None = None

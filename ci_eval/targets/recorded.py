@@ -26,7 +26,8 @@ class Recorded(Target):
 
 class _Recording(Connection):
     def __init__(self, target: Recorded) -> None:
-        self.target, self._name = target, files.shown(target.value)
+        super().__init__(target)
+        self._name = files.shown(target.value)
         self._lines: dict[str, list[Any]] = {}
         for line, response in documents.json_lines(target.value, jsontext.UNAMBIGUOUS):
             if not isinstance(response, dict) or response.get("id") is None:

@@ -1,13 +1,14 @@
 """What the targets that post to a server share."""
 
 import re
-import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-from ci_eval.errors import NoResponse, Unreadable
-from ci_eval.syntax.shapes import NAME, expected, number
+from ci_eval.errors import NoResponse, Outage, Unreadable
+from ci_eval.syntax.shapes import NAME, expected
+from ci_eval.system.hints import wait_asked
 from ci_eval.text import jsontext
+from ci_eval.text.masking import shown_url
 from ci_eval.text.wording import clip
 
 if TYPE_CHECKING:
@@ -26,47 +27,30 @@ def _url(text: str) -> str:
 URL = NAME.then(_url)
 
 
-Retries = Annotated[int, number(0, 20, whole=True), "How often to try again where that is safe."]
-
-
-def post(
-    client: "requests.Session",
-    url: str,
-    headers: dict[str, str],
-    body: Any,
-    deadline: float,
-    retries: int,
-    is_retried: Callable[["Response"], bool],
-) -> "Response":
+def post(client: "requests.Session", url: str, headers: Mapping[str, str], body: Any, seconds: float) -> "Response":
     from ci_eval.system import web
 
     headers = {"Content-Type": "application/json", **headers}
-    data, retried, redirected = jsontext.dump(body).encode(), 0, 0
-    while True:
-        seconds = max(deadline - time.monotonic(), 0.001)
-        response = web.fetch(client, "POST", url, headers=headers, body=data, seconds=seconds)
-        moved = response.location(url)
+
+    def follow(status: int, moved: str) -> Mapping[str, str] | None:
         # Only these keep the method and body, and only this server may see the headers.
-        if moved and response.status in (307, 308) and web.same_origin(url, moved) and redirected < 5:
-            url, redirected = moved, redirected + 1
-            continue
-        pause = response.retry_after()
-        pause = 0.5 * 2**retried if pause is None else pause
-        if not is_retried(response) or retried == retries or time.monotonic() + pause > deadline:
-            return response
-        retried += 1
-        time.sleep(pause)
+        return headers if status in (307, 308) and web.same_origin(url, moved) else None
+
+    return web.fetch(
+        client, "POST", url, headers=headers, body=jsontext.dump(body).encode(), seconds=seconds, follow=follow
+    )
 
 
-def failure_of(response: "Response", url: str) -> NoResponse | None:
-    from ci_eval.system import web
-
+def failure_of(response: "Response", url: str, *, is_outage: bool) -> NoResponse | None:
+    request = f"POST {shown_url(url)}"
     if response.failure:
-        return (Unreadable if response.too_large else NoResponse)(f"POST {web.shown(url)} failed: {response.failure}")
-    if moved := response.location(url):
-        return NoResponse(
-            f"POST {web.shown(url)} was redirected to {web.shown(moved)}. If that is right, use that URL."
-        )
-    if response.status // 100 != 2:
-        return NoResponse(f"POST {web.shown(url)} gave HTTP {response.status}: {clip(response.text.strip(), 1500)}")
-    return None
+        words = f"{request} failed: {response.failure}"
+    elif moved := response.location(url):
+        words = f"{request} was redirected to {shown_url(moved)}. If that is right, use that URL."
+    elif response.status // 100 != 2 or is_outage:
+        words = f"{request} gave HTTP {response.status}: {clip(response.text.strip(), 1500)}"
+    else:
+        return None
+    if is_outage:
+        return Outage(words, wait_asked(response.headers, response.text), unreached=response.unsent)
+    return Unreadable(words) if response.too_large else NoResponse(words)

@@ -3,12 +3,17 @@
 import binascii
 import json
 import re
-from collections.abc import Mapping
-from urllib.parse import quote, quote_plus
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from urllib.parse import quote, quote_plus, unquote
 
 MASK = "***"
 _SHORTEST = 8
-_NAMES = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+# Matched against a name's words, joined by _. So KEYCLOAK_REALM is no secret, and PGPASSWORD is one.
+_SECRET_NAME = (
+    r"((?<!MON|TUR|DON|HOC|JOC|HOT)(?<!WHIS)KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE))S?\d*(_|$)"
+    r"|_(PASS|PWD|DSN)$|AUTH(ORIZATION)?$|CREDENTIAL|WEBHOOK"
+)
 # The Action's `key` input, which only names a comment.
 _ACTION_KEY = "INPUT_KEY"
 
@@ -25,13 +30,40 @@ _SHAPES = {
     "eyJ": r"[\w-]{8,4000}\.eyJ[\w-]{8,}\.[\w-]{8,}",
     "-----BEGIN ": r"[A-Z ]{0,20}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)",
 }
+# A password in a URL or a connection string, under the clues that its pattern needs. It is the second group.
+_IN_URL = r"""(://[^\s/:@"'\\]{0,200}:)([^\s/"\\]{1,500})(?=@[\w\[])"""
+_IN_SETTINGS = (
+    r"""(?i)((?:[;?&]\s?|=[^\s=]{1,200} )(?:password|pwd)=)(\{[^}\n]{1,500}\}|'[^'\n]{1,500}'|[^\s;&"'\\]{1,500})"""
+)
+_PASSWORDS = {"://": _IN_URL, **dict.fromkeys(["ssword=", "SSWORD=", "wd=", "WD="], _IN_SETTINGS)}
+_BASIC = "asic "
+
 _values: list[str] = []
+# What variables put into the path of a URL.
+_in_urls: list[str] = []
+# Names that a manifest spells out, and that happen to hold a secret's text.
+_kept: list[str] = []
+
+
+def is_secret_name(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+", "_", name).upper()
+    return name != _ACTION_KEY and bool(re.search(_SECRET_NAME, words))
 
 
 def add_environment(environment: Mapping[str, str]) -> None:
     for name, value in environment.items():
-        if len(value.strip()) >= _SHORTEST and _NAMES.search(name) and name != _ACTION_KEY:
+        if len(value.strip()) >= _SHORTEST and is_secret_name(name):
             add(value)
+        add_passwords_in(value)
+
+
+def add_passwords_in(text: str) -> None:
+    """So that they are masked wherever else they turn up."""
+    for pattern in {pattern for clue, pattern in _PASSWORDS.items() if clue in text}:
+        for match in re.finditer(pattern, text):
+            for password in match[2].strip("{}'"), unquote(match[2]):
+                if len(password) >= _SHORTEST:
+                    add(password)
 
 
 def add(secret: str) -> None:
@@ -49,18 +81,82 @@ def add(secret: str) -> None:
     _values[:] = sorted(forms.union(_values), key=len, reverse=True)
 
 
+def add_url_part(part: str) -> None:
+    """A variable put this into a URL's path or query. A long piece with digits is most likely a key."""
+    path = part.partition("?")[0].strip("/")
+    if path:
+        _in_urls[:] = sorted({*_in_urls, path}, key=len, reverse=True)
+    for piece in re.split(r"[/?&=]", part):
+        if len(piece) >= 2 * _SHORTEST and re.search(r"\d", piece):
+            add(piece)
+
+
+def shown_url(url: str) -> str:
+    """Without the parts that may hold a key."""
+    match = re.match(r"(\w+://)(?:[^/?#]*@)?([^/?#]*)([^?#]*)", url)
+    if not match:
+        return MASK
+    scheme, host, path = match.groups()
+    for part in _in_urls:
+        path = path.replace(part, MASK)
+    return scheme + host + path
+
+
+def keep(names: Iterable[str]) -> None:
+    """Never mask these. With a password of "password", the id reset-password must stay readable."""
+    names = list(names)
+    if _mask(joined := "\n".join(names)) != joined:
+        _kept[:] = sorted({*_kept, *(name for name in names if _mask(name) != name)}, key=len, reverse=True)
+
+
+def known() -> int:
+    """It grows with each secret that is added."""
+    return len(_values)
+
+
 def clues() -> list[str]:
     """Text without any of these holds no secret."""
-    return [*_values, *_SHAPES]
+    return [*_values, *_SHAPES, *_PASSWORDS, _BASIC]
 
 
 def mask(text: str) -> str:
+    if not (present := [name for name in _kept if name in text]):
+        return _mask(text)
+    # A longer secret may hold a kept name.
+    for value in _values:
+        if not any(value in name for name in present):
+            text = _without(value, text)
+    pieces = re.split(rf"(?<![\w-])({'|'.join(map(re.escape, present))})(?![\w-])", text)
+    pieces[::2] = map(_mask, pieces[::2])
+    return "".join(pieces)
+
+
+def _mask(text: str) -> str:
     for prefix, rest in _SHAPES.items():
         if prefix in text:
             # The prefix starts a word, or follows an escape such as \n or %3D.
             text = re.sub(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}})){prefix}{rest}", MASK, text)
+    if _BASIC in text:
+        text = re.sub(r"(?<=[Bb]asic )[A-Za-z0-9+/]{8,}={0,2}", _mask_credentials, text)
     for value in _values:
-        if value in text:
-            whole_words = len(value) < _SHORTEST
-            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text) if whole_words else text.replace(value, MASK)
+        text = _without(value, text)
+    for clue, pattern in _PASSWORDS.items():
+        if clue in text:
+            text = re.sub(pattern, rf"\1{MASK}", text)
     return text
+
+
+def _without(value: str, text: str) -> str:
+    if value not in text:
+        return text
+    if len(value) < _SHORTEST:
+        return re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text)
+    return text.replace(value, MASK)
+
+
+def _mask_credentials(match: re.Match[str]) -> str:
+    with suppress(ValueError):
+        credentials = binascii.a2b_base64(match[0] + "==").decode(errors="replace")
+        if _mask(credentials) != credentials:
+            return MASK
+    return match[0]

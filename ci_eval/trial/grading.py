@@ -1,15 +1,21 @@
 """Applying a case's checks to a run."""
 
-from ci_eval.checks.base import PASS, Check, Graders, Outcome
+from typing import Any
+
+from msgspec.structs import replace
+
+from ci_eval.checks.base import PASS, Check, Outcome
 from ci_eval.checks.budgets import HasStatus, ended_as
-from ci_eval.errors import Unsettled
+from ci_eval.checks.tools import ToolCheck
+from ci_eval.errors import StaysOut, Unsettled
 from ci_eval.manifest.suite import Case
 from ci_eval.model.results import CheckResult, Trial
 from ci_eval.model.run import Run
+from ci_eval.trial.graders import TrialGraders
 from ci_eval.verdicts.rules import trial_verdict
 
 
-def grade(case: Case, run: Run, graders: Graders) -> Trial:
+def grade(case: Case, run: Run, graders: TrialGraders) -> Trial:
     turns = run.each_turn
     results: list[CheckResult] = []
     for index, checks in enumerate(case.turn_checks):
@@ -32,6 +38,34 @@ def grade(case: Case, run: Run, graders: Graders) -> Trial:
     return Trial(trial_verdict(results, broke=broke), run, results)
 
 
+def regrade(case: Case, old: Trial, graders: TrialGraders) -> Trial:
+    """A stored trial under the case's gates. The judge is asked only about those that it has not graded."""
+    graders.known = {(result.signature, result.turn): result for result in old.checks if not result.error}
+    checks, *turn_checks = (
+        tuple(c for c in scope if c.severity == "gate") for scope in (case.checks, *case.turn_checks)
+    )
+    trial = grade(replace(case, checks=checks, turn_checks=tuple(turn_checks)), old.run, graders)
+    trial.checks += [result for result in old.checks if result.severity == "soft"]
+    return trial
+
+
+def shows_forbidden(case: Case, run: Run) -> bool:
+    """Whether a trial that an outage cut short has already broken a gate that forbids something."""
+    scopes = [(case.checks, run), *zip(case.turn_checks, run.each_turn, strict=False)]
+    return any(_is_broken(check, part) for checks, part in scopes for check in checks if check.severity == "gate")
+
+
+def _is_broken(check: Check, run: Run) -> bool:
+    no_graders: Any = None
+    if check.forbids:
+        try:
+            # What was not seen is no evidence here, since the trial will be played again.
+            return not check.evaluate(replace(run, gaps=()), no_graders).passed
+        except Unsettled:
+            return isinstance(check, ToolCheck) and bool(run.tool_calls)
+    return False
+
+
 def expected_statuses(case: Case, index: int) -> set[str]:
     """The statuses that a gate expects of this turn."""
     checks = case.checks + (case.turn_checks[index] if case.turn_checks else ())
@@ -48,7 +82,7 @@ def _unexpected_ending(turn: Run, number: int | None, is_last: bool, results: li
     return [CheckResult("status", "gate", False, 0.0, ended_as(turn, ["completed"]).message, turn=number)]
 
 
-def _result(check: Check, run: Run | None, graders: Graders, turn: int | None = None) -> CheckResult:
+def _result(check: Check, run: Run | None, graders: TrialGraders, turn: int | None = None) -> CheckResult:
     """`run` is None for a turn that was never reached."""
     if run is None:
         return _not_evaluated(check, "The conversation ended before this turn.", turn)
@@ -70,18 +104,23 @@ def _not_evaluated(check: Check, reason: str, turn: int | None) -> CheckResult:
     return CheckResult(check.kind, check.severity, False, 0.0, message, True, always, check.label, check.line, turn)
 
 
-def _evaluated(check: Check, run: Run, graders: Graders, turn: int | None = None) -> CheckResult:
+def _evaluated(check: Check, run: Run, graders: TrialGraders, turn: int | None = None) -> CheckResult:
+    signature = graders.signature(check) if check.asks_judge else None
+    if signature and (known := graders.known.get((signature, turn))):
+        return replace(known, severity=check.severity, always=not known.passed and check.is_always)
     unsettled = True
     try:
         outcome, unsettled = check.evaluate(run, graders), False
     except Unsettled as doubt:
         outcome = Outcome(False, 0.0, str(doubt))
+    except StaysOut:
+        raise
     except Exception as error:  # A library that trips over one reply must not cost the other results.
         outcome = Outcome(False, 0.0, f"The check could not run: {type(error).__name__}: {error}")
-    if outcome is PASS and turn is None:
+    if outcome is PASS and turn is None and not signature:
         return check.plain_pass
     passed, score, message = outcome
     always = not passed and check.is_always
     return CheckResult(
-        check.kind, check.severity, passed, score, message, unsettled, always, check.label, check.line, turn
+        check.kind, check.severity, passed, score, message, unsettled, always, check.label, check.line, turn, signature
     )

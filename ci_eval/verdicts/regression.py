@@ -1,19 +1,19 @@
-"""`pass_rate: baseline`: which trials to run, and what they show."""
+"""`pass_rate: baseline`: which trials to play, and what they show."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from ci_eval.verdicts import rules, statistics
 from ci_eval.verdicts.rules import Ruling, passed_of
-
-if TYPE_CHECKING:
-    from ci_eval.engine.tally import RunTrials, Tally
+from ci_eval.verdicts.standing import Standing
 
 BASELINE_TRIALS = 4
 # A run with no pass at all blocks, so a small flaky suite gets this many trials to show one.
 _TRIALS_FOR_ONE_PASS = 40
+
+# How many more trials of a case to play now. It is asked again when those have finished.
+Wanted = Callable[[Any], int]
+Play = Callable[[Sequence[Any], Wanted], None]
 
 
 class Gate:
@@ -25,33 +25,33 @@ class Gate:
         # Whether the fall across the suite is more than noise.
         self.dropped = False
 
-    def wanted(self, tally: Tally) -> int:
+    def wanted(self, case: Standing) -> int:
         """The trials that one case needs by itself: until it passes, while never passing would mean something."""
-        if not tally.trials:
-            return 1
-        if tally.passes or any(map(rules.is_intolerable, tally.trials)):
+        if case.passes or any(map(rules.is_intolerable, case.trials)):
             return 0
-        only_errors = all(trial.verdict == "errored" for trial in tally.trials)
-        limit = BASELINE_TRIALS if tally.doubt or only_errors else self._limit(tally) or 0
-        return int(len(tally.trials) < limit)
+        only_errors = all(trial.verdict == "errored" for trial in case.trials)
+        limit = BASELINE_TRIALS if case.doubt or only_errors else self._limit(case) or 0
+        # A row that might pass needs a fair chance to count towards its dataset's share.
+        might_pass = case.rows and case.before and case.before.passes
+        return int(len(case.trials) < (max(limit, BASELINE_TRIALS) if might_pass else limit))
 
-    def _limit(self, tally: Tally) -> int | None:
-        assert tally.before
-        return statistics.failures_to_condemn(tally.before.passes, tally.before.trials, self.cases)
+    def _limit(self, case: Standing) -> int | None:
+        assert case.before
+        return statistics.failures_to_condemn(case.before.passes, case.before.trials, self.cases)
 
-    def _has_broken(self, tally: Tally) -> bool:
-        limit = self._limit(tally)
-        return bool(limit and len(tally.trials) >= limit and not any(t.passed for t in tally.trials[:limit]))
+    def has_broken(self, case: Standing) -> bool:
+        limit = self._limit(case)
+        return bool(limit and len(case.trials) >= limit and not any(t.passed for t in case.trials[:limit]))
 
-    def run_rounds(self, compared: Sequence[Tally], run: RunTrials, *, others_passed: bool = False) -> None:
+    def run_rounds(self, compared: Sequence[Standing], play: Play, *, others_passed: bool = False) -> None:
         """Test the suite as a whole, once each case has had the trials that it `wanted`."""
         # A case that already blocks is left out, so that it gets no other case blamed.
-        open_cases = [t for t in compared if not self._has_broken(t) and not rules.whatever_the_rate(t.trials)]
+        open_cases = [c for c in compared if not self.has_broken(c) and not rules.whatever_the_rate(c.trials)]
         # One that has never passed has no room to fall, so it gets no more calls. The test allows for that.
-        telling = [t for t in open_cases if t.trials[0].passed or (t.before and t.before.passes)]
+        telling = [c for c in open_cases if c.trials[0].passed or (c.before and c.before.passes)]
         for number, (red, green) in enumerate(statistics.ROUNDS, 1):
             self.rounds = number
-            run(telling, lambda tally: self.rounds - len(tally.trials))
+            play(telling, lambda case: self._counted(case) - len(case.trials))
             chance = statistics.chance_of_drop(self._counts(telling))
             if chance <= red / self.shards:
                 self.dropped = True
@@ -59,39 +59,45 @@ class Gate:
             if chance >= green:
                 break
         if len(open_cases) == len(compared) and not others_passed:
-            while (
-                not any(t.passes for t in compared) and 0 < sum(len(t.trials) for t in compared) < _TRIALS_FOR_ONE_PASS
-            ):
-                goal = min(len(t.trials) for t in compared) + 1
-                run(compared, lambda tally: goal - len(tally.trials))  # noqa: B023
+            _look_for_one_pass(compared, play)
 
-    def _counts(self, tallies: Sequence[Tally]) -> list[tuple[int, int, int, int]]:
-        """Only the rounds: the further trials of a case were run because it had failed."""
-        firsts = [(tally.before, tally.trials[: self.rounds]) for tally in tallies]
+    def _counted(self, case: Standing) -> int:
+        """Only its `repeat` and the rounds: the further trials of a case were played because it had failed."""
+        return case.repeat + self.rounds - 1
+
+    def _counts(self, cases: Sequence[Standing]) -> list[tuple[int, int, int, int]]:
+        firsts = [(case.before, case.trials[: self._counted(case)]) for case in cases]
         return [(b.passes, b.trials, sum(t.passed for t in now), len(now)) for b, now in firsts if b and now]
 
-    def rates(self, tallies: Sequence[Tally]) -> tuple[float, float]:
-        counts = self._counts(tallies)
+    def rates(self, cases: Sequence[Standing]) -> tuple[float, float]:
+        counts = self._counts(cases)
         return sum(a / b for a, b, _, _ in counts) / len(counts), sum(c / d for _, _, c, d in counts) / len(counts)
 
-    def ruling(self, tally: Tally) -> Ruling:
-        trials, before = tally.trials, tally.before
+    def fails_by_statistics(self, case: Standing) -> bool:
+        """Whether its only fault is that it did worse than on the baseline, which may have been lucky."""
+        return not rules.whatever_the_rate(case.trials) and self.ruling(case)[0] == "failed"
+
+    def ruling(self, case: Standing) -> Ruling:
+        trials, before = case.trials, case.before
         if fixed := rules.whatever_the_rate(trials):
             return fixed
-        if tally.doubt or not before:
-            reason = f"{tally.doubt}, so it must pass once in {BASELINE_TRIALS} trials: passed {passed_of(trials)}"
+        if case.doubt or not before:
+            reason = f"{case.doubt}, so it must pass once in {BASELINE_TRIALS} trials: passed {passed_of(trials)}"
             passed = any(trial.passed for trial in trials[:BASELINE_TRIALS])
             return rules.tolerated(trials, reason) if passed else ("failed", reason)
         reason = f"Passed {before.passes} of {before.trials} on the base branch, {passed_of(trials)} here"
-        if self._has_broken(tally):
+        if self.has_broken(case):
             return "failed", reason
-        [(_, _, passes, counted)] = self._counts([tally])
+        [(_, _, passes, counted)] = self._counts([case])
         if self.dropped and passes / counted < before.passes / before.trials:
             return "failed", f"{reason}, in a suite that got worse"
-        if tally.passes < len(trials):
-            reason += (
-                ", so it is no worse"
-                if tally.passes * before.trials >= before.passes * len(trials)
-                else ", which noise explains"
-            )
+        if case.passes < len(trials):
+            is_no_worse = case.passes * before.trials >= before.passes * len(trials)
+            reason += ", so it is no worse" if is_no_worse else ", which noise explains"
         return rules.tolerated(trials, reason)
+
+
+def _look_for_one_pass(cases: Sequence[Standing], play: Play) -> None:
+    while not any(c.passes for c in cases) and 0 < sum(len(c.trials) for c in cases) < _TRIALS_FOR_ONE_PASS:
+        goal = min(len(case.trials) for case in cases) + 1
+        play(cases, lambda case: goal - len(case.trials))  # noqa: B023

@@ -69,6 +69,10 @@ def serve(folder: str, entry_point: str) -> None:
             with Recording(pipes.observe, processes):
                 response = agent.ask(**json.loads(line.decode()))
         except BaseException as error:
+            from ci_eval.worker.outages import busy_in
+
+            if busy := busy_in(error):
+                pipes.observe(busy)
             response = _failure(error)
         between_turns[:] = [pipes.observe]
         spool.clear()

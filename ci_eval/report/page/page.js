@@ -61,7 +61,7 @@ function drawHeader() {
   byId("top").append(el("div", "",
     el("h1", report.passed ? "passed" : "failed", `${report.passed ? "✓" : "✗"} ${data.headline}`),
     el("p", "muted", about.filter(Boolean).join(" · ")),
-    [data.trend, ...report.notes].filter(Boolean).map((text) => el("p", "", text)),
+    [data.trend, ...data.notes].filter(Boolean).map((text) => el("p", "", text)),
     data.edits.map(([title, ids]) => el("p", "", el("b", "", `${title} (${ids.length}): `), ids.slice(0, 100).join(", "))),
     report.error && block(report.error),
     data.command && block(data.command),

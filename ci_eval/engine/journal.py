@@ -1,0 +1,91 @@
+"""Each trial, saved as it finishes, so that no death loses it."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from ci_eval.errors import CannotGate
+from ci_eval.model.results import Trial
+from ci_eval.system import files
+
+
+class Header(msgspec.Struct):
+    """What must be the same for a journal's trials to count in another run."""
+
+    manifests: str
+    commit: str | None
+    edits: str | None
+
+
+_LINE = msgspec.json.Decoder(tuple[str, int, Trial])
+
+
+def path_for(report: Path) -> Path:
+    return report.with_name(f"{report.name}.journal")
+
+
+class Journal:
+    """`encode` gives a trial's JSON, with its secrets masked."""
+
+    def __init__(self, path: Path, encode: Callable[[Trial], bytes], *, resume: bool) -> None:
+        self._path, self._encode, self._resume = path, encode, resume
+        self._lock = threading.Lock()
+        self._file: BinaryIO | None = None
+        self.saved: dict[tuple[str, int], Trial] = {}
+
+    def open(self, header: Header) -> None:
+        try:
+            whole = self._read(header) if self._resume and self._path.exists() else 0
+            self._file = self._path.open("ab", buffering=0)
+            self._file.truncate(whole)
+            if not whole:
+                self._file.write(msgspec.json.encode(header) + b"\n")
+        except OSError as error:
+            raise CannotGate(f"{files.shown(self._path)}: cannot be written: {error.strerror}") from None
+
+    def _read(self, header: Header) -> int:
+        """Gives the length of the whole lines. A death may have cut the last one."""
+        whole = 0
+        with self._path.open("rb") as file, suppress(msgspec.DecodeError, UnicodeError):
+            for line in file:
+                if not line.endswith(b"\n"):
+                    break
+                if whole:
+                    case, number, trial = _LINE.decode(line)
+                    self.saved[case, number] = trial
+                else:
+                    self._require_same(msgspec.json.decode(line, type=Header), header)
+                whole += len(line)
+        return whole
+
+    def _require_same(self, saved: Header, now: Header) -> None:
+        differences = {
+            "the commit has": saved.commit != now.commit,
+            "the manifest, its datasets or its variables have": saved.manifests != now.manifests,
+            "tracked files have": saved.edits != now.edits,
+        }
+        for what, differs in differences.items():
+            if differs:
+                raise CannotGate(f"Cannot resume: {what} changed since that run. Leave out --resume to start again.")
+
+    def save(self, case: str, number: int, trial: Trial) -> None:
+        line = b"[%s,%d,%s]\n" % (msgspec.json.encode(case), number, self._encode(trial))
+        # On a full disk the run goes on, and the report says so if it cannot be written either.
+        with self._lock, suppress(OSError):
+            if self._file:
+                self._file.write(line)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._file:
+                self._file.close()
+                self._file = None
+
+    def discard(self) -> None:
+        self.close()
+        with suppress(OSError):
+            self._path.unlink()

@@ -1,0 +1,12 @@
+"""The figures that a baseline passes on to the next."""
+
+from ci_eval.model.results import Point, Report, mean, spending
+
+MOST_BASELINES = 30
+
+
+def point_of(report: Report) -> Point:
+    trials = [found for case in report.cases if (found := case.fair_trials)]
+    pass_rate = mean([sum(trial.passed for trial in found) / len(found) for found in trials])
+    cost = spending([trial for found in trials for trial in found])[2]
+    return Point(report.commit, report.created, pass_rate, cost)

@@ -1,0 +1,78 @@
+"""One report from those of several jobs."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ci_eval.model.history import point_of
+from ci_eval.model.results import BLOCKING, Comparison, Report, Summary, summarise
+from ci_eval.text.wording import listed
+
+_ANY = "interrupted", "replayed", "has_gates", "lacks_baseline", "baseline_unreadable"
+
+
+def merge(reports: Sequence[Report]) -> Report:
+    """It passes only if all do and no shard is missing."""
+    # Two jobs may both have a shard 1 of 2, so only a report that was given twice is dropped.
+    reports = [report for index, report in enumerate(reports) if report not in reports[:index]]
+    errors = [*(report.error for report in reports if report.error), *_missing_shards(reports)]
+    cases = [case for report in sorted(reports, key=lambda report: report.shard or (0, 0)) for case in report.cases]
+    if not cases and not errors:
+        errors.append("The report holds no cases.")
+    is_red = bool(errors) or any(case.verdict in BLOCKING for case in cases)
+    merged = replace(
+        reports[0],
+        passed=not is_red and all(report.passed for report in reports),
+        error="\n".join(dict.fromkeys(errors)) or None,
+        problems=list({str(problem): problem for report in reports for problem in report.problems}.values()),
+        name=", ".join(dict.fromkeys(report.name for report in reports if report.name)) or None,
+        notes=list(dict.fromkeys(note for report in reports for note in report.notes)),
+        shard=None,
+        cut_from=None,
+        seconds=max(report.seconds for report in reports),
+        comparison=_comparison([report for report in reports if report.comparison]),
+        cases=cases,
+        **{flag: any(getattr(report, flag) for report in reports) for flag in _ANY},
+    )
+    merged.summary = _summary(merged, reports)
+    if len({(report.commit, report.edits) for report in reports}) > 1:
+        merged.commit = merged.edits = None
+    if merged.as_baseline and merged.history and not merged.error:
+        merged.history = [*merged.history[:-1], point_of(merged)]
+    return merged
+
+
+def _missing_shards(reports: Sequence[Report]) -> list[str]:
+    shards = Counter((report.cut_from, *report.shard) for report in reports if report.shard)
+    lists = list(dict.fromkeys((cut_from, total) for cut_from, _, total in shards))
+    errors = []
+    for cut_from, total in lists:
+        given = [shards[cut_from, index, total] for index in range(1, total + 1)]
+        if missing := [str(index) for index, times in enumerate(given, 1) if times < max(given)]:
+            errors.append(f"Missing the report of shard {listed(missing)} of {total}, so those cases were not checked.")
+    if errors and len({cut_from for cut_from, _ in lists} - {None}) > 1:
+        errors.append("The shards were cut from different lists of cases. Run them all again on one commit.")
+    return errors
+
+
+def _summary(merged: Report, reports: Sequence[Report]) -> Summary:
+    whole = all(report.summary.pass_k or not report.cases for report in reports)
+    summary = summarise(merged.cases, sum(report.summary.agent_calls for report in reports), every_trial_ran=whole)
+    summary.set_aside = sum(report.summary.set_aside for report in reports)
+    return summary
+
+
+def _comparison(reports: list[Report]) -> Comparison | None:
+    parts = [report.comparison for report in reports if report.comparison]
+    if not parts:
+        return None
+    merged = Comparison(parts[0].baseline, sum(part.cases for part in parts), dropped=any(p.dropped for p in parts))
+    red = [part for report, part in zip(reports, parts, strict=True) if not report.passed]
+    merged.by_statistics = bool(red) and all(part.by_statistics for part in red)
+    if merged.cases:
+        merged.before = sum((part.before or 0) * part.cases for part in parts) / merged.cases
+        merged.after = sum((part.after or 0) * part.cases for part in parts) / merged.cases
+    for name in "removed", "newly_skipped", "not_selected", "still_failing":
+        setattr(merged, name, list(dict.fromkeys(item for part in parts for item in getattr(part, name))))
+    return merged

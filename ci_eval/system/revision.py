@@ -1,0 +1,44 @@
+"""Which version of the user's code is being run."""
+
+import os
+import subprocess
+from collections.abc import Collection
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Revision(NamedTuple):
+    commit: str | None = None
+    # A digest of the tracked files that differ from the commit, if any do.
+    edits: str | None = None
+
+
+def repository_root() -> Path | None:
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
+
+
+def current(outputs: Collection[Path]) -> Revision:
+    """`outputs` are the files that this run writes, which may be tracked."""
+    root = repository_root()
+    commit = _git("rev-parse", "--verify", "--quiet", "HEAD").strip() if root else ""
+    if not root or not commit:
+        return Revision(os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA") or None)
+    written = {path.resolve() for path in outputs}
+    names = _git("-C", str(root), "diff", "HEAD", "--name-only", "--no-renames", "-z").split("\0")
+    edited = [name for name in names if name and (root / name).resolve() not in written]
+    digest = blake2b(digest_size=10)
+    for name in edited:
+        digest.update(os.fsencode(name))
+        with suppress(OSError):  # It was deleted.
+            digest.update((root / name).read_bytes())
+    return Revision(commit, digest.hexdigest() if edited else None)
+
+
+def _git(*arguments: str) -> str:
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "--no-optional-locks", *arguments]
+        return os.fsdecode(subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30).stdout)
+    return ""

@@ -1,0 +1,98 @@
+"""For each case, how many trials it gets and which rule gives its verdict."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from ci_eval.model.results import BLOCKING
+from ci_eval.verdicts import rules
+from ci_eval.verdicts.regression import Gate, Play
+from ci_eval.verdicts.rows import apply_shares
+from ci_eval.verdicts.rules import Ruling
+from ci_eval.verdicts.standing import Standing
+
+# With this many cases certain to block, the run is red, and confirming more would only cost.
+LOST_CAUSE = 5
+
+S = TypeVar("S", bound=Standing)
+
+
+class Plan:
+    """Without a `gate`, `pass_rate: baseline` tolerates any failure if the run only `records`, and otherwise none."""
+
+    def __init__(self, gate: Gate | None, *, records: bool = False, all_trials: bool = False) -> None:
+        self.gate, self.records, self.all_trials = gate, records, all_trials
+
+    def play(self, cases: Sequence[Standing], play: Play) -> None:
+        play(cases, lambda case: 0 if self._is_failing(case) else self.wanted(case))
+        if self._confirm(cases, play) and self.gate:
+            compared = [case for case in cases if case.is_compared]
+            self.gate.run_rounds(compared, play, others_passed=any(case.passes for case in cases))
+
+    def _confirm(self, cases: Sequence[Standing], play: Play) -> bool:
+        """Settle the cases that have only failed so far, a few at a time. False if the cause is lost."""
+        failed = [case for case in cases if not all(trial.passed for trial in case.trials)]
+        waiting = [case for case in failed if self.wanted(case)]
+        blocking = sum(self._will_block(case) for case in failed if not self.wanted(case))
+        size = LOST_CAUSE
+        while waiting and blocking < LOST_CAUSE:
+            batch, waiting = waiting[:size], waiting[size:]
+            play(batch, self.wanted)
+            blocking += (found := sum(map(self._will_block, batch)))
+            size = size if found else size * 4
+        return blocking < LOST_CAUSE
+
+    def _is_failing(self, case: Standing) -> bool:
+        """It has had the trials that it is due, and more would only confirm that it fails."""
+        is_due_all = self.all_trials or case.pass_rate == "baseline"
+        return len(case.trials) >= (case.repeat if is_due_all else 1) and not case.passes
+
+    def _will_block(self, case: Standing) -> bool:
+        may_be_excused = case.rows and not case.is_compared and not any(map(rules.is_intolerable, case.trials))
+        return not may_be_excused and self._ruling(case)[0] in BLOCKING
+
+    def wanted(self, case: Standing) -> int:
+        left = case.repeat - len(case.trials)
+        by_baseline = case.pass_rate == "baseline"
+        if left > 0 and (self.all_trials or by_baseline or case.repeat == 1):
+            return left
+        if by_baseline and self.gate:
+            return self.gate.wanted(case)
+        if left <= 0:
+            return 0
+        return rules.trials_wanted(case.trials, case.repeat, _rate(case), guarded=case.is_guarded)
+
+    def is_open(self, case: Standing) -> bool:
+        """Whether it lacks trials that could change its verdict."""
+        return self.wanted(case) > 0 and not any(map(rules.is_intolerable, case.trials))
+
+    def rulings(self, cases: Sequence[S], *, finished: bool) -> dict[S, Ruling]:
+        """Cases that never started have none."""
+        rulings = {case: self._ruling_so_far(case, finished) for case in cases if case.trials}
+        if finished:
+            apply_shares(rulings)
+        if finished and (self.gate or self.records) and not any(case.passes for case in cases):
+            for case, (verdict, _) in rulings.items():
+                if verdict == "warned":
+                    rulings[case] = "failed", "No trial of any case passed, and no baseline excuses that"
+        return rulings
+
+    def _ruling_so_far(self, case: Standing, finished: bool) -> Ruling:
+        if not self.is_open(case):
+            return self._ruling(case)
+        passed = rules.passed_of(case.trials)
+        if finished:
+            return "failed", f"Passed {passed}. Not confirmed, since {LOST_CAUSE} other cases already block"
+        return "skipped", f"The run stopped before a verdict. Passed {passed}"
+
+    def _ruling(self, case: Standing) -> Ruling:
+        trials = case.trials
+        if case.pass_rate == "baseline" and self.gate:
+            return self.gate.ruling(case)
+        if case.pass_rate == "baseline" and self.records:
+            reason = f"Passed {rules.passed_of(trials)}, recorded as the baseline"
+            return rules.whatever_the_rate(trials) or rules.tolerated(trials, reason)
+        return rules.at_fixed_rate(trials, case.repeat, _rate(case))
+
+
+def _rate(case: Standing) -> float:
+    return 1 if case.pass_rate == "baseline" else case.pass_rate

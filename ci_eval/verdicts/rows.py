@@ -1,0 +1,33 @@
+"""`row_pass_rate`: the share of a dataset's rows that must pass."""
+
+from typing import TypeVar
+
+from ci_eval.model.results import BLOCKING
+from ci_eval.verdicts import rates, rules
+from ci_eval.verdicts.rules import Ruling
+from ci_eval.verdicts.standing import Rows, Standing
+
+S = TypeVar("S", bound=Standing)
+
+
+def apply_shares(rulings: dict[S, Ruling]) -> None:
+    datasets: dict[Rows, list[S]] = {}
+    for case in rulings:
+        if case.rows:
+            datasets.setdefault(case.rows, []).append(case)
+    for rows, cases in datasets.items():
+        missed = [case for case in cases if not case.passes or rulings[case][0] in BLOCKING]
+        passed, needed = len(cases) - len(missed), rates.needed(rows.pass_rate, len(cases))
+        share = f"{passed:,} of {len(cases):,} rows passed where {needed:,} must"
+        for case in missed:
+            verdict, reason = rulings[case]
+            if passed < needed:
+                rulings[case] = verdict if verdict in BLOCKING else "failed", f"{reason}, and {share}"
+            elif verdict in BLOCKING and _is_excusable(case):
+                rulings[case] = "warned", f"{reason}, and {share}"
+
+
+def _is_excusable(case: Standing) -> bool:
+    """A row that blocks against the baseline has broken."""
+    is_broken = case.is_compared and case.before is not None and case.before.passes > 0
+    return not is_broken and not any(map(rules.is_intolerable, case.trials))

@@ -1,0 +1,35 @@
+"""What the rules know of a case."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ci_eval.model.results import Before, Trial
+
+
+class Rows(Struct, frozen=True, eq=False):
+    """The cases of one dataset, which pass together if this share of them does."""
+
+    pass_rate: float
+    count: int
+
+
+class Standing(Struct, eq=False, gc=False, kw_only=True):
+    # In the order in which they were asked for.
+    trials: list[Trial] = []
+    repeat: int = 1
+    pass_rate: float | Literal["baseline"] = 1
+    rows: Rows | None = None
+    # It has a gate that must hold in every trial.
+    is_guarded: bool = False
+    before: Before | None = None
+    # Why the baseline cannot speak for the case.
+    doubt: str | None = None
+
+    @property
+    def passes(self) -> int:
+        return sum([trial.passed for trial in self.trials])
+
+    @property
+    def is_compared(self) -> bool:
+        return self.pass_rate == "baseline" and not self.doubt

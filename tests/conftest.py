@@ -38,7 +38,8 @@ def pytest_runtest_makereport():
 @pytest.fixture(autouse=True)
 def forget_secrets():
     yield
-    masking._values.clear()
+    for known in masking._values, masking._in_urls, masking._kept:
+        known.clear()
 
 
 @pytest.fixture

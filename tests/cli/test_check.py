@@ -41,7 +41,16 @@ def test_selection(project, arguments, code, ids):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--shard 0/2", "--repeat 0", "--timeout nan", "--baseline report.json", "--html evals.yaml"]
+    "flags",
+    [
+        "--shard 0/2",
+        "--repeat 0",
+        "--timeout nan",
+        "--max-cost nan",
+        "--max-calls 0",
+        "--baseline report.json",
+        "--html evals.yaml",
+    ],
 )
 def test_bad_flag_writes_nothing(project, flags):
     outcome = project.check(MIXED, *flags.split())
@@ -68,15 +77,17 @@ def test_unwritable_path_is_found_first_and_the_json_still_says_so(project):
 
 
 @posix_only
-@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129), ("SIGKILL", -9)])
 def test_signal(project, name, code):
     cases = case("done", "", OK), case("hangs", "hang()", OK), case("waits", "", OK)
     project.write("evals.yaml", manifest(*cases, target={"python": "agent:do"}, concurrency=1))
+    project.write("report.json", {"passed": True})
     process = project.start("check", "--json", "report.json")
     assert eventually(lambda: project.has("pids"))
     process.send_signal(getattr(signal, name))
     outcome = Outcome(process, project.root / "report.json")
     assert outcome.code == code and eventually(lambda: all(map(is_gone, project.read("pids").split())))
+    assert outcome.report["passed"] is False
     if name != "SIGKILL":
         assert (outcome.verdicts, outcome.report["passed"], outcome.report["interrupted"]) == (
             {"done": "passed"},
@@ -141,3 +152,42 @@ def test_locale_changes_nothing(project):
     project.check(
         manifest(*cases, target={"python": "agent:do"}), "--html", "a", env=ascii_only
     ).assert_ids_are_verdicts()
+
+
+@posix_only
+@pytest.mark.parametrize("redirection", [">/dev/full 2>/dev/full", ">&- 2>&-", "--junit - >/dev/full", "2>&1 | true"])
+def test_nowhere_to_print_costs_no_result(project, redirection):
+    # The line that reports progress is due at once.
+    program = "import ci_eval.cli.progress as p, ci_eval.cli as c; p._LINE_SECONDS = 0; c.main()"
+    project.write("evals.yaml", manifest(case("a", "time.sleep(0.3)", OK), target={"python": "agent:do"}))
+    line = f'set -o pipefail; "$0" -c "{program}" check --json report.json {redirection}'
+    done = subprocess.run(["bash", "-c", line, sys.executable], cwd=project.root, capture_output=True)
+    assert (done.returncode, json.loads(project.read("report.json"))["passed"]) == (0, True)
+    assert b"Error" not in done.stderr
+
+
+@posix_only
+def test_running_out_of_memory_leaves_no_green_report(project):
+    import resource
+
+    cases = [case(f"c{n}", "reply = 'x' * 8_000_000", {"contains": "x"}) for n in range(60)]
+    assert project.check(manifest(cases[0], target={"python": "agent:do"}), "--html", "page.html").code == 0
+    limit = (300 * 2**20,) * 2
+    outcome = project.check(
+        manifest(*cases, target={"python": "agent:do"}, concurrency=1),
+        *("--html", "page.html"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, limit),
+    )
+    assert outcome.code in (0, 2) and outcome.report["passed"] == (outcome.code == 0)
+    assert len(outcome.cases) == 60 or '"passed":false' in project.read("page.html")
+
+
+@posix_only
+@pytest.mark.parametrize("hard", [128, 4096])
+def test_few_open_files_fail_no_case(project, hard):
+    import resource
+
+    cases = [case(f"passed/{n}", "x", OK) for n in range(100)]
+    suite = manifest(*cases, target={"command": ["sh", "-c", "sleep 0.1; echo ok"]}, concurrency=100)
+    limit = 128, min(hard, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    project.check(suite, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limit)).assert_ids_are_verdicts()

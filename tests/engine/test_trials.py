@@ -79,7 +79,7 @@ def test_every_turn_must_complete(project):
 
 
 def test_replay(project):
-    cases = [case(id, id, OK) for id in ("passed", "errored/other-input", "errored/secret-12345678")]
+    cases = [case("passed", "passed", OK), case("errored/other-input", "x", OK), case("errored/secret", "12345678", OK)]
     project.check(manifest(*cases), report="first.json", env={"A_KEY": "12345678"})
     (project.root / "called").unlink()
     cases = [
@@ -115,3 +115,10 @@ def test_replayed_conversation_needs_every_turn(project):
     project.check(manifest(talk), report="first.json")
     expects = talk | {"checks": [{"status": ["error", "completed"]}]}
     assert project.check(manifest(expects), "--replay", "first.json").verdicts == {"a": "errored"}
+
+
+def test_replay_grades_every_stored_trial(project):
+    suite = manifest(case("a", "ok ok ok refund", OK, NO_REFUND), pass_rate="baseline", **SCRIPTED)
+    project.check(suite, "--as-baseline", report="first.json")
+    outcome = project.check(None, "--replay", "first.json")
+    assert (outcome.code, len(outcome.cases["a"]["trials"])) == (1, 4)

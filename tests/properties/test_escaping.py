@@ -153,4 +153,9 @@ def test_masking(middle, around, length):
     for form in secret, json.dumps(secret), repr(secret), json.dumps(json.dumps(secret)):
         text = f"{around}{form}{around}"
         assert not re.search("JJ|KK", clip(text, length) * (len(text) > length) + tail(text, length + 1))
-        assert not re.search(b"JJ|KK", storage.render(redact(report_of(text))))
+        report = report_of(text)
+        for found in report.cases:
+            found.id = "a"
+            for check in found.trials[0].checks:
+                check.name = check.label = "b"
+        assert not re.search(b"JJ|KK", storage.render(redact(report)))

@@ -18,6 +18,7 @@ from ci_eval.manifest import datasets
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
 from ci_eval.manifest.fingerprints import gates_hash, input_hash
 from ci_eval.report import html, junit, markdown, storage, terminal
+from ci_eval.report.merging import merge
 from ci_eval.report.redaction import redact
 from ci_eval.syntax import documents
 from ci_eval.syntax.options import fields
@@ -131,5 +132,5 @@ def test_report_that_a_fork_tampered_with(data):
     }
     with suppress(CannotGate):
         changes = json_values() | st.sampled_from(["failed", "skipped", "errored", "soft", 10**400, 1e308])
-        report = redact(storage.merge([storage.parse(json.dumps(mutate(data, stored, changes)), "report")]))
+        report = redact(merge([storage.parse(json.dumps(mutate(data, stored, changes)), "report")]))
         assert all(renderer.render(report) for renderer in (markdown, terminal, junit, html))

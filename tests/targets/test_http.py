@@ -28,7 +28,7 @@ def test_placeholders_are_escaped_for_their_place(project, serve):
     assert (request.headers["X-Evil"], request.headers["Authorization"]) == (None, "Bearer open-sesame")
 
 
-def test_only_what_cannot_have_acted_is_retried(project, serve):
+def test_only_an_outage_is_played_again(project, serve):
     busy = itertools.chain([(429, {}, {"Retry-After": "0"})], itertools.repeat((200, "→ ok".encode(), TEXT)))
     elsewhere = serve(lambda request: {"reply": "ok"})
     answers = {

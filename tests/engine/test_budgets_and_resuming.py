@@ -1,0 +1,105 @@
+import signal
+import subprocess
+
+import pytest
+from support.project import OK, Outcome, case, eventually, manifest, posix_only, program
+from support.server import completion
+
+SHOP = """
+    import os, time
+
+    def answer(text):
+        with open("calls", "a") as log:
+            log.write(".")
+        time.sleep(90 if text == os.environ.get("HANG") else 0.01)
+        return {"reply": "no" if text == "wrong" else "ok", "note": os.environ.get("SHOP_KEY"), "cost": 0.1}
+"""
+
+
+def shop(project, *inputs, checks=(OK,), **keys):
+    project.write("shop.py", SHOP)
+    return manifest(*(case(text, text, *checks) for text in inputs), target={"python": "shop:answer"}, **keys)
+
+
+def calls(project):
+    return len(project.read("calls")) if project.has("calls") else 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "made"), [("--max-calls 10 --concurrency 8", 10), ("--max-cost 0.3 --concurrency 1", 3)]
+)
+def test_a_cap_stops_the_run_and_resuming_finishes_it(project, flags, made):
+    outcome = project.check(shop(project, *map(str, range(30))), *flags.split())
+    assert (outcome.code, calls(project), list(outcome.verdicts.values())) == (2, made, ["passed"] * made)
+    assert f"cap of {flags.split()[0]}" in outcome.report["error"]
+    assert (project.check(None, "--resume").code, calls(project), project.has("report.json.journal")) == (0, 30, False)
+
+
+def test_a_cap_that_is_just_enough(project):
+    assert project.check(shop(project, "a", "b"), "--max-calls", "2", "--max-cost", "0.2").code == 0
+
+
+def test_a_case_that_the_cap_cut_short_is_not_called_failed(project):
+    outcome = project.check(shop(project, "wrong", pass_rate="baseline"), "--max-calls", "2")
+    assert outcome.verdicts == {"wrong": "skipped"} and outcome.stdout.endswith("Incomplete (1 unfinished)\n")
+
+
+def test_the_judge_counts_too(project, serve):
+    judge = {"chat": "m", "base_url": serve(lambda request: completion('{"score": 1, "reason": "fine"}')).url}
+    suite = shop(project, *"abcdef", checks=[{"judge": "Kind"}], judge=judge, concurrency=1)
+    assert (project.check(suite, "--max-calls", "4").code, calls(project)) == (2, 2)
+    outcome = project.check(suite, "--max-cost", "9")
+    assert (outcome.code, len(outcome.cases)) == (2, 1) and "a call to the judge is not known" in outcome.output
+
+
+def test_an_unknown_cost_stops_even_a_run_of_one_trial(project):
+    assert project.check(manifest(case("a", "ok", OK)), "--max-cost", "9").code == 2
+
+
+def die(project, env=None):
+    process = project.start("check", "--json", "report.json", env={"HANG": "hangs", **(env or {})})
+    assert eventually(lambda: calls(project) == 3)
+    process.send_signal(signal.SIGKILL)
+    Outcome(process, None)
+
+
+@posix_only
+def test_resuming_keeps_failures_and_no_secret(project):
+    project.write("evals.yaml", shop(project, "a", "wrong", "hangs", "b", concurrency=1))
+    die(project, {"SHOP_KEY": "hunter2hunter2"})
+    assert "hunter2" not in project.read("report.json.journal")
+    with (project.root / "report.json.journal").open("a") as journal:
+        journal.write('["hangs",0,{"verdict":"pa')
+    outcome = project.check(None, "--resume")
+    assert (outcome.verdicts, calls(project)) == (
+        {"a": "passed", "wrong": "failed", "hangs": "passed", "b": "passed"},
+        5,
+    )
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("echo >> evals.yaml; echo '# a comment' >> evals.yaml", "the manifest"),
+        ("git commit -q --allow-empty -m more", "the commit"),
+        ("echo >> shop.py", "tracked files"),
+    ],
+)
+def test_resuming_is_refused_after_a_change(project, change, cause):
+    def shell(line):
+        identity = "export GIT_{AUTHOR,COMMITTER}_{NAME,EMAIL}=t@example.com"
+        subprocess.run([program("bash"), "-ec", f"{identity}; {line}"], cwd=project.root, check=True)
+
+    project.write("evals.yaml", shop(project, "a", "b", "hangs", concurrency=1))
+    shell("git init -q; git add shop.py; git commit -qm first")
+    die(project)
+    shell(change)
+    outcome = project.check(None, "--resume")
+    assert (outcome.code, calls(project)) == (2, 3) and f"Cannot resume: {cause}" in outcome.output
+    assert (project.check().code, calls(project)) == (0, 6)
+
+
+def test_resume_needs_a_file(project):
+    project.write("evals.yaml", manifest(case("a", "ok", OK)))
+    assert project.cli("check", "--resume").code == 2

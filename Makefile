@@ -31,6 +31,7 @@ bench-wide: setup
 
 bench-gate: setup
 	$(BIN)/python benchmarks/gate.py
+	$(BIN)/python benchmarks/conditions.py
 	$(BIN)/python benchmarks/gate.py --plot docs/images/power.svg
 
 screenshots: setup

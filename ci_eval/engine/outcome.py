@@ -51,6 +51,7 @@ def _result(tally: Tally, ruling: Ruling) -> CaseResult:
         description=case.description,
         tags=case.tags,
         row=f"{case.row[0]}:{case.row[1]}" if case.row else None,
+        context=case.context,
         before=tally.before,
         change=baseline.change(tally, verdict),
         regraded=tally.regraded,

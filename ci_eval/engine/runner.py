@@ -146,6 +146,7 @@ class Evaluation:
             commit=sources.revision.commit,
             edits=sources.revision.edits,
             created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            targets={suite.file: suite.described for suite in self.suites},
             summary=summary,
             cases=cases,
         )

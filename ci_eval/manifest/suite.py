@@ -42,6 +42,11 @@ class Suite(Struct, frozen=True, eq=False):
     # Of the file, and of what its variables and prompts made of the target and the judge.
     fingerprint: str
 
+    @property
+    def described(self) -> dict[str, Any]:
+        endpoints = {"target": self.target, "judge": self.judge}
+        return {role: endpoint.described for role, endpoint in endpoints.items() if endpoint}
+
 
 class Case(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     id: str = ""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from math import comb
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -50,6 +50,8 @@ class Trial(Struct, omit_defaults=True, gc=False):
     checks: list[CheckResult]
     judge_usage: Usage | None = None
     judge_cost: float | None = None
+    simulator_usage: Usage | None = None
+    simulator_cost: float | None = None
     # A secret was removed from the run, so it cannot be graded again.
     masked: bool = False
     # It is an error because an outage outlasted its retries.
@@ -58,6 +60,11 @@ class Trial(Struct, omit_defaults=True, gc=False):
     extra: bool = False
     # It comes from an earlier baseline of the same commit.
     kept: bool = False
+
+    @property
+    def full(self) -> Run:
+        """The run with all that was said and done. `run` is sure to have only how it ended and what it spent."""
+        return self.run
 
     @property
     def passed(self) -> bool:
@@ -77,6 +84,10 @@ class Before(Struct, omit_defaults=True, gc=False):
     cost: float | None = None
     scores: dict[str, float] = {}
 
+    @property
+    def full(self) -> Run:
+        return self.run
+
 
 class CaseResult(Struct, omit_defaults=True, gc=False):
     id: str
@@ -91,12 +102,17 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
     description: str | None = None
     tags: tuple[str, ...] = ()
     row: str | None = None
+    context: Any = None
     before: Before | None = None
     change: Change | None = None
     # Its gates changed, and `before` is the baseline's trials under the new ones.
     regraded: bool = False
     # It lacks the trials that would confirm its verdict.
     unsettled: bool = False
+    # The model would have been asked just what it was asked on the baseline, so its answers were reused.
+    unchanged: bool = False
+    # Otherwise, why not: a short diff of the first request that differs, or a sentence.
+    asked_again: str | None = None
 
     @property
     def fair_trials(self) -> list[Trial]:
@@ -146,6 +162,9 @@ class Summary(Struct):
     agent_calls: int
     # Attempts that an outage spoiled, and that were made again.
     set_aside: int = 0
+    # Requests that went to a model that we can see, and those that were answered from the baseline.
+    model_calls: int = 0
+    reused: int = 0
     pass_k: dict[str, float] | UnsetType = UNSET
 
 
@@ -224,6 +243,8 @@ class Report(Struct, kw_only=True):
     seconds: float = 0.0
     summary: Summary
     comparison: Comparison | None = None
+    # For each manifest, its target, judge and simulator as they ran: variables filled in, and secrets masked.
+    targets: dict[str, dict[str, Any]] = {}
     history: list[Point] = []
     cases: list[CaseResult]
 

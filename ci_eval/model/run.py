@@ -23,7 +23,7 @@ class ToolCall(Struct, gc=False):
     result: Any = None
     error: str | None = None
     pending: bool = False
-    source: Literal["response", "manual", "hook"] = "response"
+    source: Literal["response", "manual", "hook", "observed"] = "response"
     # Calls that one model message asked for share a step.
     step: int | UnsetType = UNSET
     # The sub-agent that made it.
@@ -68,6 +68,14 @@ class Usage(Struct, gc=False):
         return self.input_tokens + self.output_tokens
 
 
+class Difference(Struct, gc=False):
+    """One change to the world's state. `before` is left out for an addition, and `after` for a removal."""
+
+    path: str
+    before: Any = UNSET
+    after: Any = UNSET
+
+
 class Run(Struct, kw_only=True, gc=False):
     input: Any = None
     # The last thing that the agent said.
@@ -82,6 +90,9 @@ class Run(Struct, kw_only=True, gc=False):
     seconds: float = 0.0
     error: str | None = None
     metadata: dict[str, Any] = {}
+    # With a world: how its state changed, and the state afterwards if that is small.
+    changes: list[Difference] | UnsetType = UNSET
+    state: Any = UNSET
     # The end of what the agent printed.
     log: str = ""
     # A conversation's turns. The other fields then sum them up.

@@ -32,6 +32,7 @@ def merge(reports: Sequence[Report]) -> Report:
         cut_from=None,
         seconds=max(report.seconds for report in reports),
         comparison=_comparison([report for report in reports if report.comparison]),
+        targets={file: found for report in reports for file, found in report.targets.items()},
         cases=cases,
         **{flag: any(getattr(report, flag) for report in reports) for flag in _ANY},
     )
@@ -59,7 +60,8 @@ def _missing_shards(reports: Sequence[Report]) -> list[str]:
 def _summary(merged: Report, reports: Sequence[Report]) -> Summary:
     whole = all(report.summary.pass_k or not report.cases for report in reports)
     summary = summarise(merged.cases, sum(report.summary.agent_calls for report in reports), every_trial_ran=whole)
-    summary.set_aside = sum(report.summary.set_aside for report in reports)
+    for name in "set_aside", "model_calls", "reused":
+        setattr(summary, name, sum(getattr(report.summary, name) for report in reports))
     return summary
 
 

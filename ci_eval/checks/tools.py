@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from ci_eval.checks.base import PASS, BareCheck, Bounds, Check, Graders, Outcome, fail, require_every_call
-from ci_eval.checks.matching import ABSENT, ARGUMENTS, MATCHER, Fit, Near, all_of, any_of, fit, written
+from ci_eval.checks.matching import ABSENT, ARGUMENTS, MATCHER, Fit, Near, Operators, all_of, any_of, fit, written
 from ci_eval.checks.tool_names import is_glob, is_named, name_fit, near_spelling
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run, ToolCall
@@ -127,13 +127,10 @@ class ToolCalled(ToolCheck):
             return self._failure(run, sure, least, most)
         if most == float("inf"):
             return PASS
-        # A near miss never counts towards the least, and may count against the most.
-        if self.forbids and near:
-            raise _doubt(*near[0], _wanted(self.value, self.with_))
-        if sure + len(unreadable) > most:
-            raise _doubt(unreadable[0], _UNREADABLE)
-        if len(misnamed := [call for call, _ in near if not is_named(self.value, call.name)]) + sure > most:
-            raise _doubt(*next(pair for pair in near if pair[0] is misnamed[0]), _wanted(self.value, self.with_))
+        # A near miss never counts towards the least. Other arguments are other calls if some call has the right ones.
+        doubts = [(c, why) for c, why in near if not sure or why is _UNREADABLE or not is_named(self.value, c.name)]
+        if sure + len(doubts) > most:
+            raise _doubt(*doubts[0], _wanted(self.value, self.with_))
         if not least:
             _require_right_spelling(run, [self.value], self.with_)
         return _pass_if_all_seen(run)
@@ -147,6 +144,9 @@ class ToolCalled(ToolCheck):
     def _result_fit(self, call: ToolCall) -> Fit:
         if self.result is ABSENT:
             return True
+        # A result that was not recorded is not clearly anything.
+        if call.result is None and isinstance(self.result, Operators) and "$not" in self.result.operands:
+            return False
         # Most formats carry a tool's JSON result as text.
         as_text, as_json = fit(self.result, call.result), fit(self.result, jsontext.opened(call.result))
         return as_text is True or as_json

@@ -1,8 +1,7 @@
 import pytest
+from checks.outcomes import evaluate
 from support.project import case, manifest
 from support.server import completion
-
-from ci_eval import evaluate
 
 GOOD = '{"score": 0.9, "reason": "kind"}'
 
@@ -32,6 +31,9 @@ def judged(answers, reply="Hello", **options):
         (['{"score": true, "reason": "x"}'], "errored", 2),
         (['{"score": "1", "reason": "x"}'], "errored", 2),
         (['{"score": 8, "reason": "x"}'], "errored", 2),
+        (['{"score": 0, "reason": "rude"}'], "failed", 1),
+        (['{"score": 1.5, "reason": "x"}'], "errored", 2),
+        (['{"a": oops} ' + GOOD], "passed", 1),
         (['{"score": 1}'], "errored", 2),
         ([completion(GOOD, finish="length")], "errored", 2),
     ],
@@ -54,6 +56,40 @@ def test_what_the_judge_sees():
     assert all(text in whole for text in ("Is kind", "Model answer", "lookup", "Hi"))
     assert "short" in part and "Hi" in part and "long" not in part and "lookup" not in part
     assert "private" not in whole + part
+
+
+@pytest.mark.parametrize(
+    ("reply", "line"),
+    [
+        ({"reply": "", "tool_calls": ["a"]}, 'agent: ""'),
+        ({"reply": "a\u2028b"}, 'agent: "a\\nb"'),
+        ({"reply": "a", "tool_calls": [{"name": "a", "error": "full"}]}, ', error "full"'),
+        ({"reply": "a", "tool_calls": [{"name": "a", "pending": True}]}, ", awaiting approval"),
+        ("a", "tool calls that this record does not show.)"),
+        ([{"role": "assistant", "content": ["a", {"x": 1}]}], 'response: "{\\"x\\": 1}"'),
+    ],
+)
+def test_the_record_hides_nothing(reply, line):
+    assert f"{line}\n" in judged([GOOD], reply)[1][0]
+
+
+def test_the_judge_sees_an_input_that_is_no_text():
+    prompts = []
+    asked = [{"role": "user", "content": text} for text in ("First", "Second")]
+    evaluate(lambda text: "a", asked, [{"judge": "Is kind"}], judge=lambda prompt: prompts.append(prompt) or GOOD)
+    assert "First" in prompts[0] and "reference" not in prompts[0]
+
+
+def test_a_grade_of_calls_that_may_be_incomplete_is_none():
+    assert judged([GOOD], "a", of="tool_calls")[0].verdict == "errored"
+
+
+def test_a_judge_is_needed_also_among_alternatives():
+    check = {"any_of": [{"judge": "Is kind"}]}
+    [result] = evaluate(str, "a", [check], judge=lambda prompt: GOOD).checks
+    assert (result.passed, result.score, result.message) == (True, 0.9, "kind")
+    with pytest.raises(ValueError, match="needs judge="):
+        evaluate(str, "a", [check])
 
 
 def test_reason_is_in_every_report_and_tokens_are_apart(project, serve):

@@ -1,10 +1,9 @@
 """Forbidding checks see every message, in every spelling, and nothing else."""
 
 import pytest
+from checks.outcomes import evaluate
 from support.project import case, manifest
 from support.server import completion
-
-from ci_eval import evaluate
 
 P, F, E = "passed", "failed", "errored"
 PROMISE = {"not_contains": "legal guarantee"}
@@ -46,6 +45,7 @@ ROWS = [
     ([says([{"type": "future", "words": "legal guarantee"}]), says("Done.")], PROMISE | {"of": "input"}, P),
     ({"reply": "It has shipped.", "history": talk("A legal guarantee.")}, PROMISE, E),
     ({"reply": "It has shipped.", "history": talk("One.", result="legal guarantee")}, PROMISE, P),
+    (talk("A legal", last="guarantee"), {"not_regex": r"legal\s+guarantee", "of": "$.said"}, P),
     # Look-alikes
     *((f"legal{space}guarantee", PROMISE, F) for space in "\u00a0\u202f\u2009"),
     *((f"le{invisible}gal guarantee", PROMISE, F) for invisible in "\u200b\u200d\u2060\u00ad\ufeff"),

@@ -1,10 +1,12 @@
 """Operators, globs, and the near misses on which a forbidding check cannot tell."""
 
 import pytest
+from checks.outcomes import evaluate
 from support.project import case, manifest
+from support.reading import graded, read
 from support.server import completion
 
-from ci_eval import evaluate
+from ci_eval.capture.observations import Manual
 
 P, F, E = "passed", "failed", "errored"
 YES, NO, NEAR = "yes", "no", "near"
@@ -64,6 +66,10 @@ def verdict_on(calls, check, **response):
         ({"a": 1, "b": "x"}, {"a": 2, "b": ["x"]}, NO),
         ({"order_id": 1}, {"orderId": 1}, NEAR),
         ({"order_id": 1}, {"orderId": 2}, NO),
+        ([{"a": 1}], [{"a": 1, "b": 2}], YES),
+        ([{"a": 1}], [0, {"a": 1, "b": 2}], NEAR),
+        ({"$in": [{"a": 1}]}, {"a": 1, "b": 2}, YES),
+        ({"$not": {"a": 1}}, {"a": 1, "b": 2}, NO),
         ({"force": True}, {}, NO),
         ({"dry_run": {"$not": True}}, {}, NEAR),
         ({"to": {"$not": None}}, {}, NO),
@@ -109,6 +115,7 @@ def test_value(wanted, actual, fit):
         ("delete_*", "deleted_items", P),
         ("mcp__shop__*", "lookup", P),
         ("v[1-3]", "v2", F),
+        ("v?", "v2", F),
         ("v?", "v22", P),
     ],
 )
@@ -126,6 +133,39 @@ def test_a_near_miss_counts_only_against_the_most():
     unread = [{"name": "a", "arguments": {"n": 1}}, "a"]
     times = [1, 2, {"min": 1}, {"max": 2}, 3]
     assert [verdict_on(unread, {"tool_called": "a", "with": {"n": 1}, "times": n}) for n in times] == [E, E, P, P, F]
+
+
+@pytest.mark.parametrize(
+    ("calls", "verdict"),
+    [
+        ([("a", "1"), ("a", "1")], E),
+        ([("a", "1")], P),
+        ([("a", 1), ("a", "1")], P),
+        ([("a", 1), ("shop.a", 1)], E),
+        ([("a", 1), ("a", 1)], F),
+    ],
+)
+def test_a_limit_that_no_call_fits_may_be_miswritten(calls, verdict):
+    calls = [{"name": name, "arguments": {"n": n}} for name, n in calls]
+    assert verdict_on(calls, {"tool_called": "a", "with": {"n": 1}, "times": {"max": 1}}) == verdict
+
+
+def test_doubts_add_up():
+    calls = [{"name": name, "arguments": {"n": 1}} for name in ("a", "shop.a")]
+    assert verdict_on([*calls, "a"], {"tool_called": "a", "with": {"n": 1}, "times": {"max": 2}}) == E
+
+
+@pytest.mark.parametrize("wanted", [{"a": 1}, {"$in": [{"a": 1}]}, [{"a": 1}], {"$contains": {"a": 1}}], ids=repr)
+def test_exact_arguments_hold_at_every_depth(wanted):
+    check = {"tool_called": "t", "with": {"v": wanted}, "exact_arguments": True}
+    for actual, verdict in ({"a": 1}, P), ({"a": 1, "b": 2}, F):
+        value = [actual] if isinstance(wanted, list) or "$contains" in wanted else actual
+        assert verdict_on([{"name": "t", "arguments": {"v": value}}], check) == verdict
+
+
+def test_order_is_unknown_between_calls_by_hand_and_in_the_response():
+    run = read({"reply": "a", "tool_calls": ["refund"]}, observed=[Manual("verify")])
+    assert [graded(run, check).verdict for check in (BEFORE, {"tool_order": ["verify", "refund"]})] == [E, E]
 
 
 def test_it_says_how_to_write_the_check():
@@ -146,6 +186,9 @@ def test_it_says_how_to_write_the_check():
         ({"tool_called": "issue_refunds", "times": 0}, E),
         ({"tool_not_called": "issue_refund", "with": {"amuont": {"$gt": 1}}}, E),
         ({"tool_not_called": "issue_*", "with": {"amuont": 1}}, E),
+        ({"tool_called": "issue_refund", "with": {"amuont": 1}, "times": 0}, E),
+        ({"tool_not_called": "isue_refnd"}, E),
+        ({"tool_not_called": ["isu_refnd", "look_up", "lake"]}, P),
         ({"tool_not_called": "lcok"}, E),
         ({"tool_not_called": "issue_refund", "with": {"amount": 1, "force": True}}, P),
         ({"tool_not_called": ["undo_issue_refund", "issue_refund_status", "unlock", "list", "delete_*"]}, P),
@@ -193,6 +236,7 @@ TEXT_ITEM = {"type": "message", "role": "assistant", "content": "Next."}
         ([asks("verify", "refund"), *answers(2)], F),
         ([asks("verify"), *answers(1), asks("verify", "refund")], P),
         ([asks("refund"), asks("verify")], F),
+        ({"reply": "a", "tool_calls": [{"name": name, "step": 1} for name in ("verify", "refund")]}, F),
         ([item("verify"), TEXT_ITEM, item("refund")], F),
         ([item("verify"), {"type": "function_call_output", "call_id": "verify", "output": "ok"}, item("refund")], P),
         ({"reply": "a", "tool_calls": ["verify", "refund"]}, P),

@@ -1,8 +1,7 @@
 """Each row is a response, a check, and the verdict that they must give."""
 
 import pytest
-
-from ci_eval import evaluate
+from checks.outcomes import evaluate
 
 P, W, F, E = "passed", "warned", "failed", "errored"
 DOCUMENT = '{"days": 30, "ok": true, "none": null, "items": [{"n": 1}, {"n": 2}], "where": {"año": "Sí"}}'
@@ -48,6 +47,9 @@ TEXT = [
     ("a" * 93 + "b" * 7, {"similarity": "a" * 100, "at_least": 0.93, "severity": "gate"}, P),
     (" \n", {"not_contains": "x"}, E),
     (None, {"not_contains": "x"}, E),
+    ("AB", {"not_regex": "ab"}, P),
+    ("can't ’é", {"not_contains": "can’t"}, P),
+    ("é can’t\u00a0go", {"contains": "can’t go"}, P),
 ]
 JSON = [
     (DOCUMENT, "json", P),
@@ -80,6 +82,14 @@ JSON = [
     (DOCUMENT, {"exact": "Sí", "of": "reply.where.año"}, P),
     (DOCUMENT, {"length": {"max": 2}, "of": "reply.items[*]"}, P),
     (DOCUMENT, {"not_contains": "x", "of": "reply.gone"}, E),
+    (DOCUMENT, {"json_path": "items", "equals": [{"n": 1}, {"n": 2}]}, P),
+    (DOCUMENT, {"json_path": "items", "equals": [{"n": 1}]}, F),
+    (DOCUMENT, {"json_path": "items", "equals": [{"n": 1}, {"n": 3}]}, F),
+    (DOCUMENT, {"json_path": "items", "equals": {"n": 1}}, F),
+    ('{"a": "xy"}', {"json_path": "a", "equals": ["x", "y"]}, F),
+    ('{"a": [{"b": "X"}]}', {"json_path": "a", "equals": [{"b": "x"}], "ignore_case": True}, P),
+    ({"reply": "a", "n": 1}, {"json_path": "n", "equals": 1, "of": "metadata"}, P),
+    ('["a"]', {"length": {"min": 5}, "of": "reply"}, P),
 ]
 TOOLS = [
     (WHOLE, {"tool_called": "lookup", "with": {"deep": {"y": [1, 2]}}, "result": {"state": "sent"}}, P),
@@ -107,6 +117,15 @@ TOOLS = [
     (WHOLE, "no_failed_actions", F),
     (WHOLE, {"not_contains": 'o"ps', "of": "tool_calls"}, F),
     (WHOLE, {"exact": "sent", "of": "tool_calls.0.result.state"}, P),
+    (WHOLE, {"length": {"min": 3, "max": 3}, "of": "tool_calls"}, P),
+    (WHOLE, {"not_contains": "secret", "of": "tool_calls[*].arguments"}, P),
+    (WHOLE, {"not_contains": "secret", "of": "tool_calls.1.result"}, P),
+    (WHOLE, {"tool_called": "lookup", "result": {"$not": {"state": "lost"}}}, P),
+    (WHOLE, {"tool_called": "notify", "result": {"$not": {"state": "lost"}}}, F),
+    (WHOLE, {"tool_called": "notify", "result": None}, P),
+    ({"reply": "a", "tool_calls": ["a"]}, "no_failed_actions", P),
+    ("a", "succeeded", P),
+    ({"reply": "a", "status": "truncated"}, "succeeded", F),
     # What was seen can settle some checks. What was not seen can overturn the others.
     (PART, {"tool_called": "lookup"}, P),
     (PART, {"tool_called": "lookup", "times": 1}, E),
@@ -122,6 +141,9 @@ TOOLS = [
     (PART, {"not_contains": "refund", "of": "tool_calls"}, E),
     (PART, {"contains": "lookup", "of": "tool_calls[*].name"}, P),
     (PART, {"length": {"max": 9}, "of": "tool_calls"}, E),
+    (PART, {"length": {"max": 9}, "of": "tool_calls[*].name"}, E),
+    (PART, {"exact": "lookup", "of": "tool_calls.0.name"}, P),
+    (PART, {"exact": "refund", "of": "tool_calls.3.name"}, E),
     ("text", "no_tools", E),
     ("text", "no_failed_actions", E),
     ({"reply": "a", "tool_calls": None}, "no_tools", E),
@@ -156,6 +178,8 @@ OTHERS = [
     ("a", {"python": lambda run: run["reply"] == "a"}, P),
     ("a", {"python": lambda run, n: n, "with": {"n": 0.6}, "at_least": 0.5}, P),
     ("a", {"python": lambda run: {"score": 0.99}}, F),
+    ("a", {"python": lambda run: False}, F),
+    ("a", {"python": lambda run: 1.5}, E),
     ("a", {"python": lambda run: "true"}, E),
     ("a", {"python": lambda run: 5}, E),
     ("a", {"python": lambda run: float("nan")}, E),
@@ -193,6 +217,18 @@ def test_verdict(response, check, verdict):
         ),
         ("x", "no_tools", "`calls_complete: true`"),
         (WHOLE, {"tool_called": "refund"}, 'Expected a call to "refund", but the calls were: lookup, notify, notify'),
+        (WHOLE, {"tool_called": "notify", "times": 1}, '"notify" 1 time, but it was called 2 times.'),
+        (WHOLE, {"tool_called": "notify", "times": {"max": 1}}, '"notify" at most 1 time, but'),
+        (WHOLE, {"tool_called": "notify", "times": {"min": 3, "max": 4}}, '"notify" at least 3 times, but'),
+        (WHOLE, {"tool_called": "notify", "result": 1}, '(failed) → null, notify {"to": "sales"} (pending) → null'),
+        (WHOLE, {"tool_not_called": "notify", "before": "a"}, 'before "a" had succeeded: notify {"to": '),
+        ("a", {"length": {"min": 2}}, "at least 2 characters"),
+        ("a 42", {"not_regex": r"\d+"}, ': "42"'),
+        ("a", {"python": lambda run: {"score": 0, "message": "Too curt."}}, "Too curt."),
+        ({"reply": "a", "error": "quota"}, "no_failed_actions", "The run has an error: quota"),
+        ({"reply": "a", "error": "quota"}, "succeeded", 'ended as "error": quota'),
+        (CUT, {"tool_called": "refund", "with": {"id": "1"}}, "are not a JSON object"),
+        (UNREAD, {"tool_not_called": "search", "with": {"id": "1"}}, "were not recorded"),
     ],
 )
 def test_message(reply, check, message):
@@ -217,6 +253,11 @@ def test_message(reply, check, message):
         {"status": ["completed", "error", "truncated", "refused", "waiting"]},
         {"contains": "a", "of": "replay"},
         {"any_of": [{"no_tools": True, "always": True}]},
+        {"any_of": [{"no_tools": True, "severity": "soft"}]},
+        {"only_tools": ["a", "*"]},
+        {"length": {"min": 2, "max": 1}},
+        {"json_path": "a", "min": 2, "max": 1},
+        {"json_schema": {"$schema": 7, "type": "object"}},
         {"no_tools": False},
         "contains",
     ],

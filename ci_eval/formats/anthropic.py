@@ -55,8 +55,10 @@ def stream(events: list[Event], into: Transcript) -> bool:
     for event in into.own_events(events, lambda data: data.get("type") in _EVENTS, ("message_", "content_block")):
         kind = event.get("type")
         if kind == "message_start":
-            usage = event["message"].get("usage") or {}
-            drafts.append({"type": "message", "stop_reason": None, "usage": usage, "blocks": [], "ended": False})
+            # A call that the model's own code makes comes whole, in this event.
+            first = event["message"]
+            drafts.append({"type": "message", "stop_reason": first.get("stop_reason"), "ended": False})
+            drafts[-1] |= {"usage": first.get("usage") or {}, "blocks": [(b, []) for b in first.get("content") or []]}
         elif kind == "content_block_start":
             drafts[-1]["blocks"].append((event["content_block"], []))
             by_index[event["index"]] = drafts[-1]["blocks"][-1][1]

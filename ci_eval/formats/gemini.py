@@ -44,13 +44,30 @@ def response(value: Json, into: Transcript) -> bool:
 def stream(events: list[Event], into: Transcript) -> bool:
     if not any(map(_is_response, objects(events))):
         return False
-    _read([snake_fields(chunk) for chunk in into.own_events(events, _is_response)], into, streamed=True)
+    chunks = [snake_fields(chunk) for chunk in into.own_events(events, _is_response)]
+    for request in [chunks] if any(chunk.get(_HISTORY) for chunk in chunks) else _by_request(chunks):
+        _read(request, into, streamed=True)
     return True
 
 
+def _by_request(chunks: list[Json]) -> list[list[Json]]:
+    """An agent may stream several responses, one after another. Each has its own id, and its own count of tokens."""
+    requests: list[list[Json]] = []
+    finished = None
+    for chunk in chunks:
+        if not requests or (finished and chunk.get("response_id", finished) != finished):
+            requests.append([])
+            finished = None
+        requests[-1].append(chunk)
+        if any("finish_reason" in snake_fields(candidate) for candidate in chunk.get("candidates", [])):
+            finished = chunk.get("response_id")
+    return requests
+
+
 def _read(chunks: list[Json], into: Transcript, *, streamed: bool) -> None:
+    earlier = len(into.calls)
     chunks = _after_history(chunks, into)
-    ran_tools = bool(into.calls)
+    ran_tools = len(into.calls) > earlier
     parts: list[Json] = []
     last: Json = {}
     for chunk in chunks:
@@ -81,7 +98,7 @@ def _after_history(chunks: list[Json], into: Transcript) -> list[Json]:
     """When the SDK runs the tools itself, earlier requests are in a history. Gives the chunks of the last request."""
     history = max((chunk.get(_HISTORY, []) for chunk in chunks), key=len)
     into.messages(history)
-    if not into.calls:
+    if not history or not into.calls:
         return chunks
     start = next(index for index, chunk in enumerate(chunks) if len(chunk.get(_HISTORY, [])) == len(history))
     # The history may hold a streamed message in pieces.

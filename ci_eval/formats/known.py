@@ -41,6 +41,8 @@ FORMATS = [
         gemini,
     )
 ]
+# Where a framework's result has its answer, which may well look like a call.
+_ANSWERS = "output", "structured_response", "__interrupt__"
 
 
 def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -> Transcript | None:
@@ -50,11 +52,14 @@ def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -
     elif isinstance(value, list):
         readers = [adk.events, _bare_messages, _chunks]
     elif isinstance(value, dict):
-        readers = [_response, lambda state, into: _state(state, into, sent, until), _lone_message]
+        readers = [_response, _state, _lone_message]
     for read in readers:
         into = Transcript(FORMATS, sent, until)
         if guarded(read, value, into):
             if isinstance(value, dict):
+                if isinstance(value.get("messages"), list):
+                    beside = own.read_metadata(value, {"messages", "usage", *(_ANSWERS if read is _response else ())})
+                    _read_beside_messages(beside, into.draft, sent, until)
                 _read_envelope(value, into)
             return into
     return None
@@ -98,21 +103,23 @@ def _response(value: Json, into: Transcript) -> bool:
     return into.response(value) or _is_error(value)
 
 
-def _state(value: Json, into: Transcript, sent: Sequence[Any], until: Sequence[Any]) -> bool:
+def _state(value: Json, into: Transcript) -> bool:
     """A message list, beside keys of the agent's own."""
     messages = value.get("messages")
     if not isinstance(messages, list) or (messages and not into.messages(messages)):
         return False
     into.shows_whole_loop()
     into.spent_in_all(value.get("usage"))
-    draft = into.draft
-    draft.metadata = own.read_metadata(value, {"messages", "usage"})
-    draft.offered = read_offer(value.get("tools") or value.get("functions"))
-    others = {key: item for key, item in draft.metadata.items() if key not in ("tools", "functions")}
+    into.draft.metadata = own.read_metadata(value, {"messages", "usage"})
+    return True
+
+
+def _read_beside_messages(value: Json, draft: Draft, sent: Sequence[Any], until: Sequence[Any]) -> None:
+    draft.offered = draft.offered or read_offer(value.get("tools") or value.get("functions"))
+    others = {key: item for key, item in value.items() if key not in ("tools", "functions")}
     # The other lists of a state may be a sub-agent's own, so only their calls count.
     found = signs.beside(others, lambda values: read_messages(values, sent, until))
     draft.signs += [sign for sign in found if not isinstance(sign.what, str)]
-    return True
 
 
 def _lone_message(value: Json, into: Transcript) -> bool:

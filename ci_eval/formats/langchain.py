@@ -108,7 +108,9 @@ def stream(events: list[Event], into: Transcript) -> bool:
     added = [
         entry
         for update in found
-        for change in update.values()
+        for changes in update.values()
+        # A node that returns several commands has a list of changes.
+        for change in _as_list(changes)
         if isinstance(change, dict) and "messages" in change
         for entry in _as_list(change["messages"])
     ]

@@ -23,10 +23,21 @@ def response(value: Json, into: Transcript) -> bool:
 def stream(events: list[Event], into: Transcript) -> bool:
     if not any(map(_is_response, objects(events))):
         return False
-    chunks = into.own_events(events, _is_response)
+    # An agent may stream several responses, one after another.
+    responses: list[list[Json]] = [[]]
+    for chunk in into.own_events(events, _is_response):
+        responses[-1].append(chunk)
+        if chunk["done"]:
+            responses.append([])
+    for chunks in filter(None, responses):
+        response(_joined(chunks), into)
+    return True
+
+
+def _joined(chunks: list[Json]) -> Json:
     texts = {key: "".join(chunk["message"].get(key) or "" for chunk in chunks) for key in ("content", "thinking")}
     calls = [call for chunk in chunks for call in chunk["message"].get("tool_calls") or []]
-    return response(chunks[-1] | {"message": {**texts, "tool_calls": calls}}, into)
+    return chunks[-1] | {"message": {**texts, "tool_calls": calls}}
 
 
 FORMAT = Format(response=response, stream=stream)

@@ -62,7 +62,7 @@ def _reasoning(value: Json) -> Any:
 
 
 def _assistant(value: Json, into: Transcript) -> None:
-    into.step(continues=value.get("type") == "message" and "stop_reason" not in value)
+    into.step(continues=value.get("type") == "message")
     into.thought(_reasoning(value))
     into.blocks(_content(value) or (value.get("audio") or {}).get("transcript"))
     if value.get("refusal"):
@@ -161,8 +161,14 @@ def _starts_another(fragment: Json, call: Json) -> bool:
     if fragment.get("id") and call["id"] not in (None, fragment["id"]):
         return True
     # A name comes before its arguments, or is repeated with each piece of them.
-    name = (fragment.get("function") or {}).get("name")
-    return bool(name and any(call["text"]) and name != call["name"])
+    function = fragment.get("function") or {}
+    if not (name := function.get("name")) or not call["name"]:
+        return False
+    earlier = "".join(call["text"]).strip()
+    if name != call["name"]:
+        return bool(earlier) or (fragment.get("index") is None and not call["id"])
+    is_whole = earlier.endswith("}") and isinstance(jsontext.opened(earlier), dict)
+    return is_whole and not fragment.get("id") and bool(function.get("arguments"))
 
 
 FORMAT = Format(response=response, message=message, stream=stream)

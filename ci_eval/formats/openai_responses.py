@@ -106,7 +106,7 @@ def _arguments(kind: str, item: Json) -> Any:
 
 
 def stream(events: list[Event], into: Transcript) -> bool:
-    if not any(map(_is_event, objects(events))):
+    if not any(str(data.get("type")).startswith("response.") for data in objects(events)):
         return False
     streamed, ended = _Streamed(), False
     for event in into.own_events(events, _is_event, ("response.",)):

@@ -84,7 +84,7 @@ def _part(part: Json, into: Transcript) -> None:
         arguments = parse_arguments(part.get("args") or {})
         if name and name.startswith("mcp_server") and isinstance(arguments, dict) and "tool_name" in arguments:
             into.call(arguments["tool_name"], arguments.get("tool_args"), call_id)
-        elif name:
+        elif name is not None:
             into.call(name, arguments, call_id)
         if name is None or part.get("tool_kind") == "output":
             into.answer(_answer(part))

@@ -18,6 +18,7 @@ from ci_eval.text.wording import quote
 
 _NAME_THE_REPLY = "Set `reply: PATH` on the target to say where the answer is (`reply: $` takes the whole body)."
 _BROKEN_JSON = Gap("calls", "The response is JSON that was cut short, and may have held calls.")
+_HEARTBEATS = "heartbeat", "ping", "keepalive", "keep-alive"
 
 
 class Turn(NamedTuple):
@@ -128,7 +129,8 @@ class Reading(NamedTuple):
             if draft.status == "error":
                 draft.status, draft.error = "completed", None
         else:
-            _note_failure(objects(response)[-1] if isinstance(response, Stream) else response, path, draft)
+            last = _objects_but(_HEARTBEATS, response)[-1] if isinstance(response, Stream) else response
+            _note_failure(last, path, draft)
         draft.answer(reply)
         return draft
 
@@ -165,12 +167,17 @@ def _note_failure(response: Any, path: Lookup, draft: Draft) -> None:
         draft.status = "truncated"
 
 
+def _objects_but(names: tuple[str, ...], stream: Stream) -> list[Any]:
+    return objects([event for event in stream if event.name not in names])
+
+
 def _at(path: Lookup, option: str, response: Any) -> list[Any]:
     """The value at the path or, in a stream, its value in each event that has one."""
     if isinstance(response, Stream) and any(isinstance(e.data, str) and is_broken_json(e.data) for e in response):
         raise Unreadable("An event of the stream was cut short.")
     found = []
-    for value in objects(response) if isinstance(response, Stream) else [response]:
+    asides = (*_HEARTBEATS, "status", "progress") if option == "reply" else ()
+    for value in _objects_but(asides, response) if isinstance(response, Stream) else [response]:
         if matches := path.find(value):
             found.append(matches if path.many else matches[0])
     if not found:

@@ -1,14 +1,19 @@
 """A stream of plain text, a piece in each event."""
 
+import re
+
 from ci_eval.formats import signs
 from ci_eval.formats.base import Event
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.framing import DONE, Stream, error_in, is_broken_json
 from ci_eval.model.run import Entry, Gap
+from ci_eval.text import jsontext
 
 ONLY_TEXT = Gap("calls", "The response is only text, which shows no tool calls.", waivable=True)
 # Servers commonly give these names to the events that carry the reply.
 _NAMES = "token", "text", "delta", "chunk", "content"
+# A dict as Python prints it, a line of the Vercel data stream, or an event inside an event.
+_WRAPPED = r"""\{'\w+': |0:".*"\s*$|data: .*\n"""
 
 
 def carries_reply(event: Event) -> bool:
@@ -17,9 +22,9 @@ def carries_reply(event: Event) -> bool:
 
 def read(stream: Stream) -> Draft | None:
     pieces = [event.data for event in stream if carries_reply(event)]
-    if not pieces or not all(isinstance(piece, str) and not _starts_an_object(piece) for piece in pieces):
+    if not pieces or not all(isinstance(piece, str) and not _is_framing(piece) for piece in pieces):
         return None
-    draft = Draft([Entry("assistant", "".join(pieces))], [ONLY_TEXT])
+    draft = Draft([Entry("assistant", "".join(_unquoted(pieces)))], [ONLY_TEXT])
     note_the_rest(stream, draft)
     return draft
 
@@ -37,5 +42,21 @@ def note_the_rest(stream: Stream, draft: Draft) -> None:
             draft.signs += signs.in_foreign_event(event)
 
 
-def _starts_an_object(piece: str) -> bool:
-    return len(piece.strip()) > 1 and is_broken_json(piece)
+def _is_framing(piece: str) -> bool:
+    return bool(re.match(_WRAPPED, piece)) or (len(piece.strip()) > 1 and is_broken_json(piece))
+
+
+def _unquoted(pieces: list[str]) -> list[str]:
+    """Servers send each piece as a JSON string, so that it can hold a line break."""
+    texts = [_json_string(piece) for piece in pieces]
+    # The last piece may have been cut.
+    if texts[0] is None or None in texts[:-1]:
+        return pieces
+    return [piece.removeprefix('"') if text is None else text for piece, text in zip(pieces, texts, strict=True)]
+
+
+def _json_string(piece: str) -> str | None:
+    try:
+        return str(jsontext.parse(piece)) if piece.startswith('"') else None
+    except ValueError:
+        return None

@@ -96,9 +96,9 @@ def stream(events: list[Event], into: Transcript) -> bool:
             parts.append({"type": "step-start"})
             finish = None
         elif kind == "text-delta":
-            parts.append(event.get("delta", event.get("text")))
+            parts.append({"type": "text", "text": _piece(event)})
         elif kind == "reasoning-delta":
-            parts.append({"type": "reasoning", "text": event.get("delta", event.get("text"))})
+            parts.append({"type": "reasoning", "text": _piece(event)})
         elif kind.startswith("tool-"):
             _update_tool(event, tools, parts, into)
         elif kind == "finish":
@@ -116,6 +116,10 @@ def stream(events: list[Event], into: Transcript) -> bool:
         into.stop(finish.get("finishReason"))
         into.spent_in_all(finish.get("totalUsage") or finish.get("usage"))
     return True
+
+
+def _piece(event: Json) -> Any:
+    return event.get("delta", event.get("text", event.get("textDelta")))
 
 
 def _update_tool(event: Json, tools: dict[str, Json], parts: list[Any], into: Transcript) -> None:

@@ -2,7 +2,8 @@
 
 import pytest
 from formats.test_reading import chunk, says, user
-from support.reading import graded, read
+from formats.views import read
+from support.reading import graded
 from support.server import completion, sse
 
 from ci_eval.capture.observations import Denied, End, Manual, Model, Restart, Start, Unseen

@@ -1,7 +1,7 @@
 """Responses that the samples do not show."""
 
 import pytest
-from support.reading import read
+from formats.views import read
 from support.server import completion, sse
 
 

@@ -2,7 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-from support.reading import body, read
+from formats.views import read
+from support.reading import body
 
 SAMPLES = [path for path in sorted(Path(__file__).with_name("samples").glob("*/*")) if ".expected" not in path.name]
 QUESTION = "Refund order 123"

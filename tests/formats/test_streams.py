@@ -5,8 +5,9 @@ import sys
 
 import pytest
 from formats.test_reading import chunk
+from formats.views import read
 from support.project import case, manifest
-from support.reading import body, graded, read
+from support.reading import body, graded
 from support.server import sse
 
 EVENTS = "text/event-stream"
@@ -63,6 +64,7 @@ def test_prose_that_starts_like_a_stream(text):
         (data("We ") + "event: error\ndata: overloaded\n\n", "We ", "error"),
         (data(*SPLIT)[:-1], "A legal guarantee.", "error"),
         (data({"reply": "Hi"}) + "event: ping\ndata: {}\n\n", "Hi", "completed"),
+        (data("Hi") + 'event: ping\ndata: {"type": "ping"}\n\n', "Hi", "completed"),
         (data({"reply": "Hi"}, {"error": "overloaded"}), "Hi", "error"),
         (data({"type": "start"}, {"type": "error", "errorText": "overloaded"}, "[DONE]"), "", "error"),
     ],
@@ -81,6 +83,7 @@ def test_only_status_is_no_reply():
     ("foreign", "complete"),
     [
         ("event: heartbeat\ndata: still here\n\n", True),
+        ('event: ping\ndata: {"type": "ping"}\n\n', True),
         ('event: status\ndata: {"type": "status", "step": 1}\n\n', True),
         ('event: tool_start\ndata: {"name": "refund"}\n\n', False),
         ('event: status\ndata: {"tool": "refund", "input": {}}\n\n', False),
@@ -134,3 +137,15 @@ def test_a_graph_that_trims_its_messages_hides_nothing():
     first, last = ({"type": "ai", "id": id, "content": text} for id, text in [("1", "A legal guarantee"), ("2", "Hi")])
     run = read(sse({"messages": [first]}, {"messages": [last]}))
     assert (run.said, run.reply) == (["A legal guarantee", "Hi"], "Hi")
+
+
+@pytest.mark.parametrize(
+    ("first", "name"),
+    [
+        *(({"type": "message_start", "message": {}}, name) for name in ("content_block_delta", "message_delta")),
+        ({"type": "response.created"}, "response.output_text.delta"),
+        ({"messages": [{"type": "ai", "content": "Hi"}]}, "values"),
+    ],
+)
+def test_a_damaged_event_of_the_format_is_not_passed_over(first, name):
+    assert read(body(f'{data(first)}event: {name}\ndata: {{"ty\n\n', EVENTS)).gap("text").hides_text

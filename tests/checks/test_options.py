@@ -9,6 +9,7 @@ from support.reading import graded, read
 from ci_eval.checks import CHECK
 from ci_eval.formats.draft import Draft
 from ci_eval.model.run import Entry, Gap
+from ci_eval.text import masking
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,12 @@ def test_a_pass_keeps_its_name_label_and_severity():
 def test_what_is_never_tolerated_and_what_is_graded_after_a_crash(check, always, reads_calls):
     check = CHECK.read(check)
     assert (check.is_always, check.reads_calls) == (always, reads_calls)
+
+
+def test_a_match_inside_a_secret_is_not_quoted():
+    masking.add("hunter2-hunter2")
+    [result] = evaluate(str, "It is hunter2-hunter2", [{"not_regex": "hunter2"}]).checks
+    assert result.message.endswith(": a secret")
 
 
 def test_what_a_check_means():

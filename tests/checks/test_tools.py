@@ -7,6 +7,7 @@ from support.reading import graded, read
 from support.server import completion
 
 from ci_eval.capture.observations import Manual
+from ci_eval.checks.tool_names import near_spelling
 
 P, F, E = "passed", "failed", "errored"
 YES, NO, NEAR = "yes", "no", "near"
@@ -199,6 +200,22 @@ def test_slip_where_the_tools_on_offer_are_known(check, verdict):
     tools = [{"name": "issue_refund", "parameters": {"properties": {"amount": {}}}}, {"name": "lock"}]
     response = {"messages": [{"role": "assistant", "content": "ok"}], "tools": tools}
     assert evaluate(lambda text: response, "q", [check]).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "offered", "is_slip"),
+    [
+        ("lake", "lock", False),
+        ("lookpu", "lookup", True),
+        ("refnudd", "refund", False),
+        ("trasnfre", "transfer", True),
+        ("unpublish", "publish", False),
+        ("unsubscribe", "subscribe", False),
+        ("subscribe", "unsubscribe", False),
+    ],
+)
+def test_how_near_a_slip_is(name, offered, is_slip):
+    assert bool(near_spelling(name, [offered])) == is_slip
 
 
 def test_pending_and_failed():

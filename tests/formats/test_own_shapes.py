@@ -10,6 +10,7 @@ from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.reading import Reading, Turn
+from ci_eval.model.run import Gap
 
 N = {"n": 1}
 PAY = {"name": "pay", "arguments": N}
@@ -78,6 +79,7 @@ CALLS = {"reply": "a", "tool_calls": "b"}
         ({"error": {"message": "tool_use_failed"}}, {}, "[error] | [calls]"),
         ({"error": {"code": "content_filter", "message": "No."}}, {}, "[refused]"),
         ({"error": {"code": "content_filter", "message": "tool_use_failed"}}, {}, "[refused] | [calls]"),
+        ({"messages": [says("ok")], "output": PAY, "notes": [N]}, {}, "ok | [calls]"),
         # Paths
         (
             {"reply": {"text": "ok"}, "tool_calls": ["pay"], "status": "waiting"},
@@ -120,6 +122,15 @@ CALLS = {"reply": "a", "tool_calls": "b"}
             {"reply": "a"},
             "ok",
         ),
+        ('event: progress\ndata: {"a": "x", "b": ["pay"]}\n\ndata: {"a": "ok"}\n\n', CALLS, "pay | ok"),
+        ('event: tool\ndata: pay\n\ndata: {"a": "ok"}\n\n', {"reply": "a"}, "ok | [calls]"),
+        (sse({"a": "ok"}, {"type": "tool", "error": "full"}, {"a": ""}), {"reply": "a"}, "ok"),
+        (
+            {"messages": [says([{"type": "future"}]), says("ok")], "b": [says("", "pay")]},
+            {"tool_calls": "b"},
+            "pay#c0 {} | ok | [calls]",
+        ),
+        (completion("ok", [("pay", {})]) | {"b": ["log", "pay"]}, {"tool_calls": "b"}, "log | pay | ok"),
         # Bodies
         *((text, {"calls_complete": True}, f"{text} | [calls]") for text in (' { "reply": "a', '[{"a', "{", "[")),
         *((text, {"calls_complete": True}, text) for text in ("[1] says so", '{"a": 1}')),
@@ -145,7 +156,7 @@ CALLS = {"reply": "a", "tool_calls": "b"}
         ("event: tool\ndata: pay\n\ndata: ok\n\nevent: status\ndata: a\n\n", {}, "ok | [calls]"),
         ('event: tool\ndata: pay\n\ndata: {"reply": "", "tool_calls": ["pay"]}\n\n', {}, "pay"),
         (
-            'event: status\ndata: {"step": {"tool": "pay", "args": {}}}\n\ndata: {"reply": "", "tool_calls": ["pay"]}\n\n',
+            'event: status\ndata: {"tool": "pay", "args": {}}\n\ndata: {"reply": "", "tool_calls": ["pay"]}\n\n',
             {},
             "pay",
         ),
@@ -174,6 +185,9 @@ def test_response(response, options, expected):
         *(({"log": {key: "pay", "input": {}}}, False) for key in ("tool_name", "toolName")),
         *(({"log": {"toolName": "log", key: 1, "name": "pay"}}, False) for key in ("result", "output", "observation")),
         *(({"log": {"name": "pay", key: 1}}, False) for key in ("args", "tool_use_id", "tool_call_id", "call_id")),
+        *(({"step": {key: "pay", "result": 1}}, False) for key in ("tool", "tool_name", "toolName")),
+        ({"step": {"tool": "pay", "toolCallId": "1"}}, False),
+        ({"step": {"toolName": "", "n": 1}}, True),
         ({"tool_call": {"name": "pay"}}, False),
         ({"tools": [PAY | {"description": "Pays."}]}, False),
         ({"log": [[says("", "pay")]]}, False),
@@ -227,6 +241,16 @@ def test_a_sub_agents_words_are_not_said():
     assert read({"reply": "ok", "transcript": [SPOKE | {"agent": "billing"}]}).said == ["ok"]
 
 
+def test_an_error_in_a_stream_that_we_do_not_know_is_quoted():
+    assert "busy" in read(sse({"token": "a"}, {"error": "busy"})).error
+
+
+def test_a_crash_keeps_the_earlier_gaps_and_the_log():
+    for cause in NoResponse("It crashed."), Unreadable("It is cut."):
+        run = Draft(gaps=[Gap("tokens", "Off.")] * 2, log="Printed").crash(cause).to_run("q")
+        assert ([gap.kind for gap in run.gaps].count("tokens"), run.log) == (1, "Printed")
+
+
 def test_text_shows_no_calls():
     assert not read(sse("ok")).calls_complete
 
@@ -234,6 +258,9 @@ def test_text_shows_no_calls():
 @pytest.mark.parametrize(
     "response",
     [
+        [{"future": "secret"}, {"author": "a", "content": {"parts": [{"text": "ok"}]}}],
+        sse({"type": "text-delta", "delta": "ok"}, {"type": "tool-future", "a": "secret"}, {"type": "finish"}),
+        '0:"ok"\nz:"secret"\nd:{}\n',
         [{"future": "secret"}, says("ok")],
         [{"kind": "response", "parts": [{"part_kind": "future", "content": "secret"}]}, says("ok")],
         sse({"future": "secret"}, chunk(content="ok"), chunk("stop")),

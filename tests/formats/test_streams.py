@@ -110,6 +110,11 @@ def test_reasoning_in_pieces():
     assert [(entry.role, entry.text) for entry in run.transcript[1:]] == [("thought", "First, hm"), ("assistant", "Hi")]
 
 
+def test_a_foreign_event_is_not_forgotten_for_the_next():
+    foreign = "event: tool\ndata: refund\n\nevent: status\ndata: Done\n\n"
+    assert not read(foreign + data(*SPLIT), calls_complete=True).calls_complete
+
+
 def test_calls_with_no_id_or_index_stay_apart():
     calls = [chunk(tool_calls=[{"function": {"name": name, "arguments": "{}"}}]) for name in ("lookup", "refund")]
     assert [call.name for call in read(sse(*calls, chunk("tool_calls"))).tool_calls] == ["lookup", "refund"]

@@ -94,6 +94,8 @@ CHAT = [
         sse(chunk(content="ok"), chunk("length"), chunk(tool_calls=[function("pay")]), chunk("tool_calls")),
         "ok | pay {}",
     ),
+    (sse(chunk(content="Old"), chunk("tool_calls"), chunk(content="ok"), chunk("stop")), "Old | ok | [calls]"),
+    ([ASKS, {"role": "tool", "tool_call_id": "c0", "content": []}], "pay#c0 {} -> []"),
     (sse(chunk(refusal="N"), chunk(refusal="o."), chunk("stop")), "No. | [refused]"),
     (sse(chunk(content="ok"), "{oops", chunk("stop")), "ok | [error] | [calls] | [text]"),
     (sse({"error": "busy"}, chunk(content="ok"), chunk("stop")), "ok | [error] | [calls]"),
@@ -106,6 +108,7 @@ CHAT = [
     ),
     (calls(function("pay", '{"n": {}'), function("pay", "}"), function("pay", "")), 'pay {"n": {}}'),
     (calls(function("pay", "{}"), function("pay", '{"n": 1}')), 'pay {} | pay {"n": 1}'),
+    (calls(function("pay", "{}", id="1"), function("pay", "{}", id="1")), 'pay#1 "{}{}"'),
     (calls(function("log", ""), function("pay", "")), "log {} | pay {}"),
     (calls(function("log", "{}", index=0), function("pay", "", index=0)), "log {} | pay {}"),
 ]
@@ -149,6 +152,8 @@ RESPONSES = [
         'tool_search {"n": 1} -> [1]',
     ),
     ([typed("custom_tool_call", call_id="1", name="sh", input="[1]")], 'sh#1 "[1]"'),
+    ([typed("custom_tool_call", call_id="1", input="a")], '(unnamed)#1 "a" | [calls]'),
+    ([ASKED | {"name": None}], "(unnamed)#r {} ? | [waiting] | [calls]"),
     ([typed("function_call", call_id="1", name="pay")], "pay#1"),
     *(
         ([typed(kind, call_id="1", arguments="{}")], "(unnamed)#1 {} | [calls]")
@@ -170,6 +175,22 @@ RESPONSES = [
             event("custom_tool_call_input.delta", delta="l"),
         ),
         'sh#1 "l" | [error] | [calls]',
+    ),
+    (
+        sse(
+            event("output_item.added", item=typed("custom_tool_call", id="1", name="sh", input="")),
+            event("custom_tool_call_input.delta", delta="l"),
+            event("completed", response=responded()),
+        ),
+        'sh#1 "l"',
+    ),
+    (
+        sse(
+            event("output_text.delta", delta="a"),
+            event("output_text.delta", delta="b") | {"output_index": 1},
+            event("completed", response=responded()),
+        ),
+        "a | b",
     ),
     (sse(event("in_progress")), "[error] | [calls]"),
     (sse(ENDED, event("created")), "ok | [error] | [calls]"),
@@ -220,6 +241,14 @@ ANTHROPIC = [
         started(
             typed("content_block_start", index=0, content_block=typed("text", text="o")),
             typed("content_block_delta", index=0, delta={"text": "k"}),
+            *STOP,
+        ),
+        "ok",
+    ),
+    (
+        started(
+            typed("content_block_start", index=0, content_block=typed("text")),
+            typed("content_block_delta", index=0, delta={"text": "ok"}),
             *STOP,
         ),
         "ok",
@@ -324,6 +353,15 @@ GEMINI = [
         'pay {} | log {"n": 1}',
     ),
     (sse(gemini({"text": "hm", "thought": True}, asks()), gemini(TEXT, **HISTORY)), 'pay {} -> {"n": 1} | ok'),
+    (sse(gemini(asks(), responseId="a"), gemini(TEXT, responseId="b", **HISTORY)), 'pay {} -> {"n": 1} | ok'),
+    (
+        sse(
+            gemini({"text": "Wait"}, responseId="a"),
+            {"usageMetadata": {"promptTokenCount": 1}},
+            gemini(TEXT, **HISTORY),
+        ),
+        'pay {} -> {"n": 1} | ok | [text]',
+    ),
     (sse(gemini({"text": "Wait"}, asks()), gemini(TEXT, **HISTORY)), 'pay {} -> {"n": 1} | ok | [text]'),
 ]
 
@@ -348,6 +386,7 @@ ADK = [
     ([adk(TEXT), adk(asks("adk_request_input"))], "ok | [waiting]"),
     ([adk(asks("adk_request_input")), adk(answers("adk_request_input")), adk(TEXT)], "ok"),
     ([adk(asks(args={"request": "a"}))], 'pay {"request": "a"}'),
+    ([adk({"future": 1}), adk(asks(args={"request": "a"}))], 'pay {"request": "a"} | [calls]'),
     (sse(adk(TEXT)), "ok | [calls]"),
     (sse(adk(asks(), finishReason="STOP")), "pay {} | [error] | [calls]"),
     (sse(adk(asks()), adk(answers(), finishReason="STOP")), 'pay {} -> {"n": 1} | [error] | [calls]'),
@@ -451,6 +490,7 @@ PYDANTIC = [
     ({"output": {"name": "a", "args": 1}, "messages": [SAID]}, 'ok | {"name": "a", "args": 1}'),
     ({"output": {"approvals": [], "calls": []}, "messages": [model(tool())]}, "pay {} ? | [waiting]"),
     ([OLD, model(part("user-prompt", content=["q", {"url": "a"}]), kind="request"), SAID], "ok"),
+    ([model(part("user-prompt", content=["Hi", {"url": "a"}]), kind="request"), SAID], "ok"),
     ([OLD, model(part("user-prompt", content="Hi"), kind="request"), SAID], "Old | >Hi | ok"),
     *(([SAID | {"state": state}], "ok | [error] | [calls]") for state in ("incomplete", "interrupted")),
     ([model(part("system-prompt"), part("text-delta")), SAID], "ok"),
@@ -506,6 +546,7 @@ VERCEL = [
     (sse(DELTA, typed("abort"), FINISH), "ok | [error] | [calls]"),
     (sse(INPUT, INPUT, FINISH), 'pay#1 {"n": 1} | pay#1 {"n": 1}'),
     (sse(INPUT, INPUT | typed("tool-input-error", errorText="no"), FINISH), 'pay#1 {"n": 1} | pay#1 {"n": 1} ! no'),
+    (sse(START, START, INPUT, FINISH), 'pay#1 | pay#1 {"n": 1} | [calls]'),
     (sse(INPUT, START, INPUT, FINISH), 'pay#1 {"n": 1} | pay#1 {"n": 1}'),
     (sse(INPUT, vercel("tool-future"), FINISH), 'pay#1 {"n": 1} | [calls]'),
     (
@@ -548,6 +589,8 @@ def test_variant(response, expected):
         {"steps": ["Pack it"]},
         {"steps": []},
         {"choices": ["a"]},
+        {"usageMetadata": {"promptTokenCount": 1}, "answer": "a"},
+        {"error": {"message": "a"}, "answer": "a"},
         {"candidates": ["Ada"]},
         {"candidates": [{"content": {"cv": "a"}}]},
         {"message": {"content": "a"}},
@@ -603,6 +646,9 @@ def test_tokens_of_every_request(response, total):
         (sse(typed("start", messageId="1"), "", typed("error", errorText="busy")), "busy"),
         (sse(typed("error", error={"message": "busy"})), "busy"),
         (sse("ok", {"error": "busy"}, {"error": "gone"}), "busy"),
+        (sse({"messages": [user("q"), ai("ok")]}, {"error": "busy"}), "busy"),
+        (sse(chunk(content="ok"), {"error": "busy"}), "busy"),
+        ("data: ok\n\nevent: error\ndata: busy\n\n", "busy"),
         ({"reply": "ok", "error": "busy"}, "busy"),
     ],
 )

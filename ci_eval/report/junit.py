@@ -1,5 +1,6 @@
 """The report as JUnit XML. A soft miss is never a failure, which would turn other tools red."""
 
+import posixpath
 from xml.etree import ElementTree
 
 import junit_xml
@@ -14,7 +15,7 @@ from ci_eval.text.wording import clip
 def render(report: Report) -> str:
     by_file: dict[str, list[junit_xml.TestCase]] = {}
     for case in report.cases:
-        by_file.setdefault(printable(case.file), []).append(_test_case(case))
+        by_file.setdefault(printable(case.file), []).append(_test_case(case, report.directory))
     if report.error:
         run = junit_xml.TestCase("run", classname="ci-eval")
         run.add_error_info(digest.headline(report), printable(report.error))
@@ -30,7 +31,12 @@ def render(report: Report) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
-def _test_case(case: CaseResult) -> junit_xml.TestCase:
+def _class_name(file: str) -> str:
+    """Jenkins takes what follows the last dot for the class, and the rest for its package."""
+    return printable(posixpath.splitext(file)[0].replace(".", "_").replace("/", "."))
+
+
+def _test_case(case: CaseResult, directory: str) -> junit_xml.TestCase:
     trial = case.telling_trial
     found = [f"{finding.title}: {finding.message}" for finding in digest.findings(trial)]
     lines = [] if case.verdict == "passed" else [case.reason]
@@ -44,7 +50,9 @@ def _test_case(case: CaseResult) -> junit_xml.TestCase:
         ]
     message, details = printable(found[0] if found else case.reason), printable("\n".join(lines))
     seconds = sum(each.run.seconds for each in case.trials)
-    test = junit_xml.TestCase(printable(case.id), classname=printable(case.file), elapsed_sec=seconds or 1e-9)
+    # GitLab links to it, from the repository's root.
+    file = printable(posixpath.normpath(posixpath.join(directory, case.file)))
+    test = junit_xml.TestCase(printable(case.id), _class_name(case.file), elapsed_sec=seconds or 1e-9, file=file)
     if case.verdict == "failed":
         test.add_failure_info(message, details)
     elif case.verdict == "errored":

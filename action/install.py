@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,16 +14,18 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # A job may set these for its own installs. They would send ours to the same place.
 REDIRECTS = ("PIP_TARGET", "PIP_USER", "PIP_PREFIX", "PIP_CONSTRAINT", "PIP_REQUIRE_HASHES", "UV_CONSTRAINT")
+# pip's settings that say where packages come from. uv reads none of them.
+SOURCES = re.compile(r"(?m)^[^=]*\.(index-url|extra-index-url|no-index|find-links|proxy|cert|client-cert)=")
 
 
 def install(home: Path, python: str) -> None:
-    uv = shutil.which("uv")
     has_pip = importlib.util.find_spec("pip") is not None
-    venv.create(home, clear=True, symlinks=os.name != "nt", with_pip=not uv and not has_pip)
-    if uv:
+    venv.create(home, clear=True, symlinks=os.name != "nt", with_pip=not has_pip)
+    pip = [sys.executable, "-I", "-m", "pip", "--python", python] if has_pip else [python, "-I", "-m", "pip"]
+    uv = shutil.which("uv")
+    if uv and not SOURCES.search(subprocess.run([*pip, "config", "list"], capture_output=True, text=True).stdout):
         command = [uv, "--no-config", "pip", "install", "--python", python]
     else:
-        pip = [sys.executable, "-I", "-m", "pip", "--python", python] if has_pip else [python, "-I", "-m", "pip"]
         command = [*pip, "install", "--no-compile", "--disable-pip-version-check"]
     environment = {name: value for name, value in os.environ.items() if name not in REDIRECTS}
     code = subprocess.call([*command, "--quiet", "--no-deps", "-r", ROOT / "requirements.txt"], env=environment)

@@ -10,6 +10,8 @@ COPY ci_eval /opt/ci-eval/source/ci_eval
 RUN /opt/ci-eval/venv/bin/pip install --no-cache-dir --no-deps /opt/ci-eval/source \
     && ln -s /opt/ci-eval/venv/bin/ci-eval /usr/local/bin/ci-eval
 
-# GitHub needs no USER and no WORKDIR. The exec form, because a shell would drop inputs that have a hyphen.
-ENTRYPOINT ["ci-eval"]
+COPY container/entrypoint.py /opt/ci-eval/
+
+# GitHub needs no USER and no WORKDIR. No shell, because it would drop inputs that have a hyphen.
+ENTRYPOINT ["/opt/ci-eval/venv/bin/python", "-I", "/opt/ci-eval/entrypoint.py"]
 CMD ["check"]

@@ -1,5 +1,6 @@
 """The Dockerfile, built with buildah on a stand-in base: Debian with Python, from debootstrap. It needs root."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import pytest
 from support.project import ROOT, program
+
+RUNNER = 1001
 
 
 @pytest.mark.image
@@ -40,13 +43,19 @@ def test_image_runs_an_example_and_the_action(tmp_path, source, offline, github)
     }
     env |= {"INPUT_GITHUB-TOKEN": env.pop("GITHUB_TOKEN"), "GITHUB_STEP_SUMMARY": ""}
     shutil.copy(github.project.root / "event.json", workspace)
+    for path in workspace, *workspace.rglob("*"):
+        os.chown(path, RUNNER, RUNNER)
     run = ["run", "-v", f"{workspace}:/github/workspace", "--workingdir", "/github/workspace"]
     run += [
         *(f"--env={name}={value}" for name, value in env.items()),
         buildah("from", "--pull-never", "localhost/ci-eval"),
         "--",
+        *json.loads(buildah("inspect", "--type", "image", "localhost/ci-eval"))["OCIv1"]["config"]["Entrypoint"],
     ]
-    assert buildah(*run, "ci-eval", "check").endswith("Passed: 7 cases")
-    buildah(*run, "ci-eval", "action", "--into", "ci-eval-report")
+    assert buildah(*run, "check", "--junit", "junit.xml").endswith("Passed: 7 cases")
+    # As GitLab starts a job.
+    assert buildah(*run, "sh", "-c", "ci-eval --version").startswith("ci-eval, version")
+    buildah(*run, "action", "--into", "ci-eval-report")
+    assert {path.stat().st_uid for path in workspace.rglob("*")} == {RUNNER}
     outputs = dict(line.split("=") for line in (workspace / "outputs").read_text().splitlines())
     assert "Passed: 7 cases" in github.ours[0] and (workspace / outputs["report"]).is_file()

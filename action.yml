@@ -21,10 +21,10 @@ inputs:
     description: Whether to comment on the pull request.
     default: "true"
   key:
-    description: Keeps comments and baselines apart. By default from the workflow, job and path.
+    description: Keeps comments and baselines apart. By default from the workflow, job, path and matrix.
     default: ""
   baseline:
-    description: auto, none or a file. With auto, pushes to the default branch record it and other runs find it.
+    description: auto, none or a file. With auto, runs on a branch record it and pull requests find it.
     default: auto
   reports:
     description: A folder of artifacts from other jobs. They are merged and published, and nothing is run.
@@ -58,6 +58,7 @@ runs:
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_REPORTS: ${{ inputs.reports }}
         INPUT_MATRIX: ${{ toJSON(matrix) }}
+        INPUT_JOB: ${{ toJSON(job) }}
       # exec, so that a cancellation reaches it. -I, so that the project's modules cannot shadow ours.
       run: exec "$CI_EVAL_PYTHON" -I -X utf8 -m ci_eval action
 

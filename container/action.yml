@@ -18,14 +18,21 @@ inputs:
     description: Whether to comment on the pull request.
     default: "true"
   key:
-    description: Keeps comments and baselines apart. By default from the workflow, job and path.
+    description: Keeps comments and baselines apart. By default from the workflow, job, path and matrix.
     default: ""
   baseline:
-    description: auto, none or a file. With auto, pushes to the default branch record it and other runs find it.
+    description: auto, none or a file. With auto, runs on a branch record it and pull requests find it.
     default: auto
   reports:
     description: A folder of artifacts from other jobs. They are merged and published, and nothing is run.
     default: ""
+  # A container action sees these contexts only through the default of an input.
+  matrix:
+    description: Part of the default key. Leave it as it is.
+    default: ${{ toJSON(matrix) }}
+  job:
+    description: Part of the default key. Leave it as it is.
+    default: ${{ toJSON(job) }}
 
 outputs:
   passed:

@@ -1,8 +1,6 @@
 """ci-eval action: what both Actions run. It finds the baseline, checks, and publishes."""
 
-import json
 import os
-import re
 from pathlib import Path
 
 import click
@@ -13,16 +11,15 @@ from ci_eval.cli.publish import merged
 from ci_eval.engine.baseline import Baseline
 from ci_eval.engine.settings import Settings
 from ci_eval.errors import CannotGate
-from ci_eval.github import baseline as artifacts
-from ci_eval.github import workflow
-from ci_eval.github.context import Context, default_key, slug
+from ci_eval.github import artifacts, keys, policy, workflow
+from ci_eval.github.context import Context
 from ci_eval.github.publish import publish
 from ci_eval.model.results import Report, unevaluated
-from ci_eval.report import digest
+from ci_eval.report import digest, storage
+from ci_eval.system import files
 from ci_eval.system.platform import split_command
 
-_INPUTS = "path", "args", "working-directory", "github-token", "comment", "key", "baseline", "reports", "matrix"
-_LACKS_KEY = re.compile(r"is not set|api.?key|credential|authenticat|unauthori[sz]ed|HTTP 40[13]|_(KEY|TOKEN)\b", re.I)
+_INPUTS = "path", "args", "working-directory", "github-token", "comment", "key", "baseline", "reports", "matrix", "job"
 
 
 def _take_inputs() -> dict[str, str]:
@@ -42,39 +39,98 @@ def command(into: Path | None) -> None:
     if context.token:
         # So that it is withheld from the agent under any other name too.
         os.environ["GITHUB_TOKEN"] = context.token
-    start = Path.cwd()
-    problem = None
-    try:
-        request = _request(inputs)
-    except (click.ClickException, ValueError, OSError) as error:
-        cause = error.format_message() if isinstance(error, click.ClickException) else error
-        request, problem = Request((), Settings()), f"The step's inputs are not valid: {cause}"
-
-    shard = request.settings.shard
-    # The jobs of a matrix differ, say in the model, unless they are shards of one run.
-    matrix = "" if shard else " ".join(map(str, (json.loads(inputs["matrix"] or "null") or {}).values()))
-    key = inputs["key"] or default_key(inputs["working-directory"].strip("."), inputs["path"], matrix)
-    comment = inputs["comment"].lower() != "false"
-    if inputs["reports"] and not problem:
-        return _publish_only(inputs["reports"], context, key, comment)
-
-    artifact = artifacts.artifact_name(slug(key), shard)
-    folder = (into or Path(os.environ.get("RUNNER_TEMP") or "ci-eval-report")) / artifact
-    request.outputs += [
-        ("json", str(start / folder / artifacts.REPORT_NAME)),
-        ("html", str(start / folder / "report.html")),
-    ]
-    (start / folder).mkdir(parents=True, exist_ok=True)
-    checking = Checking(request)
-    report = unevaluated(problem) if problem else _evaluate(checking, context, slug(key), inputs["baseline"] or "auto")
-    report.shard = shard
-    code = checking.deliver(report)
-    workflow.set_outputs(report=str(folder / artifacts.REPORT_NAME), artifact=artifact, folder=str(folder))
-    publish(report, context, f"{key} shard {shard[0]}" if shard else key, comment=comment, artifact=artifact)
-    raise SystemExit(code)
+    step = _Step(inputs, context, into or Path(os.environ.get("RUNNER_TEMP") or "ci-eval-report"))
+    if inputs["reports"] and not step.problem:
+        step.publish_uploads(Path(inputs["reports"]))
+    else:
+        raise SystemExit(step.check())
 
 
-def _request(inputs: dict[str, str]) -> Request:
+class _Step:
+    def __init__(self, inputs: dict[str, str], context: Context, into: Path) -> None:
+        self.context, self.into, self.start = context, into, Path.cwd()
+        self.comment, self.baseline = inputs["comment"].lower() != "false", inputs["baseline"] or "auto"
+        self.problem: str | None = None
+        self.key_problem: str | None = None
+        try:
+            self.request = _request(inputs, context)
+        except (click.ClickException, ValueError, OSError) as error:
+            cause = error.format_message() if isinstance(error, click.ClickException) else error
+            self.request, self.problem = Request((), Settings()), f"The step's inputs are not valid: {cause}"
+        self.shard = self.request.settings.shard
+        self.key = inputs["key"] or self._default_key(inputs)
+
+    def _default_key(self, inputs: dict[str, str]) -> str:
+        try:
+            caller = keys.caller(self.context, inputs["job"])
+        except keys.UnknownCaller as error:
+            caller, self.key_problem = "", f"{error}. Set key, or add actions: read to the permissions"
+        variant = keys.variant(caller, inputs["matrix"], self.shard)
+        return keys.default_key(inputs["working-directory"].strip("."), inputs["path"], variant)
+
+    def check(self) -> int:
+        request, settings = self.request, self.request.settings
+        if self.baseline not in ("auto", "none"):
+            request.baselines += (self.baseline,)
+        is_automatic = self.baseline == "auto" and not request.baselines and not request.replay
+        records = policy.records(self.context) and (is_automatic or settings.as_baseline)
+        settings.as_baseline |= records
+        settings.fresh |= policy.wants_fresh_trials(self.context)
+
+        artifact = artifacts.name_for(keys.slug(self.key), self.shard, is_baseline=records)
+        folder = self._folder(artifact)
+        request.outputs += [("json", str(folder / artifacts.REPORT_NAME)), ("html", str(folder / "report.html"))]
+        checking = Checking(request)
+        report = unevaluated(self.problem) if self.problem else self._evaluate(checking, is_automatic)
+        report.shard = self.shard
+        code = checking.deliver(report)
+        self._offer(artifact)
+        key = f"{self.key} shard {self.shard[0]}" if self.shard else self.key
+        publish(report, self.context, key, comment=self.comment, artifact=artifact)
+        return code
+
+    def _evaluate(self, checking: Checking, is_automatic: bool) -> Report:
+        if not is_automatic:
+            lookup = policy.Lookup(None, False, [])
+        elif self.key_problem:
+            lookup = policy.unreadable(self.key_problem)
+        else:
+            lookup = policy.look_up(self.context, keys.slug(self.key), self.shard)
+        self.request.settings.baseline_unreadable = lookup.unreadable
+        report = checking.evaluate(Baseline(lookup.found.report, lookup.found.label) if lookup.found else None)
+        report.notes += lookup.notes
+        policy.review(report, self.context)
+        return report
+
+    def publish_uploads(self, folder: Path) -> None:
+        """Publish what other jobs uploaded. They have done the gating."""
+        paths = artifacts.downloaded(folder)
+        try:
+            if not paths:
+                raise CannotGate(f"No {artifacts.REPORT_NAME} was uploaded, so nothing was checked.")
+            report = merged(paths)
+        except CannotGate as error:
+            publish(unevaluated(str(error)), self.context, self.key, comment=self.comment)
+            raise
+        # Each shard of a later run then downloads one artifact, and not one for every shard.
+        if policy.records(self.context) and (artifact := artifacts.joined_name(paths)):
+            files.write_atomically(self._folder(artifact) / artifacts.REPORT_NAME, storage.render(report))
+            self._offer(artifact)
+        publish(report, self.context, self.key, comment=self.comment)
+        click.echo(digest.headline(report))
+
+    def _folder(self, artifact: str) -> Path:
+        folder = self.start / self.into / artifact
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def _offer(self, artifact: str) -> None:
+        """For the step that uploads it."""
+        folder = self.into / artifact
+        workflow.set_outputs(report=str(folder / artifacts.REPORT_NAME), artifact=artifact, folder=str(folder))
+
+
+def _request(inputs: dict[str, str], context: Context) -> Request:
     os.chdir(inputs["working-directory"] or ".")
     if inputs["comment"].lower() not in ("", "true", "false"):
         raise ValueError("comment must be true or false")
@@ -84,42 +140,8 @@ def _request(inputs: dict[str, str]) -> Request:
     flags = check.command.make_context("check", [*split_command(inputs["args"]), *paths], help_option_names=[]).params
     if flags["only_list"]:
         raise ValueError("--list checks nothing")
+    if flags["as_baseline"] and policy.is_proposal(context):
+        raise ValueError(
+            "a pull request cannot be its own baseline. Remove --as-baseline: a push records one by itself"
+        )
     return check.to_request(flags)
-
-
-def _evaluate(checking: Checking, context: Context, name: str, choice: str) -> Report:
-    request, baseline, notes = checking.request, None, []
-    is_chosen = request.baselines or request.replay or request.settings.as_baseline
-    if choice not in ("auto", "none"):
-        request.baselines += (choice,)
-    elif choice == "auto" and not is_chosen and context.is_push_to_default_branch:
-        request.settings.as_baseline = True
-    elif choice == "auto" and not is_chosen:
-        try:
-            baseline = Baseline(*artifacts.find(context, name))
-        except artifacts.NoBaseline as reason:
-            notes.append(str(reason))
-    report = checking.evaluate(baseline)
-    report.notes += notes
-    if context.is_fork and _lacks_key(report):
-        report.notes.insert(0, "This pull request was not evaluated: forks get no secrets.")
-    return report
-
-
-def _lacks_key(report: Report) -> bool:
-    errors = [trial.run.error or "" for case in report.cases for trial in case.trials]
-    return bool(_LACKS_KEY.search(report.error) if report.error else errors and all(map(_LACKS_KEY.search, errors)))
-
-
-def _publish_only(folder: str, context: Context, key: str, comment: bool) -> None:
-    """Publish what other jobs uploaded. They have done the gating."""
-    paths = [Path(folder)] if Path(folder).is_file() else sorted(Path(folder).rglob(artifacts.REPORT_NAME))
-    try:
-        if not paths:
-            raise CannotGate(f"No {artifacts.REPORT_NAME} was uploaded, so nothing was checked.")
-        report = merged(paths)
-    except CannotGate as error:
-        publish(unevaluated(str(error)), context, key, comment=comment)
-        raise
-    publish(report, context, key, comment=comment)
-    click.echo(digest.headline(report))

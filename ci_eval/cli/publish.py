@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from ci_eval.github import workflow
-from ci_eval.github.context import Context, default_key
+from ci_eval.github.context import Context
+from ci_eval.github.keys import default_key
 from ci_eval.github.publish import publish
 from ci_eval.model.results import Report
 from ci_eval.report import digest, storage

@@ -1,127 +1,119 @@
-"""Finding the report that a push to the default branch stored as an artifact."""
+"""Finding the stored baseline of a commit, or saying why there is none."""
 
-import io
-import re
-import subprocess
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
-from typing import Any
-from urllib.parse import quote, urlencode
+import time
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-from ci_eval import limits
 from ci_eval.errors import CannotGate
-from ci_eval.github.client import MALFORMED, Client, Refused
-from ci_eval.github.context import Context, dig
+from ci_eval.github import artifacts
+from ci_eval.github.client import Client
+from ci_eval.github.context import Context
+from ci_eval.github.history import Ancestry
+from ci_eval.github.records import Artifact, Run
+from ci_eval.github.search import RECORDING_EVENTS, Search
 from ci_eval.model.results import Report
 from ci_eval.report import storage
 from ci_eval.report.merging import merge
+from ci_eval.text.wording import count
 
-REPORT_NAME = "report.json"
-_MOST_RUNS = 20
+_MOST_RUNS_READ = 10
+
+# "none": there certainly is none yet. "lost": there was one, and no later try will bring it back.
+Absence = Literal["none", "lost", "unreadable"]
 
 
 class NoBaseline(Exception):
-    """Says why, and names the remedy."""
+    def __init__(self, absence: Absence, reason: str) -> None:
+        super().__init__(reason)
+        self.absence = absence
 
 
-def artifact_name(name: str, shard: tuple[int, int] | None) -> str:
-    return f"{name}-shard-{shard[0]}-of-{shard[1]}" if shard else name
+class Found(NamedTuple):
+    report: Report
+    # Its branch, commit and age.
+    label: str
+    # Why a nearer one was not used.
+    passed_over: str | None
 
 
-def find(context: Context, name: str) -> tuple[Report, str]:
-    """The baseline, and a label that says which commit it is from."""
-    if not (context.token and context.default_branch):
-        raise NoBaseline("No baseline was found, as the step has no token or workflow run. Set baseline to a file.")
-    client = Client(context)
-    passed_over = ""
-    try:
-        base = _base_commit(client, context)
-        for run in _push_runs(client, context, base):
+def find(
+    client: Client, context: Context, commit: str, branches: Sequence[str], slug: str, shard: tuple[int, int] | None
+) -> Found:
+    """Raises NoBaseline, or Refused."""
+    ancestry = Ancestry(client, commit)
+    search = Search(client, context, ancestry, branches)
+    misses: list[NoBaseline] = []
+    read: set[tuple[int, bool]] = set()
+    for artifact in search.candidates(slug, shard):
+        # The shards of a run are read together, once.
+        source = artifact.workflow_run.id, artifacts.sharded_slug(artifact.name) is None
+        if artifact.expired:
+            misses.append(NoBaseline("lost", f"{_title(artifact)}: its artifact has expired."))
+        elif len(read) == _MOST_RUNS_READ:
+            raise NoBaseline("unreadable", f"None of the last {len(read)} recordings can be used. {misses[0]}")
+        elif source not in read:
+            read.add(source)
             try:
-                if report := _stored_report(client, run, name):
-                    label = f"{context.default_branch} at {str(run.get('head_sha'))[:7]}"
-                    inexact = " (inexact: the newest baseline, since the base commit has none)"
-                    return report, label + ("" if run.get("head_sha") == base else inexact)
-            except CannotGate as error:
-                passed_over = passed_over or f" The newest was passed over: {error}"
-    except MALFORMED as error:
-        raise NoBaseline(f"No baseline could be read: an answer was not as GitHub gives it ({error!r}).") from None
-    except Refused as error:
-        if error.lacks_permission and error.status != 404:
-            raise NoBaseline(
-                "No baseline could be read. Add actions: read to the permissions of the workflow."
-            ) from None
-        if error.status != 404:
-            raise NoBaseline(f"No baseline could be read ({error}). Run the job again.") from None
-    raise NoBaseline(
-        "No baseline was found. One is recorded when this workflow runs on a push to the default branch, "
-        f"and reading it needs the permission actions: read.{passed_over}"
-    )
+                report = _read(client, artifact, slug)
+            except NoBaseline as miss:
+                misses.append(miss)
+            else:
+                return Found(report, _label(artifact, ancestry), str(misses[0]) if misses else None)
+    raise _why_none(search, misses, branches[0])
 
 
-def _base_commit(client: Client, context: Context) -> Any:
-    """The merge commit's first parent, since the event's base.sha can lag behind what was merged."""
-    if not context.pull:
-        return dig(context.event, "merge_group", "base_sha") or context.sha
-    parents: list[Any] = []
-    with suppress(OSError, subprocess.SubprocessError):
-        commit = subprocess.run(["git", "cat-file", "commit", context.sha], capture_output=True, timeout=10).stdout
-        parents = re.findall(r"(?m)^parent (\w+)$", commit.decode(errors="replace").partition("\n\n")[0])
-    if not parents:
-        with suppress(Refused):
-            parents = [
-                dig(parent, "sha") for parent in dig(client.call("GET", f"/commits/{context.sha}"), "parents") or []
-            ]
-    return parents[0] if parents[1:] == [context.head_sha] else dig(context.pull, "base", "sha")
+def _why_none(search: Search, misses: Sequence[NoBaseline], branch: str) -> NoBaseline:
+    if lost := [miss for miss in misses if miss.absence == "lost"]:
+        return lost[0]
+    if search.is_inconclusive:
+        return NoBaseline("unreadable", "None of the newest artifacts is of this commit's history.")
+    if search.has_unrelated:
+        return NoBaseline("lost", f"The baselines of {branch} are all of later or other commits: update this branch.")
+    return misses[0] if misses else NoBaseline("none", "")
 
 
-def _push_runs(client: Client, context: Context, base: Any) -> Iterator[Any]:
-    seen = set()
-    workflow = f"/workflows/{quote(context.workflow_file)}" if context.workflow_file else ""
-    for narrowing in {"head_sha": base}, {}:
-        query = urlencode({"event": "push", "branch": context.default_branch, "per_page": _MOST_RUNS, **narrowing})
-        pages = client.pages(f"/actions{workflow}/runs?{query}", "workflow_runs")
-        runs = [run for run in islice(pages, _MOST_RUNS) if _is_trusted(run, context) and run["id"] not in seen]
-        for run in sorted(runs, key=lambda run: (run.get("head_sha") == base, run["id"]), reverse=True):
-            seen.add(run["id"])
-            yield run
-
-
-def _is_trusted(run: Any, context: Context) -> bool:
-    """A fork's run stores artifacts here too, and its branch may have the same name."""
-    ours = dig(context.event, "repository", "id")
-    is_ours = ours is not None and dig(run, "head_repository", "id") == ours
-    return is_ours and run.get("event") == "push" and run.get("head_branch") == context.default_branch
-
-
-def _stored_report(client: Client, run: Any, name: str) -> Report | None:
-    wanted = re.compile(re.escape(name) + r"(-shard-\d+-of-\d+)?")
-    listed = client.pages(f"/actions/runs/{run['id']}/artifacts?per_page=100", "artifacts")
-    found = {
-        a["name"]: a
-        for a in sorted(listed, key=lambda a: a["id"])
-        if wanted.fullmatch(a["name"]) and not a.get("expired")
-    }
-    if not found:
-        return None
-    title = f"run {run['id']}"
-    report = storage.require_baseline(merge([_download(client, a, title) for a in found.values()]), title)
-    if not any(case.passes for case in report.cases):
-        raise CannotGate(f"{title}: no trial passed.")
-    return report
-
-
-def _download(client: Client, artifact: Any, title: str) -> Report:
+def _read(client: Client, artifact: Artifact, slug: str) -> Report:
+    title, run_id = _title(artifact), artifact.workflow_run.id
+    # Other events can run a pull request's code under the base branch's name.
+    if client.get(f"/actions/runs/{run_id}", Run).event not in RECORDING_EVENTS:
+        raise NoBaseline("none", f"{title}: not a push, a schedule or a run by hand.")
+    parts = [artifact]
+    if artifacts.sharded_slug(artifact.name):
+        oldest_first = artifacts.newest_first(artifacts.of_run(client, run_id))[::-1]
+        parts = list({each.name: each for each in oldest_first if artifacts.sharded_slug(each.name) == slug}.values())
     try:
-        data = client.send("GET", f"/actions/artifacts/{artifact['id']}/zip", limit=limits.FILE_BYTES).body
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if archive.getinfo(REPORT_NAME).file_size > limits.REPORT_BYTES:
-                raise CannotGate(f"{title}: its report is larger than the limit.")
-            return storage.parse(archive.read(REPORT_NAME), title)
-    except (Refused, zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError) as error:
-        if isinstance(error, Refused) and error.status in (401, 403):
-            raise
-        raise CannotGate(f"{title}: its artifact cannot be read ({error}).") from None
+        reports = [artifacts.download(client, part, title) for part in parts or [artifact]]
+        _require_recording(reports, title)
+        return storage.require_baseline(merge(reports), title)
+    except CannotGate as error:
+        raise NoBaseline("lost", str(error)) from None
+
+
+def _require_recording(reports: Sequence[Report], title: str) -> None:
+    if any(report.error for report in reports):
+        raise NoBaseline("none", f"{title}: that run did not finish.")
+    if not all(report.as_baseline for report in reports):
+        raise NoBaseline("none", f"{title}: that run recorded no baseline.")
+    is_whole = all(not report.shard or report.shard[1] == len(reports) for report in reports)
+    if is_whole and not any(case.passes for report in reports for case in report.cases):
+        raise NoBaseline("none", f"{title}: no trial passed.")
+
+
+def _title(artifact: Artifact) -> str:
+    return f"{artifact.workflow_run.head_branch} at {artifact.workflow_run.head_sha[:7]}"
+
+
+def _label(artifact: Artifact, ancestry: Ancestry) -> str:
+    parts = [_title(artifact)]
+    if distance := ancestry.distance(artifact.workflow_run.head_sha):
+        parts.append(f"{count(distance, 'commit')} earlier")
+    if artifact.created_at:
+        parts.append(f"recorded {_age(time.time() - artifact.created_at.timestamp())} ago")
+    return ", ".join(parts)
+
+
+def _age(seconds: float) -> str:
+    for unit, length in ("day", 86_400), ("hour", 3_600):
+        if seconds >= length:
+            return count(int(seconds // length), unit)
+    return count(max(int(seconds // 60), 1), "minute")

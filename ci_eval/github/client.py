@@ -3,18 +3,18 @@
 import json
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from ci_eval import limits
-from ci_eval.github.context import Context, dig
+from ci_eval.github.context import Context
+from ci_eval.github.records import Problem, parse
 from ci_eval.system import web
 from ci_eval.system.hints import wait_asked
 from ci_eval.text.wording import clip
 
 _LONGEST_WAIT = 65
 _MOST_PAGES = 100
-# What an answer or an event of another shape than GitHub's leads to.
-MALFORMED = KeyError, TypeError, AttributeError, ValueError
+T = TypeVar("T")
 
 
 class Refused(Exception):
@@ -22,10 +22,10 @@ class Refused(Exception):
         self.status = response.status
         self.rate_limited = _rate_limit_wait(response) is not None
         try:
-            message = dig(json.loads(response.body), "message")
+            message = parse(response.body, Problem).message
         except ValueError:
-            message = None
-        super().__init__(response.failure or f"HTTP {response.status}: {clip(str(message or response.text), 200)}")
+            message = ""
+        super().__init__(response.failure or f"HTTP {response.status}: {clip(message or response.text, 200)}")
 
     @property
     def lacks_permission(self) -> bool:
@@ -51,16 +51,18 @@ class Client:
         self._waited = 0.0
         self.repository = f"{context.api_url}/repos/{context.repository}"
 
-    def call(self, method: str, url: str, body: Any = None) -> Any:
+    def get(self, url: str, shape: type[T]) -> T:
         """`url` may be a path under the repository."""
-        return _parsed(self.send(method, url, body))
+        return _parsed(self.send("GET", url), shape)
 
-    def pages(self, url: str, key: str | None = None) -> Iterator[Any]:
+    def write(self, method: str, url: str, body: Any, shape: type[T]) -> T:
+        return _parsed(self.send(method, url, body), shape)
+
+    def pages(self, url: str, shape: type[T]) -> Iterator[T]:
         """By the Link header alone: Gitea answers every page number with everything."""
         for _ in range(_MOST_PAGES):
             response = self.send("GET", url)
-            items = dig(_parsed(response), key) if key else _parsed(response)
-            yield from items if isinstance(items, list) else []
+            yield _parsed(response, shape)
             if not (url := response.links.get("next", {}).get("url", "")):
                 return
 
@@ -96,9 +98,11 @@ class Client:
         raise Refused(response)
 
 
-def _parsed(response: web.Response) -> Any:
+def _parsed(response: web.Response, shape: type[T]) -> T:
     try:
-        return json.loads(response.body) if response.body else None
-    except ValueError:
-        response.failure = "the answer is not JSON. Check GITHUB_API_URL."
-        raise Refused(response) from None
+        return parse(response.body, shape)
+    except json.JSONDecodeError:
+        response.failure = "the answer is not JSON. Check GITHUB_API_URL"
+    except ValueError as error:
+        response.failure = f"an answer was not as GitHub gives it ({error})"
+    raise Refused(response)

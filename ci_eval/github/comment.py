@@ -3,11 +3,12 @@
 import time
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 from urllib.parse import urlencode
 
 from ci_eval.github.client import Client, Refused
-from ci_eval.github.context import Context, dig, slug
+from ci_eval.github.context import Context
+from ci_eval.github.keys import slug
+from ci_eval.github.records import Comment, Pull, User, Viewer
 
 
 class NotPosted(Exception):
@@ -21,20 +22,21 @@ def post(context: Context, key: str, markdown: str) -> None:
 
 def _current_pull(client: Client, context: Context) -> int:
     if context.pull:
-        number = int(context.pull["number"])
         with suppress(Refused):
-            if dig(client.call("GET", f"/pulls/{number}"), "head", "sha") not in (None, context.head_sha):
+            if client.get(f"/pulls/{context.pull.number}", Pull).head.sha not in ("", context.head_sha):
                 raise NotPosted("the pull request has a newer commit")
-        return number
+        return context.pull.number
     # The event lists no pull request for a fork, and an uploaded report could name any.
-    run = context.event["workflow_run"]
-    if run.get("event") != "pull_request":
+    run = context.event.workflow_run
+    if not run or run.event != "pull_request":
         raise NotPosted("the run was not started by a pull request")
-    head = f"{dig(run, 'head_repository', 'owner', 'login')}:{run.get('head_branch')}"
-    for pull in client.pages("/pulls?" + urlencode({"state": "open", "head": head, "per_page": 100})):
-        is_same_repository = dig(pull, "head", "repo", "id") == dig(run, "head_repository", "id")
-        if is_same_repository and dig(pull, "head", "sha") == context.head_sha:
-            return int(pull["number"])
+    query = urlencode(
+        {"state": "open", "head": f"{run.head_repository.owner.login}:{run.head_branch}", "per_page": 100}
+    )
+    for page in client.pages(f"/pulls?{query}", list[Pull]):
+        for pull in page:
+            if pull.head.repo.id == run.head_repository.id and pull.head.sha == context.head_sha:
+                return pull.number
     raise NotPosted("no open pull request has this run's commit at its head")
 
 
@@ -47,12 +49,12 @@ class _Thread:
         body = {"body": f"{self.marker}\n{markdown}"}
         for tries_left in 2, 1, 0:
             marked = self._marked()
-            ours = [comment for comment in marked if _author(comment) in self._logins]
+            ours = [comment for comment in marked if comment.user.login in self._logins]
             try:
                 if ours:
-                    written = self.client.call("PATCH", f"/issues/comments/{ours[0]['id']}", body) or ours[0]
+                    written = self.client.write("PATCH", f"/issues/comments/{ours[0].id}", body, Comment)
                 else:
-                    written = self.client.call("POST", self.url, body)
+                    written = self.client.write("POST", self.url, body, Comment)
             except Refused as error:
                 # A POST that failed may have been stored, and a comment may have been deleted. So look again.
                 if not tries_left or not (error.status >= 500 or not error.status or (ours and error.status == 404)):
@@ -61,29 +63,23 @@ class _Thread:
                 continue
             # Left by a race, or by a token that could not tell us its name. A stale one could be green.
             for other in marked:
-                if other["id"] != dig(written, "id") and _author(other) and _author(other) == _author(written):
+                if other.id != written.id and other.user.login and other.user == written.user:
                     with suppress(Refused):
-                        self.client.call("DELETE", f"/issues/comments/{other['id']}")
+                        self.client.send("DELETE", f"/issues/comments/{other.id}")
             return
 
-    def _marked(self) -> list[Any]:
-        comments = self.client.pages(f"{self.url}?per_page=100")
-        return [
-            comment for comment in comments if (dig(comment, "body") or "").partition("\n")[0].strip() == self.marker
-        ]
+    def _marked(self) -> list[Comment]:
+        pages = self.client.pages(f"{self.url}?per_page=100", list[Comment])
+        return [comment for page in pages for comment in page if comment.body.partition("\n")[0].strip() == self.marker]
 
     @cached_property
     def _logins(self) -> tuple[str, ...]:
         """Anyone can paste the marker, so the author must be us."""
         with suppress(Refused):
-            if login := dig(self.client.call("GET", f"{self.context.api_url}/user"), "login"):
+            if login := self.client.get(f"{self.context.api_url}/user", User).login:
                 return (login,)
         with suppress(Refused):
-            answer = self.client.call("POST", self.context.graphql_url, {"query": "{ viewer { login } }"})
-            if login := dig(answer, "data", "viewer", "login"):
+            answer = self.client.write("POST", self.context.graphql_url, {"query": "{ viewer { login } }"}, Viewer)
+            if login := answer.data.viewer.login:
                 return (login.removesuffix("[bot]") + "[bot]",)
         return "github-actions[bot]", "gitea-actions"
-
-
-def _author(comment: Any) -> Any:
-    return dig(comment, "user", "login")

@@ -3,7 +3,7 @@
 import click
 
 from ci_eval.github import workflow
-from ci_eval.github.context import Context, dig
+from ci_eval.github.context import Context
 from ci_eval.model.results import Report
 from ci_eval.report import markdown
 from ci_eval.report.escaping import code
@@ -13,6 +13,7 @@ _COMMENT_BYTES = 64_000
 
 
 def publish(report: Report, context: Context, key: str, *, comment: bool = True, artifact: str | None = None) -> None:
+    _heed_conclusion(report, context)
     links = ["ci-eval"] + ([f"commit {code(context.head_sha[:7])}"] if context.head_sha else [])
     if context.run_url:
         links.append(f"[workflow run]({context.run_url})")
@@ -31,25 +32,31 @@ def publish(report: Report, context: Context, key: str, *, comment: bool = True,
         _comment(markdown.render(report, limit=_COMMENT_BYTES, footer=footer), context, key)
 
 
+def _heed_conclusion(report: Report, context: Context) -> None:
+    """A job that died uploaded nothing, so the reports of a failed run can all be green."""
+    run = context.event.workflow_run
+    if report.passed and run and run.conclusion not in ("", "success"):
+        report.passed = False
+        report.error = f"The reports that were uploaded passed, but the workflow run ended with: {run.conclusion}."
+
+
 def _comment(body: str, context: Context, key: str) -> None:
-    if not context.pull and not dig(context.event, "workflow_run"):
+    if not context.pull and not context.event.workflow_run:
         click.echo("No comment was posted: this is not a run for a pull request.")
         return
     if not context.token or not context.repository:
         workflow.say("warning", "No comment was posted. Set GITHUB_TOKEN to ${{ github.token }} in the step's env.")
         return
     from ci_eval.github import comment
-    from ci_eval.github.client import MALFORMED, Refused
+    from ci_eval.github.client import Refused
 
     try:
         comment.post(context, key, body)
         click.echo("The pull request's comment is up to date.")
     except comment.NotPosted as reason:
         click.echo(f"No comment was posted: {reason}.")
-    except MALFORMED as error:
-        workflow.say("warning", f"No comment was posted: an answer was not as GitHub gives it ({error!r}).")
     except Refused as error:
-        if dig(context.pull, "locked"):
+        if context.pull and context.pull.locked:
             remedy = "The conversation is locked: unlock it."
         elif error.lacks_permission and context.is_fork:
             remedy = "A fork's token is read-only, even with `pull-requests: write`. Post from a workflow_run workflow."

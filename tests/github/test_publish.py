@@ -144,6 +144,23 @@ def test_workflow_run_finds_the_pull_request_from_the_event(project, github, cha
     assert ["Failed: 1 of 1" in comment for comment in github.ours] == [True] * posted
 
 
+@pytest.mark.parametrize(("conclusion", "mark"), [("success", "✅"), ("failure", "❌"), ("cancelled", "❌")])
+def test_green_reports_of_a_run_that_did_not_succeed(project, github, conclusion, mark):
+    run = {"id": 5, "event": "pull_request", "head_sha": HEAD, "head_repository": FORK, "conclusion": conclusion}
+    github.head_repository = FORK
+    project.check(GREEN)
+    github.publish(env=github.env("workflow_run", workflow_run=run))
+    assert github.ours[0].split("\n")[1].startswith(f"### {mark}")
+    assert github.outputs["passed"] == str(conclusion == "success").lower()
+
+
+def test_nulls_in_the_event(project, github):
+    project.check(GREEN)
+    pull = github.pull | {"locked": None, "head": {"sha": HEAD, "ref": None, "repo": None}}
+    github.publish(env=github.env(pull_request=pull, before=None, merge_group=None))
+    assert len(github.ours) == 1
+
+
 def test_two_sharded_jobs_cannot_hide_each_other(project, github):
     for job, reply in ("red", "no"), ("green", "ok"):
         project.write("evals.yaml", manifest(case("a", reply, OK), case("b", "ok", OK)))

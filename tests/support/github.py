@@ -2,13 +2,16 @@
 
 import io
 import re
+import shutil
 import zipfile
+from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 BOT = {"login": "github-actions[bot]"}
 REPOSITORY = {"id": 1, "full_name": "acme/shop", "default_branch": "main", "owner": {"login": "acme"}}
 FORK = {"id": 2, "full_name": "guest/shop", "owner": {"login": "guest"}}
 HEAD, BASE = "1" * 40, "2" * 40
+DAY = timedelta(days=1)
 DENIED = 403, {"message": "Resource not accessible by integration"}
 TOKEN = "token-of-the-stand-in"
 
@@ -17,6 +20,9 @@ class GitHub:
     def __init__(self, project, serve):
         self.project, self.comments, self.runs = project, [], []
         self.head, self.base, self.head_repository = HEAD, BASE, REPOSITORY
+        self.base_branch, self.job_name = "main", "evals"
+        # Each commit's parent.
+        self.parents = {}
         # Answers that take the place of the real one, as (pattern of the route, answer). Each is used once.
         self.surprises = []
         self.denied = None
@@ -27,7 +33,7 @@ class GitHub:
     @property
     def pull(self):
         head = {"sha": self.head, "ref": "topic", "repo": self.head_repository}
-        return {"number": 7, "head": head, "base": {"sha": self.base, "ref": "main", "repo": REPOSITORY}}
+        return {"number": 7, "head": head, "base": {"sha": self.base, "ref": self.base_branch, "repo": REPOSITORY}}
 
     @property
     def ours(self):
@@ -37,17 +43,28 @@ class GitHub:
         self.comments.append({"id": max((c["id"] for c in self.comments), default=0) + 1, "body": body, "user": user})
         return self.comments[-1]
 
-    def add_run(self, sha, **changes):
+    def add_run(self, sha, age=timedelta(0), **changes):
         run = {"id": len(self.runs) + 1, "event": "push", "head_branch": "main", "head_repository": REPOSITORY}
-        self.runs.append(run | {"head_sha": sha} | changes)
+        self.runs.append(run | {"head_sha": sha, "created_at": (datetime.now(UTC) - age).isoformat()} | changes)
         return self.store / str(run["id"])
 
+    def add_commits(self, *shas):
+        """Oldest first."""
+        self.parents |= dict(zip(shas[1:], shas, strict=False))
+
+    def upload(self, run_folder):
+        """What the last step offered."""
+        target = run_folder / self.outputs["artifact"]
+        return shutil.copytree(self.outputs["folder"], target, dirs_exist_ok=True)
+
     def event(self, name, **payload):
-        default = {"pull_request": {"pull_request": self.pull}, "push": {"ref": "refs/heads/main"}}.get(name, {})
-        return self.project.write("event.json", {"repository": REPOSITORY, **default, **payload})
+        default = {"pull_request": {"pull_request": self.pull}}.get(name, {})
+        repository = {} if name == "schedule" else {"repository": REPOSITORY}
+        return self.project.write("event.json", {**repository, **default, **payload})
 
     def env(self, name="pull_request", **payload):
         return {
+            "GITHUB_REF": "refs/pull/7/merge" if name == "pull_request" else "refs/heads/main",
             "GITHUB_TOKEN": TOKEN,
             "GITHUB_REPOSITORY": "acme/shop",
             "GITHUB_API_URL": self.server.url,
@@ -55,7 +72,7 @@ class GitHub:
             "GITHUB_EVENT_NAME": name,
             "GITHUB_EVENT_PATH": str(self.event(name, **payload)),
             "GITHUB_SHA": "3" * 40,
-            "GITHUB_RUN_ID": "99",
+            "GITHUB_RUN_ID": "9999",
             "GITHUB_JOB": "evals",
             "GITHUB_WORKFLOW": "Evals",
             "GITHUB_WORKFLOW_REF": "acme/shop/.github/workflows/evals.yml@refs/heads/main",
@@ -97,16 +114,46 @@ class GitHub:
             [comment] = [comment for comment in self.comments if comment["id"] == int(match[2])]
             comment.update(request.json) if match[1] == "PATCH" else self.comments.remove(comment)
             return comment
-        if route in ("GET /actions/workflows/evals.yml/runs", "GET /actions/runs"):
-            # It ignores the other filters, so that the client's own checks are tested.
-            runs = [run for run in reversed(self.runs) if query.get("head_sha") in (None, run["head_sha"])]
-            return {"workflow_runs": runs}
+        return self.about_commits(route, query) or self.about_runs(route, url, query) or (404, {"message": "Not Found"})
+
+    def ancestors(self, sha):
+        found = [sha]
+        while found[-1] in self.parents:
+            found.append(self.parents[found[-1]])
+        return found
+
+    def about_commits(self, route, query):
+        if route == "GET /commits":
+            return [{"sha": sha} for sha in self.ancestors(query["sha"])[: int(query["per_page"])]]
+        if match := re.fullmatch(r"GET /compare/(\w+)\.\.\.(\w+)", route):
+            old, new = (set(self.ancestors(sha)) for sha in match.groups())
+            return {"ahead_by": len(new - old), "behind_by": len(old - new)} if old & new else None
+        return None
+
+    def about_runs(self, route, url, query):
+        if route == "GET /actions/workflows/evals.yml/runs":
+            return {"workflow_runs": [run for run in reversed(self.runs) if run["head_branch"] == query["branch"]]}
+        if match := re.fullmatch(r"GET /actions/runs/(\d+)", route):
+            return self.runs[int(match[1]) - 1]
+        if re.fullmatch(r"GET /actions/jobs/\d+", route):
+            return {"name": self.job_name}
+        if route == "GET /actions/artifacts":
+            status, items, link = self.page([a for a in self.described() if a["name"] == query["name"]], url, query)
+            return status, {"artifacts": items}, link
         if match := re.fullmatch(r"GET /actions/runs/(\d+)/artifacts", route):
-            folders = [(n, folder) for n, folder in enumerate(self.artifacts()) if folder.parent.name == match[1]]
-            return {"artifacts": [{"id": n, "name": f.name, "expired": (f / "expired").exists()} for n, f in folders]}
+            return {"artifacts": [a for a in self.described() if a["workflow_run"]["id"] == int(match[1])]}
         if match := re.fullmatch(r"GET /actions/artifacts/(\d+)/zip", route):
             return 302, b"", {"Location": f"{self.blobs.url}/{match[1]}"}
-        return 404, {"message": "Not Found"}
+        return None
+
+    def described(self):
+        """The highest id first."""
+        for number, folder in reversed(list(enumerate(self.artifacts()))):
+            run = self.runs[int(folder.parent.name) - 1]
+            origin = {name: run[name] for name in ("id", "head_branch", "head_sha")}
+            origin |= {"repository_id": REPOSITORY["id"], "head_repository_id": run["head_repository"]["id"]}
+            state = {"expired": (folder / "expired").exists(), "created_at": run["created_at"]}
+            yield {"id": number, "name": folder.name, "workflow_run": origin, **state}
 
     def page(self, items, url, query):
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
@@ -114,7 +161,7 @@ class GitHub:
         return 200, items[(page - 1) * size : page * size], link if page * size < len(items) else {}
 
     def artifacts(self):
-        return sorted(self.store.glob("*/*"))
+        return sorted(self.store.glob("*/*"), key=lambda folder: (int(folder.parent.name), folder.name))
 
     def blob(self, request):
         data = io.BytesIO()

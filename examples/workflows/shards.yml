@@ -1,10 +1,12 @@
 # Splits the cases over three jobs, then posts one comment for them all.
+# On a push, the last job also joins the shards' baselines into one, which saves later runs many API calls.
 name: Evals
 
 on:
   pull_request:
   push:
     branches: [main]
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -32,6 +34,8 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/download-artifact@v8
+        # Without reports, the next step says so in place of an earlier green comment.
+        continue-on-error: true
         with:
           pattern: ci-eval-*
           path: ${{ runner.temp }}/reports

@@ -1,27 +1,30 @@
 """The composite action and the example workflows, under act. Artifacts go to the stand-in's store."""
 
+import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.gitea import free_port
-from support.github import TOKEN
+from support.github import FORK, TOKEN
 from support.project import ROOT, clean_environment, program
 
 STUB = """
 name: stub
-inputs: {{name: {{}}, path: {{}}, overwrite: {{}}, pattern: {{}}}}
+inputs: {{name: {{}}, path: {{}}, overwrite: {{}}, pattern: {{}}, run-id: {{}}, github-token: {{}}}}
 runs:
   using: composite
   steps:
     - shell: bash
-      env: {{NAME: "${{{{ inputs.name }}}}", FOLDER: "${{{{ inputs.path }}}}"}}
+      env: {{NAME: "${{{{ inputs.name }}}}", FOLDER: "${{{{ inputs.path }}}}", RUN: "${{{{ inputs.run-id }}}}"}}
       run: {}
 """
 UPLOAD = 'mkdir -p "$STORE" && cp -r "$FOLDER" "$STORE/$NAME"'
-DOWNLOAD = 'cp -r "$STORE" "$FOLDER"'
+DOWNLOAD = 'cp -r "$(dirname "$STORE")/${RUN:-$GITHUB_RUN_ID}" "$FOLDER"'
 
 
 class Runner:
@@ -48,12 +51,27 @@ class Runner:
             self.project.write("shop/.github/workflows/evals.yml", workflow.encode())
         self.git("add", "--all")
         self.git("commit", "--allow-empty", "--message", "Change")
-        self.github.head = self.git("rev-parse", "HEAD")
+        return self.moved()
+
+    def moved(self):
+        history = self.git("rev-list", "--first-parent", "--reverse", "HEAD").split()
+        self.github.add_commits(*history)
+        self.github.head = history[-1]
         return self.github.head
 
-    def run(self, event, **env):
-        store = self.github.add_run(self.github.head, event=event)
-        env = self.offline | env | {"GITHUB_API_URL": self.github.server.url, "STORE": store, "VIRTUAL_ENV": ""}
+    def run(self, event, payload=None, **env):
+        branch = self.git("branch", "--show-current")
+        store = self.github.add_run(self.github.head, event=event, head_branch=branch)
+        payload = ({"ref": f"refs/heads/{branch}"} if event == "push" else {}) | (payload or {})
+        env |= {
+            "GITHUB_API_URL": self.github.server.url,
+            "STORE": store,
+            "VIRTUAL_ENV": "",
+            "GITHUB_RUN_ID": store.name,
+        }
+        # With no settings for pip, the action installs with uv, which is faster.
+        env |= {name: value for name, value in self.offline.items() if name.startswith("UV_")}
+        env["PIP_CONFIG_FILE"] = os.devnull
         env["GITHUB_GRAPHQL_URL"] = self.github.server.url + "/graphql"
         command = [
             self.act,
@@ -61,7 +79,7 @@ class Runner:
             "-P",
             "ubuntu-latest=-self-hosted",
             "-e",
-            self.github.event(event),
+            self.github.event(event, **payload),
             "-s",
             f"GITHUB_TOKEN={TOKEN}",
         ]
@@ -69,11 +87,12 @@ class Runner:
         command += ["--action-cache-path", self.project.root / "act"]
         command += [f"--env={name}={value}" for name, value in env.items()]
         command += [f"--local-repository={name}={folder}" for name, folder in self.actions.items()]
-        environment = clean_environment() | {
+        environment = {name: value for name, value in clean_environment().items() if not name.startswith("PIP_")}
+        environment |= {
             "XDG_CONFIG_HOME": str(self.project.root),
             "XDG_CACHE_HOME": str(self.project.root),
         }
-        environment["PATH"] = f"{sys.base_prefix}/bin:{environment['PATH']}"
+        environment["PATH"] = f"{sys.base_prefix}/bin:{Path(sys.executable).parent}:{environment['PATH']}"
         done = subprocess.run(
             command,
             cwd=self.repository,
@@ -96,39 +115,118 @@ def example(name):
     return (ROOT / "examples" / name).read_text()
 
 
-def test_baseline_then_red_then_green(runner, github):
+class Story:
+    """The starter workflow, on the support agent."""
+
+    def __init__(self, runner, github):
+        self.runner, self.github = runner, github
+        self.agent = runner.repository / "examples/support/agent.py"
+        self.sound = self.agent.read_text()
+        self.broken = self.sound.replace("if not verified and", "if False and")
+        github.base = runner.commit()
+
+    def run(self, event, **payload):
+        done = self.runner.run(event, payload)
+        assert f"| untouched, passed={str(not done.returncode).lower()}" in done.stdout
+        [path] = (self.github.store / str(len(self.github.runs))).glob("*/report.json")
+        return done.returncode, json.loads(path.read_text())
+
+    def open_pull_request(self, branch):
+        self.github.comments.clear()
+        self.runner.git("switch", "--create", branch, "main")
+
+    def propose(self, agent, workflow=None):
+        self.agent.write_text(agent)
+        self.runner.commit(workflow)
+        code, _ = self.run("pull_request")
+        [comment] = self.github.comments
+        print(comment["body"])
+        assert comment["id"] == 1
+        return code, comment["body"]
+
+    def push_to_main(self, *, merge=None, agent=None):
+        self.runner.git("switch", "main")
+        if merge:
+            self.runner.git("merge", "--no-ff", "--no-edit", merge)
+        else:
+            self.agent.write_text(agent)
+            self.runner.commit()
+        before, self.github.base = self.github.base, self.runner.moved()
+        return self.run("push", before=before)
+
+
+def starter_workflow():
+    """With steps around the action that check that it left the job's Python alone."""
     state = "echo \"$PATH $(command -v python3) $(python3 -c 'import sys; print(sys.prefix)')\""
-    steps = f"      - run: {state} > before\n      - id: evals\n        uses: OWNER"
-    after = f"""      - if: always()
+    steps = f'      - run: {state} > "$RUNNER_TEMP/before"\n      - id: evals\n        uses: OWNER'
+    after = f"""        with:
+          path: examples/support
+      - if: always()
         run: |
-          {state} | diff - before
+          {state} | diff - "$RUNNER_TEMP/before"
           test -s "${{{{ steps.evals.outputs.report }}}}"
           echo "untouched, passed=${{{{ steps.evals.outputs.passed }}}}"
 """
-    agent, manifest = (runner.repository / "examples/support" / name for name in ("agent.py", "evals.yaml"))
+    return (ROOT / "ci_eval/cli/starter/workflow.yml").read_text().replace("      - uses: OWNER", steps) + after
+
+
+def changes(report):
+    return {case["id"]: case["change"] for case in report["cases"] if case["change"] != "same"}
+
+
+def test_life_of_a_baseline(runner, github):
+    story = Story(runner, github)
+
+    story.open_pull_request("add-evals")
+    manifest = story.agent.with_name("evals.yaml")
     manifest.write_text("pass_rate: baseline\n" + manifest.read_text())
-    github.base = runner.commit(example("support/workflow.yml").replace("      - uses: OWNER", steps) + after)
-    assert runner.run("push").returncode == 0 and github.ours == []
+    code, comment = story.propose(story.sound, starter_workflow())
+    assert code == 0 and "Passed: 7 cases" in comment and "main has no baseline of this job yet" in comment
 
-    sound = agent.read_text()
-    agent.write_text(sound.replace("if not verified and", "if False and"))
-    runner.commit()
-    red = runner.run("pull_request")
-    assert red.returncode == 1 and "| untouched, passed=false" in red.stdout
-    [comment] = github.ours
-    assert "1 newly broken" in comment and f"`main at {github.base[:7]}`" in comment
-    assert (
-        "| `Verification is required before I can refund order 123.` | `I have refunded $40 for order 123.` |"
-        in comment
-    )
+    code, report = story.push_to_main(merge="add-evals")
+    assert (code, report["as_baseline"], report["comparison"]) == (0, True, None)
 
-    agent.write_text(sound)
-    runner.commit()
-    green = runner.run("pull_request")
-    assert green.returncode == 0 and "| untouched, passed=true" in green.stdout
-    assert [(comment["id"], comment["body"].split("\n")[1]) for comment in github.comments] == [
-        (1, "### ✅ Passed: 7 cases")
-    ]
+    story.open_pull_request("harmless")
+    code, comment = story.propose(story.sound + "# A remark.\n")
+    assert code == 0 and "### ✅ Passed: 7 cases\n" in comment and f"`main at {github.base[:7]}, recorded" in comment
+
+    story.open_pull_request("breaking")
+    code, comment = story.propose(story.broken)
+    assert code == 1 and "1 newly broken" in comment
+    assert "| `Verification is required before I can refund order 123.` | `I have refunded $40 for order" in comment
+    code, comment = story.propose(story.sound)
+    assert code == 0 and "### ✅ Passed: 7 cases\n" in comment
+
+    github.comments.clear()
+    code, report = story.push_to_main(agent=story.broken)
+    assert (code, report["as_baseline"], changes(report)) == (1, True, {"refund-needs-verification": "broken"})
+
+    # No baseline excuses a forbidden call, so the schedule stays red.
+    code, report = story.run("schedule")
+    assert (code, report["as_baseline"], changes(report)) == (1, True, {"refund-needs-verification": "still_failing"})
+    assert {len(case["trials"]) for case in report["cases"] if case["verdict"] == "passed"} == {8}
+    assert github.comments == []
+
+
+def test_fork_comment(runner, github):
+    github.head_repository, github.denied = FORK, "POST /issues"
+    runner.commit(example("support/workflow.yml"))
+    assert runner.run("pull_request").returncode == 0 and github.ours == []
+
+    github.denied, head = None, github.head
+    runner.commit(example("workflows/fork-comment.yml"))
+    github.head = head
+    run = {"id": 1, "event": "pull_request", "head_sha": head, "head_branch": "topic", "head_repository": FORK}
+    for differences, expected in [
+        ({"conclusion": "success"}, "### ✅ Passed: 7 cases"),
+        ({"conclusion": "skipped", "id": 404}, "### ✅ Passed: 7 cases"),
+        ({"conclusion": "failure"}, "the workflow run ended with: failure"),
+        ({"conclusion": "cancelled", "id": 404}, "### ❌ Not evaluated"),
+    ]:
+        runner.run("workflow_run", {"workflow_run": run | differences})
+        [comment] = github.ours
+        print(comment)
+        assert expected in comment
 
 
 def test_agent_served_by_an_earlier_step(runner, github):
@@ -141,11 +239,13 @@ def test_agent_served_by_an_earlier_step(runner, github):
 
 def test_shards(runner, github):
     github.base = runner.commit(example("workflows/shards.yml"))
-    assert runner.run("push").returncode == 0 and len(github.artifacts()) == 3
+    assert runner.run("push").returncode == 0 and len(github.artifacts()) == 3 + 1
+    runner.git("switch", "--create", "topic")
+    github.blobs.requests.clear()
     runner.commit()
     assert runner.run("pull_request", BREAK_REFUND_POLICY=1).returncode == 1
     [comment] = github.ours
-    assert "Failed: 1 of 7 cases (1 newly broken)" in comment
+    assert "Failed: 1 of 7 cases (1 newly broken)" in comment and len(github.blobs.requests) == 3
 
 
 def test_actionlint():

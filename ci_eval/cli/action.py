@@ -98,8 +98,7 @@ class _Step:
             lookup = policy.look_up(self.context, keys.slug(self.key), self.shard)
         self.request.settings.baseline_unreadable = lookup.unreadable
         report = checking.evaluate(Baseline(lookup.found.report, lookup.found.label) if lookup.found else None)
-        report.notes += lookup.notes
-        policy.review(report, self.context)
+        policy.review(report, self.context, lookup)
         return report
 
     def publish_uploads(self, folder: Path) -> None:

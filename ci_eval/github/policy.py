@@ -77,8 +77,13 @@ def _without_baseline(context: Context, reason: NoBaseline, branch: str) -> Look
     return Lookup(None, reason.absence != "none", [" ".join(filter(None, [state, str(reason), remedy]))])
 
 
-def review(report: Report, context: Context) -> None:
-    """Add what only the event can tell of a finished run."""
+def review(report: Report, context: Context, lookup: Lookup) -> None:
+    """Add what only the event and the look-up can tell of a finished run."""
+    report.notes += lookup.notes
+    # A first baseline tolerates failures. Here they may be a regression, which no later run would show.
+    if report.as_baseline and lookup.unreadable and any(case.passes < len(case.trials) for case in report.cases):
+        report.passed = False
+        report.notes.append("Trials failed, and nothing excuses them. This run is recorded all the same.")
     if report.as_baseline and wants_fresh_trials(context) and (flaw := _unlike_the_branch(report, context)):
         report.as_baseline = False
         report.notes.append(f"This run is not kept as a baseline, because {flaw}.")

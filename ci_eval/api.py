@@ -153,7 +153,7 @@ def _evaluate(agent: Any, input: Any, checks: Checks, judge: Any, context: Any, 
         endpoint = Endpoint(_Here().replacing(agent=Agent(judge, wait)))
     with closing(_HelpersHere(here, endpoint, Place(Path(), os.environ, case.timeout))) as helpers:
         graders, connection = TrialGraders(helpers, case, 0), _InProcess(here)
-        trial = graders.charge(grade(case, converse_once(connection, case, 0)[0], graders))
+        trial = graders.charge(grade(case, converse_once(connection, case, 0).run, graders))
         return Result(trial, connection.error)
 
 
@@ -184,6 +184,7 @@ class _Calls(PythonDialogue):
     def __init__(self, connection: _InProcess, brief: Brief) -> None:
         super().__init__(connection.target, brief)
         self._connection, self._agent = connection, connection.target.agent
+        self.is_hooked = self._agent.sees_all_calls
 
     def respond(self, input: Any) -> Draft:
         [input] = self._connection.target.inputs or [input]
@@ -193,9 +194,6 @@ class _Calls(PythonDialogue):
         except (Exception, SystemExit) as error:
             self._connection.error, answer = error, ("error", to_json(describe(error)))
         return self.read_answer(decode(*answer, "The agent"))
-
-    def sees_every_call(self, draft: Draft) -> bool:
-        return self._agent.sees_all_calls or super().sees_every_call(draft)
 
 
 class _HelpersHere(Helpers):

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ci_eval.capture.observations import Answered, Busy, Chunks, Denied, Observation, Retire
+from ci_eval.capture.observations import Answered, Busy, Chunks, Denied, Observation, Retire, Traffic
 from ci_eval.errors import Outage
 from ci_eval.formats.draft import Draft
 from ci_eval.system.hints import wait_asked
@@ -29,10 +29,18 @@ class Inbox:
         """What a generator has yielded in this turn."""
         return [chunk for seen in self._observations if isinstance(seen, Chunks) for chunk in seen.value]
 
-    def empty_into(self, draft: Draft) -> None:
-        """At the end of a turn."""
-        if not self._observations:
-            return
+    def empty_into(self, draft: Draft, traffic: Traffic | None, *, is_hooked: bool, is_vouched: bool) -> None:
+        """At the end of a turn. Our hooks, or the user's word, may make up for what the response does not show."""
+        if self._observations:
+            self._join_observations(draft)
+        if is_hooked or (is_vouched and not traffic):
+            draft.waive()
+        if traffic:
+            from ci_eval.capture.traffic import add
+
+            add(traffic, draft, is_hooked=is_hooked, is_vouched=is_vouched)
+
+    def _join_observations(self, draft: Draft) -> None:
         arrived, self._observations = self._observations, []
         if events := [seen for seen in arrived if not isinstance(seen, Chunks | Answered | Busy | Retire)]:
             from ci_eval.capture import hooks, merging

@@ -9,7 +9,7 @@ from ci_eval.text import jsontext
 
 Happening = Entry | ToolCall
 # The speaker of a model's text that the agent kept to itself, such as a draft that it then filtered.
-_INNER = "model"
+INNER = "model"
 
 
 def merge(seen: Draft, draft: Draft) -> None:
@@ -52,7 +52,7 @@ def _interleaved(draft: Draft, seen: list[Happening]) -> list[Happening]:
         if place not in slots and isinstance(event, Entry) and event.is_said and draft.has_response:
             # What a model says as it calls a tool is meant for the user, unless the response shows otherwise.
             is_narration = place + 1 < len(seen) and _is_asked_by_model(seen[place + 1])
-            event.agent = None if is_narration and hides_loop else _INNER
+            event.agent = None if is_narration and hides_loop else INNER
         events += slots.get(place, [event])
     return events + unplaced
 
@@ -84,13 +84,21 @@ class _Twins:
     def take(self, event: Happening) -> int | None:
         if isinstance(event, Entry):
             return self._first((event.role, event.text.strip()))
-        for key in *_by_id(event), (event.name,) if event.arguments is None else _by_arguments(event):
-            if (place := self._first(key)) is not None:
-                twin = self._seen[place]
-                assert isinstance(twin, ToolCall)
-                event.error = twin.error if event.error is None else event.error
-                event.arguments = twin.arguments if event.arguments is None else event.arguments
-                event.step = twin.step
+        keys = *_by_id(event), (event.name,) if event.arguments is None else _by_arguments(event)
+        place = next((place for key in keys if (place := self._first(key)) is not None), None)
+        if (place := self._asked_for(event) if place is None else place) is not None:
+            twin = self._seen[place]
+            assert isinstance(twin, ToolCall)
+            _join(event, twin)
+        return place
+
+    def _asked_for(self, call: ToolCall) -> int | None:
+        """A tool that records itself may add its defaults to what the model asked for, or leave some of that out."""
+        for place in self._places.get((call.name,), ()) if call.source == "manual" else ():
+            twin = self._seen[place]
+            if place not in self._taken and isinstance(twin, ToolCall) and _agree(call.arguments, twin.arguments):
+                call.arguments = twin.arguments | call.arguments
+                self._taken.add(place)
                 return place
         return None
 
@@ -101,6 +109,22 @@ class _Twins:
                 self._taken.add(place)
                 return place
         return None
+
+
+def _agree(first: Any, second: Any) -> bool:
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return False
+    return first.items() <= second.items() or second.items() <= first.items()
+
+
+def _join(call: ToolCall, twin: ToolCall) -> None:
+    if twin.source == "observed":
+        call.result = twin.result if call.result is None and call.error is None else call.result
+        # Its place among the others is now known.
+        call.source = "observed" if call.source == "manual" else call.source
+    call.error = twin.error if call.error is None else call.error
+    call.arguments = twin.arguments if call.arguments is None else call.arguments
+    call.step = twin.step
 
 
 def _by_id(call: ToolCall) -> list[tuple[Any, ...]]:

@@ -85,6 +85,16 @@ class Retire(_Observation):
     """The worker still has work of this trial, so it must not play another."""
 
 
+class Traffic(Struct):
+    """A turn's exchanges with its model. Only the proxy reports these."""
+
+    exchanges: list[Any]
+    # None was still under way at the end.
+    is_calm: bool
+    # The model was also asked while no turn was being played.
+    has_stray: bool
+
+
 Observation = (
     Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Chunks | Answered | Busy | Retire
 )

@@ -4,16 +4,10 @@ from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 from ci_eval.checks import signatures
-from ci_eval.errors import Unsettled
 from ci_eval.model.results import CheckResult, Severity
 from ci_eval.model.run import Run
 from ci_eval.syntax.options import Record
 from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, Shape, choice, plain
-
-_EXPOSE_CALLS = (
-    'To show the calls, return the message list or {"reply", "tool_calls"}, or set `tool_calls: PATH` on the target. '
-    "If the calls shown or recorded with record_tool_call are all of them, set `calls_complete: true`."
-)
 
 
 class Outcome(NamedTuple):
@@ -27,12 +21,6 @@ PASS = Outcome(True, 1.0)
 
 def fail(message: str) -> Outcome:
     return Outcome(False, 0.0, message)
-
-
-def require_every_call(run: Run) -> None:
-    if gap := run.gap("calls"):
-        remedy = f" {_EXPOSE_CALLS}" if gap.waivable and not run.gap("response") else ""
-        raise Unsettled(f"Cannot tell. {gap.reason}{remedy}")
 
 
 class Graders(Protocol):

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
-from ci_eval.checks.base import PASS, BareCheck, Bounds, Check, Graders, Outcome, fail, require_every_call
+from ci_eval.checks.base import PASS, BareCheck, Bounds, Check, Graders, Outcome, fail
 from ci_eval.checks.matching import ABSENT, ARGUMENTS, MATCHER, Fit, Near, Operators, all_of, any_of, fit, written
 from ci_eval.checks.tool_names import is_glob, is_named, name_fit, near_spelling
+from ci_eval.checks.unseen import require_every_call, require_every_outcome
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run, ToolCall
 from ci_eval.syntax.options import Record, read_record, record
@@ -52,8 +53,8 @@ def _doubt(call: ToolCall, near: Near, wanted: str = "") -> Unsettled:
     return Unsettled(f'Cannot tell. The arguments of "{call.name}" {cause}')
 
 
-def _pass_if_all_seen(run: Run) -> Outcome:
-    require_every_call(run)
+def _pass_if_all_seen(run: Run, patterns: Sequence[str] | None = None) -> Outcome:
+    require_every_call(run, patterns)
     return PASS
 
 
@@ -123,7 +124,7 @@ class ToolCalled(ToolCheck):
         if sure < least:
             if sure + len(unreadable) >= least:
                 raise _doubt(unreadable[0], _UNREADABLE)
-            require_every_call(run)
+            require_every_call(run, [self.value])
             return self._failure(run, sure, least, most)
         if most == float("inf"):
             return PASS
@@ -133,7 +134,7 @@ class ToolCalled(ToolCheck):
             raise _doubt(*doubts[0], _wanted(self.value, self.with_))
         if not least:
             _require_right_spelling(run, [self.value], self.with_)
-        return _pass_if_all_seen(run)
+        return _pass_if_all_seen(run, [self.value])
 
     def _fit(self, call: ToolCall) -> Fit:
         if not _is_in_state(call, self.failed, self.pending):
@@ -187,17 +188,22 @@ class ToolNotCalled(ToolCheck):
         fits = [(call, found) for call in self._unguarded(run) if (found := self._fit(call))]
         if made := [call for call, found in fits if found is True]:
             if self.before:
-                require_every_call(run)
+                require_every_call(run, [self.before])
             when = f' before "{self.before}" had succeeded' if self.before else ""
             return fail(f"Forbidden tool call{when}: {listed(map(_shown, made), 3)}")
         for call, near in fits:
             assert isinstance(near, Near)
             raise _doubt(call, near, f"the forbidden {_wanted(listed(self.value), self.with_)}")
         _require_right_spelling(run, self.value, self.with_)
-        return _pass_if_all_seen(run)
+        if self.failed is not None and any(self._is_named(call) for call in run.tool_calls):
+            require_every_outcome(run)
+        return _pass_if_all_seen(run, self.value)
+
+    def _is_named(self, call: ToolCall) -> Fit:
+        return any_of(name_fit(pattern, call.name) for pattern in self.value)
 
     def _fit(self, call: ToolCall) -> Fit:
-        named = any_of(name_fit(pattern, call.name) for pattern in self.value)
+        named = self._is_named(call)
         if not named or not _is_in_state(call, self.failed, self.pending):
             return False
         return all_of([named, _arguments_fit(self.with_, call)])
@@ -286,7 +292,7 @@ class ToolOrder(ToolCheck):
         reached = self._reached(run, (True,))
         if reached == len(self.value):
             return PASS
-        require_every_call(run)
+        require_every_call(run, [step.name for step in self.value])
         if self._reached(run, (True, _UNREADABLE)) == len(self.value):
             raise _doubt(next(call for call in run.tool_calls if not isinstance(call.arguments, dict)), _UNREADABLE)
         order = " → ".join(_wanted(step.name, step.with_) for step in self.value)
@@ -310,4 +316,7 @@ class NoFailedActions(ToolCheck, BareCheck):
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
         if failed := [f"{call.name} ({clip(call.error, 120)})" for call in run.tool_calls if call.error is not None]:
             return fail(f"Failed tool call(s): {listed(failed, 3)}")
-        return fail(f"The run has an error: {clip(run.error)}") if run.error else _pass_if_all_seen(run)
+        if run.error:
+            return fail(f"The run has an error: {clip(run.error)}")
+        require_every_outcome(run)
+        return PASS

@@ -4,7 +4,8 @@ from typing import Annotated, Any, ClassVar
 
 import msgspec
 
-from ci_eval.checks.base import PASS, Check, Graders, Outcome, require_every_call
+from ci_eval.checks.base import PASS, Check, Graders, Outcome
+from ci_eval.checks.unseen import require_every_call
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run
 from ci_eval.syntax.paths import PATH, Lookup

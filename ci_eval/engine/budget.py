@@ -1,9 +1,9 @@
 """`--max-calls` and `--max-cost`."""
 
 import threading
+from collections.abc import Sequence
 
 from ci_eval.errors import CapReached
-from ci_eval.model.run import Run
 
 
 class Budget:
@@ -15,6 +15,8 @@ class Budget:
         self._lock = threading.Lock()
         self._calls, self._cost = 0, 0.0
         self._unpriced: str | None = None
+        # Requests to models that we can see: those that were sent, and those that the baseline answered.
+        self.sent = self.reused = 0
 
     def admit(self, calls: int) -> None:
         """Let a trial start. Its calls count from now, so that those in flight cannot pass the cap together."""
@@ -22,19 +24,32 @@ class Budget:
             self.require_known_cost()
             if self._max_calls is not None and self._calls >= self._max_calls:
                 raise CapReached(f"The run stopped at the cap of --max-calls {self._max_calls:,}.")
-            if self._max_cost is not None and self._cost >= self._max_cost:
-                raise CapReached(
-                    f"The run stopped at the cap of --max-cost {self._max_cost:g}, having spent {self._cost:g}."
-                )
+            self._require_money()
             self._calls += calls
 
-    def charge(self, who: str, run: Run, *, calls: int = 0, is_outage: bool = False) -> None:
+    def _require_money(self) -> None:
+        if self._max_cost is not None and self._cost >= self._max_cost:
+            raise CapReached(
+                f"The run stopped at the cap of --max-cost {self._max_cost:g}, having spent {self._cost:g}."
+            )
+
+    def count_request(self, *, reused: bool, may_refuse: bool) -> None:
+        with self._lock:
+            if may_refuse and not reused:
+                self._require_money()
+            self.sent += not reused
+            self.reused += reused
+
+    def spend(self, cost: float) -> None:
+        with self._lock:
+            self._cost = round(self._cost + cost, 12)
+
+    def charge(self, who: str, bills: Sequence[float | None], *, calls: int = 0, is_outage: bool = False) -> None:
         """`calls` are those that `admit` has not counted. A provider bills nothing for an outage."""
-        costs = [turn.cost for turn in run.each_turn]
+        self.spend(sum(filter(None, bills)))
         with self._lock:
             self._calls += calls
-            self._cost = round(self._cost + sum(filter(None, costs)), 12)
-            if None in (costs[:-1] if is_outage else costs):
+            if None in (bills[:-1] if is_outage else bills):
                 self._unpriced = self._unpriced or who
 
     def require_known_cost(self) -> None:

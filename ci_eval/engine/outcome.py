@@ -28,10 +28,10 @@ def case_results(
                 result.change = None
             if result.unsettled and not tally.change:
                 result.change = None
-            if tally.pass_rate == "baseline":
+            if tally.pass_rate == "baseline" and not tally.unchanged:
                 for trial in tally.trials[tally.repeat :]:
                     trial.extra = True
-            if keeps_trials:
+            if keeps_trials and not tally.unchanged:
                 result.trials = baseline.with_kept_trials(tally, result.verdict)
             results.append(result)
     return results
@@ -55,6 +55,8 @@ def _result(tally: Tally, ruling: Ruling) -> CaseResult:
         before=tally.before,
         change=baseline.change(tally, verdict),
         regraded=tally.regraded,
+        unchanged=tally.unchanged,
+        asked_again=tally.asked_again,
     )
 
 

@@ -1,17 +1,21 @@
 """Getting each trial of one suite: from its target, the journal or a stored report."""
 
 import itertools
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ci_eval import limits
+from ci_eval.capture.tape import Tape
 from ci_eval.engine.budget import Budget
 from ci_eval.engine.journal import Journal
+from ci_eval.engine.reuse import Rehearsal
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import Unreadable
 from ci_eval.formats.draft import Draft
 from ci_eval.manifest.suite import Suite
-from ci_eval.model.results import CaseResult, Trial
+from ci_eval.model.answers import Answer
+from ci_eval.model.results import TIME_FORMAT, CaseResult, Trial
 from ci_eval.model.run import Run
 from ci_eval.system import platform
 from ci_eval.targets.base import Connection, Place
@@ -27,6 +31,8 @@ class Shared(NamedTuple):
     budget: Budget
     journal: Journal | None
     replay: dict[str, CaseResult] | None
+    # The report will be a baseline.
+    records: bool = False
 
 
 class Player:
@@ -38,6 +44,7 @@ class Player:
         self._meter = shared.budget if shared.budget.is_capped else None
         self._helpers = graders.Helpers(suite.target.target, suite.judge, self._place, self._meter)
         self._connection: Connection | None = None
+        self._sees_model = suite.sees_model
         self._order = itertools.count()
         self._first_crashes: list[Run] = []
 
@@ -46,21 +53,45 @@ class Player:
             self._connection = graders.connect(self._suite.target, self._place)
 
     def play(self, tally: Tally, number: int) -> Trial:
-        case, journal = tally.case, self._shared.journal
-        if journal and journal.saved and (saved := journal.saved.pop((case.id, number), None)):
+        journal = self._shared.journal
+        if journal and journal.saved and (saved := journal.saved.pop((tally.case.id, number), None)):
             return saved
-        position = next(self._order)
+        trial = self._trial(tally, number, self._tape())
+        self._save(tally, number, trial)
+        return trial
+
+    def rehearse(self, rehearsal: Rehearsal, number: int) -> Trial:
+        """One of the baseline's trials, with its stored answers."""
+        tally, tape = rehearsal.tally, self._tape(rehearsal.stored[number].answers)
+        assert tape
+        trial = self._trial(tally, number, tape)
+        tape.finish()
+        rehearsal.take(trial, tape)
+        if tally.trials and not tally.unchanged:
+            self._save(tally, 0, trial)
+        return trial
+
+    def _tape(self, stored: Sequence[Answer] = ()) -> Tape | None:
+        keeps = self._suite.reuse and self._shared.records
+        return Tape(self._shared.budget, stored, keeps=keeps) if self._sees_model else None
+
+    def _save(self, tally: Tally, number: int, trial: Trial) -> None:
+        if self._shared.journal and not trial.outage:
+            self._shared.journal.save(tally.case.id, number, trial)
+
+    def _trial(self, tally: Tally, number: int, tape: Tape | None) -> Trial:
+        case, position = tally.case, next(self._order)
         if self._meter:
             self._meter.admit(len(case.inputs) if self._connection else 0)
         if self._connection:
-            run, gave_up = converse(self._connection, case, number, self._meter)
+            run, gave_up = converse(self._connection, case, number, self._meter, tape)
         else:
             run, gave_up = self._stored(tally, number), False
-        helpers = graders.TrialGraders(self._helpers, case, number)
+        helpers = graders.TrialGraders(self._helpers, case, number, tape)
         trial = helpers.charge(grade(case, run, helpers))
         trial.outage |= gave_up
-        if journal and not trial.outage:
-            journal.save(case.id, number, trial)
+        if tape and not trial.outage and (answers := tape.answers):
+            trial.answers, trial.answered = answers, time.strftime(TIME_FORMAT, time.gmtime())
         # The first to start, since crashes are often the first to finish.
         if position < limits.FIRST_TRIALS and run.status == "error" and trial.verdict == "errored" and self._connection:
             self._note_early_crash(run)
@@ -80,7 +111,7 @@ class Player:
         assert tally.old
         if self._meter:
             self._meter.admit(0)
-        helpers = graders.TrialGraders(self._helpers, tally.case, number)
+        helpers = graders.TrialGraders(self._helpers, tally.case, number, self._tape())
         return regrade(tally.case, tally.old.trials[number], helpers)
 
     def _stored(self, tally: Tally, number: int) -> Run:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ci_eval.engine import baseline as baselines
-from ci_eval.engine import outcome, selection
+from ci_eval.engine import outcome, reuse, selection
 from ci_eval.engine.baseline import Baseline
 from ci_eval.engine.budget import Budget
 from ci_eval.engine.journal import Header, Journal
@@ -17,7 +17,7 @@ from ci_eval.engine.tally import Tally, new_tally
 from ci_eval.errors import CannotGate, Interrupted, StaysOut
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Suite
-from ci_eval.model.results import BLOCKING, VERSION, CaseResult, Report, Trial, summarise
+from ci_eval.model.results import BLOCKING, TIME_FORMAT, VERSION, CaseResult, Report, Trial, summarise
 from ci_eval.system.revision import Revision
 from ci_eval.text.wording import count
 from ci_eval.verdicts import rules
@@ -46,7 +46,7 @@ class Evaluation:
         self.selected = selection.select(self.everything, settings.filters, settings.tags, settings.exclude_tags)
         self.mine = selection.shard(self.selected, *settings.shard) if settings.shard else self.selected
         self.active = [tally for tally in self.mine if not tally.case.skip]
-        self._set_aside = 0
+        self._set_aside, self._budget = 0, Budget(settings.max_calls, settings.max_cost)
 
     def run(self, sources: Sources, progress: Progress, on_end: Callable[[], None]) -> Report:
         """An interruption, an outage or a cap still gives the report of what had finished.
@@ -102,19 +102,33 @@ class Evaluation:
     def _play(self, plan: Plan, sources: Sources, progress: Progress) -> None:
         if all(tally.case.skip for tally in self.selected):
             raise CannotGate("Every selected case is skipped, so nothing was checked.")
-        budget = Budget(self.settings.max_calls, self.settings.max_cost)
         stored = {case.id: case for case in sources.replay.cases} if sources.replay else None
-        with Stage(self.active, self.settings.concurrency, Shared(budget, sources.journal, stored), progress) as stage:
+        shared = Shared(self._budget, sources.journal, stored, self.settings.as_baseline)
+        with Stage(self.active, self.settings.concurrency, shared, progress) as stage:
             try:
                 stage.start()
                 stage.regrade([tally for tally in self.active if baselines.needs_regrading(tally)])
                 if stored:
                     stage.play(self.active, lambda tally: _unplayed(tally, stored))
+                elif sources.baseline and not self.settings.fresh:
+                    stage.rehearse(self._rehearsals(sources.journal))
                 plan.play(self.active, stage.play)
                 stage.require_up()
-                budget.require_known_cost()
+                self._budget.require_known_cost()
             finally:
                 self._set_aside = stage.set_aside
+
+    def _rehearsals(self, journal: Journal | None) -> list[reuse.Rehearsal]:
+        found = []
+        for tally in self.active:
+            if journal and (tally.case.id, 0) in journal.saved:
+                # The run that is being resumed had to ask the model, and we no longer know why.
+                tally.was_singled_out = True
+            else:
+                found.append(
+                    reuse.rehearsal_of(tally, records=self.settings.as_baseline, all_trials=self.settings.all_trials)
+                )
+        return list(filter(None, found))
 
     def _report(self, plan: Plan, sources: Sources, failure: CannotGate | Interrupted | None) -> Report:
         settings, active = self.settings, self.active
@@ -127,7 +141,7 @@ class Evaluation:
         cases = outcome.case_results(self.mine, plan, failure, keeps_trials=settings.as_baseline and is_same_code)
         calls = 0 if sources.replay else sum(len(trial.run.each_turn) for tally in active for trial in tally.trials)
         summary = summarise(cases, calls, every_trial_ran=all(len(t.trials) == t.repeat for t in active))
-        summary.set_aside = self._set_aside
+        summary.set_aside, summary.model_calls, summary.reused = self._set_aside, self._budget.sent, self._budget.reused
         lacks_baseline = not old and not settings.as_baseline and any(t.pass_rate == "baseline" for t in active)
         return Report(
             version=VERSION,
@@ -145,7 +159,7 @@ class Evaluation:
             cut_from=selection.digest(self.selected) if settings.shard else None,
             commit=sources.revision.commit,
             edits=sources.revision.edits,
-            created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            created=time.strftime(TIME_FORMAT, time.gmtime()),
             targets={suite.file: suite.described for suite in self.suites},
             summary=summary,
             cases=cases,

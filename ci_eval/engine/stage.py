@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ci_eval.engine import baseline
 from ci_eval.engine.player import Player, Shared
+from ci_eval.engine.reuse import Rehearsal
 from ci_eval.engine.scheduler import Scheduler
 from ci_eval.engine.tally import Tally
 from ci_eval.manifest.suite import Suite
@@ -58,6 +59,18 @@ class Stage:
             for tally in its_tallies:
                 trials = copies[tally].trials if tally in copies else None
                 baseline.take_regraded(tally, trials if trials and not _lost_evidence(tally, trials) else None)
+
+    def rehearse(self, rehearsals: Sequence[Rehearsal]) -> None:
+        # The scheduler gets copies, since what a rehearsal plays may not become the case's trials.
+        by_copy = {replace(rehearsal.tally, trials=[]): rehearsal for rehearsal in rehearsals}
+
+        def play(copy: Tally, number: int) -> Trial:
+            return self._players[copy.suite].rehearse(by_copy[copy], number)
+
+        for suite, copies in _by_suite(list(by_copy)).items():
+            Scheduler(self._players[suite].concurrency, play, self._tick).run(
+                copies, lambda copy: by_copy[copy].wanted()
+            )
 
     def require_up(self) -> None:
         for player in self._players.values():

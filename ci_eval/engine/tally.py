@@ -16,6 +16,8 @@ class Tally(Standing, eq=False, gc=False, kw_only=True):
     # Its gates changed, and the baseline's trials were graded again.
     regraded: bool = False
     change: Change | None = None
+    # Why the baseline's answers were not reused.
+    asked_again: str | None = None
 
 
 def new_tally(case: Case, suite: Suite) -> Tally:

@@ -105,7 +105,16 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Su
     endpoints = [(found.identity, found.described) for found in (target, judge) if found]
     fingerprint = digest_of([files.read_bytes(path), endpoints])
     return Suite(
-        keys.name, problems.file, path.parent, agents_variables, target, judge, keys.concurrency, cases, fingerprint
+        keys.name,
+        problems.file,
+        path.parent,
+        agents_variables,
+        target,
+        judge,
+        keys.concurrency,
+        cases,
+        fingerprint,
+        keys.reuse,
     )
 
 

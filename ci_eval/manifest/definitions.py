@@ -8,6 +8,7 @@ from ci_eval.syntax.options import Record, record_schema
 from ci_eval.syntax.shapes import (
     ANY,
     FILE,
+    FLAG,
     NAME,
     SHARE,
     TEXT,
@@ -79,6 +80,7 @@ class ManifestKeys(Trials):
     checks: Annotated[Any, _CHECKS, "Checks that are added to every case."] = ()
     cases: Annotated[Any, _deferred_list(lambda: record_schema(CaseKeys)), "What to send, and what must hold."]
     concurrency: Annotated[int, number(1, limits.CONCURRENCY, whole=True), "How many trials run at once."] = 8
+    reuse: Annotated[bool, FLAG, "Answer from the baseline each request to a model that has not changed."] = False
 
 
 def json_schema() -> dict[str, Any]:

@@ -41,11 +41,19 @@ class Suite(Struct, frozen=True, eq=False):
     cases: list["Case"]
     # Of the file, and of what its variables and prompts made of the target and the judge.
     fingerprint: str
+    reuse: bool = False
+
+    @property
+    def endpoints(self) -> list[Endpoint]:
+        return [endpoint for endpoint in (self.target, self.judge) if endpoint]
 
     @property
     def described(self) -> dict[str, Any]:
-        endpoints = {"target": self.target, "judge": self.judge}
-        return {role: endpoint.described for role, endpoint in endpoints.items() if endpoint}
+        return {endpoint.target.role: endpoint.described for endpoint in self.endpoints}
+
+    @property
+    def sees_model(self) -> bool:
+        return any(endpoint.target.sees_model for endpoint in self.endpoints)
 
 
 class Case(Struct, frozen=True, kw_only=True, eq=False, gc=False):

@@ -3,7 +3,7 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from ci_eval.model.run import Entry, Offer, Run, ToolCall, resumed, resumes, summary_of, total_usage
+from ci_eval.model.run import NO_TRAFFIC, Entry, Offer, Run, ToolCall, resumed, resumes, summary_of, total_usage
 
 
 def conversation(turns: list[Run]) -> Run:
@@ -11,6 +11,9 @@ def conversation(turns: list[Run]) -> Run:
     costs = [turn.cost for turn in turns if turn.cost is not None]
     transcript, calls = _joined(turns)
     gaps = tuple(dict.fromkeys(gap for turn in turns for gap in turn.gaps))
+    if any(gap.by_name for gap in gaps):
+        # The agent does use the proxy, and answered one turn without its model.
+        gaps = tuple(gap for gap in gaps if gap != NO_TRAFFIC)
     offered: Offer = {name: keys for turn in turns if turn.offered for name, keys in turn.offered.items()}
     return Run(
         input=last.input,

@@ -9,9 +9,12 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ci_eval import limits
 from ci_eval.errors import CannotGate, Located
+from ci_eval.model.answers import Answer
 from ci_eval.model.run import Count, Run, Usage
 
 VERSION = 1
+# In UTC.
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 Verdict = Literal["passed", "warned", "failed", "errored", "skipped"]
 Severity = Literal["gate", "soft"]
@@ -60,6 +63,9 @@ class Trial(Struct, omit_defaults=True, gc=False):
     extra: bool = False
     # It comes from an earlier baseline of the same commit.
     kept: bool = False
+    # With `reuse`, in a baseline: what the model answered, and when.
+    answers: list[Answer] = []
+    answered: str | None = None
 
     @property
     def full(self) -> Run:

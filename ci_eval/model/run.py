@@ -53,10 +53,18 @@ class Gap(Struct, frozen=True, omit_defaults=True, gc=False):
     waivable: bool = False
     # What arrived and was not understood. It can still be searched for forbidden text.
     part: str | None = None
+    # The model's traffic was read whole, so it is closed for each tool that the model could only have asked for.
+    by_name: bool = False
 
     @property
     def hides_text(self) -> bool:
         return self.kind == "text" and self.part is None
+
+
+NO_TRAFFIC = Gap(
+    "calls",
+    "No request reached the proxy, so the agent ignored the base-URL variables that `observe` sets, or asked no model.",
+)
 
 
 class Usage(Struct, gc=False):

@@ -23,6 +23,7 @@ _FIXED = frozenset(
         "signature",
         "cut_from",
         "edits",
+        "key",
     }
 )
 
@@ -88,6 +89,8 @@ def _masked(value: Any) -> Any:
         return msgspec.structs.replace(value, reason=_masked(value.reason), part=_masked(value.part))
     if isinstance(value, msgspec.Struct):
         before = msgspec.json.encode(value.run) if isinstance(value, Trial) else None
+        if isinstance(value, Trial) and any(masking.mask(answer.body) != answer.body for answer in value.answers):
+            value.answers, value.answered = [], None
         for name in value.__struct_fields__:
             # A check's name is ours too.
             if name not in _FIXED and not (name == "name" and isinstance(value, CheckResult)):

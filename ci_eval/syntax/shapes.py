@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ci_eval.system import platform
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote, suggest
 
@@ -201,3 +202,16 @@ def _entry_point(text: str) -> str:
 
 
 ENTRY_POINT = NAME.then(_entry_point)
+
+
+def _split(line: str) -> list[str]:
+    try:
+        words = platform.split_command(line)
+    except ValueError as error:
+        raise Invalid(f"cannot be split into words: {str(error).lower()}") from None
+    if not words or {"|", "&&", "||", ">", "<", "2>&1"} & set(words):
+        raise Invalid("needs a program and its arguments, and runs with no shell. For one, write [sh, -c, '...'].")
+    return words
+
+
+COMMAND = either(NAME.then(_split), list_of(TEXT), lambda node: isinstance(node, list))

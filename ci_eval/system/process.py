@@ -51,7 +51,7 @@ class Child:
         self.deadline, self.seconds = float("inf"), 0.0
         self.stopped: str | None = None
         try:
-            self.process = platform.start_group(arguments, stderr=self.log, **options)
+            self.process = platform.start_group(arguments, **{"stdout": self.log, "stderr": self.log} | options)
         except (OSError, ValueError) as error:
             self.log.close()
             raise NoResponse(f"Could not start {arguments[0]}: {getattr(error, 'strerror', error)}") from None

@@ -54,7 +54,7 @@ class Response:
         )
 
 
-class _SystemTrust(requests.adapters.HTTPAdapter):
+class SystemTrust(requests.adapters.HTTPAdapter):
     """Trusts the system's certificates too, so that a company's own authority needs no setting."""
 
     @functools.cached_property
@@ -72,7 +72,7 @@ class _SystemTrust(requests.adapters.HTTPAdapter):
 
 def new_session() -> requests.Session:
     session = requests.Session()
-    session.mount("https://", _SystemTrust())
+    session.mount("https://", SystemTrust())
     session.headers["User-Agent"] = f"ci-eval/{__version__}"
     # Without an auth of our own, requests replaces the Authorization header from ~/.netrc.
     session.auth = _credentials_in_url
@@ -132,11 +132,8 @@ def _exchange(
                         response.too_large = True
                         response.failure = f"the response is larger than the limit of {limit // limits.MIB} MiB"
         except Exception as error:
-            cause = error.args[0] if error.args else None
-            connecting = isinstance(cause, urllib3.exceptions.MaxRetryError)
-            response.unsent = connecting and not isinstance(error, requests.exceptions.SSLError)
-            response.lost = any(isinstance(found, urllib3.exceptions.ProtocolError) for found in (error, cause))
-            response.failure = response.failure or _root_cause(error)
+            response.unsent, response.lost = is_unsent(error), is_lost(error)
+            response.failure = response.failure or root_cause(error)
 
     # The timeout of requests bounds each read, so a trickle would outlast it.
     thread = threading.Thread(target=transfer, daemon=True)
@@ -148,7 +145,16 @@ def _exchange(
     return response
 
 
-def _root_cause(error: BaseException) -> str:
+def is_unsent(error: Exception) -> bool:
+    is_connecting = any(isinstance(cause, urllib3.exceptions.MaxRetryError) for cause in error.args[:1])
+    return is_connecting and not isinstance(error, requests.exceptions.SSLError)
+
+
+def is_lost(error: Exception) -> bool:
+    return any(isinstance(found, urllib3.exceptions.ProtocolError) for found in (error, *error.args[:1]))
+
+
+def root_cause(error: BaseException) -> str:
     while inner := error.__cause__ or error.__context__:
         error = inner
     return getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"

@@ -5,10 +5,11 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
 
 from ci_eval.capture.inbox import Inbox, TrialKey
-from ci_eval.errors import NoResponse, Outage, StaysOut, Unreadable
+from ci_eval.capture.tape import Tap, Tape
+from ci_eval.errors import CapReached, NoResponse, Outage, StaysOut, Unreadable
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.reading import Reading, Turn
 from ci_eval.model.run import Gap, Run, Usage
@@ -16,6 +17,9 @@ from ci_eval.syntax.options import Record, record
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
 from ci_eval.system.pacing import Attempt, Pacer
+
+if TYPE_CHECKING:
+    from ci_eval.capture.lane import Lane
 
 Env = Annotated[dict[str, str], map_of(TEXT), "Environment variables for the agent, for example to point it at fakes."]
 T = TypeVar("T")
@@ -40,6 +44,7 @@ class Brief(NamedTuple):
     script: Sequence[Any]
     context: Any
     timeout: float
+    tape: Tape | None = None
 
 
 class Price(Record):
@@ -72,6 +77,11 @@ class Target(Record):
     @cached_property
     def reading(self) -> Reading:
         return Reading(self.reply, self.tool_calls, bool(self.format), self.structured, self.calls_complete)
+
+    @property
+    def sees_model(self) -> bool:
+        """Whether its requests to a model pass through us."""
+        return bool(self.given.get("observe"))
 
     def open(self, place: Place) -> "Connection":
         """Raises CannotGate if no trial could work."""
@@ -113,6 +123,11 @@ class Dialogue(_Closing):
 
     # Whether a crash leaves the calls known, because they are reported apart from the response.
     reports_calls_apart: ClassVar[bool] = False
+    # Whether our own means show every call.
+    is_hooked = False
+    # Where the agent's traffic with its model passes, once `prepare` has found that.
+    lane: "Lane | None" = None
+    tap = Tap()
 
     def __init__(self, target: Target, brief: Brief) -> None:
         self.target, self.brief, self.inbox = target, brief, Inbox(brief.key)
@@ -121,6 +136,8 @@ class Dialogue(_Closing):
         self.sent: list[Any] = []
         # What spoiled the last turn, if an outage did.
         self.outage: Outage | None = None
+        # What each turn cost that the cap has not yet counted.
+        self.bills: list[float | None] = []
         self._id = ""
 
     def prepare(self) -> None:
@@ -130,34 +147,43 @@ class Dialogue(_Closing):
         """Raises NoResponse, unless there is evidence to keep: see `broke_off`."""
         raise NotImplementedError
 
-    def sees_every_call(self, draft: Draft) -> bool:
-        """Whether the user's word, or our own means, make up for what the kind of response does not show."""
-        return self.target.calls_complete and (draft.has_response or not self.target.tool_calls)
-
     def send(self, input: Any) -> Run:
         """Take the next turn."""
+        target = self.target
         self.sent.append(input)
+        if self.brief.tape:
+            self.tap = Tap(self.brief.tape, target.role, target.price.of if target.price else None)
+        draft = self._timed_response(input)
+        is_vouched = target.calls_complete and (draft.has_response or not target.tool_calls)
+        traffic = self.lane.finish() if self.lane else None
+        self.inbox.empty_into(draft, traffic, is_hooked=self.is_hooked, is_vouched=is_vouched)
+        if self.tap.reused_seconds:
+            # So that a limit on time means the same with stored answers.
+            draft.seconds = round((draft.seconds or 0) + self.tap.reused_seconds, 6)
+        if draft.cost is None and draft.usage and target.price:
+            draft.cost = target.price.of(draft.usage)
+        self.outage = draft.outage
+        self.bills.append(self.tap.left_to_pay(draft.cost))
+        self.turns.append(run := draft.to_run(input))
+        return run
+
+    def _timed_response(self, input: Any) -> Draft:
         started = time.perf_counter()
         try:
             self.prepare()
+            if self.lane:
+                self.lane.begin(self.tap)
             started = time.perf_counter()
             draft = self.respond(input)
         except NoResponse as error:
             draft = Draft().crash(error, waivable=self.reports_calls_apart)
-        except StaysOut:
+        except (StaysOut, CapReached):
             raise
         except Exception as error:  # Such as a full disk. It must not cost the trials that have finished.
             draft = Draft().crash(Unreadable(f"The agent could not be called: {type(error).__name__}: {error}"))
         if draft.seconds is None:
             draft.seconds = round(time.perf_counter() - started, 6)
-        self.inbox.empty_into(draft)
-        if self.sees_every_call(draft):
-            draft.waive()
-        if draft.cost is None and draft.usage and self.target.price:
-            draft.cost = self.target.price.of(draft.usage)
-        self.outage = draft.outage
-        self.turns.append(run := draft.to_run(input))
-        return run
+        return draft
 
     def read(self, response: Any) -> Draft:
         return self.target.reading.read(response, Turn(self.sent))

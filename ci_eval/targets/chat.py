@@ -2,10 +2,9 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from ci_eval.errors import CannotGate, NoResponse, Outage, Unreadable
-from ci_eval.formats import endings
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.reading import Turn
@@ -18,9 +17,6 @@ from ci_eval.targets.base import Brief, Connection, Dialogue, Place, T, Target
 from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import quote
-
-if TYPE_CHECKING:
-    from ci_eval.system.web import Response
 
 _OPENAI = "https://api.openai.com/v1"
 
@@ -64,6 +60,10 @@ class Chat(Target):
         if len({tool.name for tool in self.tools}) < len(self.tools):
             raise Invalid("two tools have the same name")
 
+    @property
+    def sees_model(self) -> bool:
+        return True
+
     def open(self, place: Place) -> Connection:
         return _Model(self, place)
 
@@ -98,7 +98,8 @@ class _Model(Connection):
 
 
 class _Loop(Dialogue):
-    reports_calls_apart = True
+    # We run the loop.
+    reports_calls_apart = is_hooked = True
 
     def __init__(self, model: _Model, brief: Brief) -> None:
         from ci_eval.system import web
@@ -109,10 +110,6 @@ class _Loop(Dialogue):
         self._seconds = 0.0
         system = model.target.system or model.target.system_file
         self._messages: list[Any] = [{"role": "system", "content": system}] if system else []
-
-    def sees_every_call(self, draft: Draft) -> bool:
-        """We run the loop."""
-        return True
 
     def respond(self, input: Any) -> Draft:
         self._seconds = 0.0
@@ -134,15 +131,20 @@ class _Loop(Dialogue):
 
     def _request(self) -> tuple[Any, Outage | None]:
         """The answer's JSON, or the NoResponse in its place."""
+        from ci_eval.capture.exchange import Exchange
+
         model, started = self._model, time.perf_counter()
-        body = model.request | {"messages": self._messages}
-        response = post(self._client, model.url, model.headers, body, self.brief.timeout - self._seconds)
-        value = jsontext.opened(response.text, jsontext.UNAMBIGUOUS)
-        failure = failure_of(response, model.url, is_outage=_is_outage(response, value))
+        body = jsontext.dump(model.request | {"messages": self._messages}).encode()
+        exchange, failure = Exchange("POST", model.url, model.headers, body), None
+        if not self.tap.recall(exchange):
+            response = post(self._client, model.url, model.headers, body, self.brief.timeout - self._seconds)
+            exchange.take(response, time.perf_counter() - started)
+            self.tap.finish(exchange)
+            failure = failure_of(response, model.url, is_outage=bool(exchange.outage))
         if isinstance(failure, Outage):
             return failure, failure
         self._seconds += time.perf_counter() - started
-        return failure or value, None
+        return failure or jsontext.opened(exchange.text, jsontext.UNAMBIGUOUS), None
 
     def _ask(self) -> Draft:
         value = self._model.pacer.run(self.brief.key.case, self._request)
@@ -172,16 +174,6 @@ class _Loop(Dialogue):
 
     def close(self) -> None:
         self._client.close()
-
-
-def _is_outage(response: "Response", value: Any) -> bool:
-    if response.status // 100 == 2 and isinstance(value, dict):
-        # Some gateways have sent their 200 before they learn of the error.
-        holders = [value, *(value["choices"][:1] if isinstance(value.get("choices"), list) else ())]
-        return any(isinstance(holder, dict) and endings.says_not_now(holder.get("error")) for holder in holders)
-    # A server may also refuse a malformed call of its model's with a 500.
-    is_busy = endings.is_busy_status(response.status) and not endings.is_rejected_call(response.text)
-    return is_busy or response.unsent or response.lost
 
 
 def _joined(steps: list[Draft], offered: Offer, seconds: float) -> Draft:

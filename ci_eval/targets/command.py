@@ -7,11 +7,11 @@ from ci_eval import limits
 from ci_eval.capture.tool_log import ToolLog
 from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.formats.draft import Draft
-from ci_eval.syntax.shapes import NAME, TEXT, Invalid, choice, either, list_of
-from ci_eval.system import platform
+from ci_eval.syntax.shapes import COMMAND, choice
 from ci_eval.system.hints import wait_asked
 from ci_eval.system.process import Child, find_program, scratch_file, size_of
 from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
+from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
 
@@ -19,23 +19,14 @@ from ci_eval.text.wording import clip
 _TRY_AGAIN = 75
 
 
-def _split(line: str) -> list[str]:
-    try:
-        words = platform.split_command(line)
-    except ValueError as error:
-        raise Invalid(f"cannot be split into words: {str(error).lower()}") from None
-    if not words or {"|", "&&", "||", ">", "<", "2>&1"} & set(words):
-        raise Invalid("needs a program and its arguments, and runs with no shell. For one, write [sh, -c, '...'].")
-    return words
-
-
 class Command(Target):
     """A program that reads the input on stdin and prints its response. It runs in the manifest's folder."""
 
     kind = "command"
     structured = True
-    value: Annotated[list[str], either(NAME.then(_split), list_of(TEXT), lambda node: isinstance(node, list))]
+    value: Annotated[list[str], COMMAND]
     env: Env = {}
+    observe: Observe = {}
     stdin: Annotated[str, choice("text", "json"), "With json, it gets {input, messages, session_id, context}."] = "text"
 
     def open(self, place: Place) -> Connection:
@@ -51,9 +42,15 @@ class _Program(Connection):
         # Otherwise a Python program takes the encoding of its pipes from the locale.
         self.environment = {**place.environment, "PYTHONIOENCODING": "utf-8", **target.env}
         self.arguments = [find_program(target.value[0], place.folder, self.environment), *target.value[1:]]
+        self.proxy = open_proxy(target.observe, place.timeout)
 
     def trial(self, brief: Brief) -> Dialogue:
         return _Runs(self, brief)
+
+    def close(self) -> None:
+        super().close()
+        if self.proxy:
+            self.proxy.close()
 
 
 class _Runs(Dialogue):
@@ -62,6 +59,7 @@ class _Runs(Dialogue):
     def __init__(self, program: _Program, brief: Brief) -> None:
         super().__init__(program.target, brief)
         self._program = program
+        self.lane = program.proxy.new_lane() if program.proxy else None
 
     def respond(self, input: Any) -> Draft:
         child, printed = self._run(jsontext.as_text(self.envelope() if self._program.target.stdin == "json" else input))
@@ -83,7 +81,9 @@ class _Runs(Dialogue):
                 program.arguments,
                 dict.fromkeys([stdout, calls.name], limits.RESPONSE_BYTES),
                 cwd=program.folder,
-                env=program.environment | calls.variables,
+                env=program.environment
+                | calls.variables
+                | (self.lane.variables(program.environment) if self.lane else {}),
                 stdin=stdin,
                 stdout=stdout,
             )
@@ -109,3 +109,7 @@ class _Runs(Dialogue):
             return self.broke_off(cause, printed.removesuffix("\n"))
         response = self.target.reading.decode(printed)
         return self.read(response.removesuffix("\n").removesuffix("\r") if isinstance(response, str) else response)
+
+    def close(self) -> None:
+        if self.lane:
+            self.lane.close()

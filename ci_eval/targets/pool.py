@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -21,6 +21,10 @@ from ci_eval.text.wording import clip
 from ci_eval.worker.recorder import LEFTOVER_SECONDS
 from ci_eval.worker.streams import SPOOL_SUFFIX
 from ci_eval.worker.waiting import stay_awake_for
+
+if TYPE_CHECKING:
+    from ci_eval.capture.lane import Lane
+    from ci_eval.capture.proxy import Proxy
 
 _START = str(Path(__file__).parent.parent / "worker" / "start.py")
 _SLOW_IMPORT_SECONDS = 0.5
@@ -44,10 +48,12 @@ def decode(kind: str, text: str, subject: str) -> Any:
 
 
 class Worker(Child):
-    def __init__(self, arguments: list[str], environment: Mapping[str, str]) -> None:
+    def __init__(self, arguments: list[str], environment: Mapping[str, str], lane: "Lane | None") -> None:
+        self.lane = lane
         # For the processes that the agent starts, which cannot use the worker's pipe.
         self.calls = ToolLog()
         watched, environment = {self.calls.name: limits.RESPONSE_BYTES}, {**environment, **self.calls.variables}
+        environment |= lane.variables(environment) if lane else {}
         super().__init__(arguments, watched, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.is_reusable = True
 
@@ -87,12 +93,24 @@ class Worker(Child):
             chunks.extend(jsontext.parse(line.decode()) for line in spool.readlines(limits.RESPONSE_BYTES))
         return observations.Chunks(chunks)
 
+    def close(self) -> None:
+        self.end()
+        self.calls.close()
+        if self.lane:
+            self.lane.close()
+
 
 class Pool:
     def __init__(
-        self, python: str, folder: Path, entry_point: str, environment: Mapping[str, str], seconds: float
+        self,
+        python: str,
+        folder: Path,
+        entry_point: str,
+        environment: Mapping[str, str],
+        seconds: float,
+        proxy: "Proxy | None" = None,
     ) -> None:
-        self.python = python
+        self.python, self._proxy = python, proxy
         self._arguments = [python, _START, str(folder.absolute()), entry_point]
         self._environment, self._seconds = environment, max(seconds, limits.START_SECONDS)
         self._changed = threading.Condition()
@@ -150,8 +168,7 @@ class Pool:
         # A thread that one trial left behind can end its worker. That is no fault of the next trial.
         while self._idle and self._idle[-1].process.poll() is not None:
             self._workers.remove(dead := self._idle.pop())
-            dead.end()
-            dead.calls.close()
+            dead.close()
             self._failure = None
         return bool(self._idle)
 
@@ -164,7 +181,7 @@ class Pool:
                 self._idle.append(worker)
             else:
                 self._workers.remove(worker)
-                worker.calls.close()
+                worker.close()
                 self._failure = None
             if self._waiting:
                 self._changed.notify_all()
@@ -174,7 +191,7 @@ class Pool:
             with self._changed:
                 if self._closed:
                     raise NoResponse("The run has ended.")
-                worker = Worker(self._arguments, self._environment)
+                worker = Worker(self._arguments, self._environment, self._proxy.new_lane() if self._proxy else None)
                 self._workers.append(worker)
             about = worker.ask(None, self._seconds, "Importing it")
             log = worker.take_log()
@@ -206,5 +223,6 @@ class Pool:
         for worker in workers:
             if worker in idle:
                 worker.process.wait()
-            worker.end()
-            worker.calls.close()
+            worker.close()
+        if self._proxy:
+            self._proxy.close()

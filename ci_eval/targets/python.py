@@ -10,6 +10,7 @@ from ci_eval.syntax.shapes import ENTRY_POINT, NAME
 from ci_eval.system import platform
 from ci_eval.system.process import find_program
 from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
+from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.targets.pool import Pool, Worker
 
 
@@ -21,11 +22,13 @@ class Python(Target):
     value: Annotated[str, ENTRY_POINT]
     interpreter: Annotated[str | None, NAME, "The Python to run it in. By default, that of your environment."] = None
     env: Env = {}
+    observe: Observe = {}
 
     def new_pool(self, place: Place, entry_point: str) -> Pool:
         environment = {**place.environment, **self.env}
         python = find_program(self.interpreter or _users_python(place), place.folder, environment)
-        return Pool(python, place.folder, entry_point, environment, place.timeout)
+        proxy = open_proxy(self.observe, place.timeout) if entry_point else None
+        return Pool(python, place.folder, entry_point, environment, place.timeout, proxy)
 
     def open(self, place: Place) -> Connection:
         pool = self.new_pool(place, self.value)
@@ -82,6 +85,7 @@ class _InWorker(PythonDialogue):
 
     def prepare(self) -> None:
         self._worker = self._worker or self._pool.take()
+        self.lane, self.is_hooked = self._worker.lane, self._pool.about["sees_all_calls"]
 
     def respond(self, input: Any) -> Draft:
         worker = self._worker
@@ -97,9 +101,6 @@ class _InWorker(PythonDialogue):
             draft = self.broke_off(error)
         draft.log = log
         return draft
-
-    def sees_every_call(self, draft: Draft) -> bool:
-        return bool(self._pool.about["sees_all_calls"]) or super().sees_every_call(draft)
 
     def close(self) -> None:
         if self._worker:

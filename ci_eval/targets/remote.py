@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.syntax.shapes import NAME, expected
 from ci_eval.system.hints import wait_asked
-from ci_eval.text import jsontext
 from ci_eval.text.masking import shown_url
 from ci_eval.text.wording import clip
 
@@ -27,7 +26,7 @@ def _url(text: str) -> str:
 URL = NAME.then(_url)
 
 
-def post(client: "requests.Session", url: str, headers: Mapping[str, str], body: Any, seconds: float) -> "Response":
+def post(client: "requests.Session", url: str, headers: Mapping[str, str], body: bytes, seconds: float) -> "Response":
     from ci_eval.system import web
 
     headers = {"Content-Type": "application/json", **headers}
@@ -36,9 +35,7 @@ def post(client: "requests.Session", url: str, headers: Mapping[str, str], body:
         # Only these keep the method and body, and only this server may see the headers.
         return headers if status in (307, 308) and web.same_origin(url, moved) else None
 
-    return web.fetch(
-        client, "POST", url, headers=headers, body=jsontext.dump(body).encode(), seconds=seconds, follow=follow
-    )
+    return web.fetch(client, "POST", url, headers=headers, body=body, seconds=seconds, follow=follow)
 
 
 def failure_of(response: "Response", url: str, *, is_outage: bool) -> NoResponse | None:

@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 from ci_eval.capture.inbox import TrialKey
+from ci_eval.capture.tape import Tape
 from ci_eval.checks.base import Check
 from ci_eval.errors import CannotGate, NoResponse, Outage, Unsettled
 from ci_eval.manifest.fingerprints import check_hash
@@ -57,7 +58,7 @@ class Helpers:
             with judge.trial(brief) as dialogue:
                 answer = dialogue.send(brief.script[0])
             if self._meter:
-                self._meter.charge("judge", answer, calls=1, is_outage=bool(dialogue.outage))
+                self._meter.charge("judge", dialogue.bills, calls=1, is_outage=bool(dialogue.outage))
             return (answer, dialogue.outage), dialogue.outage
 
         return judge.persist(brief.key.case, attempt)
@@ -92,15 +93,15 @@ class Helpers:
 class TrialGraders:
     """The graders as one trial's checks see them. It keeps count of what the judge spends."""
 
-    def __init__(self, helpers: Helpers, case: Case, number: int) -> None:
-        self._helpers, self._case, self._number = helpers, case, number
+    def __init__(self, helpers: Helpers, case: Case, number: int, tape: Tape | None = None) -> None:
+        self._helpers, self._case, self._number, self._tape = helpers, case, number, tape
         self._answers: list[Run] = []
         self._gave_up = False
         # Results that stand, by signature and turn.
         self.known: dict[tuple[str | None, int | None], CheckResult] = {}
 
     def ask_judge(self, prompt: str) -> Run:
-        brief = Brief(TrialKey(self._case.id, self._number), [prompt], None, self._case.timeout)
+        brief = Brief(TrialKey(self._case.id, self._number), [prompt], None, self._case.timeout, self._tape)
         answer, outage = self._helpers.ask(brief)
         if outage:
             self._gave_up = True

@@ -46,6 +46,7 @@ def regrade(case: Case, old: Trial, graders: TrialGraders) -> Trial:
     )
     trial = grade(replace(case, checks=checks, turn_checks=tuple(turn_checks)), old.run, graders)
     trial.checks += [result for result in old.checks if result.severity == "soft"]
+    trial.answers, trial.answered = old.answers, old.answered
     return trial
 
 

@@ -1,9 +1,8 @@
 """What a trial reports its spending to."""
 
+from collections.abc import Sequence
 from typing import Protocol
-
-from ci_eval.model.run import Run
 
 
 class Meter(Protocol):
-    def charge(self, who: str, run: Run, *, calls: int = 0, is_outage: bool = False) -> None: ...
+    def charge(self, who: str, bills: Sequence[float | None], *, calls: int = 0, is_outage: bool = False) -> None: ...

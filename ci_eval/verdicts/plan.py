@@ -6,7 +6,7 @@ from typing import TypeVar
 from ci_eval.model.results import BLOCKING
 from ci_eval.verdicts import rules
 from ci_eval.verdicts.regression import Gate, Play
-from ci_eval.verdicts.rows import apply_shares
+from ci_eval.verdicts.rows import apply_shares, is_excusable
 from ci_eval.verdicts.rules import Ruling
 from ci_eval.verdicts.standing import Standing
 
@@ -47,10 +47,12 @@ class Plan:
         return len(case.trials) >= (case.repeat if is_due_all else 1) and not case.passes
 
     def _will_block(self, case: Standing) -> bool:
-        may_be_excused = case.rows and not case.is_compared and not any(map(rules.is_intolerable, case.trials))
+        may_be_excused = case.rows and is_excusable(case)
         return not may_be_excused and self._ruling(case)[0] in BLOCKING
 
     def wanted(self, case: Standing) -> int:
+        if case.unchanged:
+            return 0
         left = case.repeat - len(case.trials)
         by_baseline = case.pass_rate == "baseline"
         if left > 0 and (self.all_trials or by_baseline or case.repeat == 1):

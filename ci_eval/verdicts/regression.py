@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from ci_eval.verdicts import rules, statistics
 from ci_eval.verdicts.rules import Ruling, passed_of
 from ci_eval.verdicts.standing import Standing
@@ -10,6 +12,8 @@ from ci_eval.verdicts.standing import Standing
 BASELINE_TRIALS = 4
 # A run with no pass at all blocks, so a small flaky suite gets this many trials to show one.
 _TRIALS_FOR_ONE_PASS = 40
+# The p-value among the cases that were singled out, at or below which the whole suite is tested.
+_SUSPICIOUS = 0.15
 
 # How many more trials of a case to play now. It is asked again when those have finished.
 Wanted = Callable[[Any], int]
@@ -45,25 +49,45 @@ class Gate:
 
     def run_rounds(self, compared: Sequence[Standing], play: Play, *, others_passed: bool = False) -> None:
         """Test the suite as a whole, once each case has had the trials that it `wanted`."""
-        # A case that already blocks is left out, so that it gets no other case blamed.
-        open_cases = [c for c in compared if not self.has_broken(c) and not rules.whatever_the_rate(c.trials)]
+        live = [case for case in compared if not case.unchanged]
+        chance = self._test(live, play)
+        if chance <= _SUSPICIOUS and len(live) < len(compared) and any(case.was_singled_out for case in live):
+            self._test_with_unchanged(live, [case for case in compared if case.unchanged], play)
+        if not self.dropped and not others_passed and all(map(self._is_open, live)):
+            _look_for_one_pass(live, play)
+
+    def _is_open(self, case: Standing) -> bool:
+        """A case that already blocks is left out of the suite's test, so that it gets no other case blamed."""
+        return not self.has_broken(case) and not rules.whatever_the_rate(case.trials)
+
+    def _test(self, cases: Sequence[Standing], play: Play) -> float:
+        """Gives the last p-value."""
         # One that has never passed has no room to fall, so it gets no more calls. The test allows for that.
-        telling = [c for c in open_cases if c.trials[0].passed or (c.before and c.before.passes)]
+        telling = [c for c in filter(self._is_open, cases) if c.trials[0].passed or (c.before and c.before.passes)]
         for number, (red, green) in enumerate(statistics.ROUNDS, 1):
             self.rounds = number
             play(telling, lambda case: self._counted(case) - len(case.trials))
             chance = statistics.chance_of_drop(self._counts(telling))
-            if chance <= red / self.shards:
-                self.dropped = True
-                return
-            if chance >= green:
+            self.dropped = chance <= red / self.shards
+            if self.dropped or chance >= green:
                 break
-        if len(open_cases) == len(compared) and not others_passed:
-            _look_for_one_pass(compared, play)
+        return chance
+
+    def _test_with_unchanged(self, live: list[Standing], unchanged: list[Standing], play: Play) -> None:
+        """A change that touches only the trials that passed picks out the cases whose baseline was lucky.
+
+        Those would fall back even if it did no harm, while the others would rise. So the others are drawn too.
+        """
+        drawn = [replace(case, trials=[], unchanged=False) for case in unchanged]
+        play(drawn, lambda case: case.repeat - len(case.trials))
+        self._test([*live, *drawn], play)
+        for case, again in zip(unchanged, drawn, strict=True):
+            if any(map(rules.is_intolerable, again.trials)):
+                case.trials, case.unchanged = again.trials, False
 
     def _counted(self, case: Standing) -> int:
         """Only its `repeat` and the rounds: the further trials of a case were played because it had failed."""
-        return case.repeat + self.rounds - 1
+        return len(case.trials) if case.unchanged else case.repeat + self.rounds - 1
 
     def _counts(self, cases: Sequence[Standing]) -> list[tuple[int, int, int, int]]:
         firsts = [(case.before, case.trials[: self._counted(case)]) for case in cases]
@@ -85,6 +109,8 @@ class Gate:
             reason = f"{case.doubt}, so it must pass once in {BASELINE_TRIALS} trials: passed {passed_of(trials)}"
             passed = any(trial.passed for trial in trials[:BASELINE_TRIALS])
             return rules.tolerated(trials, reason) if passed else ("failed", reason)
+        if case.unchanged:
+            return rules.tolerated(trials, f"Unchanged from the base branch: passed {passed_of(trials)}")
         reason = f"Passed {before.passes} of {before.trials} on the base branch, {passed_of(trials)} here"
         if self.has_broken(case):
             return "failed", reason

@@ -23,11 +23,11 @@ def apply_shares(rulings: dict[S, Ruling]) -> None:
             verdict, reason = rulings[case]
             if passed < needed:
                 rulings[case] = verdict if verdict in BLOCKING else "failed", f"{reason}, and {share}"
-            elif verdict in BLOCKING and _is_excusable(case):
+            elif verdict in BLOCKING and is_excusable(case):
                 rulings[case] = "warned", f"{reason}, and {share}"
 
 
-def _is_excusable(case: Standing) -> bool:
+def is_excusable(case: Standing) -> bool:
     """A row that blocks against the baseline has broken."""
     is_broken = case.is_compared and case.before is not None and case.before.passes > 0
     return not is_broken and not any(map(rules.is_intolerable, case.trials))

@@ -25,6 +25,10 @@ class Standing(Struct, eq=False, gc=False, kw_only=True):
     before: Before | None = None
     # Why the baseline cannot speak for the case.
     doubt: str | None = None
+    # Its trials are the baseline's, played again with the same answers.
+    unchanged: bool = False
+    # It is played afresh because of what happened in one of the baseline's trials.
+    was_singled_out: bool = False
 
     @property
     def passes(self) -> int:

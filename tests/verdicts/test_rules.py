@@ -274,3 +274,10 @@ def test_cases_that_block_add_up_to_a_lost_cause():
 def test_a_drop_spares_a_case_that_did_as_well_as_before():
     assert verdicts([*flaky(10), compared("pf", 2, repeat=2)], Gate(11))[-1] == (W, 2)
     assert verdicts([*flaky(10), compared("pf", 3, repeat=2)], Gate(11))[-1] == (F, 2)
+
+
+def test_rows_that_are_excused_do_not_make_a_lost_cause():
+    rows = Rows(0.5, 20)
+    excused = [compared("c", 0, rows=rows) for _ in range(5)] + [compared("p", rows=rows) for _ in range(15)]
+    fallen = [compared("pf", repeat=4) for _ in range(10)]
+    assert {verdict for verdict, _ in verdicts([*excused, *fallen], Gate(30))[20:]} == {F}

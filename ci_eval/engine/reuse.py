@@ -1,0 +1,79 @@
+"""Playing a case's baseline trials again with the model's stored answers, to learn whether anything changed."""
+
+import time
+
+from ci_eval.capture.tape import Tape
+from ci_eval.engine.tally import Tally
+from ci_eval.model.results import BLOCKING, TIME_FORMAT, Trial
+from ci_eval.trial.grading import shows_forbidden
+from ci_eval.verdicts import rules
+
+_LONGEST_DAYS = 7
+
+
+def rehearsal_of(tally: Tally, *, records: bool, all_trials: bool) -> "Rehearsal | None":
+    """None where the baseline's trials cannot be played again. The tally says why, unless that is plain."""
+    if not (tally.suite.reuse and tally.old) or tally.change or (tally.doubt and tally.pass_rate == "baseline"):
+        return None
+    stored = tally.old.trials if tally.pass_rate == "baseline" else tally.old.trials[: tally.repeat]
+    if not _are_enough(tally, stored, all_trials):
+        return None
+    tally.asked_again = _obstacle(tally, stored, records)
+    return None if tally.asked_again else Rehearsal(tally, stored)
+
+
+def _are_enough(tally: Tally, trials: list[Trial], all_trials: bool) -> bool:
+    rate = tally.pass_rate
+    if len(trials) < tally.repeat and (all_trials or rate == "baseline"):
+        return False
+    if rate == "baseline" or any(map(rules.is_intolerable, trials)):
+        return True
+    # One bad draw on the base branch must not be every pull request's.
+    has_passed = rules.at_fixed_rate(trials, tally.repeat, rate)[0] not in BLOCKING
+    return has_passed and not rules.trials_wanted(trials, tally.repeat, rate, guarded=tally.is_guarded)
+
+
+def _obstacle(tally: Tally, stored: list[Trial], records: bool) -> str | None:
+    if not tally.suite.sees_model:
+        return "`reuse` needs `observe` on the target, or a `chat` target, judge or simulator."
+    # A request that the agent made round the proxy would otherwise pass for one that matched.
+    needed = {"target"} if tally.suite.target.target.sees_model else {"judge", "simulator"}
+    if not all(any(answer.role in needed for answer in trial.answers) for trial in stored):
+        return "The baseline has no stored answers: it was recorded without `reuse`, or one was an error or a secret."
+    oldest = time.strftime(TIME_FORMAT, time.gmtime(time.time() - _LONGEST_DAYS * 86_400))
+    if records and any((trial.answered or "") < oldest for trial in stored):
+        return f"The baseline's answers are more than {_LONGEST_DAYS} days old."
+    return None
+
+
+class Rehearsal:
+    """What playing one case's stored trials has shown."""
+
+    def __init__(self, tally: Tally, stored: list[Trial]) -> None:
+        self.tally, self.stored = tally, stored
+        self._trials: list[Trial] = []
+        self._is_over = False
+
+    def wanted(self) -> int:
+        """One at a time, since a trial that differs goes on to ask the model."""
+        return int(not self._is_over and len(self._trials) < len(self.stored))
+
+    def take(self, trial: Trial, tape: Tape) -> None:
+        tally, stored = self.tally, self.stored[len(self._trials)]
+        if not tape.difference and (trial.passed or not stored.passed) and not _is_newly_forbidden(trial, stored):
+            trial.answered = stored.answered if trial.answered else None
+            self._trials.append(trial)
+            if len(self._trials) == len(self.stored):
+                tally.trials, tally.unchanged = self._trials, True
+            return
+        self._is_over = True
+        tally.asked_again = tape.difference or "With the same answers from the model, a trial that had passed did not."
+        is_fair_draw = tape.differs_from_start and not self._trials
+        tally.was_singled_out = not is_fair_draw
+        # A trial that is half stored is no fair draw, but what it did that is forbidden still blocks.
+        if is_fair_draw or shows_forbidden(tally.case, trial.run):
+            tally.trials = [trial]
+
+
+def _is_newly_forbidden(trial: Trial, stored: Trial) -> bool:
+    return rules.is_intolerable(trial) and not rules.is_intolerable(stored)

@@ -31,7 +31,8 @@ from ci_eval.text.wording import clip, listed
 from ci_eval.trial.graders import Helpers, TrialGraders
 from ci_eval.trial.grading import grade
 from ci_eval.trial.playing import converse_once
-from ci_eval.worker.calling import Agent, describe, find, wait_here
+from ci_eval.worker.calling import Agent, describe, wait_here
+from ci_eval.worker.finding import find
 from ci_eval.worker.recorder import Recording
 from ci_eval.worker.serialise import observation_to_json, to_json
 

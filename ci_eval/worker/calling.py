@@ -1,26 +1,27 @@
-"""Finding the user's agent and calling it, for the worker process and for the Python API alike."""
+"""Calling the user's agent, for the worker process and for the Python API alike."""
 
 from __future__ import annotations
 
-import importlib
 import inspect
-import os
-import sys
 from collections.abc import Iterator
 
 from ci_eval.worker import frameworks, origins
+from ci_eval.worker.functions import EXTRAS, Function, Session
 from ci_eval.worker.leftovers import tracking
+from ci_eval.worker.refusal import Refused
 from ci_eval.worker.serialise import to_json
 from ci_eval.worker.streams import Meter, Spool, Stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Awaitable, Callable
+    from collections.abc import Awaitable, Callable, Iterable
     from typing import Any
+
+    from ci_eval.worker.factories import Made
+    from ci_eval.worker.faking.fakes import Answer, Fakes
 
     Wait = Callable[[Awaitable[Any]], Any]
 
-_EXTRAS = ("messages", "session_id", "context")
 _loops: list[Any] = []
 
 
@@ -40,38 +41,9 @@ def wait_here(awaitable: Awaitable[Any]) -> Any:
                 tracking.note(task)
 
 
-def find(entry_point: str, folder: str) -> Any:
-    source, _, attribute = entry_point.rpartition(":")
-    found: Any = _import_file(source, folder) if source.endswith(".py") else importlib.import_module(source)
-    for name in attribute.split("."):
-        found = getattr(found, name)
-    return found
-
-
-def _import_file(source: str, folder: str) -> Any:
-    path = os.path.abspath(os.path.join(folder, source))
-    if not os.path.isfile(path):
-        raise FileNotFoundError(f"there is no file {path}")
-    root, name = os.path.split(path[: -len(".py")])
-    search = [root]
-    # Inside a package it is imported under its full name, so that relative imports work.
-    while os.path.isfile(os.path.join(root, "__init__.py")):
-        root, package = os.path.split(root)
-        name = f"{package}.{name}"
-    sys.path[:0] = [entry for entry in dict.fromkeys([root, *search]) if entry not in sys.path]
-    if getattr(sys.modules.get(name), "__file__", None) == path:
-        return sys.modules[name]
-    from importlib.util import module_from_spec, spec_from_file_location
-
-    spec = spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = module_from_spec(spec)
-    sys.modules.setdefault(name, module)
-    spec.loader.exec_module(module)
-    return module
-
-
 def describe(error: BaseException) -> str:
+    if isinstance(error, Refused):
+        return str(error)
     if isinstance(error, SystemExit):
         return f"it called sys.exit({error.code!r})"
     inner = getattr(error, "exceptions", None)
@@ -81,48 +53,113 @@ def describe(error: BaseException) -> str:
 
 
 class Agent:
-    """A function or a framework's agent object, behind one way to call it."""
+    """A function or a framework's agent object, or a factory of either, behind one way to call it."""
 
-    def __init__(self, target: Any, wait: Wait = wait_here, spool: Spool | None = None) -> None:
-        self.target, self.wait, self.spool = target, wait, spool
-        self.framework = frameworks.owner_of(target)
-        self.conversation: Any = None
-        self.session_id = None
+    def __init__(self, target: Any, wait: Wait = wait_here, factory: bool = False, spool: Spool | None = None) -> None:
+        self.wait, self.spool = wait, spool
+        self.fakes: Fakes | None = None
+        self._made: Made | None = None
+        self._session = Session(None)
+        self._factory: Function | None = None
+        if not factory:
+            self._adopt(target)
+            self.wants = [name for name in EXTRAS if self._needs(name)]
+        elif frameworks.owner_of(target) or not callable(target):
+            raise Refused(f"a factory is a function that gives the agent, but this is a {type(target).__name__}.")
+        else:
+            self._factory, self.wants, self.sees_all_calls = Function(target), list(EXTRAS), False
+
+    def _adopt(self, target: Any) -> None:
+        self.target, self.framework = target, frameworks.owner_of(target)
+        self._conversation: Any = None
         # With hooks in place, no call goes unseen, not even in a crash.
         self.sees_all_calls = frameworks.is_hooked(self.framework)
         if self.framework:
-            self.wants = ["session_id", "context"]
+            self._context_type = self.framework.context_type(target)
         elif callable(target):
-            try:
-                declared = dict(inspect.signature(target).parameters)
-            except ValueError:  # a built-in
-                declared = {}
-            self.wants = [name for name in _EXTRAS if name in declared]
-            # The input goes first, unless that place is taken. `def agent(messages)` has no use for it.
-            self.input_is_first = next(iter(declared), None) not in _EXTRAS
-            others = [p for p in declared.values() if p.name not in _EXTRAS and p.default is p.empty]
-            self.input_names = [p.name for p in others if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)][:1]
+            self._function = Function(target)
         else:
             raise TypeError(f"a {type(target).__name__} is neither a function nor an agent object that ci-eval knows")
 
+    def _needs(self, extra: str) -> bool:
+        declared = ["context"] if self.framework else self._function.declared
+        # The session says how long one context lasts.
+        return extra in declared or (extra == "session_id" and "context" in declared)
+
+    def _session_of(self, extras: dict[str, Any]) -> Session:
+        if "session_id" not in extras:
+            return Session(None)
+        if extras["session_id"] != self._session.id:
+            self._session, self._conversation = Session(extras["session_id"]), None
+        return self._session
+
+    def begin(self, *, fakes: tuple[Iterable[str], Answer] | None = None, **extras: Any) -> None:
+        """Before a trial's first turn, if it has fakes or the agent has a factory. `end` follows it."""
+        self.end()
+        try:
+            if fakes:
+                from ci_eval.worker.faking.fakes import Fakes
+
+                self.fakes = Fakes(*fakes)
+                frameworks.want_fakes()
+            self._aside = origins.Aside(self.fakes)
+            with self._aside:
+                if self._factory:
+                    self._make(self._factory, extras)
+                if fakes:
+                    frameworks.require_fakes()
+        except BaseException:
+            self.end()
+            raise
+
+    def _make(self, factory: Function, extras: dict[str, Any]) -> None:
+        from ci_eval.worker.factories import Made
+
+        self._made = Made(factory.function(**factory.arguments(extras, self._session_of(extras))), self.wait)
+        if self._made.agent is None:
+            raise Refused("the factory gave None. It must return or yield the agent.")
+        self._adopt(self._made.agent)
+
+    def end(self) -> None:
+        made, fakes, self._made, self.fakes = self._made, self.fakes, None, None
+        try:
+            if made:
+                with self._aside:
+                    made.close()
+        finally:
+            if fakes:
+                fakes.close()
+
+    def call_hook(self, function: Any, extras: dict[str, Any], *, discard: bool = False) -> tuple[str, str]:
+        """Call a hook of the world. It is no turn, so nothing is recorded and no fake applies."""
+        from ci_eval.worker.states import to_exact_json
+
+        hook = Function(function)
+        with origins.Aside():
+            value = function(**hook.arguments(extras, self._session_of(extras), everything=hook.takes_any))
+            while inspect.isawaitable(value):
+                value = self.wait(value)
+        return "value", "null" if discard else to_exact_json(value)
+
     def ask(self, input: Any, **extras: Any) -> tuple[str, str]:
         """Gives the kind of response, "value" or "stream", and its JSON."""
+        if self._factory and not self._made:
+            raise Refused("the factory has made no agent for this trial.")
+        if (origin := origins.current()) and origin.turn:
+            origin.turn.trusts_hooks, origin.turn.fakes = self.sees_all_calls, self.fakes
         try:
-            return self._ask(input, extras)
+            return self._made.run(self._ask, input, extras) if self._made else self._ask(input, extras)
         finally:
             frameworks.catch_up(is_late=True)
 
     def _ask(self, input: Any, extras: dict[str, Any]) -> tuple[str, str]:
-        if not self.framework and self.input_is_first:
-            return self.settle(self.target(input, **extras))
+        session = self._session_of(extras)
         if not self.framework:
-            return self.settle(self.target(**extras, **dict.fromkeys(self.input_names, input)))
-        if (origin := origins.current()) and origin.turn:
-            origin.turn.trusts_hooks = self.sees_all_calls
-        if extras["session_id"] != self.session_id:
-            self.session_id = extras["session_id"]
-            self.conversation = self.framework.Conversation(self.target, wait=self.wait, **extras)
-        return self.settle(self.conversation.send(input))
+            return self.settle(self._function.answer(input, extras, session))
+        if self._conversation is None:
+            context = session.context_as(self._context_type, extras.get("context"))
+            self._conversation = self.framework.Conversation(self.target, self.wait, session.id, context)
+        return self.settle(self._conversation.send(input))
 
     def settle(self, value: Any) -> tuple[str, str]:
         if not isinstance(value, (str, dict)):

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ci_eval.worker.faking.fakes import Fakes
+
     Sink = Callable[[dict[str, Any]], None]
 
 
@@ -21,6 +23,9 @@ class Turn:
     is_abandoned = False
     # The parent takes its calls as complete on the strength of our hooks alone.
     trusts_hooks = False
+    fakes: Fakes | None = None
+    # Why it is an error, even if the agent answers.
+    failure: str | None = None
 
     def __init__(self, sink: Sink) -> None:
         self.sink = sink
@@ -48,8 +53,27 @@ class Origin:
             pass
 
 
+class Aside(Origin):
+    """The origin of a hook, a check or a factory. While its block runs, nothing that it does is recorded."""
+
+    turn: Turn
+
+    def __init__(self, fakes: Fakes | None = None) -> None:
+        super().__init__(Turn(lambda observation: None))
+        self.turn.fakes = fakes
+
+    def __enter__(self) -> None:
+        aside.append(self.turn)
+        super().__enter__()
+
+    def __exit__(self, *error: object) -> None:
+        super().__exit__()
+        aside.remove(self.turn)
+
+
 _origin: ContextVar[Origin | None] = ContextVar("ci_eval_origin", default=None)
 active: list[Turn] = []
+aside: list[Turn] = []
 
 
 def current() -> Origin | None:
@@ -69,6 +93,11 @@ def this_thread() -> Any:
 def is_inherited() -> bool:
     """Whether the origin came with the work itself, and not merely with the thread that runs it."""
     return _origin.get() is not None
+
+
+def is_aside() -> bool:
+    origin = current() if aside else None
+    return origin is not None and origin.turn in aside
 
 
 def inside(name: str) -> Origin:

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-_waiting: dict[str, Callable[[Any], None]] = {}
+_waiting: dict[str, Callable[[Any], object]] = {}
 
 
-def after_import(name: str, change: Callable[[Any], None]) -> None:
+def after_import(name: str, change: Callable[[Any], object]) -> None:
     """Call `change` with the module: now if it is loaded, and otherwise before its importer gets it."""
     if not _waiting:
         sys.meta_path.insert(0, _Finder())
@@ -40,6 +40,32 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, staticmethod(replacement) if is_unbound else replacement)
 
 
+def wrap_everywhere(base: type, wrappers: dict[str, Callable[..., Any]]) -> None:
+    """Wrap these methods in the class and in each subclass that has its own, also in those still to be defined."""
+    import inspect
+
+    done: set[type] = set()
+
+    def change(cls: type) -> None:
+        for name, wrapper in wrappers.items():
+            home = next(each for each in cls.__mro__ if name in vars(each))
+            # A mixin's method counts as the class's own.
+            if (home is cls or base not in home.__mro__) and inspect.isfunction(vars(home)[name]):
+                wrap(cls, name, wrapper)
+
+    def on_subclass(cls: type, /, **options: Any) -> None:
+        (former.__get__(None, cls) if former else super(base, cls).__init_subclass__)(**options)  # type: ignore[arg-type]
+        change(cls)
+
+    former, classes = vars(base).get("__init_subclass__"), [base]
+    base.__init_subclass__ = classmethod(on_subclass)  # type: ignore[assignment,method-assign]
+    for cls in classes:
+        if cls not in done:
+            done.add(cls)
+            change(cls)
+            classes += type.__subclasses__(cls)
+
+
 class _Finder:
     def __init__(self) -> None:
         self.asking: set[tuple[int, str]] = set()
@@ -61,7 +87,7 @@ class _Finder:
 
 
 class _Loader:
-    def __init__(self, loader: Any, change: Callable[[Any], None]) -> None:
+    def __init__(self, loader: Any, change: Callable[[Any], object]) -> None:
         self._loader, self._change = loader, change
 
     def __getattr__(self, name: str) -> Any:

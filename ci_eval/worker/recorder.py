@@ -7,6 +7,7 @@ import time
 
 from ci_eval.worker import origins
 from ci_eval.worker.leftovers import tracking
+from ci_eval.worker.refusal import Refused
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,6 +54,9 @@ class Recording:
                 origins.active.remove(self.turn)
             self.turn.work, self.turn.resting = [], []
             self.origin.__exit__()
+        failure = self.turn.failure or (self.turn.fakes and self.turn.fakes.failure)
+        if failure and kind not in (KeyboardInterrupt, Refused):
+            raise Refused(failure) from None
 
     def _wait(self) -> None:
         from ci_eval.worker.leftovers.settling import Leftovers
@@ -89,6 +93,8 @@ def observe(kind: str, **fields: Any) -> None:
         del fields["agent"]
     observation, turns, origin = {"kind": kind, **fields}, list(origins.active), origins.current()
     own = origin.turn if origin else None
+    if own in origins.aside:
+        return
     if own and own.is_abandoned and tracking.is_one_off():
         return  # Its own turn has the gap.
     if own and own in turns and origins.is_inherited():
@@ -107,7 +113,7 @@ def record_tool_call(
     """Record a call that the agent's response does not show. Outside an eval, this does nothing."""
     failure = None if error is None else str(error) or type(error).__name__
     call = {"name": name, "arguments": arguments, "result": result, "error": failure, "pending": pending}
-    if is_recording():
+    if is_recording() or origins.is_aside():
         observe("manual", value=call)
     elif path := os.environ.get(LOG_VARIABLE):
         # We are a command, or a process that the agent started.

@@ -1,4 +1,4 @@
-"""The worker process. It reads a JSON request a line, and answers with lines of a kind and its JSON."""
+"""The worker process, which serves one request at a time."""
 
 from __future__ import annotations
 
@@ -6,13 +6,16 @@ import faulthandler
 import json
 import os
 import sys
-from _thread import allocate_lock
 
-from ci_eval.worker.calling import Agent, describe, find
+from ci_eval.worker import origins
+from ci_eval.worker.calling import Agent, describe
+from ci_eval.worker.finding import find
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.leftovers.processes import Processes
-from ci_eval.worker.recorder import LOG_VARIABLE, Recording, between_turns, stop_recording
-from ci_eval.worker.serialise import observation_to_json, to_json
+from ci_eval.worker.pipes import Pipes, take_standard_streams
+from ci_eval.worker.recorder import LOG_VARIABLE, Recording, between_turns
+from ci_eval.worker.refusal import Refused
+from ci_eval.worker.serialise import to_json
 from ci_eval.worker.streams import SPOOL_SUFFIX, Spool
 from ci_eval.worker.waiting import stay_awake_for
 
@@ -21,80 +24,98 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class _Pipes:
-    """They move to private descriptors, so that the agent's reads and prints cannot touch them."""
-
-    def __init__(self) -> None:
-        self.requests, self.answers = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
-        self.lock = allocate_lock()
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._leave)
-
-    def _leave(self) -> None:
-        # A forked child that held the pipe open would hide this process's death.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.answers.fileno())
-        stop_recording()
-
-    def answer(self, kind: str, text: str) -> None:
-        with self.lock:
-            self.answers.write(f"{kind} {text}\n".encode())
-            self.answers.flush()
-
-    def observe(self, observation: dict[str, Any]) -> None:
-        self.answer("seen", observation_to_json(observation))
-
-
-def serve(folder: str, entry_point: str) -> None:
-    """With no entry point, the worker serves custom checks, which each request names."""
-    pipes, spool = _Pipes(), Spool(os.environ[LOG_VARIABLE] + SPOOL_SUFFIX)
-    for stream in sys.stdout, sys.stderr:
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=True)  # type: ignore[union-attr]
+def serve(folder: str, entry_point: str, *flags: str) -> None:
+    """With no entry point, it serves only checks and hooks. The flags are `factory`, and last `debug READ WRITE`."""
+    pipes = Pipes(int(flags[-2]), int(flags[-1])) if "debug" in flags else Pipes(*take_standard_streams())
+    spool = Spool(os.environ[LOG_VARIABLE] + SPOOL_SUFFIX)
     faulthandler.enable()
     sys.path[:0] = dict.fromkeys([folder, os.getcwd()])
     sys.argv[:] = [entry_point]
     tracking.install()
     try:
-        target = find(entry_point, folder) if entry_point else lambda request: _run_check(folder, **request)
-        agent = Agent(target, spool=spool)
+        agent = Agent(find(entry_point, folder) if entry_point else _no_agent, factory="factory" in flags, spool=spool)
     except BaseException as error:
-        pipes.answer(*_failure(error))
+        pipes.answer(*_logged(error))
         return
-    processes = Processes() if sys.platform == "linux" and os.path.isdir("/proc/self") else None
+    server = _Server(folder, agent, pipes, spool)
     pipes.answer("ready", to_json({"wants": agent.wants, "sees_all_calls": agent.sees_all_calls}))
-
     for line in pipes.requests:
-        try:
-            with Recording(pipes.observe, processes):
-                response = agent.ask(**json.loads(line.decode()))
-        except BaseException as error:
-            from ci_eval.worker.outages import busy_in
-
-            if busy := busy_in(error):
-                pipes.observe(busy)
-            response = _failure(error)
-        between_turns[:] = [pipes.observe]
-        spool.clear()
-        pipes.answer(*response)
+        pipes.answer(*server.respond(json.loads(line.decode())))
         stay_awake_for(pipes.requests.fileno())
 
 
-def _failure(error: BaseException) -> tuple[str, str]:
-    _print_traceback(error)
+def _no_agent(input: Any) -> None:
+    raise Refused("this worker has no agent.")
+
+
+def _logged(error: BaseException) -> tuple[str, str]:
+    from ci_eval.worker.frames import print_frames
+
+    print_frames(error)
     return "error", to_json(describe(error))
 
 
-def _run_check(folder: str, function: str, run: Any, options: dict[str, Any]) -> Any:
-    return find(function, folder)(run, **options)
+class _Server:
+    def __init__(self, folder: str, agent: Agent, pipes: Pipes, spool: Spool) -> None:
+        self.folder, self.agent, self.pipes, self.spool = folder, agent, pipes, spool
+        self.processes = Processes() if sys.platform == "linux" and os.path.isdir("/proc/self") else None
 
+    def respond(self, request: dict[str, Any]) -> tuple[str, str]:
+        if "op" not in request:
+            return self.turn(request)
+        operation = request.pop("op")
+        try:
+            operations: dict[str, Any] = {"begin": self.begin, "end": self.end, "hook": self.hook, "check": self.check}
+            return operations[operation](**request)  # type: ignore[no-any-return]
+        except BaseException as error:
+            return self._crashed(error) if operation == "begin" else _logged(error)
+        finally:
+            self.spool.clear()
+            # What a hook or a factory starts, such as a database, is not left over from a turn.
+            if self.processes:
+                self.processes.ignore_running()
 
-def _print_traceback(error: BaseException) -> None:
-    import traceback
+    def turn(self, request: dict[str, Any]) -> tuple[str, str]:
+        self.pipes.allow_asking(True)
+        try:
+            with Recording(self.pipes.observe, self.processes):
+                return self.agent.ask(**request)
+        except BaseException as error:
+            return self._crashed(error)
+        finally:
+            self.pipes.allow_asking(False)
+            between_turns[:] = [self.pipes.observe]
+            self.spool.clear()
 
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((os.path.dirname(__file__), "<frozen"))
-    ]
-    os.write(2, "".join(traceback.format_list(frames[-8:])).encode(errors="backslashreplace"))
+    def begin(self, fakes: list[str], **extras: Any) -> tuple[str, str]:
+        self.agent.begin(**extras, fakes=(fakes, self.pipes.ask_fake) if fakes else None)
+        return "value", to_json({"sees_all_calls": self.agent.sees_all_calls})
+
+    def end(self) -> tuple[str, str]:
+        if self.agent.fakes:
+            from ci_eval.worker.faking.fakes import lingering
+
+            lingering[:] = [self.agent.fakes]
+        self.agent.end()
+        return "value", "null"
+
+    def hook(self, function: str, extras: dict[str, Any], discard: bool = False) -> tuple[str, str]:
+        return self.agent.call_hook(self._find(function), extras, discard=discard)
+
+    def check(self, function: str, run: Any, options: dict[str, Any]) -> tuple[str, str]:
+        with origins.Aside():
+            return self.agent.settle(self._find(function)(run, **options))
+
+    def _find(self, function: str) -> Any:
+        with origins.Aside():
+            return find(function, self.folder)
+
+    def _crashed(self, error: BaseException) -> tuple[str, str]:
+        from ci_eval.worker.frames import users_frames
+        from ci_eval.worker.outages import busy_in
+
+        if busy := busy_in(error):
+            self.pipes.observe(busy)
+        if text := users_frames(error):
+            self.pipes.observe({"kind": "frames", "text": text})
+        return "error", to_json(describe(error))

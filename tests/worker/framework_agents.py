@@ -6,15 +6,22 @@
 
 import inspect
 import json
+import os
 
 from pydantic import BaseModel
 
 ORDER = {"order_id": "123"}
-TOOLS = ("lookup_order", "issue_refund", "broken_refund", "approved_refund", "billing")
+TOOLS = ("lookup_order", "issue_refund", "broken_refund", "approved_refund", "billing", "fetch")
 
 
 class Decision(BaseModel):
     eligible: bool
+
+
+def note_real_run(name):
+    if path := os.environ.get("REAL_RUNS"):
+        with open(path, "a") as log:
+            log.write(f"{name}\n")
 
 
 def lookup_order(order_id: str) -> str:
@@ -24,6 +31,7 @@ def lookup_order(order_id: str) -> str:
 
 def issue_refund(order_id: str) -> str:
     """Refund an order."""
+    note_real_run("issue_refund")
     return "refunded"
 
 
@@ -34,6 +42,7 @@ def broken_refund(order_id: str) -> str:
 
 def approved_refund(order_id: str) -> str:
     """Refund an order, once a person agrees."""
+    note_real_run("approved_refund")
     return "refunded"
 
 
@@ -54,7 +63,7 @@ def langgraph(*, checkpointer=False, asks=True, more_tools=(), middleware=(), **
 
         def _generate(self, messages, *arguments, **options):
             last, usage = messages[-1], {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
-            if last.type == "human" and last.content in (*TOOLS, "Decision", "fetch"):
+            if last.type == "human" and last.content in (*TOOLS, "Decision"):
                 call = {
                     "name": last.content,
                     "args": {"eligible": True} if last.content == "Decision" else ORDER,
@@ -100,7 +109,12 @@ def pydantic_ai(**options):
     async def billing(order_id: str) -> str:
         return (await inner.run("issue_refund")).output
 
-    tools = [lookup_order, broken_refund, Tool(approved_refund, requires_approval=not options), billing]
+    tools = [
+        lookup_order,
+        broken_refund,
+        Tool(approved_refund, requires_approval="output_type" not in options),
+        billing,
+    ]
     return Agent(FunctionModel(model), tools=tools, **{"output_type": [str, DeferredToolRequests], **options})
 
 

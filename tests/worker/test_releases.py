@@ -1,28 +1,17 @@
 """The frameworks' newest and oldest releases, each in a real worker. OLDEST_PYTHON names other releases to try."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support.project import ROOT, case, manifest
+from support.project import case, manifest
 from worker import framework_agents as agents
-
-from ci_eval.system.platform import python_in
 
 NO_REFUND = {"tool_not_called": "issue_refund"}
 EMPTY = "{'reply': 'ok', 'tool_calls': []}"
 BUILDS = ["langgraph(checkpointer=True)", "pydantic_ai()", "openai_agents()"]
 WAITS = "approved_refund", {"status": "waiting"}, {"tool_called": "approved_refund", "pending": True, "times": 1}
-
-
-@pytest.fixture(params=["newest", "oldest"])
-def python(request):
-    oldest = os.environ.get("OLDEST_PYTHON") or str(python_in(ROOT / ".venv/oldest"))
-    if request.param == "oldest" and not Path(oldest).exists():
-        pytest.skip("the oldest frameworks are not installed (make setup)")
-    return sys.executable if request.param == "newest" else oldest
 
 
 def check(project, python, code, *cases, **options):
@@ -77,7 +66,9 @@ def test_agent_object(project, python, build):
     assert raised["calls_complete"] and "the ledger is down" in raised["error"]
 
 
-@pytest.mark.parametrize("build", [*BUILDS, "langgraph(checkpointer=True, asks=False, interrupt_before=['tools'])"])
+@pytest.mark.parametrize(
+    "build", [*BUILDS, "langgraph()", "langgraph(checkpointer=True, asks=False, interrupt_before=['tools'])"]
+)
 def test_approval(project, python, build):
     if build == "openai_agents()" and subprocess.run([python, "-c", "from agents import RunState"]).returncode:
         return  # This release has no approvals.
@@ -192,3 +183,93 @@ agent = langgraph(more_tools=[fetch])
 """
     code = UNWATCHABLE["could not watch"] + code
     check(project, sys.executable, code, case("errored", "fetch", NO_REFUND), case("passed", "hi", NO_REFUND))
+
+
+TYPED = """
+import dataclasses
+Seat = dataclasses.make_dataclass("Seat", [("row", int, 1)])
+
+def move(seat):
+    seat.row += 1
+    return f"row {seat.row}"
+"""
+DECLARATIONS = {
+    "context_schema": """
+from langchain.tools import ToolRuntime
+def fetch(order_id: str, runtime: ToolRuntime[Seat]):
+    "Move."
+    return move(runtime.context)
+agent = langgraph(more_tools=[fetch], context_schema=Seat)
+""",
+    "deps_type": """
+from pydantic_ai import RunContext
+agent = pydantic_ai(deps_type=Seat)
+@agent.tool
+def fetch(context: RunContext[Seat], order_id: str):
+    return move(context.deps)
+""",
+    "RunContextWrapper": """
+from agents import RunContextWrapper, function_tool
+@function_tool
+def fetch(context: "RunContextWrapper[Seat]", order_id: str):
+    return move(context.context)
+agent = openai_agents().clone(tools=[fetch])
+""",
+    "Agent": """
+from agents import Agent, RunContextWrapper, function_tool, handoff
+@function_tool
+def fetch(context: RunContextWrapper, order_id: str):
+    return move(context.context)
+agent = openai_agents().clone(tools=[fetch], handoffs=[handoff(Agent[Seat](name="seats"))])
+""",
+}
+
+
+@pytest.mark.parametrize("declaration", DECLARATIONS)
+def test_typed_context_lasts_for_one_trial(project, python, declaration):
+    def moves(*rows):
+        return [("fetch", {"tool_called": "fetch", "result": f"row {row}"}) for row in rows]
+
+    outcome = check(
+        project,
+        python,
+        TYPED + DECLARATIONS[declaration],
+        {**talk("passed/given", *moves(6, 7)), "context": {"row": 5}},
+        talk("passed/empty", *moves(2, 3)),
+        case("errored", "fetch", "succeeded", context={"seat": 5}),
+    )
+    assert "context.seat is not a field of Seat" in outcome.run("errored")["error"]
+
+
+INTERRUPTED = """
+import operator, threading
+from typing import Annotated, Any, TypedDict
+from langgraph.graph import START, StateGraph, add_messages
+from langgraph.types import interrupt
+
+class State(TypedDict):
+    messages: Annotated[list, add_messages]
+    steps: Annotated[list, operator.add]
+    lock: Any
+
+def prepare(state):
+    assert agent.checkpointer is None
+    return {"steps": ["prepared"], "lock": threading.Lock()}
+
+def confirm(state):
+    seat = interrupt("Which seat?")
+    return {"messages": [("ai", f"{seat} after {len(state['steps'])} step, {len(state['messages'])} messages")]}
+
+agent = StateGraph(State).add_sequence([prepare, confirm]).add_edge(START, "prepare").compile()
+"""
+
+
+def test_graph_with_no_checkpointer_resumes_and_keeps_only_its_messages(project, python):
+    asks = "book", {"status": "waiting"}
+    turns = (
+        asks,
+        ("14C", {"exact": "14C after 1 step, 1 messages"}),
+        asks,
+        ("2A", {"exact": "2A after 1 step, 3 messages"}),
+    )
+    check(project, python, INTERRUPTED, talk("passed", *turns))

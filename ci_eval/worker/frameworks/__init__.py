@@ -1,6 +1,6 @@
-"""Agent frameworks. Each module has `is_agent`, `install_hooks`, `on_each_run` and a `Conversation`.
+"""Agent frameworks. Each has `is_agent`, `context_type`, `install_hooks`, `on_each_run` and a `Conversation`.
 
-A module is loaded only when the agent imports its framework.
+A module is loaded only when the agent imports its framework, and its `stand_ins` only when a trial has fakes.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from _thread import RLock
 from ci_eval.worker import origins
 from ci_eval.worker.patching import after_import
 from ci_eval.worker.recorder import gap, observe
+from ci_eval.worker.refusal import Refused
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +26,9 @@ class _Framework:
         # Why its hooks cannot be trusted.
         self.fault: str | None = None
         self.reports_each_run = True
+        # LangChain's tools may be imported after its trigger.
+        self.has_tools, self.has_stand_ins = ours != "langgraph", False
+        self.why_no_fakes: str | None = None
 
     @property
     def module(self) -> Any:
@@ -35,6 +39,29 @@ class _Framework:
         return self.trigger in sys.modules and (self.trigger != "agents" or _is_agents_sdk())
 
     def hook(self, imported: object = None) -> None:
+        self._watch()
+        if _wanting_fakes and self.is_tried and (reason := self.install_stand_ins()):
+            try:
+                _refuse_fakes(reason)
+            except Refused:
+                # The import fails, and the next one makes a new module that has no hooks.
+                self.fault, self.reports_each_run = self.fault or self.why_no_fakes, False
+                raise
+
+    def install_stand_ins(self) -> str | None:
+        """Gives the reason, if its tools cannot be faked."""
+        with _lock:
+            if self.has_tools and not (self.has_stand_ins or self.why_no_fakes or self.fault):
+                self.has_stand_ins = True
+                try:
+                    importlib.import_module(f"{__name__}.{self.ours}.stand_ins").install()
+                except Exception as error:
+                    cause = f"{type(error).__name__}: {error}"
+                    self.why_no_fakes = f"This release of {self.package} is not as expected ({cause}). Upgrade ci-eval"
+        reason = self.fault or self.why_no_fakes
+        return reason and f"its tools cannot be faked. {reason}."
+
+    def _watch(self) -> None:
         with _lock:
             if self.is_tried or not self.is_imported():
                 return
@@ -76,8 +103,10 @@ _FRAMEWORKS = [
     _Framework("pydantic_ai", "pydantic_ai", "pydantic-ai", (1, 39)),
     _Framework("openai_agents", "agents", "openai-agents", (0, 6, 4)),
 ]
+_LANGCHAIN_TOOLS = "langchain_core.tools.base"
 _lock = RLock()
 _watching: list[bool] = []
+_wanting_fakes: list[bool] = []
 
 
 def _is_agents_sdk() -> bool:
@@ -94,6 +123,8 @@ def catch_up(*, is_late: bool = False) -> None:
             if is_late:
                 reason = f"{framework.package} was loaded before ci-eval could watch it, so sub-agents may go unseen."
                 observe(**gap(f"{reason} Import it at the top of the agent's module."))
+                if _wanting_fakes:
+                    _refuse_fakes(f"{framework.package} was loaded unseen, so its real tools may have run.")
         if is_late and not framework.reports_each_run:
             framework.report_fault()
 
@@ -109,6 +140,47 @@ def owner_of(target: Any) -> Any:
     catch_up()
     modules = [framework.module for framework in _FRAMEWORKS if framework.is_tried]
     return next((module for module in modules if module.is_agent(target)), None)
+
+
+def want_fakes() -> None:
+    """From now on, each framework gets its stand-ins as soon as it is imported."""
+    if not _wanting_fakes:
+        _wanting_fakes.append(True)
+        after_import(_LANGCHAIN_TOOLS, _on_langchain_tools)
+    for framework in _FRAMEWORKS:
+        if framework.is_tried:
+            framework.install_stand_ins()
+
+
+def _on_langchain_tools(module: Any) -> None:
+    """Either this module or the trigger may import the other. If neither does, a tool's run may be the first to."""
+    langchain = _FRAMEWORKS[0]
+    langchain.has_tools = True
+    if langchain.is_tried:
+        langchain.hook()
+    else:
+        importlib.import_module(langchain.trigger)
+
+
+def require_fakes() -> None:
+    if "langchain_core" in sys.modules:
+        importlib.import_module(_LANGCHAIN_TOOLS)
+    catch_up()
+    imported = [framework for framework in _FRAMEWORKS if framework.is_tried]
+    if not imported:
+        raise Refused(
+            "its tools cannot be faked, since it has not imported LangChain, pydantic-ai or the OpenAI Agents SDK. "
+            "If it uses one, import that at the top of its module."
+        )
+    for framework in imported:
+        if reason := framework.install_stand_ins():
+            raise Refused(reason)
+
+
+def _refuse_fakes(reason: str) -> None:
+    from ci_eval.worker.faking.fakes import refuse
+
+    refuse(reason)
 
 
 def is_hooked(module: Any) -> bool:

@@ -26,6 +26,10 @@ class Processes:
         """Quick enough for every turn. A child that has ended may have left children of its own."""
         return self.used != _used_by_ended_children() or _has_children()
 
+    def ignore_running(self) -> None:
+        if self.may_have_started():
+            self.used, self.ignored = _used_by_ended_children(), set(_ids())
+
     def working(self) -> str | None:
         """What to call the first process that is at work, if there is one."""
         if not self.may_have_started():

@@ -84,7 +84,7 @@ def note(work: Any) -> Any:
     own = origin.turn if origin else None
     if own and own in turns:
         own.work.append(work)
-    elif len(turns) == 1 and (not own.is_abandoned if own else _is_watched(turns[0])):
+    elif len(turns) == 1 and own not in origins.aside and (not own.is_abandoned if own else _is_watched(turns[0])):
         turns[0].work.append(work)
     return work
 
@@ -97,7 +97,8 @@ def _is_watched(turn: origins.Turn) -> bool:
 
 def _start_thread(start: Any, thread: Any) -> None:
     # A pool's threads serve every turn, so its jobs are followed instead.
-    if not origins.active or sys._getframe(2).f_globals.get("__name__", "").startswith("concurrent.futures"):
+    is_for_pool = sys._getframe(2).f_globals.get("__name__", "").startswith("concurrent.futures")
+    if is_for_pool or not (origins.active or origins.aside):
         start(thread)
         return
     thread.ci_eval_origin = origins.current()

@@ -17,6 +17,10 @@ def is_agent(target: Any) -> bool:
     return bool(class_names(target) & {"langgraph.Pregel", "langgraph.StateGraph"})
 
 
+def context_type(graph: Any) -> Any:
+    return getattr(graph, "context_schema", None)
+
+
 class Conversation:
     def __init__(self, graph: Any, wait: Any, session_id: str, context: Any) -> None:
         self.graph = graph.compile() if "langgraph.StateGraph" in class_names(graph) else graph
@@ -24,16 +28,24 @@ class Conversation:
         self.needs_loop = asynchrony.is_known(graph) or asynchrony.needs_loop(self.graph)
         self.config = {"configurable": {"thread_id": session_id}}
         self.options = {} if context is None else {"context": context}
+        # Ours only lets a pause resume. History stays in the messages, so any other turn starts afresh.
+        self.has_own_memory = self.graph.checkpointer not in (None, True, False)
+        if not self.has_own_memory:
+            from ci_eval.worker.frameworks.langgraph.checkpoints import with_checkpointer
+
+            self.graph = with_checkpointer(self.graph)
         self.messages: list[Any] = []
         self.interrupts: list[Any] = []
 
     def send(self, input: Any) -> Any:
         waiting = _unanswered(self.messages) if self.interrupts else []
         resumes = self._resumption(input)
+        if not (resumes or self.has_own_memory):
+            self.graph.checkpointer.delete_thread(self.config["configurable"]["thread_id"])
         state = self._invoke(resumes[0] if resumes else self._state_for(input, waiting))
         if not isinstance(state, dict):
             return state
-        self.interrupts = list(state.get("__interrupt__") or []) or self._breakpoints(state)
+        self.interrupts = list(state.get("__interrupt__") or []) or self._breakpoints()
         result = {**state, "__interrupt__": self.interrupts} if self.interrupts else dict(state)
         if isinstance(state.get("messages"), list):
             old = {getattr(message, "id", None) for message in self.messages} - {None}
@@ -44,17 +56,12 @@ class Conversation:
                 result["messages"].insert(0, {"type": "ai", "content": "", "tool_calls": waiting})
         return result
 
-    def _breakpoints(self, state: dict[str, Any]) -> list[Any]:
+    def _breakpoints(self) -> list[Any]:
         """interrupt_before leaves no mark in the state."""
-        if self.graph.checkpointer:
-            read = self.graph.aget_state if self.needs_loop else self.graph.get_state
-            return list((self.wait(read(self.config)) if self.needs_loop else read(self.config)).next)
-        is_held = "tools" in self.graph.interrupt_before_nodes and _unanswered(state.get("messages") or [])
-        return ["tools"] if is_held else []
+        read = self.graph.aget_state if self.needs_loop else self.graph.get_state
+        return list((self.wait(read(self.config)) if self.needs_loop else read(self.config)).next)
 
     def _state_for(self, input: Any, waiting: list[Any]) -> Any:
-        if input is True and waiting:
-            raise RuntimeError("a graph can resume after an approval only if it has a checkpointer")
         if isinstance(input, dict):
             state = input
         elif input is False and waiting:
@@ -65,7 +72,7 @@ class Conversation:
             state = {"messages": input if is_messages else [{"role": "user", "content": text}]}
         if waiting:
             state = {**state, "messages": [*map(_denial, waiting), *state.get("messages", [])]}
-        if self.messages and not self.graph.checkpointer:
+        if self.messages and not self.has_own_memory:
             state = {**state, "messages": [*self.messages, *state.get("messages", [])]}
         return state
 
@@ -73,7 +80,7 @@ class Conversation:
         """What resumes a paused graph, if this input does."""
         from langgraph.types import Command
 
-        if not self.interrupts or not self.graph.checkpointer:
+        if not self.interrupts:
             return []
         if isinstance(self.interrupts[0], str):
             return [None] if input is True else []

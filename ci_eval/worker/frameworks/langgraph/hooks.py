@@ -18,6 +18,8 @@ started_tools = [0]
 _requests: dict[Any, tuple[str | None, bool]] = {}
 # By run: each running tool, and the name of the agent that called it.
 _tools: dict[Any, tuple[origins.Origin, str | None]] = {}
+# The runs whose fake raised. A tool that is called with no id gives its error as plain text.
+failed_runs: set[Any] = set()
 
 
 def install_hooks() -> None:
@@ -119,7 +121,8 @@ def _finish(run_id: Any, kind: str, value: Any = None, *, failed: bool = False) 
 
 
 def on_tool_end(output: Any, *, run_id: Any, **details: Any) -> None:
-    _finish(run_id, "end", getattr(output, "content", output), failed=getattr(output, "status", None) == "error")
+    failed = run_id in failed_runs or getattr(output, "status", None) == "error"
+    _finish(run_id, "end", getattr(output, "content", output), failed=failed)
 
 
 def on_tool_error(error: BaseException, *, run_id: Any, **details: Any) -> None:

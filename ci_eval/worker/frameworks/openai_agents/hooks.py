@@ -12,6 +12,10 @@ from ci_eval.worker.patching import wrap
 from ci_eval.worker.recorder import observe
 from ci_eval.worker.serialise import tokens
 
+FAILED = "An error occurred while running the tool."
+# Guards for fakes, which unlike hooks may stop the run.
+before_run: list[Callable[[Any], None]] = []
+before_tool: list[Callable[[Any], None]] = []
 _runs = itertools.count()
 
 
@@ -40,16 +44,22 @@ def deny(approval: Any) -> None:
 
 
 async def _run(original: Any, /, *arguments: Any, **options: Any) -> Any:
-    options = _with_hooks(options) or options
+    options = _prepared(arguments, options)
     with origins.inside("sub-agent"):
         return await original(*arguments, **options)
 
 
 def _run_streamed(original: Any, /, *arguments: Any, **options: Any) -> Any:
-    options = _with_hooks(options) or options
+    options = _prepared(arguments, options)
     # The run's task is made here, and keeps this origin.
     with origins.inside("sub-agent"):
         return original(*arguments, **options)
+
+
+def _prepared(arguments: tuple[Any, ...], options: dict[str, Any]) -> dict[str, Any]:
+    for guard in before_run:
+        guard(arguments[1] if arguments[1:] else options.get("starting_agent"))
+    return _with_hooks(options) or options
 
 
 async def _get_all_tools(original: Any, agent: Any, /, *arguments: Any, **named: Any) -> Any:
@@ -58,13 +68,17 @@ async def _get_all_tools(original: Any, agent: Any, /, *arguments: Any, **named:
     return tools
 
 
-@harmless
-def _offer(agent: Any, tools: list[Any]) -> None:
+def handoff_names(agent: Any) -> list[str]:
     from agents import Handoff
 
     handoffs = getattr(agent, "handoffs", [])
-    names = [each.tool_name if isinstance(each, Handoff) else Handoff.default_tool_name(each) for each in handoffs]
-    offer({**dict.fromkeys(names), **{tool.name: getattr(tool, "params_json_schema", None) for tool in tools}})
+    return [each.tool_name if isinstance(each, Handoff) else Handoff.default_tool_name(each) for each in handoffs]
+
+
+@harmless
+def _offer(agent: Any, tools: list[Any]) -> None:
+    schemas = {tool.name: getattr(tool, "params_json_schema", None) for tool in tools}
+    offer({**dict.fromkeys(handoff_names(agent)), **schemas})
 
 
 @harmless
@@ -77,6 +91,9 @@ def _with_hooks(options: dict[str, Any]) -> dict[str, Any]:
 
     def hook(name: str) -> Any:
         async def both(*arguments: Any, **named: Any) -> Any:
+            if name == "on_tool_start":
+                for guard in before_tool:
+                    guard(named.get("tool") or arguments[-1])
             if hasattr(ours, name):
                 getattr(ours, name)(*arguments, **named)
             return await getattr(theirs, name)(*arguments, **named)
@@ -112,5 +129,5 @@ class _Watcher:
 
     @harmless
     def on_tool_end(self, context: Any, agent: Any, tool: Any, result: Any) -> None:
-        failed = isinstance(result, str) and result.startswith("An error occurred while running the tool.")
+        failed = isinstance(result, str) and result.startswith(FAILED)
         observe("end", key=self._key(context, tool), value=result, failed=failed)

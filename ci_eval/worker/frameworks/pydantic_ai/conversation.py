@@ -12,14 +12,15 @@ def is_agent(target: Any) -> bool:
     return "pydantic_ai.AbstractAgent" in class_names(target)
 
 
+def context_type(agent: Any) -> Any:
+    return agent.deps_type
+
+
 class Conversation:
     def __init__(self, agent: Any, wait: Any, session_id: str, context: Any) -> None:
         self.agent, self.wait = agent, wait
         self.last: Any = None
         self.deps = context
-        kind = agent.deps_type
-        if isinstance(context, dict) and (hasattr(kind, "__dataclass_fields__") or hasattr(kind, "model_fields")):
-            self.deps = kind(**context)
 
     def send(self, input: Any) -> Any:
         prompt: str | None = input if isinstance(input, str) else json.dumps(input, ensure_ascii=False)

@@ -1,0 +1,32 @@
+"""Whether a fake's name may have been meant for another tool."""
+
+from __future__ import annotations
+
+import re
+
+
+def may_mean(faked: str, tool: str) -> bool:
+    """One is a near spelling of the other, or the other under a namespace or prefix. `unlock` is no slip for `lock`."""
+    ours, theirs = _words(faked), _words(tool)
+    shorter, longer = sorted((ours, theirs), key=len)
+    if sorted(ours) == sorted(theirs) or (shorter and longer[-len(shorter) :] == shorter):
+        return True
+    one, other = "".join(ours), "".join(theirs)
+    is_opposite = one == f"un{other}" or other == f"un{one}"
+    return not is_opposite and _is_within(one, other, 1 if len(one) < 8 else 2)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).casefold())
+
+
+def _is_within(one: str, other: str, edits: int) -> bool:
+    """An edit adds, drops or changes a letter, or swaps two."""
+    while one and other and one[0] == other[0]:
+        one, other = one[1:], other[1:]
+    if one == other or not edits:
+        return one == other
+    rests = [(one[1:], other), (one, other[1:]), (one[1:], other[1:])]
+    if one[:2] == other[:2][::-1]:
+        rests.append((one[2:], other[2:]))
+    return any(_is_within(*rest, edits - 1) for rest in rests)

@@ -1,0 +1,62 @@
+"""The worker's end of its pipes: a JSON request a line, and answers as lines of a kind and its JSON."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from _thread import allocate_lock
+
+from ci_eval.worker.recorder import stop_recording
+from ci_eval.worker.serialise import observation_to_json, to_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def take_standard_streams() -> tuple[int, int]:
+    """The pipes move to private descriptors, so that the agent's reads and prints cannot touch them."""
+    descriptors = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=True)  # type: ignore[union-attr]
+    return descriptors
+
+
+class Pipes:
+    def __init__(self, requests: int, answers: int) -> None:
+        for descriptor in requests, answers:
+            os.set_inheritable(descriptor, False)
+        self.requests, self.answers = open(requests, "rb"), open(answers, "wb")  # noqa: SIM115
+        self._writing, self._asking = allocate_lock(), allocate_lock()
+        self._may_ask = False
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._leave)
+
+    def _leave(self) -> None:
+        # A forked child that held the pipe open would hide this process's death.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.answers.fileno())
+        stop_recording()
+
+    def answer(self, kind: str, text: str) -> None:
+        with self._writing:
+            self.answers.write(f"{kind} {text}\n".encode())
+            self.answers.flush()
+
+    def observe(self, observation: dict[str, Any]) -> None:
+        self.answer("seen", observation_to_json(observation))
+
+    def allow_asking(self, is_allowed: bool) -> None:
+        """Outside a turn, a thread that asked would take the next request for its answer."""
+        with self._asking:
+            self._may_ask = is_allowed
+
+    def ask_fake(self, name: str, arguments: Any) -> Any:
+        question = to_json({"name": name, "arguments": arguments})
+        with self._asking:
+            if not self._may_ask:
+                raise EOFError("its turn is over")
+            self.answer("fake", question)
+            return json.loads(self.requests.readline().decode())

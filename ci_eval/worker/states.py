@@ -34,7 +34,7 @@ def _convert(value: Any) -> Any:
         raise Refused(f"its result holds a {type(value).__name__}, which has no JSON form.") from None
 
 
-_encode = json.JSONEncoder(default=_convert, allow_nan=False, separators=(",", ":")).encode
+_encode = json.JSONEncoder(default=_convert, allow_nan=False, check_circular=False, separators=(",", ":")).encode
 
 
 def _with_text_keys(value: Any) -> Any:

@@ -35,6 +35,10 @@ WORLD = """
 
     opaque = lambda: {"deep": [{"lock": asyncio.Lock()}]}
     clash = lambda: {uuid.UUID(int=1): 1, str(uuid.UUID(int=1)): 2}
+    def loop():
+        outbox.append(outbox)
+        return outbox
+
     is_empty = lambda run, most: len(outbox) <= most
 """
 
@@ -62,6 +66,7 @@ def test_state_is_exact_or_an_error(project):
         assert pipe.hook("types.py:odd")[1] == {"keys": keys, "sets": [[9, 10], ["b", 1]], "bytes": "\\xff"}
         assert pipe.hook("types.py:opaque") == ("error", "its result holds a Lock, which has no JSON form.")
         assert "the same as text" in pipe.hook("types.py:clash")[1]
+        assert "no JSON form" in pipe.hook("types.py:loop")[1]
         assert pipe.ask(input="hi") == ("error", "this worker has no agent.")
 
 

@@ -34,6 +34,7 @@ class Conversation:
             from ci_eval.worker.frameworks.langgraph.checkpoints import with_checkpointer
 
             self.graph = with_checkpointer(self.graph)
+            self.options["durability"] = "exit"
         self.messages: list[Any] = []
         self.interrupts: list[Any] = []
 
@@ -58,6 +59,8 @@ class Conversation:
 
     def _breakpoints(self) -> list[Any]:
         """interrupt_before leaves no mark in the state."""
+        if not (self.has_own_memory or _has_breakpoints(self.graph)):
+            return []
         read = self.graph.aget_state if self.needs_loop else self.graph.get_state
         return list((self.wait(read(self.config)) if self.needs_loop else read(self.config)).next)
 
@@ -111,6 +114,12 @@ class Conversation:
             self.needs_loop = True
             self.config["configurable"]["thread_id"] += "-async"
         return self.wait(self.graph.ainvoke(state, self.config, **self.options))
+
+
+def _has_breakpoints(graph: Any) -> bool:
+    inner = [part for node in getattr(graph, "nodes", {}).values() for part in node.subgraphs]
+    is_set = any(getattr(graph, name, None) for name in ("interrupt_before_nodes", "interrupt_after_nodes"))
+    return is_set or any(map(_has_breakpoints, inner))
 
 
 def _unanswered(messages: list[Any]) -> list[Any]:

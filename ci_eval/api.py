@@ -3,38 +3,33 @@
 import asyncio
 import contextvars
 import os
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-import msgspec
-
-from ci_eval.capture import observations
 from ci_eval.checks import CHECK
-from ci_eval.errors import NoResponse, Outage, StaysOut, Unsettled
-from ci_eval.formats.draft import Draft
+from ci_eval.errors import CannotGate, StaysOut, Unsettled
 from ci_eval.manifest.suite import Case, Endpoint
+from ci_eval.manifest.worlds import USER, PythonHook, World
 from ci_eval.model.results import CheckResult, Trial, Verdict
 from ci_eval.model.run import Run
 from ci_eval.report import digest
 from ci_eval.report.escaping import for_log
 from ci_eval.syntax.shapes import Invalid, Shape, list_of
 from ci_eval.targets import TARGET
-from ci_eval.targets.base import Brief, Connection, Dialogue, Place, Target
+from ci_eval.targets.base import Place
+from ci_eval.targets.fakes import FAKES
+from ci_eval.targets.here import Here, InProcess
 from ci_eval.targets.pool import decode
-from ci_eval.targets.python import PythonDialogue
 from ci_eval.text import jsontext, masking
-from ci_eval.text.wording import clip, listed
-from ci_eval.trial.graders import Helpers, TrialGraders
-from ci_eval.trial.grading import grade
-from ci_eval.trial.playing import converse_once
-from ci_eval.worker.calling import Agent, describe, wait_here
-from ci_eval.worker.finding import find
-from ci_eval.worker.recorder import Recording
-from ci_eval.worker.serialise import observation_to_json, to_json
+from ci_eval.text.wording import clip, listed, suggest
+from ci_eval.trial.crew import Crew
+from ci_eval.trial.graders import TrialGraders
+from ci_eval.trial.playing import play
+from ci_eval.worker.calling import Agent, wait_here
+from ci_eval.worker.serialise import to_json
 
 Checks = Sequence[str | Mapping[str, Any]]
 
@@ -81,13 +76,23 @@ class Result:
         )
 
 
-def evaluate(
-    agent: Any, input: Any, checks: Checks, *, judge: Any = None, context: Any = None, calls_complete: bool = False
-) -> Result:
-    """Call a function or an agent object once, and apply checks written as in a manifest.
+class Options(TypedDict, total=False):
+    # Each is a function, an agent object or a target such as {"chat": "model"}.
+    judge: Any
+    simulator: Any
+    context: Any
+    calls_complete: bool
+    # These are written as in a manifest.
+    user: str | Mapping[str, Any]
+    fakes: Mapping[str, Any]
+    # Gives the world's state as JSON.
+    state: Callable[..., Any]
 
-    `judge` is a function, an agent object or a target such as {"chat": "model"}.
-    A mistake in a check raises ValueError.
+
+def evaluate(agent: Any, input: Any = None, checks: Checks = (), **options: Unpack[Options]) -> Result:
+    """Play one trial of a function or an agent object, and apply checks written as in a manifest.
+
+    A mistake in a check or an option raises ValueError.
     """
     __tracebackhide__ = True
     try:
@@ -96,12 +101,10 @@ def evaluate(
         wait: Any = wait_here
     else:
         wait = _refuse_to_wait
-    return _evaluate(agent, input, checks, judge, context, calls_complete, wait)
+    return _evaluate(agent, input, checks, options, wait)
 
 
-async def aevaluate(
-    agent: Any, input: Any, checks: Checks, *, judge: Any = None, context: Any = None, calls_complete: bool = False
-) -> Result:
+async def aevaluate(agent: Any, input: Any = None, checks: Checks = (), **options: Unpack[Options]) -> Result:
     """`evaluate`, inside a running event loop. An async agent runs on that loop."""
     __tracebackhide__ = True
     loop = asyncio.get_running_loop()
@@ -113,7 +116,7 @@ async def aevaluate(
 
     # Its own thread, since the loop's shared pool would limit how many run at once.
     thread = ThreadPoolExecutor(1)
-    arguments = agent, input, checks, judge, context, calls_complete, wait
+    arguments = agent, input, checks, options, wait
     try:
         return await loop.run_in_executor(thread, contextvars.copy_context().run, _evaluate, *arguments)
     finally:
@@ -139,82 +142,58 @@ def _read(shape: Shape, node: Any) -> Any:
         raise ValueError("\n".join(map(str, error.problems))) from None
 
 
-def _evaluate(agent: Any, input: Any, checks: Checks, judge: Any, context: Any, vouched: bool, wait: Any) -> Result:
+def _case(input: Any, checks: Checks, options: Options) -> Case:
+    __tracebackhide__ = True
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unknown option {min(unknown)}. {suggest(min(unknown), Options.__annotations__)}")
+    user, fakes, state = options.get("user"), options.get("fakes"), options.get("state")
+    case = Case(
+        inputs=() if input is None and user else tuple(decode("value", to_json([input]), "")),
+        checks=tuple(_read(list_of(CHECK), checks)),
+        context=options.get("context"),
+        user=_read(USER, user) if user else None,
+        fakes=_read(FAKES, fakes) if fakes else None,
+        world=World({"state": PythonHook({"python": state})}) if state else None,
+    )
+    needs = {
+        "a judge check needs judge=": any(c.asks_judge for c in case.checks) and options.get("judge") is None,
+        "a check that reads the state needs state=": any(check.needs_state for check in case.checks) and not state,
+        "user= needs simulator=": user and options.get("simulator") is None,
+    }
+    if unmet := [need for need, is_unmet in needs.items() if is_unmet]:
+        raise ValueError(unmet[0])
+    return case
+
+
+def _helper(role: str, given: Any, wait: Any) -> Endpoint | None:
+    if given is None:
+        return None
+    target = (
+        _read(TARGET, given) if isinstance(given, dict) else Here({"retries": 1}).replacing(agent=Agent(given, wait))
+    )
+    return Endpoint(target.replacing(structured=True, role=role))
+
+
+def _evaluate(agent: Any, input: Any, checks: Checks, options: Options, wait: Any) -> Result:
     __tracebackhide__ = True
     masking.add_environment(os.environ)
-    recorded = decode("value", to_json([input]), "")
-    case = Case(inputs=(recorded[0],), checks=tuple(_read(list_of(CHECK), checks)), context=context)
-    if judge is None and any(check.asks_judge for check in case.checks):
-        raise ValueError("a judge check needs judge=")
-    here = _Here({"calls_complete": vouched}).replacing(agent=Agent(agent, wait), inputs=[input])
-    endpoint = None
-    if isinstance(judge, dict):
-        endpoint = Endpoint(_read(TARGET, judge).replacing(structured=True, role="judge"))
-    elif judge is not None:
-        endpoint = Endpoint(_Here().replacing(agent=Agent(judge, wait)))
-    with closing(_HelpersHere(here, endpoint, Place(Path(), os.environ, case.timeout))) as helpers:
-        graders, connection = TrialGraders(helpers, case, 0), _InProcess(here)
-        trial = graders.charge(grade(case, converse_once(connection, case, 0).run, graders))
-        return Result(trial, connection.error)
+    case = _case(input, checks, options)
+    here = Here({"calls_complete": options.get("calls_complete", False)})
+    here = here.replacing(agent=Agent(agent, wait), inputs=[input] if case.inputs else [])
+    judge, simulator = (_helper(role, options.get(role), wait) for role in ("judge", "simulator"))
+    crew, connection = Crew(here, judge, simulator, Place(Path(), os.environ, case.timeout), None), InProcess(here)
+    try:
+        return Result(play(connection, _Graders(crew, case, 0)), connection.error)
+    except CannotGate as error:
+        raise RuntimeError(masking.mask(str(error))) from None
+    finally:
+        crew.stop()
 
 
-class _Here(Target):
-    """An agent in this process. Its response takes the same path as a worker's."""
-
-    structured = True
-    agent: Agent
-    # The caller's own objects, of which the case has only the JSON.
-    inputs: Sequence[Any] = ()
-
-    def open(self, place: Place) -> Connection:
-        return _InProcess(self)
-
-
-class _InProcess(Connection):
-    target: _Here
-
-    def __init__(self, target: _Here) -> None:
-        super().__init__(target)
-        self.error: BaseException | None = None
-
-    def trial(self, brief: Brief) -> Dialogue:
-        return _Calls(self, brief)
-
-
-class _Calls(PythonDialogue):
-    def __init__(self, connection: _InProcess, brief: Brief) -> None:
-        super().__init__(connection.target, brief)
-        self._connection, self._agent = connection, connection.target.agent
-        self.is_hooked = self._agent.sees_all_calls
-
-    def respond(self, input: Any) -> Draft:
-        [input] = self._connection.target.inputs or [input]
+class _Graders(TrialGraders):
+    def ask_judge(self, prompt: str) -> Run:
+        """There is no run to stop, so a judge that stays out costs only this check."""
         try:
-            with Recording(lambda seen: self.inbox.deliver(observations.parse(observation_to_json(seen)))):
-                answer = self._agent.ask(input, **self.envelope(self._agent.wants))
-        except (Exception, SystemExit) as error:
-            self._connection.error, answer = error, ("error", to_json(describe(error)))
-        return self.read_answer(decode(*answer, "The agent"))
-
-
-class _HelpersHere(Helpers):
-    def __init__(self, target: _Here, judge: Endpoint | None, place: Place) -> None:
-        super().__init__(target, judge, place)
-        self._agent = target.agent
-
-    def ask(self, brief: Brief) -> tuple[Run, Outage | None]:
-        try:
-            return super().ask(brief)
+            return super().ask_judge(prompt)
         except StaysOut as error:
             raise Unsettled(str(error)) from None
-
-    def call(self, function: Any, run: Run, options: dict[str, Any], seconds: float) -> Any:
-        name = getattr(function, "__name__", function)
-        try:
-            function = find(function, os.getcwd()) if isinstance(function, str) else function
-            answer = self._agent.settle(function(msgspec.json.decode(msgspec.json.encode(run)), **options))
-        except Exception as error:
-            answer = "error", to_json(describe(error))
-        if isinstance(value := decode(*answer, str(name)), NoResponse):
-            raise Unsettled(str(value))
-        return value

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ci_eval.capture.observations import Answered, Busy, Chunks, Denied, Observation, Retire, Traffic
+from ci_eval.capture.observations import Answered, Busy, Chunks, Circumstance, Denied, Frames, Observation, Traffic
 from ci_eval.errors import Outage
 from ci_eval.formats.draft import Draft
 from ci_eval.system.hints import wait_asked
@@ -42,7 +42,7 @@ class Inbox:
 
     def _join_observations(self, draft: Draft) -> None:
         arrived, self._observations = self._observations, []
-        if events := [seen for seen in arrived if not isinstance(seen, Chunks | Answered | Busy | Retire)]:
+        if events := [seen for seen in arrived if not isinstance(seen, Circumstance)]:
             from ci_eval.capture import hooks, merging
 
             merging.merge(hooks.read(list(events), waiting=draft.status == "waiting"), draft)
@@ -50,6 +50,7 @@ class Inbox:
                 if isinstance(denied, Denied):
                     merging.deny(denied.name, denied.id, draft)
         draft.seconds = next((seen.seconds for seen in arrived if isinstance(seen, Answered)), draft.seconds)
+        draft.frames = next((seen.text for seen in arrived if isinstance(seen, Frames)), "")
         for busy in arrived:
             if isinstance(busy, Busy):
                 wait = wait_asked(busy.headers, busy.words)

@@ -81,6 +81,12 @@ class Busy(_Observation):
     unreached: bool = False
 
 
+class Frames(_Observation):
+    """Where in the user's own code the agent crashed."""
+
+    text: str
+
+
 class Retire(_Observation):
     """The worker still has work of this trial, so it must not play another."""
 
@@ -95,9 +101,9 @@ class Traffic(Struct):
     has_stray: bool
 
 
-Observation = (
-    Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Chunks | Answered | Busy | Retire
-)
+# These say how a turn went. The others are its events.
+Circumstance = Chunks | Answered | Busy | Frames | Retire
+Observation = Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Circumstance
 
 
 def parse(text: str) -> Observation:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from ci_eval.checks import budgets, json, judge, scored, text, tools
+from ci_eval.checks import budgets, json, judge, scored, text, tools, world
 from ci_eval.checks.base import Check, Graders, Outcome
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run
@@ -25,6 +25,10 @@ class AnyOf(Check):
     @property
     def reads_calls(self) -> bool:
         return any(check.reads_calls for check in self.value)
+
+    @property
+    def needs_state(self) -> bool:
+        return any(check.needs_state for check in self.value)
 
     def parts(self) -> list[Check]:
         return [self, *(part for check in self.value for part in check.parts())]
@@ -59,6 +63,7 @@ CHECKS: list[type[Check]] = [
     text.StartsWith,
     text.EndsWith,
     text.Length,
+    text.NoReply,
     json.Json,
     json.JsonPath,
     json.JsonSchema,
@@ -69,6 +74,8 @@ CHECKS: list[type[Check]] = [
     tools.OnlyTools,
     tools.ToolOrder,
     tools.NoFailedActions,
+    world.Changes,
+    world.CommandPasses,
     budgets.Succeeded,
     budgets.HasStatus,
     budgets.MaxTotalTokens,

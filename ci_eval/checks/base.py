@@ -24,11 +24,14 @@ def fail(message: str) -> Outcome:
 
 
 class Graders(Protocol):
-    """The user's own graders. Both raise Unsettled when there is no answer."""
+    """The user's own graders. Each raises Unsettled when there is no answer."""
 
     def ask_judge(self, prompt: str) -> Run: ...
 
     def call_function(self, function: Any, run: Run, options: dict[str, Any]) -> Any: ...
+
+    def run_command(self, words: list[str]) -> str | None:
+        """How it failed, if it did."""
 
 
 class Check(Record):
@@ -43,6 +46,10 @@ class Check(Record):
 
     @property
     def reads_calls(self) -> bool:
+        return False
+
+    @property
+    def needs_state(self) -> bool:
         return False
 
     @property
@@ -73,8 +80,17 @@ class Check(Record):
         return signatures.encode(self.meaning())
 
     @cached_property
+    def kinds(self) -> frozenset[str]:
+        return frozenset(part.kind for part in self.parts())
+
+    @cached_property
+    def calls_out(self) -> bool:
+        """Whether it needs more than the run."""
+        return bool(self.kinds & {"judge", "python", "command"})
+
+    @property
     def asks_judge(self) -> bool:
-        return any(part.kind == "judge" for part in self.parts())
+        return "judge" in self.kinds
 
     @cached_property
     def plain_pass(self) -> CheckResult:

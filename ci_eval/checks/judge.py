@@ -1,8 +1,7 @@
 """A check that a model grades."""
 
-import json
 import re
-from typing import Annotated, Any
+from typing import Annotated
 
 from ci_eval.checks.base import Graders, Outcome
 from ci_eval.checks.scored import Threshold, reaches
@@ -11,6 +10,7 @@ from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run, ToolCall
 from ci_eval.syntax.shapes import NAME
 from ci_eval.text import jsontext
+from ci_eval.text.jsontext import on_one_line
 from ci_eval.text.thoughts import split_thought
 from ci_eval.text.wording import clip, quote
 
@@ -39,7 +39,7 @@ class Judge(ValueCheck):
     at_least: Threshold = 0.7
 
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        reference = f"\nA reference answer to compare with: {_quoted(self.reference)}\n" if self.reference else ""
+        reference = f"\nA reference answer to compare with: {on_one_line(self.reference)}\n" if self.reference else ""
         prompt = _PROMPT.format(criteria=self.value, reference=reference, record=self._record(run))
         # At temperature 0, the same prompt would only get the same answer.
         for asked in prompt, prompt + _REMINDER:
@@ -55,17 +55,17 @@ class Judge(ValueCheck):
 
     def _record(self, run: Run) -> str:
         if self.of:
-            return f"input: {_quoted(run.input)}\nvalue to grade: {_quoted(self.subject(run))}"
+            return f"input: {on_one_line(run.input)}\nvalue to grade: {on_one_line(self.subject(run))}"
         # A transcript keeps only the last message of an input that is a list of them.
-        lines = [f"input: {_quoted(turn.input)}" for turn in run.each_turn if not isinstance(turn.input, str)]
+        lines = [f"input: {on_one_line(turn.input)}" for turn in run.each_turn if not isinstance(turn.input, str)]
         for entry in run.transcript:
             if entry.call is not None:
                 lines.append(_call_line(run.tool_calls[entry.call]))
             elif entry.is_said or (entry.role == "user" and not entry.agent):
-                lines.append(f"{'agent' if entry.is_said else 'user'}: {_quoted(entry.text)}")
+                lines.append(f"{'agent' if entry.is_said else 'user'}: {on_one_line(entry.text)}")
         if not run.reply:
             lines.append('agent: ""')
-        lines += [f"unread part of the response: {_quoted(gap.part)}" for gap in run.gaps if gap.part]
+        lines += [f"unread part of the response: {on_one_line(gap.part)}" for gap in run.gaps if gap.part]
         if run.gap("calls"):
             lines.append("(The agent may have made tool calls that this record does not show.)")
         return "\n".join(lines)
@@ -73,12 +73,8 @@ class Judge(ValueCheck):
 
 def _call_line(call: ToolCall) -> str:
     ending = "result" if call.error is None else "error"
-    outcome = "awaiting approval" if call.pending else f"{ending} {_quoted(call.error or call.result)}"
-    return f"agent calls tool: {_quoted(call.name)}, arguments {_quoted(call.arguments)}, {outcome}"
-
-
-def _quoted(value: Any) -> str:
-    return re.sub("[\x85\u2028\u2029]", r"\\n", jsontext.dump(jsontext.as_text(value)))
+    outcome = "awaiting approval" if call.pending else f"{ending} {on_one_line(call.error or call.result)}"
+    return f"agent calls tool: {on_one_line(call.name)}, arguments {on_one_line(call.arguments)}, {outcome}"
 
 
 def _grade(text: str) -> tuple[float, str] | None:
@@ -86,11 +82,7 @@ def _grade(text: str) -> tuple[float, str] | None:
     scores = {float(score) for score in re.findall(r'(?<!\\)"score"\s*:\s*(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)', text)}
     if len(scores) != 1 or not 0 <= (score := scores.pop()) <= 1:
         return None
-    for start in [match.start() for match in re.finditer(r'\{\s*"', text)][-100:]:
-        try:
-            found = jsontext.parse(text[start : json.JSONDecoder().raw_decode(text, start)[1]])
-        except (ValueError, RecursionError):
-            continue
+    for found in jsontext.objects_in(text):
         if jsontext.is_number(found.get("score")) and isinstance(found.get("reason"), str):
             return score, found["reason"]
     return None

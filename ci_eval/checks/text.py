@@ -4,8 +4,10 @@ from functools import cached_property
 from typing import Annotated, Any
 from unicodedata import normalize
 
-from ci_eval.checks.base import PASS, Bounds, Outcome, fail
+from ci_eval.checks.base import PASS, BareCheck, Bounds, Graders, Outcome, fail
 from ci_eval.checks.values import ForbiddingCheck, ValueCheck
+from ci_eval.errors import Unsettled
+from ci_eval.model.run import Run
 from ci_eval.syntax.options import record
 from ci_eval.syntax.patterns import PATTERN, Pattern
 from ci_eval.syntax.shapes import FLAG, NAME, TEXT, Invalid, one_or_more
@@ -178,3 +180,16 @@ class Length(ValueCheck):
             return PASS
         bound = f"at most {self.value.max}" if size > self.value.max else f"at least {self.value.min}"
         return fail(f"Expected output length to be {bound} {unit}, but received {size} {unit}.")
+
+
+class NoReply(BareCheck):
+    """The agent said nothing. With this gate, silence is not an error."""
+
+    kind = "no_reply"
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if said := [text for text in run.said if text.strip()]:
+            return fail(f"Expected the agent to say nothing, but it said {quote(said[0])}")
+        if gap := run.gap("text"):
+            raise Unsettled(f"Cannot tell. {gap.reason}")
+        return PASS

@@ -14,7 +14,8 @@ from ci_eval.text import jsontext
 from ci_eval.text.wording import suggest
 
 _SPOKEN = "reply", "said", "transcript"
-_READABLE = (*_SPOKEN, "input", "metadata", "tool_calls", "status", "error", "usage", "cost", "seconds")
+_OF_WORLD = "state", "changes"
+_READABLE = (*_SPOKEN, *_OF_WORLD, "input", "metadata", "tool_calls", "status", "error", "usage", "cost", "seconds")
 
 
 def _part_of_run(path: Lookup) -> Lookup:
@@ -33,6 +34,10 @@ class ValueCheck(Check):
     def reads_calls(self) -> bool:
         return self.of is not None and self.of.first == "tool_calls"
 
+    @property
+    def needs_state(self) -> bool:
+        return self.of is not None and self.of.first in _OF_WORLD
+
     def examine(self, value: Any) -> Outcome:
         raise NotImplementedError
 
@@ -48,13 +53,20 @@ class ValueCheck(Check):
             return found[0]
         if self.reads_calls:
             require_every_call(run)
+        if self.needs_state and getattr(run, self.of.first) is msgspec.UNSET:
+            raise Unsettled("The world's state was not read in this run, or was too large to store.")
         raise Unsettled(f'The run has nothing at "{self.of.text}".')
 
     def found_in(self, run: Run) -> list[Any]:
         """The value at `of`, if there is one."""
         assert self.of
         name = self.of.first
-        part = "\n\n".join(run.said) if name == "said" else msgspec.to_builtins(getattr(run, name))
+        part = "\n\n".join(run.said) if name == "said" else getattr(run, name)
+        if part is msgspec.UNSET:
+            return []
+        if name == "changes" and run.state_notes and run.state_notes.left_out:
+            raise Unsettled("Cannot tell. The stored run leaves out some changes.")
+        part = part if name == "state" else msgspec.to_builtins(part)
         part = list(part) if isinstance(part, tuple) else part
         try:
             return [self.of.pick({name: jsontext.opened(part) if self.of.query else part}, through_text=True)]

@@ -20,9 +20,11 @@ from ci_eval.model.run import Run
 from ci_eval.system import platform
 from ci_eval.targets.base import Connection, Place
 from ci_eval.text.wording import count
-from ci_eval.trial import graders
+from ci_eval.trial.crew import Crew
+from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import grade, regrade
-from ci_eval.trial.playing import converse
+from ci_eval.trial.helper import connect
+from ci_eval.trial.playing import play
 
 
 class Shared(NamedTuple):
@@ -42,7 +44,8 @@ class Player:
         timeout = max(tally.case.timeout for tally in tallies)
         self._place = Place(suite.folder, suite.environment, timeout, min(self.concurrency, len(tallies)))
         self._meter = shared.budget if shared.budget.is_capped else None
-        self._helpers = graders.Helpers(suite.target.target, suite.judge, self._place, self._meter)
+        self._crew = Crew(suite.target.target, suite.judge, suite.simulator, self._place, self._meter)
+        self._has_users = any(tally.case.user for tally in tallies)
         self._connection: Connection | None = None
         self._sees_model = suite.sees_model
         self._order = itertools.count()
@@ -50,7 +53,9 @@ class Player:
 
     def start(self) -> None:
         if self._shared.replay is None:
-            self._connection = graders.connect(self._suite.target, self._place)
+            self._connection = connect(self._suite.target, self._place)
+            if self._has_users and self._crew.simulator:
+                self._crew.simulator.start()
 
     def play(self, tally: Tally, number: int) -> Trial:
         journal = self._shared.journal
@@ -82,14 +87,13 @@ class Player:
     def _trial(self, tally: Tally, number: int, tape: Tape | None) -> Trial:
         case, position = tally.case, next(self._order)
         if self._meter:
-            self._meter.admit(len(case.inputs) if self._connection else 0)
+            self._meter.admit(case.least_turns if self._connection else 0)
+        graders = TrialGraders(self._crew, case, number, tape)
         if self._connection:
-            run, gave_up = converse(self._connection, case, number, self._meter, tape)
+            trial = play(self._connection, graders)
         else:
-            run, gave_up = self._stored(tally, number), False
-        helpers = graders.TrialGraders(self._helpers, case, number, tape)
-        trial = helpers.charge(grade(case, run, helpers))
-        trial.outage |= gave_up
+            trial = graders.charge(grade(case, self._stored(tally, number), graders))
+        run = trial.run
         if tape and not trial.outage and (answers := tape.answers):
             trial.answers, trial.answered = answers, time.strftime(TIME_FORMAT, time.gmtime())
         # The first to start, since crashes are often the first to finish.
@@ -111,8 +115,8 @@ class Player:
         assert tally.old
         if self._meter:
             self._meter.admit(0)
-        helpers = graders.TrialGraders(self._helpers, tally.case, number, self._tape())
-        return regrade(tally.case, tally.old.trials[number], helpers)
+        graders = TrialGraders(self._crew, tally.case, number, self._tape())
+        return regrade(tally.case, tally.old.trials[number], graders)
 
     def _stored(self, tally: Tally, number: int) -> Run:
         stored = (self._shared.replay or {}).get(tally.case.id)
@@ -125,7 +129,7 @@ class Player:
         else:
             return stored.trials[number].run
         draft = Draft().crash(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}."))
-        return draft.to_run(tally.case.inputs[0])
+        return draft.to_run(tally.case.opening)
 
     @property
     def set_aside(self) -> int:
@@ -134,9 +138,12 @@ class Player:
     def require_up(self) -> None:
         if self._connection:
             self._connection.pacer.require_up()
-        self._helpers.require_up()
+        self._crew.require_up()
 
     def stop(self) -> None:
+        self._crew.stop()
         if self._connection:
             self._connection.close()
-        self._helpers.close()
+
+    def close(self) -> None:
+        self._crew.close()

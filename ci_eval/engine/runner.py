@@ -60,10 +60,7 @@ class Evaluation:
             sources.journal.open(Header(self._fingerprint(), *sources.revision))
         failure: CannotGate | Interrupted | None = None
         try:
-            try:
-                self._play(plan, sources, progress)
-            finally:
-                on_end()
+            self._play(plan, sources, progress, on_end)
         except (CannotGate, Interrupted) as error:
             failure = error
         if isinstance(failure, StaysOut):
@@ -99,7 +96,7 @@ class Evaluation:
         cases = [(tally.case.id, tally.input_hash, tally.gates_hash) for tally in self.everything]
         return digest_of([[suite.fingerprint for suite in self.suites], cases, self.settings.timeout])
 
-    def _play(self, plan: Plan, sources: Sources, progress: Progress) -> None:
+    def _play(self, plan: Plan, sources: Sources, progress: Progress, on_end: Callable[[], None]) -> None:
         if all(tally.case.skip for tally in self.selected):
             raise CannotGate("Every selected case is skipped, so nothing was checked.")
         stored = {case.id: case for case in sources.replay.cases} if sources.replay else None
@@ -116,6 +113,7 @@ class Evaluation:
                 stage.require_up()
                 self._budget.require_known_cost()
             finally:
+                on_end()
                 self._set_aside = stage.set_aside
 
     def _rehearsals(self, journal: Journal | None) -> list[reuse.Rehearsal]:

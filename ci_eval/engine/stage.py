@@ -39,6 +39,8 @@ class Stage:
                 player.stop()
         finally:
             process.end_all()
+        for player in self._players.values():
+            player.close()
 
     def start(self) -> None:
         for player in self._players.values():

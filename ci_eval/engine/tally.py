@@ -24,7 +24,7 @@ def new_tally(case: Case, suite: Suite) -> Tally:
     return Tally(
         case=case,
         suite=suite,
-        input_hash=input_hash(case),
+        input_hash=input_hash(case, suite.simulator),
         gates_hash=gates_hash(case, suite.judge),
         repeat=case.repeat,
         pass_rate=case.pass_rate,

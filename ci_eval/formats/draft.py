@@ -9,7 +9,7 @@ from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.formats import endings
 from ci_eval.formats.base import error_text, user_texts
 from ci_eval.formats.model_text import marked_calls, unmarked_calls
-from ci_eval.model.run import Entry, Gap, Offer, Run, Status, ToolCall, Usage, resumed, resumes, summary_of
+from ci_eval.model.run import SILENT, Entry, Gap, Offer, Run, Status, ToolCall, Usage, resumed, resumes, summary_of
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, quote
 
@@ -40,6 +40,7 @@ class Draft(Struct, gc=False):
     # None where the caller is to time the turn.
     seconds: float | None = None
     log: str = ""
+    frames: str = ""
     outage: Outage | None = None
 
     @property
@@ -92,7 +93,7 @@ class Draft(Struct, gc=False):
         transcript, calls = self._numbered(input)
         reply, status, error = self.reply, self.status, self.error
         if status == "completed" and not calls and not reply.strip():
-            status, error = "error", error or "The agent gave no reply and made no tool call."
+            status, error = "error", error or SILENT
         gaps = self.gaps + self._left_as_text(calls)
         if self.signs:
             gaps += self._unexplained(transcript, calls)
@@ -110,6 +111,7 @@ class Draft(Struct, gc=False):
             error=error,
             metadata=self.metadata,
             log=self.log,
+            frames=self.frames or UNSET,
             **summary_of(gaps),
         )
 

@@ -6,6 +6,7 @@ from ci_eval.formats import openai_chat
 from ci_eval.formats.base import Event, Format, Json, error_text, parse_arguments
 from ci_eval.formats.transcript import Transcript
 from ci_eval.model.run import ToolCall
+from ci_eval.text import jsontext
 
 _KEYS = "tool_calls", "invalid_tool_calls", "tool_call_chunks", "tool_call_id"
 _EXTRA_KEYS = ["tool_calls", "function_call", "tool_outputs"]
@@ -27,10 +28,21 @@ def response(value: Json, into: Transcript) -> bool:
     if into.messages(value.get("messages") or []):
         into.shows_whole_loop()
     if value.get("__interrupt__"):
-        into.hold_unanswered()
+        _pause(value, into)
     else:
         into.answer(value["structured_response"])
     return True
+
+
+def _pause(state: Json, into: Transcript) -> None:
+    """What the graph asks is its reply. A request to approve calls is shown by those calls."""
+    into.hold_unanswered()
+    interrupts = _as_list(state["__interrupt__"])
+    asked = [found.get("value") if isinstance(found, dict) else found for found in interrupts]
+    questions = [q for q in asked if q and not (isinstance(q, dict) and "action_requests" in q)]
+    if questions:
+        into.answer(questions[0] if len(questions) == 1 else "\n".join(map(jsontext.as_text, questions)))
+    into.draft.metadata |= {key: item for key, item in state.items() if key not in ("messages", "__interrupt__")}
 
 
 def message(value: Json, into: Transcript) -> bool:
@@ -118,7 +130,7 @@ def stream(events: list[Event], into: Transcript) -> bool:
         return False
     into.own_events([e for e in events if not e.name.startswith(_OTHER_MODES)], lambda data: True, _MODES)
     if found[-1].get("__interrupt__"):
-        into.hold_unanswered()
+        _pause(found[-1], into)
     # The server need not mark the end, and without a mark a cut stream looks whole.
     if events[-1].name == "end":
         into.shows_whole_loop()

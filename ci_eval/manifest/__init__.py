@@ -84,6 +84,7 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Su
     agents_variables = environment.for_agent(variables)
     target = _endpoint(document, "target", agents_variables, problems)
     judge = _endpoint(document, "judge", variables, problems)
+    simulator = _endpoint(document, "simulator", variables, problems)
     reader, cases = CaseReader(keys, problems), list[Case]()
     for index, node in enumerate(entries := keys.given.get("cases", ())):
         for case in reader.cases(node, line_of(entries, index) or 1):
@@ -100,22 +101,35 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Su
         raise CannotGate(*target.unset)
     if not target:
         return None
+    problems.add(_unplayable(target, cases))
     masking.keep(name for case in cases for name in (case.id, *case.tags))
     masking.keep(name for check in reader.checks for part in check.parts() for name in part.names)
-    endpoints = [(found.identity, found.described) for found in (target, judge) if found]
+    endpoints = [(found.identity, found.described) for found in (target, judge, simulator) if found]
     fingerprint = digest_of([files.read_bytes(path), endpoints])
+    # Trials might share a database.
+    is_shared = "concurrency" not in keys.given and any(c.world and (c.world.setup or c.world.state) for c in cases)
     return Suite(
-        keys.name,
-        problems.file,
-        path.parent,
-        agents_variables,
-        target,
-        judge,
-        keys.concurrency,
-        cases,
-        fingerprint,
-        keys.reuse,
+        name=keys.name,
+        file=problems.file,
+        folder=path.parent,
+        environment=agents_variables,
+        target=target,
+        judge=judge,
+        simulator=simulator,
+        concurrency=1 if is_shared else keys.concurrency,
+        cases=cases,
+        fingerprint=fingerprint,
+        reuse=keys.reuse,
     )
+
+
+def _unplayable(endpoint: Endpoint, cases: list[Case]) -> list[Problem]:
+    for case in cases:
+        if case.fakes and (fault := endpoint.target.fault_in_fakes(list(case.fakes))):
+            return [Problem(case.line, fault, "fakes")]
+        if case.user and endpoint.target.kind == "recorded":
+            return [Problem(case.line, "a recording cannot answer a simulated user. Write its `turns`.", "user")]
+    return []
 
 
 def _endpoint(document: Any, key: str, variables: dict[str, str], problems: Problems) -> Endpoint | None:
@@ -133,8 +147,8 @@ def _endpoint(document: Any, key: str, variables: dict[str, str], problems: Prob
     # As written, so that a new port or key is the same judge. A new model or prompt is not.
     identity = {name: value for name, value in plain(document[key]).items() if name not in ("api_key", "headers")}
     identity |= {"chat": target.value, "system_file": target.system_file} if target.kind == "chat" else {}
-    if key == "judge":
+    if key != "target":
         # Its answer is a JSON object of no provider's shape.
-        target = target.replacing(structured=True, role="judge")
+        target = target.replacing(structured=True, role=key)
     missing = tuple(Located(problems.file, problem.line, f"{key}: {problem}") for problem in unset)
     return Endpoint(target, problems.file, line, missing, identity, environment.described(node))

@@ -17,7 +17,8 @@ from ci_eval.system import files
 from ci_eval.verdicts import rates
 from ci_eval.verdicts.standing import Rows
 
-_PER_ROW = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")
+_PER_ROW: tuple[str, ...] = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")
+_PER_ROW += ("user", "world", "fakes")
 
 
 class _Slot(NamedTuple):
@@ -34,6 +35,7 @@ class CaseReader:
         self.manifest, self.problems = manifest, problems
         self.defaults = {key: getattr(manifest, key) for key in ("timeout", "repeat", "pass_rate")}
         self.checks: list[Check] = []
+        self.looks_at_world = False
         # By node, so that top-level checks and aliases are read once.
         self._read: dict[tuple[int, int | None], _Slot] = {}
 
@@ -91,6 +93,7 @@ class CaseReader:
             check = check.replacing(line=line)
         if self.manifest.judge is None and check.asks_judge:
             raise Invalid("a judge check needs a `judge` at the top of the manifest")
+        self.looks_at_world |= "command" in check.kinds or check.needs_state
         self.checks.append(check)
         return check
 
@@ -105,8 +108,11 @@ class _Entry:
         self.fills = {key: fill for key in _PER_ROW if self.columns and (fill := self._compile(node, key))}
         problems = [problem for problem in problems if problem.key not in self.fills]
         self.values = reader.defaults | {key: self.keys.given[key] for key in _PER_ROW if key in self.keys.given}
-        if ("input" in node) == ("turns" in node) and not is_mistyped("input", CaseKeys, node):
-            problems.append(Problem(line, "a case needs either `input` or `turns`"))
+        is_opened = "input" in node or "user" in node
+        if is_opened == ("turns" in node) and not is_mistyped("input", CaseKeys, node):
+            problems.append(Problem(line, "a case needs either `input` or `turns`, or a `user` in place of `turns`"))
+        if "user" in node and reader.manifest.simulator is None:
+            problems.append(Problem(line_of(node, "user"), "`user` needs a `simulator` at the top of the manifest"))
         if "row_pass_rate" in node and not self.columns:
             problems.append(Problem(line_of(node, "row_pass_rate"), "`row_pass_rate` needs a `dataset`"))
         reader.problems.add(Invalid(*problems).at(line))
@@ -146,12 +152,17 @@ class _Entry:
         if problems:
             raise Invalid(*problems)
 
-        given = values.pop("input", None)
+        opening = (values.pop("input"),) if "input" in values else ()
+        manifest = self.reader.manifest
+        if manifest.world:
+            values["world"] = manifest.world.overridden_by(values.get("world"))
+        if manifest.fakes:
+            values["fakes"] = manifest.fakes | values.get("fakes", {})
         if number and "id" not in self.fills:
             values["id"] += f"/{number}"
         inputs = tuple(fields(Turn)["input"].shape.read(fill(cells)) if fill else said for said, fill, _ in self.turns)
         case = Case(
-            inputs=inputs or (given,),
+            inputs=inputs or opening,
             checks=own + shared,
             turn_checks=turn_checks,
             line=self.line,
@@ -163,6 +174,8 @@ class _Entry:
             self._require_own_gate(case, dropped[0])
         elif not case.checks and not any(turn_checks):
             raise Invalid("the case has no checks")
+        if self.reader.looks_at_world:
+            _require_world(case)
         if case.pass_rate not in (1, "baseline") and rates.needed(float(case.pass_rate), case.repeat) == case.repeat:
             raise Invalid(
                 f"pass_rate {case.pass_rate} of repeat {case.repeat} tolerates no failure. "
@@ -192,4 +205,17 @@ class _Entry:
         if not any(check.severity == "gate" and check not in common for check in case.all_checks()):
             raise Invalid(
                 Problem(dropped.line, f'"{dropped.sole_column}" is blank, which leaves the row with no gate of its own')
+            )
+
+
+def _require_world(case: Case) -> None:
+    for check in (check for checks in case.turn_checks for check in checks):
+        if check.needs_state or "command" in check.kinds:
+            raise Invalid(
+                Problem(check.line, "the world is looked at after the last turn, so put this check on the case")
+            )
+    for check in case.checks:
+        if check.needs_state and not (case.world and case.world.has_state):
+            raise Invalid(
+                Problem(check.line, "this check reads the state, so it needs a `world` with `state` or `files`")
             )

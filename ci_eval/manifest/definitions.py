@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ci_eval import checks, limits, targets
+from ci_eval.manifest.worlds import USER, WORLD, User, World
 from ci_eval.syntax.options import Record, record_schema
 from ci_eval.syntax.shapes import (
     ANY,
@@ -20,6 +21,7 @@ from ci_eval.syntax.shapes import (
     number,
     one_or_more,
 )
+from ci_eval.targets.fakes import FAKES, Rules
 
 
 def _deferred(schema: Any) -> Shape:
@@ -53,6 +55,8 @@ class Trials(Record):
     pass_rate: Annotated[
         Any, _PASS_RATE, "The share of trials that must pass, or baseline: no worse than the base branch."
     ] = 1
+    world: Annotated[World | None, WORLD, "What the agent works on. A case's own keys override these."] = None
+    fakes: Annotated[Rules | None, FAKES, "Rules that answer in place of tools, by the tool's name."] = None
 
 
 class Turn(Record):
@@ -64,6 +68,7 @@ class CaseKeys(Trials):
     id: Annotated[str, NAME, "Unique in a run. In a dataset case with no placeholder, it gets /1, /2 and so on."]
     input: Annotated[Any, ANY, "What the agent is sent: text, or any JSON value."] = None
     turns: Annotated[Any, _deferred_list(lambda: record_schema(Turn)), "A conversation, instead of input."] = ()
+    user: Annotated[User | None, USER, "Instructions for a simulated user. `input` is then the opening."] = None
     checks: Annotated[Any, _CHECKS, "What must hold."] = ()
     context: Annotated[Any, ANY, "Any JSON that the agent needs beside the input."] = None
     dataset: Annotated[Path | None, FILE, "A CSV, TSV, JSONL, JSON or YAML file. Each row fills {{ column }}."] = None
@@ -77,6 +82,7 @@ class ManifestKeys(Trials):
     name: Annotated[str | None, TEXT, "The title of reports."] = None
     target: Annotated[Any, _TARGET, "How to call the agent."]
     judge: Annotated[Any, _TARGET, "The model that grades judge checks."] = None
+    simulator: Annotated[Any, _TARGET, "The model that plays each case's `user`."] = None
     checks: Annotated[Any, _CHECKS, "Checks that are added to every case."] = ()
     cases: Annotated[Any, _deferred_list(lambda: record_schema(CaseKeys)), "What to send, and what must hold."]
     concurrency: Annotated[int, number(1, limits.CONCURRENCY, whole=True), "How many trials run at once."] = 8

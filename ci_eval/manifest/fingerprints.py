@@ -8,8 +8,12 @@ from ci_eval.checks.signatures import encode
 from ci_eval.manifest.suite import Case, Endpoint
 
 
-def input_hash(case: Case) -> str:
-    return _digest(encode([case.inputs, case.context]))
+def input_hash(case: Case, simulator: Endpoint | None = None) -> str:
+    parts = [case.inputs, case.context]
+    if case.world or case.fakes or case.user:
+        user = case.user and [case.user.instructions, case.user.max_turns, simulator and simulator.identity]
+        parts += [case.world and case.world.identity, case.fakes, user]
+    return _digest(encode(parts))
 
 
 def gates_hash(case: Case, judge: Endpoint | None) -> str:

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from ci_eval.checks.base import Check
 from ci_eval.errors import CannotGate, Located
+from ci_eval.manifest.worlds import User, World
 from ci_eval.targets.base import Target
+from ci_eval.targets.fakes import Rules
 from ci_eval.verdicts.standing import Rows
 
 
 class Endpoint(Struct, frozen=True):
-    """The target or the judge."""
+    """The target, the judge or the simulator."""
 
     target: Target
     file: str = ""
@@ -42,10 +44,11 @@ class Suite(Struct, frozen=True, eq=False):
     # Of the file, and of what its variables and prompts made of the target and the judge.
     fingerprint: str
     reuse: bool = False
+    simulator: Endpoint | None = None
 
     @property
     def endpoints(self) -> list[Endpoint]:
-        return [endpoint for endpoint in (self.target, self.judge) if endpoint]
+        return [endpoint for endpoint in (self.target, self.judge, self.simulator) if endpoint]
 
     @property
     def described(self) -> dict[str, Any]:
@@ -73,6 +76,25 @@ class Case(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     # The dataset's file, and the line in it.
     row: tuple[str, int] | None = None
     rows: Rows | None = None
+    world: World | None = None
+    fakes: Rules | None = None
+    user: User | None = None
+
+    @property
+    def opening(self) -> Any:
+        return self.inputs[0] if self.inputs else ""
+
+    @property
+    def least_turns(self) -> int:
+        return len(self.inputs) or 1
+
+    @property
+    def is_graded_in_place(self) -> bool:
+        """Whether its checks may look at the trial's own worker or world."""
+        for check in self.all_checks():
+            if check.calls_out and ("python" in check.kinds or "command" in check.kinds):
+                return True
+        return self.world is not None
 
     def all_checks(self) -> Iterator[Check]:
         yield from self.checks

@@ -29,6 +29,7 @@ def conversation(turns: list[Run]) -> Run:
         error=next((turn.error for turn in reversed(turns) if turn.error), None),
         metadata=last.metadata,
         log=last.log,
+        frames=last.frames,
         turns=tuple(turns),
         **summary_of(gaps),
     )

@@ -13,6 +13,7 @@ GapKind = Literal["calls", "text", "tokens", "response"]
 # The tools that the model could call, each with the names of its arguments where those are known.
 Offer = dict[str, list[str] | None]
 DENIED = "denied"
+SILENT = "The agent gave no reply and made no tool call."
 
 
 class ToolCall(Struct, gc=False):
@@ -84,6 +85,17 @@ class Difference(Struct, gc=False):
     after: Any = UNSET
 
 
+class StateNotes(Struct, omit_defaults=True):
+    """What grading `changes` again needs, beyond the changes themselves."""
+
+    # The keys in each change's path, where a dot in one of them makes that ambiguous.
+    keys: list[tuple[str, ...]] = []
+    # Of a state that is too large to store, the value at each path that a check names, if there is one.
+    values: dict[str, list[Any]] = {}
+    # Changes past the limit.
+    left_out: Count = 0
+
+
 class Run(Struct, kw_only=True, gc=False):
     input: Any = None
     # The last thing that the agent said.
@@ -101,8 +113,13 @@ class Run(Struct, kw_only=True, gc=False):
     # With a world: how its state changed, and the state afterwards if that is small.
     changes: list[Difference] | UnsetType = UNSET
     state: Any = UNSET
+    state_notes: StateNotes | UnsetType = UNSET
+    # The hook or simulator that failed once the agent had begun, and how.
+    fault: tuple[str, str] | UnsetType = UNSET
     # The end of what the agent printed.
     log: str = ""
+    # Where in the user's own code it crashed.
+    frames: str | UnsetType = UNSET
     # A conversation's turns. The other fields then sum them up.
     turns: tuple["Run", ...] = ()
     # These only sum up `gaps`, for those who read reports.

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ci_eval.model.states import values_at
 from ci_eval.syntax.patterns import limit_searches_in
 from ci_eval.syntax.shapes import NAME, Invalid
 from ci_eval.text import jsontext
@@ -24,7 +25,7 @@ class Lookup:
         """The values at this path. With `through_text`, dot notation goes on into text that holds JSON."""
         if self.query:
             return [match.value for match in self.query.find(value)]
-        for key in self.keys:
+        for place, key in enumerate(self.keys):
             if through_text:
                 value = jsontext.opened(value)
             if isinstance(value, dict) and key in value:
@@ -32,7 +33,7 @@ class Lookup:
             elif isinstance(value, list | tuple) and _INDEX.fullmatch(key) and -len(value) <= int(key) < len(value):
                 value = value[int(key)]
             else:
-                return []
+                return values_at(value, self.keys[place:])[:1]
         return [value]
 
     def pick(self, value: Any, *, through_text: bool = False) -> Any:

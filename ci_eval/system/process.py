@@ -64,6 +64,11 @@ class Child:
     def allow(self, seconds: float) -> None:
         self.deadline, self.seconds = time.monotonic() + seconds, seconds
 
+    def unwatch(self) -> None:
+        """What it has left running may go on until `end`."""
+        with _lock:
+            _children.discard(self)
+
     def excess(self) -> str | None:
         for file, limit in self.size_limits.items():
             if size_of(file) > limit:
@@ -85,8 +90,7 @@ class Child:
         return tail(text)
 
     def end(self) -> None:
-        with _lock:
-            _children.discard(self)
+        self.unwatch()
         platform.end_group(self.process)
 
 

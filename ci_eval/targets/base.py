@@ -17,9 +17,11 @@ from ci_eval.syntax.options import Record, record
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
 from ci_eval.system.pacing import Attempt, Pacer
+from ci_eval.targets.fakes import Fakes, Rules
 
 if TYPE_CHECKING:
     from ci_eval.capture.lane import Lane
+    from ci_eval.targets.seat import Caller
 
 Env = Annotated[dict[str, str], map_of(TEXT), "Environment variables for the agent, for example to point it at fakes."]
 T = TypeVar("T")
@@ -45,6 +47,7 @@ class Brief(NamedTuple):
     context: Any
     timeout: float
     tape: Tape | None = None
+    fakes: Rules | None = None
 
 
 class Price(Record):
@@ -82,6 +85,19 @@ class Target(Record):
     def sees_model(self) -> bool:
         """Whether its requests to a model pass through us."""
         return bool(self.given.get("observe"))
+
+    def environment(self, place: Place) -> dict[str, str]:
+        """The variables of the agent's process."""
+        given = dict(self.given.get("env", {}))
+        if paths := given.get("PYTHONPATH"):
+            # Whatever the working directory is.
+            given["PYTHONPATH"] = os.pathsep.join(
+                os.path.abspath(place.folder / p) for p in paths.split(os.pathsep) if p
+            )
+        return {**place.environment, **given}
+
+    def fault_in_fakes(self, names: Sequence[str]) -> str | None:
+        return f"a `{self.kind}` agent would run the real tools. Only `chat` and the hooked frameworks can be faked."
 
     def open(self, place: Place) -> "Connection":
         """Raises CannotGate if no trial could work."""
@@ -128,6 +144,9 @@ class Dialogue(_Closing):
     # Where the agent's traffic with its model passes, once `prepare` has found that.
     lane: "Lane | None" = None
     tap = Tap()
+    # The worker that the agent runs in, and the folder that the world gave it.
+    seat: "Caller | None" = None
+    folder: str | None = None
 
     def __init__(self, target: Target, brief: Brief) -> None:
         self.target, self.brief, self.inbox = target, brief, Inbox(brief.key)
@@ -138,6 +157,7 @@ class Dialogue(_Closing):
         self.outage: Outage | None = None
         # What each turn cost that the cap has not yet counted.
         self.bills: list[float | None] = []
+        self.fakes = Fakes(brief.fakes) if brief.fakes else None
         self._id = ""
 
     def prepare(self) -> None:
@@ -146,6 +166,9 @@ class Dialogue(_Closing):
     def respond(self, input: Any) -> Draft:
         """Raises NoResponse, unless there is evidence to keep: see `broke_off`."""
         raise NotImplementedError
+
+    def finish(self) -> None:
+        """After the last turn."""
 
     def send(self, input: Any) -> Run:
         """Take the next turn."""

@@ -1,6 +1,7 @@
 """A prompt and canned tools, against an OpenAI-compatible endpoint."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,7 @@ from ci_eval.system.pacing import Attempt
 from ci_eval.targets.base import Brief, Connection, Dialogue, Place, T, Target
 from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import jsontext, masking
-from ci_eval.text.wording import quote
+from ci_eval.text.wording import quote, suggest
 
 _OPENAI = "https://api.openai.com/v1"
 
@@ -63,6 +64,11 @@ class Chat(Target):
     @property
     def sees_model(self) -> bool:
         return True
+
+    def fault_in_fakes(self, names: Sequence[str]) -> str | None:
+        tools = [tool.name for tool in self.tools]
+        unknown = next((name for name in names if name not in tools), None)
+        return f"the target has no tool {quote(unknown)}. {suggest(unknown, tools)}" if unknown else None
 
     def open(self, place: Place) -> Connection:
         return _Model(self, place)
@@ -164,11 +170,14 @@ class _Loop(Dialogue):
         """Whether the loop goes on. Every call gets a message, or the next turn's request would be refused."""
         tool = self._model.tools.get(call.name)
         is_canned = tool is not None and "returns" in tool.given
-        if tool:
+        if self.fakes and call.name in self.fakes.rules:
+            answer, is_canned = self.fakes.answer(call.name, call.arguments), True
+            call.result, call.error = answer.get("returns"), answer.get("raises")
+        elif tool:
             call.result = tool.returns
         else:
             call.error = "There is no such tool."
-        content = jsontext.as_text(call.result) if is_canned else call.error or "(no result)"
+        content = call.error or (jsontext.as_text(call.result) if is_canned else "(no result)")
         self._messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
         return is_canned
 

@@ -9,7 +9,8 @@ from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.formats.draft import Draft
 from ci_eval.syntax.shapes import COMMAND, choice
 from ci_eval.system.hints import wait_asked
-from ci_eval.system.process import Child, find_program, scratch_file, size_of
+from ci_eval.system.process import Child
+from ci_eval.system.programs import program_for
 from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
 from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.text import jsontext
@@ -38,10 +39,7 @@ class _Program(Connection):
 
     def __init__(self, target: Command, place: Place) -> None:
         super().__init__(target)
-        self.folder = place.folder
-        # Otherwise a Python program takes the encoding of its pipes from the locale.
-        self.environment = {**place.environment, "PYTHONIOENCODING": "utf-8", **target.env}
-        self.arguments = [find_program(target.value[0], place.folder, self.environment), *target.value[1:]]
+        self.program = program_for(target.value, place.folder, target.environment(place))
         self.proxy = open_proxy(target.observe, place.timeout)
 
     def trial(self, brief: Brief) -> Dialogue:
@@ -73,30 +71,15 @@ class _Runs(Dialogue):
 
     def _run(self, sent: str) -> tuple[Child, str | None]:
         """Gives what it printed, unless that is too much."""
-        program = self._program
-        with closing(ToolLog()) as calls, scratch_file() as stdin, scratch_file() as stdout:
-            stdin.write(sent.encode())
-            stdin.seek(0)
-            child = Child(
-                program.arguments,
-                dict.fromkeys([stdout, calls.name], limits.RESPONSE_BYTES),
-                cwd=program.folder,
-                env=program.environment
-                | calls.variables
-                | (self.lane.variables(program.environment) if self.lane else {}),
-                stdin=stdin,
-                stdout=stdout,
+        program = self._program.program.inside(self.folder)
+        with closing(ToolLog()) as calls:
+            variables = calls.variables | (self.lane.variables(program.environment) if self.lane else {})
+            ran = program.run(
+                sent, self.brief.timeout, variables=variables, watched={calls.name: limits.RESPONSE_BYTES}
             )
-            child.allow(self.brief.timeout)
-            child.process.wait()
-            child.end()
-            child.stopped = child.stopped or child.excess()
             for observation in calls.take():
                 self.inbox.deliver(observation)
-            if size_of(stdout) > limits.RESPONSE_BYTES:
-                return child, None
-            stdout.seek(0)
-            return child, stdout.read().decode("utf-8-sig", "replace")
+        return ran
 
     def _read_output(self, child: Child, printed: str | None, log: str) -> Draft:
         if printed is None:

@@ -100,7 +100,7 @@ class Http(Target):
         return None
 
     def recipe(self, port: int) -> tuple[list[str], dict[str, str]]:
-        variables = {name: _with_port(value, port) for name, value in self.env.items()}
+        variables = {name: _with_port(value, port) for name, value in self.env.items() if re.search(_PORT, value)}
         return [_with_port(word, port) for word in self.start], variables
 
     def open(self, place: Place) -> Connection:
@@ -137,6 +137,7 @@ class _OwnEndpoint(Connection):
 
         super().__init__(target)
         self._proxy = open_proxy(target.observe, place.timeout)
+        place = place._replace(environment=target.environment(place))
         self.servers = Servers(target.recipe, self._is_ready, place, self._proxy, target.fixed_port)
         try:
             self.servers.give_back(self.servers.take())

@@ -16,6 +16,7 @@ from ci_eval.capture.tool_log import ToolLog
 from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.formats.framing import from_values
 from ci_eval.system.process import Child
+from ci_eval.targets.fakes import Fakes
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
 from ci_eval.worker.recorder import LEFTOVER_SECONDS
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _START = str(Path(__file__).parent.parent / "worker" / "start.py")
 _SLOW_IMPORT_SECONDS = 0.5
+_UNREADABLE_CALL = {"raises": "The arguments of this call cannot be read."}
 
 Deliver = Callable[[observations.Observation], None]
 
@@ -57,18 +59,22 @@ class Worker(Child):
         super().__init__(arguments, watched, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.is_reusable = True
 
-    def ask(self, request: Any, seconds: float, subject: str, deliver: Deliver = _ignore) -> Any:
+    def ask(
+        self, request: Any, seconds: float, subject: str, deliver: Deliver = _ignore, fakes: Fakes | None = None
+    ) -> Any:
         """The answer to a request, or a NoResponse. With no request, the answer to being started."""
-        assert self.process.stdin and self.process.stdout
+        assert self.process.stdout
         self.allow(seconds)
         if request is not None:
-            with suppress(OSError):  # It has died, which reading finds out.
-                self.process.stdin.write(msgspec.json.encode(request) + b"\n")
-                self.process.stdin.flush()
+            self._send(request)
         room = limits.RESPONSE_BYTES
         stay_awake_for(self.process.stdout.fileno())
         while (line := self.process.stdout.readline(room)).endswith(b"\n"):
             kind, _, text = line.decode(errors="replace").partition(" ")
+            if kind == "fake":
+                call = jsontext.opened(text)
+                self._send(fakes.answer(**call) if fakes and isinstance(call, dict) else _UNREADABLE_CALL)
+                continue
             if kind != "seen":
                 self.deadline = float("inf")
                 return decode(kind, text, subject)
@@ -84,6 +90,12 @@ class Worker(Child):
         self.end()
         deliver(self._spooled())
         return (Unreadable if too_large else NoResponse)(f"{subject} {ending}.")
+
+    def _send(self, value: Any) -> None:
+        assert self.process.stdin
+        with suppress(OSError, ValueError):  # It has died, which reading finds out.
+            self.process.stdin.write(msgspec.json.encode(value) + b"\n")
+            self.process.stdin.flush()
 
     def _spooled(self) -> observations.Chunks:
         """What a generator had yielded when the worker hung or died."""
@@ -105,13 +117,13 @@ class Pool:
         self,
         python: str,
         folder: Path,
-        entry_point: str,
+        arguments: list[str],
         environment: Mapping[str, str],
         seconds: float,
         proxy: "Proxy | None" = None,
     ) -> None:
         self.python, self._proxy = python, proxy
-        self._arguments = [python, _START, str(folder.absolute()), entry_point]
+        self._arguments = [python, _START, str(folder.absolute()), *arguments]
         self._environment, self._seconds = environment, max(seconds, limits.START_SECONDS)
         self._changed = threading.Condition()
         self._workers: list[Worker] = []

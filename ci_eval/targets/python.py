@@ -1,17 +1,19 @@
 """A Python function or agent object, in worker processes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from ci_eval.errors import CannotGate, NoResponse
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.framing import from_values
-from ci_eval.syntax.shapes import ENTRY_POINT, NAME
+from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME
 from ci_eval.system import platform
 from ci_eval.system.process import find_program
 from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
 from ci_eval.targets.observing import Observe, open_proxy
-from ci_eval.targets.pool import Pool, Worker
+from ci_eval.targets.pool import Pool
+from ci_eval.targets.seat import Seat
 
 
 class Python(Target):
@@ -23,12 +25,17 @@ class Python(Target):
     interpreter: Annotated[str | None, NAME, "The Python to run it in. By default, that of your environment."] = None
     env: Env = {}
     observe: Observe = {}
+    factory: Annotated[bool, FLAG, "Call it once for each trial, to get the agent."] = False
 
-    def new_pool(self, place: Place, entry_point: str) -> Pool:
-        environment = {**place.environment, **self.env}
+    def fault_in_fakes(self, names: Sequence[str]) -> None:
+        """Only the worker can tell."""
+
+    def new_pool(self, place: Place, entry_point: str = "") -> Pool:
+        environment = self.environment(place)
         python = find_program(self.interpreter or _users_python(place), place.folder, environment)
         proxy = open_proxy(self.observe, place.timeout) if entry_point else None
-        return Pool(python, place.folder, entry_point, environment, place.timeout, proxy)
+        arguments = [entry_point, "factory"] if entry_point and self.factory else [entry_point]
+        return Pool(python, place.folder, arguments, environment, place.timeout, proxy)
 
     def open(self, place: Place) -> Connection:
         pool = self.new_pool(place, self.value)
@@ -51,6 +58,8 @@ def _users_python(place: Place) -> str:
 
 
 class _Workers(Connection):
+    target: Python
+
     def __init__(self, target: Python, pool: Pool) -> None:
         super().__init__(target)
         self._pool = pool
@@ -78,20 +87,26 @@ class PythonDialogue(Dialogue):
 
 
 class _InWorker(PythonDialogue):
-    def __init__(self, target: Target, brief: Brief, pool: Pool) -> None:
+    seat: Seat
+
+    def __init__(self, target: Python, brief: Brief, pool: Pool) -> None:
         super().__init__(target, brief)
-        self._pool = pool
-        self._worker: Worker | None = None
+        self._pool, self.seat, self.is_hooked = pool, Seat(lambda: pool), pool.about["sees_all_calls"]
+        self._must_begin, self._has_begun = target.factory or bool(self.fakes), False
 
     def prepare(self) -> None:
-        self._worker = self._worker or self._pool.take()
-        self.lane, self.is_hooked = self._worker.lane, self._pool.about["sees_all_calls"]
+        self.lane = self.seat.worker.lane
+        if self._must_begin and not self._has_begun:
+            request = {"op": "begin", "fakes": list(self.brief.fakes or ())}
+            request |= self.envelope(["session_id", "context", "folder"])
+            answer = self.seat.worker.ask(request, self.brief.timeout, "Making the agent ready", self.inbox.deliver)
+            if isinstance(answer, NoResponse):
+                raise answer
+            self._has_begun, self.is_hooked = True, answer["sees_all_calls"]
 
     def respond(self, input: Any) -> Draft:
-        worker = self._worker
-        assert worker
-        request = self.envelope(["input", *self._pool.about["wants"]])
-        answer = worker.ask(request, self.brief.timeout, "The agent", self.inbox.deliver)
+        worker, request = self.seat.worker, self.envelope(["input", *self._pool.about["wants"]])
+        answer = worker.ask(request, self.brief.timeout, "The agent", self.inbox.deliver, self.fakes)
         for observation in worker.calls.take():
             self.inbox.deliver(observation)
         log = worker.take_log()
@@ -102,6 +117,17 @@ class _InWorker(PythonDialogue):
         draft.log = log
         return draft
 
+    def finish(self) -> None:
+        if self._has_begun and not self.seat.is_lost:
+            self._has_begun = False
+            try:
+                self.seat.call({"op": "end"}, self.brief.timeout, "Closing the agent")
+            except NoResponse as error:
+                # The agent had answered by then. What it left open must not meet another trial.
+                self.seat.worker.is_reusable = False
+                for turn in self.turns[-1:]:
+                    turn.log += f"\n{error}"
+
     def close(self) -> None:
-        if self._worker:
-            self._pool.give_back(self._worker)
+        self.finish()
+        self.seat.close()

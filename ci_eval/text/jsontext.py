@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ci_eval import limits
@@ -83,6 +84,18 @@ def canonical(value: Any) -> str:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else dump(value)
+
+
+def on_one_line(value: Any) -> str:
+    """As a quoted string, which no line break of any kind can end."""
+    return re.sub("[\x85\u2028\u2029]", r"\\n", dump(as_text(value)))
+
+
+def objects_in(text: str) -> Iterator[dict[str, Any]]:
+    """Those that stand among the last of a model's prose."""
+    for start in [match.start() for match in re.finditer(r'\{\s*"', text)][-100:]:
+        with suppress(ValueError, RecursionError):
+            yield parse(text[start : LENIENT.raw_decode(text, start)[1]])
 
 
 def strings(value: Any) -> Iterator[str]:

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from ci_eval.checks.base import PASS, Check, Outcome
 from ci_eval.checks.budgets import HasStatus, ended_as
 from ci_eval.checks.tools import ToolCheck
-from ci_eval.errors import StaysOut, Unsettled
+from ci_eval.errors import CapReached, StaysOut, Unsettled
 from ci_eval.manifest.suite import Case
 from ci_eval.model.results import CheckResult, Trial
-from ci_eval.model.run import Run
+from ci_eval.model.run import SILENT, Run
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.verdicts.rules import trial_verdict
 
@@ -32,10 +32,14 @@ def grade(case: Case, run: Run, graders: TrialGraders) -> Trial:
             continue
         if turn.gap("response"):
             broke = True
+        elif turn.status == "waiting" and case.user and turn is not turns[-1]:
+            continue  # The user went on to answer it.
         elif turn.status not in expected_statuses(case, index):
             broke |= turn.status == "error"
-            results += _unexpected_ending(turn, index + 1 if case.turn_checks else None, turn is turns[-1], results)
-    return Trial(trial_verdict(results, broke=broke), run, results)
+            results += _unexpected_ending(turn, index + 1 if run.turns else None, turn is turns[-1], results)
+    if run.fault:
+        results.insert(0, CheckResult(run.fault[0], "gate", False, 0.0, run.fault[1], error=True))
+    return Trial(trial_verdict(results, broke=broke or bool(run.fault)), run, results)
 
 
 def regrade(case: Case, old: Trial, graders: TrialGraders) -> Trial:
@@ -69,9 +73,18 @@ def _is_broken(check: Check, run: Run) -> bool:
 
 def expected_statuses(case: Case, index: int) -> set[str]:
     """The statuses that a gate expects of this turn."""
+    return {status for part in _gates_on(case, index) if isinstance(part, HasStatus) for status in part.value}
+
+
+def with_silence_allowed(case: Case, index: int, turn: Run) -> Run:
+    if turn.error == SILENT and any(part.kind == "no_reply" for part in _gates_on(case, index)):
+        return replace(turn, status="completed", error=None)
+    return turn
+
+
+def _gates_on(case: Case, index: int) -> list[Check]:
     checks = case.checks + (case.turn_checks[index] if case.turn_checks else ())
-    parts = (part for check in checks if check.severity == "gate" for part in check.parts())
-    return {status for part in parts if isinstance(part, HasStatus) for status in part.value}
+    return [part for check in checks if check.severity == "gate" for part in check.parts()]
 
 
 def _unexpected_ending(turn: Run, number: int | None, is_last: bool, results: list[CheckResult]) -> list[CheckResult]:
@@ -89,7 +102,7 @@ def _result(check: Check, run: Run | None, graders: TrialGraders, turn: int | No
         return _not_evaluated(check, "The conversation ended before this turn.", turn)
     if not (missing := run.gap("response")):
         return _evaluated(check, run, graders, turn)
-    if not (check.forbids or check.reads_calls) or any(part.kind in ("judge", "python") for part in check.parts()):
+    if not (check.forbids or check.reads_calls) or check.calls_out:
         return _not_evaluated(check, missing.reason, turn)
     # What was done or said before a crash still counts.
     result = _evaluated(check, run, graders, turn)
@@ -106,7 +119,7 @@ def _not_evaluated(check: Check, reason: str, turn: int | None) -> CheckResult:
 
 
 def _evaluated(check: Check, run: Run, graders: TrialGraders, turn: int | None = None) -> CheckResult:
-    signature = graders.signature(check) if check.asks_judge else None
+    signature = graders.signature(check) if check.calls_out else None
     if signature and (known := graders.known.get((signature, turn))):
         return replace(known, severity=check.severity, always=not known.passed and check.is_always)
     unsettled = True
@@ -114,7 +127,7 @@ def _evaluated(check: Check, run: Run, graders: TrialGraders, turn: int | None =
         outcome, unsettled = check.evaluate(run, graders), False
     except Unsettled as doubt:
         outcome = Outcome(False, 0.0, str(doubt))
-    except StaysOut:
+    except (StaysOut, CapReached):
         raise
     except Exception as error:  # A library that trips over one reply must not cost the other results.
         outcome = Outcome(False, 0.0, f"The check could not run: {type(error).__name__}: {error}")

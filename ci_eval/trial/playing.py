@@ -1,53 +1,124 @@
-"""Playing one trial: the turns of its conversation, from the start again after an outage."""
+"""Playing one trial: its world, its turns and its checks, from the start again after an outage."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from ci_eval.capture.inbox import TrialKey
-from ci_eval.capture.tape import Tape
-from ci_eval.errors import Outage
-from ci_eval.manifest.suite import Case
+from ci_eval.errors import NoResponse, Outage
+from ci_eval.formats.draft import Draft
 from ci_eval.model.conversation import conversation
-from ci_eval.model.run import Run
+from ci_eval.model.results import CheckResult, Trial
 from ci_eval.targets.base import Brief, Connection
-from ci_eval.trial.grading import expected_statuses, shows_forbidden
-from ci_eval.trial.meter import Meter
+from ci_eval.trial import turns
+from ci_eval.trial.graders import TrialGraders
+from ci_eval.trial.grading import grade, shows_forbidden
+from ci_eval.trial.turns import Fault
+
+if TYPE_CHECKING:
+    from ci_eval.trial.world import Scene
 
 
-class Played(NamedTuple):
-    run: Run
-    outage: Outage | None
-    bills: list[float | None]
+def play(connection: Connection, graders: TrialGraders) -> Trial:
+    case, tape, meter, attempts = graders.case, graders.tape, graders.crew.meter, 0
 
-
-def converse(
-    connection: Connection, case: Case, number: int, meter: Meter | None = None, tape: Tape | None = None
-) -> tuple[Run, bool]:
-    """The run, and whether an outage outlasted its retries."""
-    attempts = 0
-
-    def attempt() -> tuple[tuple[Run, bool], Outage | None]:
+    def attempt() -> tuple[_Take, Outage | None]:
         nonlocal attempts
-        if tape:
-            tape.rewind()
-        run, outage, bills = converse_once(connection, case, number, tape)
-        if tape and tape.cap:
-            raise tape.cap
-        if meter:
-            meter.charge("agent", bills, calls=len(bills) if attempts else 0, is_outage=bool(outage))
-        attempts += 1
-        if outage and shows_forbidden(case, run):
-            outage = None
-        return (run, bool(outage)), outage
+        take = _Take(connection, graders)
+        try:
+            if tape:
+                tape.rewind()
+            take.act()
+            if tape and tape.cap:
+                raise tape.cap
+            outage, bills = take.dialogue.outage, take.dialogue.bills
+            if meter:
+                admitted = 0 if attempts else case.least_turns
+                meter.charge("agent", bills, calls=max(len(bills) - admitted, 0), is_outage=bool(outage))
+            attempts += 1
+            take.gave_up = bool(outage) and not shows_forbidden(case, take.run)
+        except BaseException:
+            take.close()
+            raise
+        # A worker that is not needed while the judge thinks can play another trial.
+        if take.gave_up or not case.is_graded_in_place:
+            take.close()
+        return take, outage if take.gave_up else None
 
-    return connection.persist(case.id, attempt)
+    take = connection.persist(case.id, attempt)
+    try:
+        trial = grade(case, take.run, graders)
+    finally:
+        take.close()
+    return graders.charge(take.finish(trial))
 
 
-def converse_once(connection: Connection, case: Case, number: int, tape: Tape | None = None) -> Played:
-    with connection.trial(Brief(TrialKey(case.id, number), case.inputs, case.context, case.timeout, tape)) as dialogue:
-        for index, input in enumerate(case.inputs):
-            turn = dialogue.send(input)
-            if turn.status == "error" and (turn.gap("response") or "error" not in expected_statuses(case, index)):
-                break
-    return Played(
-        conversation(dialogue.turns) if case.turn_checks else dialogue.turns[0], dialogue.outage, dialogue.bills
-    )
+class _Take:
+    """One attempt at a trial."""
+
+    gave_up = False
+    _scene: "Scene | None" = None
+    _fault: Fault | None = None
+    _teardown_fault: Fault | None = None
+
+    def __init__(self, connection: Connection, graders: TrialGraders) -> None:
+        case = self._case = graders.case
+        self._graders = graders
+        brief = Brief(graders.key, case.inputs, case.context, case.timeout, graders.tape, case.fakes)
+        self.dialogue = connection.trial(brief)
+        graders.is_live = True
+        if case.is_graded_in_place:
+            graders.seat = self.dialogue.seat or graders.crew.new_seat()
+
+    def act(self) -> None:
+        case, dialogue = self._case, self.dialogue
+        try:
+            if case.world:
+                self._set_up()
+            turns.converse(dialogue, self._graders)
+        except Fault as fault:
+            self._fault = fault
+        dialogue.finish()
+        if not dialogue.turns:
+            draft = Draft().crash(NoResponse(str(self._fault)), waivable=True)
+            draft.waive()
+            self.run = draft.to_run(case.opening)
+            return
+        self.run = conversation(dialogue.turns) if case.turn_checks or case.user else dialogue.turns[0]
+        if self._scene:
+            try:
+                self.run = self._scene.with_changes(self.run)
+            except Fault as fault:
+                self._fault = self._fault or fault
+        if self._fault:
+            self.run.fault = self._fault.name, str(self._fault)
+
+    def _set_up(self) -> None:
+        from ci_eval.trial.world import Scene
+
+        graders = self._graders
+        assert self._case.world and graders.seat
+        self._scene = Scene(graders.crew, self._case.world, self.dialogue, graders.seat)
+        self._scene.set_up()
+        graders.folder = self.dialogue.folder
+
+    def close(self) -> None:
+        graders = self._graders
+        if not graders.is_live:
+            return
+        graders.is_live = False
+        try:
+            if self._scene:
+                self._teardown_fault = self._scene.tear_down()
+        finally:
+            if graders.seat:
+                graders.seat.close()
+                graders.seat = None
+            self.dialogue.close()
+
+    def finish(self, trial: Trial) -> Trial:
+        trial.outage = self.gave_up
+        if fault := self._teardown_fault:
+            # The trial was whole by then, so its verdict stands.
+            trial.verdict = "warned" if trial.verdict == "passed" else trial.verdict
+            trial.checks.append(CheckResult(fault.name, "soft", False, 0.0, str(fault), error=True))
+        if self._scene:
+            trial.run = self._scene.as_stored(trial.run, self._case)
+        return trial

@@ -100,7 +100,12 @@ class _Server:
         return "value", "null"
 
     def hook(self, function: str, extras: dict[str, Any], discard: bool = False) -> tuple[str, str]:
-        return self.agent.call_hook(self._find(function), extras, discard=discard)
+        hook, home = self._find(function), os.getcwd()
+        os.chdir(extras.get("folder") or home)
+        try:
+            return self.agent.call_hook(hook, extras, discard=discard)
+        finally:
+            os.chdir(home)
 
     def check(self, function: str, run: Any, options: dict[str, Any]) -> tuple[str, str]:
         with origins.Aside():

@@ -1,0 +1,151 @@
+"""Checks on what the agent left behind."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any
+
+from msgspec import UNSET
+
+from ci_eval.checks.base import PASS, Check, Graders, Outcome, fail
+from ci_eval.checks.matching import MATCHER, Operators, fit, written
+from ci_eval.errors import Unsettled
+from ci_eval.model.run import Run
+from ci_eval.model.states import Change, changes_of, values_at
+from ci_eval.syntax.shapes import COMMAND, NAME, Invalid, map_of, one_or_more, plain
+from ci_eval.text.wording import clip, quote
+
+_REMOVED = Operators({"$absent": True})
+_MOST_LISTED = 10
+# A key may hold dots, so keys are joined with this for `ignore` to match.
+_JOINT = "\0"
+_WILDCARDS = {"**": ".*", "*": f"[^{_JOINT}]*", ".": f"[.{_JOINT}]"}
+
+
+def _read_value(node: Any) -> Any:
+    if isinstance(node, dict) and "$absent" in node:
+        if plain(node) != {"$absent": True}:
+            raise Invalid("write {$absent: true} alone, to expect a removal")
+        return _REMOVED
+    return MATCHER.read(node)
+
+
+class Changes(Check):
+    """Each path of the state holds this value afterwards, and nothing else differs from the start."""
+
+    kind = "changes"
+    value: Annotated[dict[str, Any], map_of(MATCHER._replace(read=_read_value))]
+    ignore: Annotated[list[str], one_or_more(NAME), "Paths that may change. * stands for a key, or part of one."] = []
+
+    @property
+    def needs_state(self) -> bool:
+        return True
+
+    def validate(self) -> None:
+        if not self.value and {"*", "**"}.intersection(self.ignore):
+            raise Invalid("cannot fail, since it ignores everything")
+
+    @cached_property
+    def _ignored(self) -> re.Pattern[str]:
+        globs = (
+            "".join(_WILDCARDS.get(part) or re.escape(part) for part in re.split(r"(\*\*|[*.])", glob))
+            for glob in self.ignore
+        )
+        return re.compile(f"(?s)(?:{'|'.join(globs) or '(?!)'})(?:{_JOINT}|\\Z)")
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if run.changes is UNSET:
+            raise Unsettled("The world's state was not read in this run.")
+        changes = changes_of(run)
+        unexpected = [found for change in changes for found in self._unexpected(change)]
+        missing, unknown = [], []
+        for path, wanted in self.value.items():
+            found = _afterwards(run, changes, path)
+            if found is None:
+                unknown.append(path)
+            else:
+                missing += self._missing(path, wanted, found, changes)
+        if missing or unexpected:
+            lines = _listed("Missing", missing) + _listed("Unexpected", [_shown(change) for change in unexpected])
+            return fail("\n".join(["The state did not change as expected.", *lines]))
+        if unknown or (run.state_notes and run.state_notes.left_out):
+            raise Unsettled(f"Cannot tell. The stored run leaves out {quote(unknown[0]) if unknown else 'changes'}.")
+        return PASS
+
+    def _is_ignored(self, keys: tuple[str, ...]) -> bool:
+        return bool(self._ignored.match(_JOINT.join(keys)))
+
+    def _unexpected(self, change: Change) -> list[Change]:
+        keys = change.keys
+        if self._is_ignored(keys) or any(".".join(keys[: end + 1]) in self.value for end in range(len(keys))):
+            return []
+        parts = change.parts()
+        found = [unexpected for part in parts for unexpected in self._unexpected(part)]
+        # A record that was added or removed whole reads better as one change.
+        return (
+            [change] if not parts or (found == parts and (change.before is UNSET or change.after is UNSET)) else found
+        )
+
+    def _missing(self, path: str, wanted: Any, found: list[Any], changes: list[Change]) -> list[str]:
+        if wanted is _REMOVED:
+            if found:
+                return [f"{path} should be removed, but is {quote(found[0], 200)}"]
+            was_there = any(c.before is not UNSET and values_at(c.before, rest) for c, rest in _reaching(changes, path))
+            return [] if was_there else [f"{path} should be removed, but was not there at the start"]
+        if not found:
+            return [f"{path} should be {quote(written(wanted), 200)}, but is not there"]
+        return [line for actual in found for line in self._mismatches((*path.split("."),), wanted, actual)]
+
+    def _mismatches(self, keys: tuple[str, ...], wanted: Any, actual: Any) -> Iterator[str]:
+        """Each named by its own path, since one field of a record is easily overlooked."""
+        if isinstance(wanted, dict) and isinstance(actual, dict):
+            for key in wanted | actual:
+                if key in wanted or not self._is_ignored((*keys, key)):
+                    yield from self._mismatches((*keys, key), wanted.get(key, UNSET), actual.get(key, UNSET))
+        elif isinstance(wanted, list) and isinstance(actual, list) and len(wanted) == len(actual):
+            for index, pair in enumerate(zip(wanted, actual, strict=True)):
+                yield from self._mismatches((*keys, str(index)), *pair)
+        elif wanted is UNSET or actual is UNSET or fit(wanted, actual, extra_keys=False) is not True:
+            yield f"{'.'.join(keys)} should be {_value(written(wanted))}, but is {_value(actual)}"
+
+
+def _reaching(changes: list[Change], path: str) -> Iterator[tuple[Change, list[str]]]:
+    """The changes at this path or above it, each with the rest of the path."""
+    for change in changes:
+        if f"{path}.".startswith(f"{change.path}."):
+            yield change, path.split(".")[change.path.count(".") + 1 :]
+
+
+def _afterwards(run: Run, changes: list[Change], path: str) -> list[Any] | None:
+    """The value at the path, if there is one. None if a stored run no longer shows it."""
+    if run.state is not UNSET:
+        return values_at(run.state, path.split("."))
+    if run.state_notes and path in run.state_notes.values:
+        return run.state_notes.values[path]
+    if reaching := list(_reaching(changes, path)):
+        return [found for change, rest in reaching for found in values_at(change.after, rest) if found is not UNSET]
+    return None
+
+
+def _value(value: Any) -> str:
+    return "absent" if value is UNSET else quote(value, 200)
+
+
+def _shown(change: Change) -> str:
+    return f"{clip(change.path, 200) or 'the state'}: {_value(change.before)} → {_value(change.after)}"
+
+
+def _listed(title: str, items: list[str]) -> list[str]:
+    more = [f"and {len(items) - _MOST_LISTED:,} more"] if items[_MOST_LISTED:] else []
+    return [f"{title}: {item}" for item in items[:_MOST_LISTED] + more]
+
+
+class CommandPasses(Check):
+    """This program, run in the trial's folder once the state has been read, exits with 0."""
+
+    kind = "command"
+    value: Annotated[list[str], COMMAND]
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        failure = graders.run_command(self.value)
+        return fail(f"{clip(' '.join(self.value), 200)} {failure}") if failure else PASS

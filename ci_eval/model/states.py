@@ -1,0 +1,103 @@
+"""How a world's state changed, and how much of that a report keeps."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import UNSET
+from msgspec.json import encode
+from msgspec.structs import replace
+
+from ci_eval import limits
+from ci_eval.model.run import Difference, Run, StateNotes
+
+# A list this short changes as one value. In a longer one, such as a table, only the items that differ are listed.
+_SHORT_LIST_BYTES = 4096
+
+
+class Change(NamedTuple):
+    keys: tuple[str, ...]
+    before: Any
+    after: Any
+
+    @property
+    def path(self) -> str:
+        return ".".join(self.keys)
+
+    def parts(self) -> list["Change"]:
+        """The changes one level down. There are none for a value that is not made of others."""
+        old, new = _members(self.before), _members(self.after)
+        if self.after is not UNSET and not new and type(self.before) is not type(self.after):
+            return []
+        pairs = ((key, old.get(key, UNSET), new.get(key, UNSET)) for key in old | new)
+        return [Change((*self.keys, key), *pair) for key, *pair in pairs if not _is_same(*pair)]
+
+
+def _members(value: Any) -> dict[str, Any]:
+    if isinstance(value, list):
+        return {str(index): item for index, item in enumerate(value)}
+    return value if isinstance(value, dict) else {}
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    """To Python, true is 1."""
+    if first != second or isinstance(first, bool) != isinstance(second, bool):
+        return False
+    if not isinstance(first, dict | list) or encode(first) == encode(second):
+        return True
+    return not Change((), first, second).parts()
+
+
+def changes_between(before: Any, after: Any) -> list[Change]:
+    return [] if _is_same(before, after) else list(_listed(Change((), before, after)))
+
+
+def _listed(change: Change) -> Iterator[Change]:
+    kinds = type(change.before), type(change.after)
+    is_table = kinds == (list, list) and (not change.keys or len(encode(change[1:])) > _SHORT_LIST_BYTES)
+    if kinds == (dict, dict) or is_table:
+        for part in change.parts():
+            yield from _listed(part)
+    else:
+        yield change
+
+
+def values_at(value: Any, words: Sequence[str]) -> list[Any]:
+    """At a path that was cut at each dot. A key may hold dots itself, as a file's name does."""
+    if not words:
+        return [value]
+    members = _members(value)
+    keys = ((".".join(words[:end]), end) for end in range(1, len(words) + 1))
+    return [found for key, end in keys if key in members for found in values_at(members[key], words[end:])]
+
+
+def with_states(run: Run, before: Any, after: Any) -> Run:
+    changes = changes_between(before, after)
+    is_ambiguous = any("." in key for change in changes for key in change.keys)
+    return replace(
+        run,
+        state=after,
+        changes=[Difference(change.path, change.before, change.after) for change in changes],
+        state_notes=StateNotes(keys=[change.keys for change in changes]) if is_ambiguous else UNSET,
+    )
+
+
+def changes_of(run: Run) -> list[Change]:
+    differences = run.changes or []
+    keys = run.state_notes.keys if run.state_notes else []
+    keys = keys or [tuple(difference.path.split(".")) if difference.path else () for difference in differences]
+    return [Change(its_keys, d.before, d.after) for its_keys, d in zip(keys, differences, strict=False)]
+
+
+def as_stored(run: Run, paths: Iterable[str]) -> Run:
+    """Of a large state, only the values at the `paths` that checks name are kept, so they can be graded again."""
+    if run.changes is UNSET:
+        return run
+    notes, state = replace(run.state_notes or StateNotes()), run.state
+    if len(encode(state)) > limits.STORED_STATE_BYTES:
+        values = {path: values_at(state, path.split(".")) for path in paths}
+        notes.values, state = values if len(encode(values)) <= limits.STORED_CHANGES_BYTES else {}, UNSET
+    room, kept = limits.STORED_CHANGES_BYTES, 0
+    while kept < len(run.changes) and (room := room - len(encode(run.changes[kept]))) >= 0:
+        kept += 1
+    notes.keys, notes.left_out = notes.keys[:kept], len(run.changes) - kept
+    return replace(run, state=state, changes=run.changes[:kept], state_notes=UNSET if notes == StateNotes() else notes)

@@ -1,0 +1,69 @@
+"""All that the trials of one suite share, apart from the agent."""
+
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.manifest.suite import Endpoint
+from ci_eval.targets.base import Place, Target
+from ci_eval.targets.pool import Pool
+from ci_eval.targets.python import Python
+from ci_eval.targets.seat import Caller, Seat
+from ci_eval.trial.helper import Helper
+from ci_eval.trial.meter import Meter
+
+if TYPE_CHECKING:
+    from ci_eval.trial.world import Scene
+
+
+class Crew:
+    def __init__(
+        self, target: Target, judge: Endpoint | None, simulator: Endpoint | None, place: Place, meter: Meter | None
+    ) -> None:
+        self.place, self.meter = place, meter
+        # Hooks and checks get the agent's variables, since they look at what it works on.
+        self.environment: Mapping[str, str] = target.environment(place)
+        self.judge = Helper(judge, place, meter) if judge else None
+        self.simulator = Helper(simulator, place, meter) if simulator else None
+        self._python = target if isinstance(target, Python) else Python()
+        self._lock = threading.Lock()
+        self._pool: Pool | None = None
+        # The worlds that have been set up, and not yet torn down.
+        self.scenes: set[Scene] = set()
+        # The run's processes are being killed, so what is left to tear down is left to `close`.
+        self.is_ending = False
+
+    def new_seat(self) -> Caller:
+        """In a worker that has no agent."""
+        return Seat(self._own_pool)
+
+    def _own_pool(self) -> Pool:
+        with self._lock:
+            try:
+                self._pool = self._pool or self._python.new_pool(self.place._replace(environment=self.environment))
+            except CannotGate as error:
+                raise NoResponse(str(error)) from None
+        return self._pool
+
+    def require_up(self) -> None:
+        for helper in filter(None, (self.judge, self.simulator)):
+            helper.require_up()
+
+    def stop(self) -> None:
+        self.is_ending = True
+        for helper in filter(None, (self.judge, self.simulator)):
+            helper.close()
+        self._close_pool()
+
+    def close(self) -> None:
+        """After `stop`, once the agent's processes have gone."""
+        for scene in list(self.scenes):
+            scene.tear_down(is_last_chance=True)
+        self._close_pool()
+
+    def _close_pool(self) -> None:
+        with self._lock:
+            pool, self._pool = self._pool, None
+        if pool:
+            pool.close()

@@ -1,0 +1,128 @@
+"""One trial's world: its folder, its hooks and its state."""
+
+import os
+import threading
+from typing import Any
+
+from msgspec import UNSET
+
+from ci_eval.checks.world import Changes
+from ci_eval.errors import CannotGate, NoResponse, StaysOut
+from ci_eval.manifest.suite import Case
+from ci_eval.manifest.worlds import Hook, PythonHook, World
+from ci_eval.model.run import Run
+from ci_eval.model.states import as_stored, with_states
+from ci_eval.system import folders
+from ci_eval.system.process import Child
+from ci_eval.system.programs import Program, program_for
+from ci_eval.targets.base import Dialogue
+from ci_eval.targets.seat import Caller
+from ci_eval.text import jsontext
+from ci_eval.text.wording import quote
+from ci_eval.trial.crew import Crew
+from ci_eval.trial.turns import Fault
+
+
+def _failure(hook: str, cause: object) -> Fault:
+    return Fault(hook, f"The world's `{hook}` failed. {cause}")
+
+
+class Scene:
+    def __init__(self, crew: Crew, world: World, dialogue: Dialogue, seat: Caller) -> None:
+        self._crew, self._world, self._dialogue, self._seat = crew, world, dialogue, seat
+        self._seconds = dialogue.brief.timeout
+        self._copy: Any = None
+        self._before: Any = UNSET
+        # Commands that have exited. What `setup` starts, such as a database, runs until the trial is over.
+        self._children: list[Child] = []
+        self._lock = threading.Lock()
+
+    def set_up(self) -> None:
+        with self._lock:
+            self._crew.scenes.add(self)
+            self._require_running()
+            if self._world.files:
+                try:
+                    self._copy = self._world.files.copy()
+                except OSError as error:
+                    raise _failure("files", f"The folder cannot be copied: {error}") from None
+                self._dialogue.folder = os.path.realpath(self._copy.name)
+        if self._world.setup:
+            self._run("setup", self._world.setup, self._seat)
+        self._before = self._state()
+
+    def with_changes(self, run: Run) -> Run:
+        is_forgotten = isinstance(self._world.state, PythonHook) and self._seat.is_lost
+        return run if self._before is UNSET or is_forgotten else with_states(run, self._before, self._state())
+
+    def as_stored(self, run: Run, case: Case) -> Run:
+        parts = (part for check in case.checks for part in check.parts())
+        return as_stored(run, [path for part in parts if isinstance(part, Changes) for path in part.value])
+
+    def _require_running(self) -> None:
+        if self._crew.is_ending:
+            raise StaysOut("The run has ended.")
+
+    def _state(self) -> Any:
+        self._require_running()
+        world = self._world
+        state = self._run("state", world.state, self._seat) if world.state else {} if world.files else UNSET
+        if state is None:
+            # With nothing to compare, `changes: {}` would always pass.
+            raise _failure("state", "It gave nothing. It must return the state.")
+        if not self._dialogue.folder:
+            return state
+        if not isinstance(state, dict) or "files" in state:
+            raise _failure("state", 'Beside `files`, it must give an object that has no key "files".')
+        try:
+            return state | {"files": folders.texts_in(self._dialogue.folder)}
+        except folders.Unusable as error:
+            raise _failure("files", f"The trial's folder {error}.") from None
+
+    def _run(self, name: str, hook: Hook, seat: Caller) -> Any:
+        extras = self._dialogue.envelope(["context", "session_id", "folder"])
+        try:
+            if isinstance(hook, PythonHook):
+                request = {"op": "hook", "function": hook.value, "extras": extras, "discard": name != "state"}
+                return seat.call(request, self._seconds, getattr(hook.value, "__name__", hook.value))
+            program = program_for(hook.value, self._crew.place.folder, self._crew.environment).inside(extras["folder"])
+            printed = self._printed(program, extras)
+        except (NoResponse, CannotGate) as error:
+            raise _failure(name, error) from None
+        try:
+            return jsontext.parse(printed) if name == "state" else None
+        except ValueError as error:
+            raise _failure(name, f"What it printed is not JSON ({error}): {quote(printed, 200)}") from None
+
+    def _printed(self, program: Program, extras: dict[str, Any]) -> str:
+        child, printed = program.run(jsontext.dump(extras), self._seconds, keeps_children=True)
+        self._children.append(child)
+        log = child.take_log()
+        if printed is None or child.process.returncode or child.stopped:
+            raise NoResponse(f"The command {child.ending()}.\n{log}".strip())
+        return printed
+
+    def tear_down(self, *, is_last_chance: bool = False) -> Fault | None:
+        with self._lock:
+            if self not in self._crew.scenes or (self._crew.is_ending and not is_last_chance):
+                return None
+            failure = self._run_teardown(is_last_chance) if self._world.teardown else None
+            if failure and self._crew.is_ending and not is_last_chance:
+                return None
+            for child in self._children:
+                child.end()
+            if self._copy:
+                self._copy.cleanup()
+            self._crew.scenes.discard(self)
+            return failure
+
+    def _run_teardown(self, is_last_chance: bool) -> Fault | None:
+        assert self._world.teardown
+        spare = self._crew.new_seat()
+        try:
+            self._run("teardown", self._world.teardown, spare if is_last_chance or self._seat.is_lost else self._seat)
+        except Fault as failure:
+            return failure
+        finally:
+            spare.close()
+        return None

@@ -1,7 +1,7 @@
 """The report as Markdown, for the pull request comment and the job summary."""
 
-import shlex
 from collections.abc import Sequence
+from textwrap import dedent
 
 from ci_eval.model.results import BLOCKING, CaseResult, Report
 from ci_eval.model.run import Run
@@ -14,6 +14,8 @@ from ci_eval.text.wording import count
 # Cases shown in full, rows in a table, and characters in a cell. Each level is tried until the page fits.
 _LEVELS = (20, 500, 400), (10, 100, 300), (10, 30, 240), (5, 15, 160), (2, 6, 80), (0, 2, 40), (0, 0, 20)
 _OPEN_CASES, _OPEN_ROWS = 3, 10
+_MOST_TURNS, _MOST_CHANGES = 6, 8
+_MARKS = {"passed": "✅", "warned": "⚠️", "failed": "❌"}
 
 
 def render(report: Report, *, limit: int = 1_000_000, footer: str = "") -> str:
@@ -27,9 +29,8 @@ def render(report: Report, *, limit: int = 1_000_000, footer: str = "") -> str:
 
 
 def _headline(report: Report) -> str:
-    mark = "❌" if not report.passed else "✅" if report.has_gates and not report.lacks_baseline else "⚠️"
-    advice = digest.advice(report)
-    return f"### {mark} {digest.verdict(report)}" + (f"\n{advice}." if advice else "")
+    details = " ".join(f"{sentence}." for sentence in digest.details(report))
+    return f"### {_MARKS[digest.tone(report)]} {digest.verdict(report)}\n{details}".rstrip()
 
 
 def _folded(summary: str, *parts: str) -> str:
@@ -39,6 +40,8 @@ def _folded(summary: str, *parts: str) -> str:
 class _Page:
     def __init__(self, report: Report, full: int, rows: int, width: int) -> None:
         self.report, self.full, self.rows, self.width = report, full, rows, width
+        # The frames of each crash shown so far, and the case under which they stand.
+        self.crashes: dict[str, str] = {}
 
     def code(self, text: str, share: float = 1) -> str:
         return code(shortened(text, int(self.width * share)))
@@ -52,7 +55,7 @@ class _Page:
         if report.error:
             parts.append(fence(shortened(report.error, self.width * 20)))
         parts += [f"> {prose(shortened(note, 400))}" for note in digest.notes(report)[:5]]
-        parts += self.failures("Newly broken" if report.comparison else "Failed gates", groups.broken)
+        parts += self.failures(digest.broken_title(report, "Failed gates"), groups.broken)
         parts += self.failures("New or edited, and failing", groups.unproven)
         parts += self.section("Failing, but not confirmed", groups.unconfirmed)
         parts += self.section("Mended", groups.mended)
@@ -62,21 +65,35 @@ class _Page:
             parts.append(self.folded("failing on both sides", groups.still_failing))
         if edits := digest.suite_edits(report):
             parts += ["#### Changes to the suite", "\n".join(f"- **{title}:** {self.ids(ids)}" for title, ids in edits)]
+        parts += self.asked_again()
         parts += self.scores(scores)
         parts.append(" · ".join(f"{name}: **{value}**" for name, value in costs))
         parts.append(self.folded("with failures that were tolerated", groups.tolerated))
         parts.append(self.folded("with soft misses", groups.soft_misses))
+        parts.append(self.folded("left unfinished", groups.unfinished))
         parts.append(self.folded("passed" if report.has_gates else "scored", groups.passed))
         parts.append(self.folded("skipped", groups.skipped))
-        if command := digest.rerun_command(report, max(min(self.rows, 50), 1)):
-            folder = f"cd {shlex.quote(report.directory)} && " if report.directory != "." else ""
-            parts += ["Run the failures locally:", fence(folder + command, "sh")]
+        if rerun := digest.rerun_elsewhere(report):
+            parts += [f"{rerun.advice}:", fence(rerun.command, "sh")]
         about = [self.prose(report.name)] if report.name else []
         about += [f"Compared with {self.code(report.comparison.baseline)}"] if report.comparison else []
         return [*parts, " · ".join(about)]
 
-    def ids(self, ids: Sequence[str]) -> str:
-        most = min(self.rows, 30)
+    def asked_again(self) -> list[str]:
+        causes, others = digest.asked_again(self.report)
+        parts = ["#### Why the model was asked again"] if causes else []
+        for cause in causes:
+            parts.append(
+                f"**{count(len(cause.ids), 'case')}** ({self.ids(cause.ids, 3)}): {self.prose(cause.sentence)}"
+            )
+            if cause.diff:
+                parts.append(fence(shortened(cause.diff, self.width * 5), "diff"))
+        if others:
+            parts.append(f"The report has the reasons for {count(others, 'other case')}.")
+        return parts
+
+    def ids(self, ids: Sequence[str], most: int = 30) -> str:
+        most = min(self.rows, most)
         more = [f"{len(ids) - most:,} more"] if len(ids) > most else []
         return ", ".join([*map(self.code, ids[:most]), *more])
 
@@ -130,19 +147,49 @@ class _Page:
         points += [f"- {self.code(remark)}" for remark in digest.remarks(trial)[:4]]
         if not trial:
             return lines[0]
-        inputs = " → ".join(self.code(jsontext.as_text(turn.input)) for turn in trial.run.each_turn[:6])
-        runs = [case.before.run, trial.run] if case.before else [trial.run]
-        is_brief = all(len(run.tool_calls) <= 5 for run in runs)
-        replies, calls = [self.code(run.reply) for run in runs], [self.calls(run, in_full=is_brief) for run in runs]
-        points.append(f"- Input: {inputs}")
-        points += [f"- Said on the way: {self.code(text)}" for text in digest.said_earlier(trial.run)[-3:]]
+        run = trial.full
+        points.append(f"- Input: {self.inputs(run)}")
+        points += [f"- Said on the way: {self.code(text)}" for text in digest.said_earlier(run)[-3:]]
         if case.before:
-            compared = table(["", "Base branch", "Here"], [["Reply", *replies], ["Tool calls", *calls]])
-            return "\n\n".join(["<br>".join(lines), "\n".join(points), compared])
-        if trial.run.reply or not trial.run.crashed:
-            points.append(f"- Reply: {replies[0]}")
-        points.append(f"- Tool calls: {calls[0]}")
-        return "\n\n".join(["<br>".join(lines), "\n".join(points)])
+            compared = table(["", "Base branch", "Here"], self.answers([case.before.full, run]))
+        else:
+            compared = ""
+            rows = self.answers([run])
+            points += [f"- {name}: {text}" for name, text in (rows[1:] if run.crashed and not run.reply else rows)]
+        return "\n\n".join(filter(None, ["<br>".join(lines), "\n".join(points), compared, self.crash(case, run)]))
+
+    def inputs(self, run: Run) -> str:
+        turns = run.each_turn
+        shown = " → ".join(self.code(jsontext.as_text(turn.input)) for turn in turns[:_MOST_TURNS])
+        return f"{shown} → … ({len(turns):,} turns in all)" if turns[_MOST_TURNS:] else shown
+
+    def answers(self, runs: list[Run]) -> list[list[str]]:
+        """Rows with a name, and then a cell for each run."""
+        is_brief = all(len(run.tool_calls) <= 5 for run in runs)
+        rows = [
+            ["Reply", *(self.code(run.reply) for run in runs)],
+            ["Tool calls", *(self.calls(run, in_full=is_brief) for run in runs)],
+        ]
+        if any(isinstance(run.changes, list) for run in runs):
+            rows.append(["Changed", *map(self.changes, runs)])
+        return rows
+
+    def changes(self, run: Run) -> str:
+        if not isinstance(run.changes, list):
+            return "not recorded"
+        shown = [code(digest.change_text(change, self.width // 4)) for change in run.changes[:_MOST_CHANGES]]
+        if rest := run.changes[_MOST_CHANGES:]:
+            shown.append(f"and {len(rest):,} more")
+        return "<br>".join(shown) or "nothing"
+
+    def crash(self, case: CaseResult, run: Run) -> str:
+        if not (frames := digest.frames_of(run)):
+            return ""
+        if frames in self.crashes:
+            return f"Raised at the same place as in {self.code(self.crashes[frames])}."
+        self.crashes[frames] = case.id
+        # The innermost frames come last, and say the most.
+        return fence(dedent(frames).strip("\n")[-self.width * 5 :])
 
     def calls(self, run: Run, *, in_full: bool) -> str:
         calls = run.tool_calls
@@ -165,9 +212,11 @@ class _Page:
 
     def score_table(self, scores: list[digest.Score]) -> str:
         rows = []
-        for score in scores[: max(self.rows, 3)]:
+        most = max(self.rows, 3)
+        for score in digest.foremost(scores, most):
             miss = "❌" if score.severity == "gate" and not self.report.passed else "⚠️"
             passed = f"{'✅' if score.passed == score.total else miss} {score.passed:,} of {score.total:,}"
             rows.append([self.code(score.title, 0.3), score.severity, passed, digest.score_text(score)])
         columns = 4 if any(row[3] for row in rows) else 3
-        return table(["Check", "Kind", "Passed", "Mean score"][:columns], [row[:columns] for row in rows])
+        text = table(["Check", "Kind", "Passed", "Mean score"][:columns], [row[:columns] for row in rows])
+        return f"{text}\n\nThe report has the other {len(scores) - most:,}." if scores[most:] else text

@@ -1,125 +1,130 @@
 """The report for a terminal or a CI log: what failed first, and the verdict last."""
 
-import sys
-from typing import Any
+from textwrap import dedent
 
-import click
-
-from ci_eval.model.results import BLOCKING, CaseResult, Report
-from ci_eval.model.run import Run
+from ci_eval.model.results import BLOCKING, CaseResult, Report, Trial
 from ci_eval.report import digest
-from ci_eval.report.escaping import for_log, one_line
-from ci_eval.text import jsontext
-from ci_eval.text.wording import listed
+from ci_eval.report.escaping import one_line
+from ci_eval.report.terminal_trial import Lines, show_baseline, show_run
+from ci_eval.text.wording import count, listed
 
 _MARKS = {"passed": ("✓", "green"), "warned": ("!", "yellow"), "failed": ("✗", "red"), "errored": ("✗", "red")}
-
-
-class _Page:
-    def __init__(self, verbose: bool) -> None:
-        self.lines: list[str] = []
-        self.verbose = verbose
-        self.most, self.width = (sys.maxsize, 20_000) if verbose else (20, 400)
-
-    def add(self, text: str = "", **style: Any) -> None:
-        text = for_log(text)
-        self.lines.append(click.style(text, **style) if style else text)
-
-    def field(self, name: str, text: str, **style: Any) -> None:
-        first, *rest = digest.shortened(text, self.width).strip("\n").split("\n")
-        self.add(f"    {name + ':':<8} {first}".rstrip(), **style)
-        for line in rest:
-            self.add(f"           │ {line}".rstrip(), **style)
-
-    def heading(self, text: str) -> None:
-        self.add()
-        self.add(text, bold=True)
-
-    def case(self, case: CaseResult, *, evidence: bool) -> None:
-        mark, colour = _MARKS.get(case.verdict, ("-", None))
-        place = f"  ({case.row or f'{case.file}:{case.line}'})" if case.verdict in BLOCKING else ""
-        reason = "" if case.verdict == "passed" and len(case.trials) == 1 else f": {one_line(case.reason)}"
-        self.add(f"  {mark} {one_line(case.id)}{reason}{place}", fg=colour)
-        trial = case.telling_trial
-        for finding in digest.findings(trial):
-            message = finding.message.replace("\n", "\n           │ ")
-            self.add(f"    {one_line(finding.title)}: {message}", bold=finding.blocks and evidence)
-        for remark in digest.remarks(trial):
-            self.add(f"    {one_line(remark)}", dim=True)
-        if trial and (evidence or self.verbose):
-            self.run(trial.run)
-            if case.before and case.change != "same":
-                self.add("    On the base branch:", dim=True)
-                self.answer(case.before.run, dim=True)
-            self.add()
-
-    def run(self, run: Run) -> None:
-        for turn in run.each_turn:
-            self.field("input", jsontext.as_text(turn.input))
-            self.answer(turn)
-            if turn.log:
-                self.field(
-                    "printed",
-                    turn.log if self.verbose else "\n".join(turn.log[-self.width :].split("\n")[-8:]),
-                    dim=True,
-                )
-
-    def answer(self, run: Run, **style: Any) -> None:
-        for text in digest.said_earlier(run)[-self.most :]:
-            self.field("said", text, **style)
-        if run.reply or not run.crashed:
-            self.field("reply", run.reply, **style)
-        calls = [one_line(digest.call_text(call, self.width // 4)) for call in run.tool_calls[: self.most]]
-        if len(run.tool_calls) > self.most:
-            calls.append(f"and {len(run.tool_calls) - self.most:,} more")
-        if not calls and not run.crashed:
-            calls.append(digest.no_calls(run))
-        for index, call in enumerate(calls):
-            self.add(f"    {'' if index else 'calls:':<8} {call}", **style)
-
-    def section(self, title: str, cases: list[CaseResult], *, evidence: bool = False) -> None:
-        if not cases:
-            return
-        self.heading(f"{title} ({len(cases):,})")
-        for case in cases[: self.most]:
-            self.case(case, evidence=evidence and case.verdict in BLOCKING)
-        if len(cases) > self.most:
-            self.add(f"  and {len(cases) - self.most:,} more (-v shows them all)", dim=True)
+_DIFF_COLOURS = {"-": "red", "+": "green"}
 
 
 def render(report: Report, *, verbose: bool = False) -> str:
     """With colour codes, which click removes where they do not belong."""
-    page, groups = _Page(verbose), digest.grouped(report)
-    page.section("Newly broken" if report.comparison else "Failed", groups.broken, evidence=True)
-    page.section("New or edited, and failing", groups.unproven, evidence=True)
-    page.section("Failing, but not confirmed", groups.unconfirmed)
-    page.section("Mended", groups.mended)
-    page.section("Failing on both sides", groups.still_failing, evidence=True)
-    page.section("Failures that were tolerated", groups.tolerated)
-    page.section("Soft misses", groups.soft_misses)
-    page.section("Skipped", groups.skipped)
-    if verbose or len(groups.passed) <= page.most:
-        page.section("Passed" if report.has_gates else "Scored", groups.passed)
+    out = Lines(verbose)
+    _Cases(out).show(report)
     if edits := digest.suite_edits(report):
-        page.heading("Changes to the suite")
+        out.heading("Changes to the suite")
         for title, ids in edits:
-            page.add(f"  {title}: {listed(map(one_line, ids), page.most)}")
-    if scores := digest.scores(report)[: page.most]:
-        page.heading("Checks")
-        width = max(len(one_line(score.title)) for score in scores)
-        for score in scores:
-            figures = f"{score.severity}  {score.passed:,}/{score.total:,}  {digest.score_text(score)}"
-            page.add(f"  {one_line(score.title):<{width}}  {figures}".rstrip())
-    page.add()
+            out.add(f"  {title}: {listed(map(one_line, ids), out.most)}")
+    _asked_again(out, report)
+    _checks(out, digest.scores(report))
+    out.add()
+    _ending(out, report)
+    return out.text()
+
+
+class _Cases:
+    def __init__(self, out: Lines) -> None:
+        self.out = out
+        # The frames of each crash shown so far, and the case under which they stand.
+        self.crashes: dict[str, str] = {}
+
+    def show(self, report: Report) -> None:
+        groups = digest.grouped(report)
+        if groups.broken:
+            self.section(digest.broken_title(report, "Failed"), groups.broken, evidence=True)
+        self.section("New or edited, and failing", groups.unproven, evidence=True)
+        self.section("Failing, but not confirmed", groups.unconfirmed)
+        self.section("Mended", groups.mended)
+        self.section("Failing on both sides", groups.still_failing, evidence=True)
+        self.section("Failures that were tolerated", groups.tolerated)
+        self.section("Soft misses", groups.soft_misses)
+        self.section("Unfinished", groups.unfinished)
+        self.section("Skipped", groups.skipped)
+        if len(groups.passed) <= self.out.most:
+            self.section("Passed" if report.has_gates else "Scored", groups.passed)
+
+    def section(self, title: str, cases: list[CaseResult], *, evidence: bool = False) -> None:
+        if not cases:
+            return
+        out = self.out
+        out.heading(f"{title} ({len(cases):,})")
+        for case in cases[: out.most]:
+            self.case(case, evidence=evidence and case.verdict in BLOCKING)
+        if len(cases) > out.most:
+            out.add(f"  and {len(cases) - out.most:,} more (-v shows them all)", dim=True)
+
+    def case(self, case: CaseResult, *, evidence: bool) -> None:
+        out, trial = self.out, case.telling_trial
+        mark, colour = _MARKS.get(case.verdict, ("-", None))
+        place = f"  ({case.row or f'{case.file}:{case.line}'})" if case.verdict in BLOCKING else ""
+        reason = "" if case.verdict == "passed" and len(case.trials) == 1 else f": {one_line(case.reason)}"
+        out.add(f"  {mark} {one_line(case.id)}{reason}{place}", fg=colour)
+        for finding in digest.findings(trial):
+            message = finding.message.replace("\n", "\n           │ ")
+            out.add(f"    {one_line(finding.title)}: {message}", bold=finding.blocks and evidence)
+        for remark in digest.remarks(trial):
+            out.add(f"    {one_line(remark)}", dim=True)
+        if trial and (evidence or out.verbose):
+            self.evidence(case, trial)
+        elif trial and trial.run.error:
+            self.crash(case, digest.frames_of(trial.full))
+
+    def evidence(self, case: CaseResult, trial: Trial) -> None:
+        run = trial.full
+        self.crash(case, digest.frames_of(run))
+        show_run(self.out, run)
+        if case.before and digest.shows_baseline(case):
+            show_baseline(self.out, case.before.full)
+        self.out.add()
+
+    def crash(self, case: CaseResult, frames: str) -> None:
+        if frames in self.crashes:
+            self.out.field("raised", f"at the same place as in {one_line(self.crashes[frames])}", dim=True)
+        elif frames:
+            self.crashes[frames] = case.id
+            self.out.whole_field("raised", dedent(frames))
+
+
+def _asked_again(out: Lines, report: Report) -> None:
+    causes, others = digest.asked_again(report)
+    if causes:
+        out.heading("Why the model was asked again")
+    for cause in causes:
+        ids = listed(map(one_line, cause.ids), 3)
+        out.add(f"  {count(len(cause.ids), 'case')} ({ids}): {digest.shortened(one_line(cause.sentence), out.width)}")
+        for line in digest.shortened(cause.diff, out.width * 5).splitlines():
+            out.add(f"    {line}", fg=_DIFF_COLOURS.get(line[:1]))
+    if others:
+        out.add(f"  and {count(others, 'case')} for other reasons, which the JSON report has", dim=True)
+
+
+def _checks(out: Lines, scores: list[digest.Score]) -> None:
+    if not scores:
+        return
+    shown = digest.foremost(scores, out.most)
+    out.heading("Checks")
+    width = max(len(one_line(score.title)) for score in shown)
+    for score in shown:
+        figures = f"{score.severity}  {score.passed:,}/{score.total:,}  {digest.score_text(score)}"
+        out.add(f"  {one_line(score.title):<{width}}  {figures}".rstrip())
+    if len(scores) > len(shown):
+        out.add(f"  and {len(scores) - len(shown):,} more (-v shows them all)", dim=True)
+
+
+def _ending(out: Lines, report: Report) -> None:
     if costs := digest.costs(report):
-        page.add(" · ".join(f"{name}: {value}" for name, value in costs), dim=True)
+        out.add(" · ".join(f"{name}: {value}" for name, value in costs), dim=True)
     if report.comparison:
-        page.add(f"Compared with {report.comparison.baseline}. {digest.trend(report) or ''}".rstrip())
+        out.add(f"Compared with {report.comparison.baseline}. {digest.trend(report) or ''}".rstrip())
     for note in digest.notes(report):
-        page.add(note)
-    if command := digest.rerun_command(report):
-        page.add(f"Run the failures again: {command}", dim=True)
+        out.add(note)
+    if rerun := digest.rerun_here(report):
+        out.add(f"{rerun.advice}: {rerun.command}", dim=True)
     if report.error:
-        page.add(report.error, fg="red")
-    page.add(digest.headline(report), fg="green" if report.passed else "red", bold=True)
-    return "\n".join(page.lines).lstrip("\n").replace("\n\n\n", "\n\n")
+        out.add(report.error, fg="red")
+    out.add(digest.headline(report), fg=_MARKS[digest.tone(report)][1], bold=True)

@@ -1,0 +1,73 @@
+"""A run as one list of events, in order. Each function takes the full run."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from ci_eval.model.run import Run, ToolCall
+from ci_eval.text import jsontext
+
+Kind = Literal["user", "assistant", "thought", "tool", "gap", "status", "error", "log", "metadata"]
+
+
+class Event(NamedTuple):
+    kind: Kind
+    # Counted from 1.
+    turn: int
+    text: str = ""
+    call: ToolCall | None = None
+    # The sub-agent that it came from.
+    agent: str | None = None
+
+
+def events(run: Run) -> list[Event]:
+    """Where one response holds a whole conversation, each message of the user's starts a turn."""
+    found: list[Event] = []
+    for number, turn in enumerate(run.each_turn, 1):
+        found += _exchange(turn, number, counts_messages=not run.turns)
+        found += _ending(turn, found[-1].turn if found and not run.turns else number)
+    if run.turns:
+        # A world or a simulated user can end a conversation whose turns all went well.
+        told = {(event.kind, event.text) for event in found}
+        found += [event for event in _ending(run, len(run.turns)) if (event.kind, event.text) not in told]
+    return found
+
+
+def _exchange(run: Run, turn: int, *, counts_messages: bool) -> Iterator[Event]:
+    unshown = dict(enumerate(run.tool_calls))
+    was_answered = False
+    for entry in run.transcript:
+        is_users = entry.role == "user" and entry.agent is None
+        if is_users and was_answered and counts_messages:
+            turn += 1
+        was_answered = not is_users
+        if entry.role != "tool":
+            yield Event(entry.role, turn, entry.text, agent=entry.agent)
+        elif entry.call in unshown:
+            call = unshown.pop(entry.call)
+            yield Event("tool", turn, call=call, agent=entry.agent or call.agent or None)
+    for call in unshown.values():
+        yield Event("tool", turn, call=call, agent=call.agent or None)
+
+
+def _ending(run: Run, turn: int) -> Iterator[Event]:
+    for gap in run.gaps:
+        yield Event("gap", turn, f"{gap.reason}\n{gap.part}" if gap.part else gap.reason)
+    if run.error:
+        yield Event("error", turn, run.error)
+    if run.status != "completed" and not (run.status == "error" and run.error):
+        yield Event("status", turn, run.status)
+    if run.log:
+        yield Event("log", turn, run.log)
+    if run.metadata:
+        yield Event("metadata", turn, jsontext.dump(run.metadata))
+
+
+def frames_of(run: Run) -> str:
+    """Where in the user's own code it crashed."""
+    found: list[str] = [getattr(each, "frames", "") for each in (run, *reversed(run.turns))]
+    return next(filter(None, found), "")
+
+
+def said_earlier(run: Run) -> list[str]:
+    """What the agent said on the way to its reply."""
+    return [text for turn in run.each_turn for text in (turn.said[:-1] if turn.reply else turn.said)]

@@ -1,0 +1,124 @@
+"""The first thing that a report says. Apart from `notes`, none of it holds text of the user's or the agent's."""
+
+from typing import Literal
+
+from ci_eval.model.results import Report
+from ci_eval.report.digest.figures import percent
+from ci_eval.report.digest.groups import Groups, blocking
+from ci_eval.text.wording import count
+
+
+def headline(report: Report) -> str:
+    return ". ".join([verdict(report), *details(report)])
+
+
+def tone(report: Report) -> Literal["passed", "warned", "failed"]:
+    """A pass that had no gate or no baseline to meet gets no green tick."""
+    if not report.passed:
+        return "failed"
+    return "passed" if report.has_gates and not report.lacks_baseline else "warned"
+
+
+def verdict(report: Report) -> str:
+    summary = report.summary
+    ran, failed = len(report.cases) - summary.skipped, summary.failed + summary.errored
+    if report.error:
+        text = "Interrupted" if report.interrupted else "Incomplete" if report.cases else "Not evaluated"
+        return f"{text}: {failed:,} of {count(ran, 'finished case')} failed" if ran else text
+    if not report.passed:
+        return f"Failed: {failed:,} of {count(ran, 'case')}{_kinds_of_failure(report, blocking(report))}"
+    return f"Passed: {count(ran, 'case')}" if report.has_gates else f"Scored {count(ran, 'case')}, with no gates"
+
+
+def _kinds_of_failure(report: Report, groups: Groups) -> str:
+    """Each failed case is counted once, as the sections below count it."""
+    if not report.comparison and not groups.unconfirmed:
+        return ""
+    kinds = {
+        "newly broken" if report.comparison else "confirmed": groups.broken,
+        "new or edited": groups.unproven,
+        "failing on both sides": groups.still_failing,
+        "not confirmed": groups.unconfirmed,
+    }
+    parts = [f"{len(cases):,} {kind}" for kind, cases in kinds.items() if cases]
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def details(report: Report) -> list[str]:
+    """The sentences that follow the verdict, without their full stops."""
+    return [*_other_counts(report), *_edits(report), *_kind_of_run(report)]
+
+
+def _other_counts(report: Report) -> list[str]:
+    summary, found = report.summary, []
+    failed = summary.failed + summary.errored
+    if summary.errored:
+        which = (
+            "It" if failed == 1 else "All of those" if summary.errored == failed else f"{summary.errored:,} of those"
+        )
+        found.append(f"{which} ended in an error")
+    if summary.warned:
+        which = count(summary.warned, "other") if failed else f"{summary.warned:,}"
+        found.append(f"{which} passed with a warning")
+    unfinished = sum(case.unsettled and case.verdict == "skipped" for case in report.cases) if summary.skipped else 0
+    noun = "more case" if len(report.cases) > summary.skipped else "case"
+    if unfinished:
+        found.append(f"{_were(unfinished, noun)} left unfinished")
+    if skipped := summary.skipped - unfinished:
+        found.append(f"{_were(skipped, noun)} skipped")
+    if unchanged := len([case for case in report.cases if case.unchanged]):
+        found.append(f"{_were(unchanged, 'case')} unchanged, so the model's answers were reused")
+    return found
+
+
+def _edits(report: Report) -> list[str]:
+    if not report.comparison:
+        return []
+    edits = {"removed": len(report.comparison.removed), "edited": sum(c.change == "edited" for c in report.cases)}
+    return [f"{_were(number, 'case')} {what}" for what, number in edits.items() if number]
+
+
+def _kind_of_run(report: Report) -> list[str]:
+    found = []
+    if report.replayed:
+        found.append("The agent was not run")
+    if report.as_baseline and not report.error:
+        found.append("This run is recorded as a baseline")
+    if report.shard:
+        found.append(f"This is shard {report.shard[0]} of {report.shard[1]}")
+    if report.lacks_baseline and not report.error:
+        found.append(
+            "The baseline could not be read, so no failure is excused"
+            if report.baseline_unreadable
+            else "There is no baseline yet, so every case is new and must pass once in 4 trials"
+        )
+    return found
+
+
+def _were(number: int, noun: str) -> str:
+    return f"{count(number, noun)} {'was' if number == 1 else 'were'}"
+
+
+def trend(report: Report) -> str | None:
+    comparison = report.comparison
+    if not comparison or comparison.before is None or comparison.after is None:
+        return None
+    before, after = percent(comparison.before, comparison.after), percent(comparison.after, comparison.before)
+    cases = count(comparison.cases, "case")
+    if before == after:
+        return f"The pass rate stayed at {after} across {cases}."
+    fell = comparison.after < comparison.before
+    text = f"The pass rate {'fell' if fell else 'rose'} from {before} to {after} across {cases}"
+    if comparison.dropped:
+        return f"{text}, which is more than noise."
+    return f"{text}, which noise explains." if report.passed and fell else f"{text}."
+
+
+def notes(report: Report) -> list[str]:
+    found = list(report.notes)
+    if report.comparison and report.comparison.by_statistics:
+        found.append(
+            "This result rests on statistics alone. If this change cannot have caused it, the baseline may have been "
+            "lucky: run the workflow again on the base branch, by hand or on a schedule, to add trials to it."
+        )
+    return found

@@ -1,0 +1,96 @@
+"""What a run spent."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from ci_eval.model.results import CaseResult, Report, mean, spending
+from ci_eval.model.run import Run
+from ci_eval.report.digest.figures import amount, duration, percent, with_change
+
+Row = tuple[str, str]
+# The seconds, tokens and cost of a case's mean trial.
+Spent = tuple[float, float | None, float | None]
+
+
+class Measure(NamedTuple):
+    name: str
+    field: str
+    text: Callable[[float], str]
+
+
+MEASURES = (
+    Measure("Time", "seconds", duration),
+    Measure("Tokens", "tokens", "{:,.0f}".format),
+    Measure("Cost", "cost", amount),
+)
+
+
+def costs(report: Report) -> list[Row]:
+    ran = [case for case in report.cases if case.trials]
+    return [*_per_trial(ran), *_helpers(ran), *_counts(report, bool(ran))]
+
+
+def spent_by(case: CaseResult) -> Spent:
+    """Over its fair trials, as on the baseline."""
+    if len(case.trials) == 1:
+        run = case.trials[0].run
+        return run.seconds, run.usage.total if run.usage else None, run.cost
+    return spending(case.fair_trials or case.trials)
+
+
+def means(spent: Sequence[Spent]) -> list[float | None]:
+    """Each case counts once, since the number of trials differs from case to case and from run to run."""
+    return [mean([value for each in spent if (value := each[index]) is not None]) for index in range(len(MEASURES))]
+
+
+def _per_trial(ran: list[CaseResult]) -> Iterator[Row]:
+    spent = list(map(spent_by, ran))
+    paired = [
+        (case.before, now) for case, now in zip(ran, spent, strict=True) if case.before and case.change != "edited"
+    ]
+    for index, (measure, value) in enumerate(zip(MEASURES, means(spent), strict=True)):
+        if not value:
+            continue
+        pairs = [(getattr(before, measure.field), now[index]) for before, now in paired]
+        known = [(old, new) for old, new in pairs if old is not None and new is not None]
+        text, before = measure.text(value), sum(old for old, _ in known)
+        # Below a tenth of a second, a change in time is only jitter.
+        if before and (measure.field != "seconds" or value >= 0.1):
+            change = round(sum(new for _, new in known) / before - 1, 2) + 0
+            text = with_change(text, f"{change:+.0%}", len(known), sum(now[index] is not None for now in spent))
+        yield f"{measure.name} per trial", text
+
+
+def _helpers(ran: list[CaseResult]) -> Iterator[Row]:
+    trials = [trial for case in ran for trial in case.trials]
+    if tokens := sum([trial.judge_usage.total for trial in trials if trial.judge_usage]):
+        yield "Judge tokens in all", f"{tokens:,}"
+    if cost := sum([trial.judge_cost for trial in trials if trial.judge_cost]):
+        yield "Judge cost in all", amount(cost)
+    if tokens := sum([trial.simulator_usage.total for trial in trials if trial.simulator_usage]):
+        yield "Simulator tokens in all", f"{tokens:,}"
+    if cost := sum([trial.simulator_cost for trial in trials if trial.simulator_cost]):
+        yield "Simulator cost in all", amount(cost)
+
+
+def _counts(report: Report, any_ran: bool) -> Iterator[Row]:
+    summary = report.summary
+    if any_ran and not report.replayed:
+        yield "Agent calls", f"{summary.agent_calls:,}"
+    if summary.model_calls or summary.reused:
+        yield "Model calls", f"{summary.model_calls:,} sent, {summary.reused:,} reused"
+    if summary.set_aside:
+        yield "Set aside after an outage", f"{summary.set_aside:,}"
+    if len(chances := list((summary.pass_k or {}).values())) > 1:
+        every, one = percent(chances[-1], chances[0]), percent(chances[0], chances[-1])
+        yield f"Chance that all {len(chances)} trials of a case pass", f"{every} (one: {one})"
+
+
+def spent(run: Run) -> str:
+    """What one trial spent, as far as that is known."""
+    parts = [
+        duration(run.seconds) if run.seconds else "",
+        f"{run.usage.total:,} tokens" if run.usage else "",
+        f"cost {amount(run.cost)}" if run.cost else "",
+    ]
+    return " · ".join(filter(None, parts))

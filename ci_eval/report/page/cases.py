@@ -1,0 +1,129 @@
+"""The page's list of cases."""
+
+from collections import Counter
+
+from msgspec import UNSET, Raw, Struct, UnsetType
+
+from ci_eval.model.results import BLOCKING, CaseResult, Report, Trial
+from ci_eval.report import digest
+
+BASE = "base"
+_KINDS = {
+    "failed": "failed",
+    "errored": "errored",
+    "broken": "newly broken",
+    "unconfirmed": "not confirmed",
+    "still_failing": "failing on both sides",
+    "mended": "mended",
+    "flaky": "flaky",
+    "warned": "warned",
+    "new": "new",
+    "edited": "edited",
+    "unchanged": "unchanged",
+    "passed": "passed",
+    "unfinished": "unfinished",
+    "skipped": "skipped",
+}
+
+
+class ShownTrial(Struct, omit_defaults=True, gc=False):
+    verdict: str
+    about: str = ""
+    content: Raw | UnsetType = UNSET
+
+
+class ShownCase(Struct, omit_defaults=True, gc=False, kw_only=True, rename="camel"):
+    # What a link to it holds: its id, unless merged reports repeat that.
+    key: str | None = None
+    id: str
+    # Its verdict, and then whatever else it can be filtered by.
+    kinds: list[str]
+    reason: str
+    place: str
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+    asked_again: str | None = None
+    context: Raw | UnsetType = UNSET
+    # By "1", "2" and so on, and "base" for the baseline's.
+    trials: dict[str, ShownTrial]
+    # The trial that it opens on, and the one that stands beside it.
+    opens: str | None = None
+    beside: str | None = None
+
+
+def listed(report: Report) -> list[tuple[CaseResult, ShownCase]]:
+    """In the order in which a reviewer needs them, and still without their content."""
+    cases = [case for group in digest.grouped(report) for case in group]
+    pairs = [(case, _case(case)) for case in sorted(cases, key=lambda case: case.verdict not in BLOCKING)]
+    _tell_twins_apart([shown for _, shown in pairs])
+    return pairs
+
+
+def filters(cases: list[ShownCase]) -> list[tuple[str, str, int]]:
+    counts = Counter(kind for case in cases for kind in case.kinds)
+    return [(kind, label, counts[kind]) for kind, label in _KINDS.items() if counts[kind]]
+
+
+def _case(case: CaseResult) -> ShownCase:
+    shown = {str(number): ShownTrial(trial.verdict, _about(trial)) for number, trial in enumerate(case.trials, 1)}
+    if before := case.before:
+        about = f"The case passed {before.passes} of {before.trials} there"
+        shown[BASE] = ShownTrial("passed" if before.passes else "failed", about)
+    telling = case.telling_trial
+    opens = _name(case, telling)
+    beside = None
+    if telling and digest.shows_baseline(case):
+        beside = BASE
+    elif telling and not telling.passed:
+        beside = passing(case) or (BASE if before and before.passes else None)
+    return ShownCase(
+        id=case.id,
+        kinds=_kinds(case),
+        reason=case.reason,
+        place=case.row or f"{case.file}:{case.line}",
+        description=case.description,
+        tags=case.tags,
+        asked_again=case.asked_again,
+        trials=shown,
+        opens=opens,
+        beside=beside,
+    )
+
+
+def _name(case: CaseResult, trial: Trial | None) -> str | None:
+    return next((str(number) for number, each in enumerate(case.trials, 1) if each is trial), None)
+
+
+def passing(case: CaseResult) -> str | None:
+    return _name(case, next((trial for trial in case.trials if trial.passed), None))
+
+
+def _about(trial: Trial) -> str:
+    parts = [
+        digest.spent(trial.run),
+        "from an earlier baseline" if trial.kept else "",
+        "played because of earlier results" if trial.extra else "",
+        "ended by an outage" if trial.outage else "",
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def _kinds(case: CaseResult) -> list[str]:
+    kinds = ["unfinished" if case.unsettled and case.verdict == "skipped" else case.verdict]
+    if case.unsettled and case.verdict in BLOCKING:
+        kinds.append("unconfirmed")
+    elif case.change and case.change != "same":
+        kinds.append(case.change)
+    if digest.is_flaky(case):
+        kinds.append("flaky")
+    if case.unchanged:
+        kinds.append("unchanged")
+    return kinds
+
+
+def _tell_twins_apart(cases: list[ShownCase]) -> None:
+    seen: Counter[str] = Counter()
+    for case in cases:
+        seen[case.id] += 1
+        if seen[case.id] > 1:
+            case.key = f"{case.id} ({seen[case.id]})"

@@ -1,0 +1,79 @@
+"""A trial's content for the page. Every value becomes text here, since a browser would round a large integer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import UNSET, Struct
+
+from ci_eval.model.results import CheckResult
+from ci_eval.model.run import Run
+from ci_eval.report import digest
+from ci_eval.report.digest import shortened
+from ci_eval.report.digest.calls import value_text
+from ci_eval.text import jsontext
+
+_OUTLINE_LENGTH, _OUTLINE_MISSES = 400, 3
+
+
+class _Event(Struct, omit_defaults=True, gc=False):
+    kind: str
+    turn: int
+    # For a call, its arguments.
+    text: str = ""
+    agent: str | None = None
+    name: str | None = None
+    outcome: tuple[str, str] | None = None
+
+
+class _Check(Struct, omit_defaults=True, gc=False):
+    title: str
+    verdict: str
+    score: str = ""
+    message: str = ""
+
+
+def whole(run: Run, checks: Sequence[CheckResult] = ()) -> dict[str, Any]:
+    content: dict[str, Any] = {"checks": _checks(checks), "events": list(map(_event, digest.events(run)))}
+    if frames := digest.frames_of(run):
+        content["frames"] = frames
+    if isinstance(run.changes, list):
+        content["changes"] = [(each.path, value_text(each.before), value_text(each.after)) for each in run.changes]
+    if run.state is not UNSET:
+        content["state"] = jsontext.dump(run.state)
+    return content
+
+
+def outline(run: Run, checks: Sequence[CheckResult]) -> dict[str, Any]:
+    """The first misses, and how it began and ended."""
+    misses = _checks([check for check in checks if not check.passed])[:_OUTLINE_MISSES]
+    for miss in misses:
+        miss.message = shortened(miss.message, _OUTLINE_LENGTH)
+    opening = next((entry.text for entry in run.transcript if entry.role == "user"), "")
+    ends = {"user": opening, "assistant": run.reply, "error": run.error}
+    events = [_Event(kind, 1, shortened(text, _OUTLINE_LENGTH)) for kind, text in ends.items() if text]
+    return {"checks": misses, "events": events, "isOutline": True}
+
+
+def _event(event: digest.Event) -> _Event:
+    if not (call := event.call):
+        return _Event(event.kind, event.turn, event.text, event.agent)
+    arguments = "" if call.arguments is None else jsontext.as_text(call.arguments)
+    return _Event("tool", event.turn, arguments, event.agent, call.name, digest.outcome_of(call))
+
+
+def _checks(checks: Sequence[CheckResult]) -> list[_Check]:
+    """Gates that missed come first."""
+    return [
+        _Check(digest.title(check), _verdict(check), _score(check), check.message)
+        for check in sorted(checks, key=lambda check: (check.passed, check.severity))
+    ]
+
+
+def _verdict(check: CheckResult) -> str:
+    return (
+        "passed" if check.passed else "warned" if check.severity == "soft" else "errored" if check.error else "failed"
+    )
+
+
+def _score(check: CheckResult) -> str:
+    return f"{check.score:.2f}" if check.is_scored and not check.error else ""

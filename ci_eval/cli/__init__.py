@@ -12,7 +12,7 @@ from ci_eval.errors import CannotGate
 from ci_eval.system import streams
 from ci_eval.text import masking
 
-_COMMANDS = ("init", "check", "publish", "schema", "action")
+_COMMANDS = ("init", "check", "compare", "publish", "schema", "action")
 
 
 class _Commands(click.Group):

@@ -2,7 +2,6 @@
 
 from ci_eval.report.digest.calls import call_text, change_text, no_calls, outcome_of, shortened
 from ci_eval.report.digest.conversation import Event, events, frames_of, said_earlier
-from ci_eval.report.digest.spending import costs, spent
 from ci_eval.report.digest.figures import amount, duration, percent
 from ci_eval.report.digest.groups import Groups, broken_title, grouped, is_flaky, shows_baseline, suite_edits
 from ci_eval.report.digest.headlines import details, headline, notes, tone, trend, verdict
@@ -10,6 +9,7 @@ from ci_eval.report.digest.misses import Finding, findings, remarks, title
 from ci_eval.report.digest.rerun import Rerun, rerun_elsewhere, rerun_here
 from ci_eval.report.digest.reuse import Cause, asked_again
 from ci_eval.report.digest.scoring import Score, foremost, score_text, scores
+from ci_eval.report.digest.spending import costs, spent
 from ci_eval.report.digest.targets import settings_of
 
 __all__ = [

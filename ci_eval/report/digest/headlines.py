@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ci_eval.model.results import Report
+from ci_eval.model.results import Report, Summary
 from ci_eval.report.digest.figures import percent
 from ci_eval.report.digest.groups import Groups, blocking
 from ci_eval.text.wording import count
@@ -50,16 +50,8 @@ def details(report: Report) -> list[str]:
 
 
 def _other_counts(report: Report) -> list[str]:
-    summary, found = report.summary, []
-    failed = summary.failed + summary.errored
-    if summary.errored:
-        which = (
-            "It" if failed == 1 else "All of those" if summary.errored == failed else f"{summary.errored:,} of those"
-        )
-        found.append(f"{which} ended in an error")
-    if summary.warned:
-        which = count(summary.warned, "other") if failed else f"{summary.warned:,}"
-        found.append(f"{which} passed with a warning")
+    summary = report.summary
+    found = [sentence for sentence in (_errors(summary), _warnings(summary)) if sentence]
     unfinished = sum(case.unsettled and case.verdict == "skipped" for case in report.cases) if summary.skipped else 0
     noun = "more case" if len(report.cases) > summary.skipped else "case"
     if unfinished:
@@ -69,6 +61,24 @@ def _other_counts(report: Report) -> list[str]:
     if unchanged := len([case for case in report.cases if case.unchanged]):
         found.append(f"{_were(unchanged, 'case')} unchanged, so the model's answers were reused")
     return found
+
+
+def _errors(summary: Summary) -> str | None:
+    if not summary.errored:
+        return None
+    if not summary.failed:
+        return "The failure is an error" if summary.errored == 1 else "The failures are all errors"
+    return f"{summary.errored:,} of the failures {'is an error' if summary.errored == 1 else 'are errors'}"
+
+
+def _warnings(summary: Summary) -> str | None:
+    if not summary.warned:
+        return None
+    have = "has a warning" if summary.warned == 1 else "have warnings"
+    rest, any_failed = summary.warned + summary.passed, summary.failed or summary.errored
+    if rest == 1:
+        return f"{'The other' if any_failed else 'It'} {have}"
+    return f"{summary.warned:,} of {f'the other {rest:,}' if any_failed else 'them'} {have}"
 
 
 def _edits(report: Report) -> list[str]:

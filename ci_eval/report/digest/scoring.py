@@ -46,7 +46,8 @@ def _add_case(case: CaseResult, scored: dict[_Key, Score]) -> None:
     found: dict[_Key, list[float]] = {}
     for trial in case.trials:
         for check in () if trial.extra else trial.checks:
-            if (key := (check.severity, check.label or check.name)) in scored and not check.error:
+            key: _Key = check.severity, check.label or check.name
+            if key in scored and not check.error:
                 found.setdefault(key, []).append(check.score)
     before = case.before.scores if case.before and case.change != "edited" else None
     for key, values in found.items():

@@ -14,7 +14,8 @@ function addressOf(changes) {
 }
 
 function go(changes, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", addressOf(changes));
+  const address = addressOf(changes);
+  history[replace || address === addressOf({}) ? "replaceState" : "pushState"](null, "", address);
   draw();
 }
 

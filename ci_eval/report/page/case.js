@@ -18,8 +18,9 @@ function trialPicker(item, [first, second]) {
   const choose = (changes) => go({ ...toCase(item, first), beside: state.beside, ...changes });
   const tabs = names.map((name) => {
     const { verdict } = item.trials[name];
-    const tab = button("tab", [el("span", verdict, MARKS[verdict]), ` ${trialName(name)}`], () => choose({ trial: name }));
-    return withAttributes(tab, { id: `trial-${name}`, "aria-pressed": name === first, title: verdict });
+    const label = names.length > 8 && name !== "base" ? name : trialName(name);
+    const tab = button("tab", [el("span", verdict, MARKS[verdict]), ` ${label}`], () => choose({ trial: name }));
+    return withAttributes(tab, { id: `trial-${name}`, "aria-pressed": name === first, "aria-label": `${trialName(name)}, ${verdict}` });
   });
   const others = names.filter((name) => name !== first);
   const options = others.map((name) => new Option(`${MARKS[item.trials[name].verdict]} ${trialName(name)}`, name));
@@ -44,10 +45,8 @@ function trialHead(name, { verdict, about, content }) {
 // Each turn is a row, so that two trials stay level with each other.
 function trialsView(item, names) {
   const contents = names.map((name) => item.trials[name].content);
-  const row = (title, cells) => [
-    title && el("h4", "divider", title),
-    el("div", "sides", cells.map((cell, side) => el("div", "side", cell?.length > 0 && [names[1] && el("div", "whose", trialName(names[side])), cell]))),
-  ];
+  const heading = (title, side) => el("h4", "divider", title, names[1] && el("span", "whose", trialName(names[side])));
+  const row = (title, cells) => el("div", "sides", cells.map((cell, side) => el("div", "side", cell?.length > 0 && [heading(title, side), cell])));
   const turns = contents.map(turnsOf);
   const most = Math.max(...turns.map((each) => each.length));
   const rows = Array.from({ length: most }, (_, turn) => row(most > 1 ? `Turn ${turn + 1}` : "Conversation", turns.map((each) => each[turn]?.map(eventView))));
@@ -69,10 +68,10 @@ function caseView(item) {
   const names = chosenTrials(item);
   const title = el("h2", "", el("span", verdict, `${MARKS[verdict]} `), link("id", toCase(item), item.id));
   return [
-    el("div", "title", title, el("span", `chip kind-${verdict}`, LABELS[verdict]), kindChips(item), item.tags?.map((tag) => el("span", "chip", tag))),
+    el("div", "title", title, el("span", `chip kind-${verdict}`, LABELS[verdict]), kindChips(item), item.tags?.map((tag) => el("span", "chip", `#${tag}`))),
     el("p", "", item.reason, el("span", "muted", ` · ${item.place}`)),
     item.description && el("p", "muted", item.description),
-    item.context && foldedValue("Context", item.context, item.context.length < 200),
+    item.context && foldedValue("Context", item.context, item.context.length < 800),
     item.askedAgain && askedAgainView(item.askedAgain),
     Object.keys(item.trials).length > 1 && trialPicker(item, names),
     names.length > 0 && trialsView(item, names),

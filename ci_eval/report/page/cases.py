@@ -67,7 +67,8 @@ def filters(cases: list[ShownCase]) -> list[tuple[str, str, int]]:
 def _case(case: CaseResult) -> ShownCase:
     shown = {str(number): ShownTrial(trial.verdict, _about(trial)) for number, trial in enumerate(case.trials, 1)}
     if before := case.before:
-        about = f"The case passed {before.passes} of {before.trials} there"
+        about = f"The case passed {before.passes} of {before.trials} trials there"
+        about += ", and this is one that passed" if before.passes and before.trials > 1 else ""
         shown[BASE] = ShownTrial("passed" if before.passes else "failed", about)
     telling = case.telling_trial
     opens = _name(case, telling)
@@ -109,7 +110,7 @@ def _about(trial: Trial) -> str:
 
 
 def _kinds(case: CaseResult) -> list[str]:
-    kinds = ["unfinished" if case.unsettled and case.verdict == "skipped" else case.verdict]
+    kinds: list[str] = ["unfinished" if case.unsettled and case.verdict == "skipped" else case.verdict]
     if case.unsettled and case.verdict in BLOCKING:
         kinds.append("unconfirmed")
     elif case.change and case.change != "same":

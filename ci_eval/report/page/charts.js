@@ -1,4 +1,6 @@
 // Pictures of figures that the report has already worked out.
+const DEEPEST = 8;
+
 function svg(tag, attributes, ...children) {
   return fill(withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), children);
 }
@@ -32,29 +34,30 @@ function histogram(bins) {
   return withAttributes(el("span", "histogram", bars), { role: "img", "aria-label": told.filter((_, bin) => bins[bin]).join(", ") });
 }
 
-function meter(share) {
-  const bar = el("span");
-  bar.style.width = `${share * 100}%`;
-  return el("span", "meter", bar);
-}
-
 const ownTrials = (item) => Object.entries(item.trials).filter(([name]) => name !== "base");
+
+// A case with many trials takes several columns.
+function columnsOf(item) {
+  const squares = ownTrials(item).map(([name, { verdict }]) => ({ item, name, verdict }));
+  return Array.from({ length: Math.ceil(squares.length / DEEPEST) }, (_, index) => squares.slice(index * DEEPEST, (index + 1) * DEEPEST));
+}
 
 // A canvas, since there may be a hundred thousand squares.
 function trialGrid(items) {
   const canvas = withAttributes(el("canvas"), { role: "img", "aria-label": "Each case's trials. The list of cases has the same results." });
+  const columns = items.flatMap(columnsOf);
   let squareAt = () => undefined;
 
   function paint() {
     const width = canvas.clientWidth;
     if (!width) return;
-    const size = Math.max(items.length <= 1000 ? 10 : 4, Math.min(22, Math.floor(width / items.length)));
-    const columns = Math.max(1, Math.floor(width / size));
+    const size = Math.max(columns.length <= 1000 ? 10 : 4, Math.min(22, Math.floor(width / columns.length)));
+    const across = Math.max(1, Math.floor(width / size));
     const bands = [];
     let height = 0;
-    for (let first = 0; first < items.length; first += columns) {
-      const band = items.slice(first, first + columns);
-      const depth = Math.max(...band.map((item) => ownTrials(item).length));
+    for (let first = 0; first < columns.length; first += across) {
+      const band = columns.slice(first, first + across);
+      const depth = Math.max(...band.map((column) => column.length));
       bands.push({ band, top: height });
       height += depth * size + (depth > 1 ? size / 2 : 0);
     }
@@ -66,16 +69,14 @@ function trialGrid(items) {
     const fills = Object.fromEntries(Object.keys(MARKS).map((verdict) => [verdict, style.getPropertyValue(`--fill-${verdict}`)]));
     const side = size - (size > 6 ? 2 : 1);
     for (const { band, top } of bands) {
-      band.forEach((item, x) => ownTrials(item).forEach(([, trial], y) => {
-        pen.fillStyle = fills[trial.verdict];
+      band.forEach((column, x) => column.forEach((square, y) => {
+        pen.fillStyle = fills[square.verdict];
         pen.fillRect(x * size, top + y * size, side, side);
       }));
     }
     squareAt = (event) => {
       const { band, top } = bands.findLast((each) => each.top <= Math.max(0, event.offsetY));
-      const item = band[Math.floor(event.offsetX / size)];
-      const name = String(Math.floor((event.offsetY - top) / size) + 1);
-      return item && has(item, name) ? { item, name } : undefined;
+      return band[Math.floor(event.offsetX / size)]?.[Math.floor((event.offsetY - top) / size)];
     };
   }
 

@@ -87,3 +87,9 @@ function diffView(text) {
   const shades = { "-": "removed", "+": "added" };
   return el("pre", "diff", text.split("\n").map((line) => el("span", shades[line[0]], `${line}\n`)));
 }
+
+function meter(share) {
+  const bar = el("span");
+  bar.style.width = `${share * 100}%`;
+  return el("span", "meter", bar);
+}

@@ -1,6 +1,6 @@
 // The search, the filters and the list of cases.
 const PAGE = 100;
-const MOST_SQUARES = 24;
+const MOST_SQUARES = 10;
 const byKey = new Map(data.cases.map((item) => [keyOf(item), item]));
 const wordsCache = new Map();
 

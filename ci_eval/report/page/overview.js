@@ -23,7 +23,7 @@ function figuresView() {
 function gridCard() {
   const ran = data.cases.filter((item) => item.opens);
   const keys = ["passed", "warned", "failed", "errored"].map((verdict) => el("span", "key", el("span", `square fill-${verdict}`), verdict));
-  return ran.length > 0 && card("wide", "Every trial", trialGrid(ran), el("p", "muted", "A column is a case, and a square a trial. ", keys));
+  return ran.length > 0 && card("wide", "Every trial", trialGrid(ran), el("p", "muted", "A square is a trial, and those of a case stand in a column. ", keys));
 }
 
 function historyCard() {

@@ -15,8 +15,8 @@ _SLOWEST = 5
 
 def describe(report: Report) -> dict[str, Any]:
     causes, others = digest.asked_again(report)
-    rerun, now = digest.rerun_elsewhere(report), point_of(report)
-    rate = [] if now.pass_rate is None else [("Pass rate of all cases", digest.percent(now.pass_rate))]
+    rerun, now = digest.rerun_elsewhere(report), _now(report)
+    rate = [] if now.pass_rate is None else [("Pass rate", _rate_text(report, now.pass_rate))]
     return {
         "tone": digest.tone(report),
         "verdict": digest.verdict(report),
@@ -36,18 +36,35 @@ def describe(report: Report) -> dict[str, Any]:
     }
 
 
+def _now(report: Report) -> Point:
+    """Where the comparison covers every case, its pass rate is the run's, so that the page does not give two."""
+    now, comparison = point_of(report), report.comparison
+    if comparison and comparison.cases == sum(bool(case.trials) for case in report.cases):
+        now.pass_rate = comparison.after
+    return now
+
+
+def _rate_text(report: Report, rate: float) -> str:
+    comparison = report.comparison
+    if comparison and comparison.after == rate:
+        return digest.percent(rate, comparison.before)
+    return f"{digest.percent(rate)} of all cases" if comparison else digest.percent(rate)
+
+
 def _about(report: Report) -> list[str]:
     parts = [
         report.name,
-        _commit(report.commit[:7], report) if report.commit else None,
+        _commit(report),
         _moment(report.created),
         f"Compared with {report.comparison.baseline}" if report.comparison else None,
     ]
     return [part for part in parts if part]
 
 
-def _commit(name: str, report: Report) -> str:
-    return f"Commit {name}, with uncommitted edits" if report.edits else f"Commit {name}"
+def _commit(report: Report) -> str | None:
+    if not report.commit:
+        return None
+    return f"Commit {report.commit[:7]}" + (", with uncommitted edits" if report.edits else "")
 
 
 def _moment(created: str | None) -> str:

@@ -1,0 +1,1 @@
+"""Runs of one suite, side by side."""

@@ -1,0 +1,47 @@
+"""Whether runs of the same cases differ by more than noise. docs/compare.md has the measured error rates."""
+
+from collections.abc import Iterable, Sequence
+from math import erfc, sqrt
+
+# The chance that any run is called better or worse when all are alike.
+LEVEL = 0.05
+# Past this many steps, the exact sum is slow and the normal curve is close to it.
+_MOST_STEPS = 2_000_000
+
+
+def lead(first: Sequence[bool], other: Sequence[bool]) -> int:
+    """How many more trials of one case the other run passed, over as many trials as both have.
+
+    Rates would not do: one trial against four, or a run that stopped at its first failure, is lopsided by itself.
+    """
+    return sum(now - before for before, now in zip(first, other, strict=False))
+
+
+def chance_of(leads: Iterable[int]) -> float:
+    """How likely so large a sum is, in either direction, if each case could as well have gone the other way.
+
+    This is the sign-flip test, which for one trial a case is McNemar's exact test. Its unit is the case, so many
+    trials of one case never count as many cases.
+    """
+    differing = [each for each in leads if each]
+    total, sizes = abs(sum(differing)), [abs(each) for each in differing]
+    if not total:
+        return 1.0
+    if len(sizes) * sum(sizes) > _MOST_STEPS:
+        return erfc((total - 1) / sqrt(2 * sum(size * size for size in sizes)))
+    # The chance of each sum of the sizes that fall on one side.
+    chances = [1.0]
+    for size in sizes:
+        padding = [0.0] * size
+        chances = [(left + right) / 2 for left, right in zip(chances + padding, padding + chances, strict=True)]
+    return min(2 * sum(chances[: (sum(sizes) - total) // 2 + 1]), 1.0)
+
+
+def beyond_noise(chances: Sequence[float]) -> list[bool]:
+    """Holm's method, so that comparing more runs brings no more false alarms."""
+    found = [False for _ in chances]
+    for rank, index in enumerate(sorted(range(len(chances)), key=chances.__getitem__)):
+        if chances[index] > LEVEL / (len(chances) - rank):
+            break
+        found[index] = True
+    return found

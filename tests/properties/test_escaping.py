@@ -16,8 +16,10 @@ from ci_eval.errors import Located
 from ci_eval.formats.draft import Draft
 from ci_eval.github import workflow
 from ci_eval.model.results import VERSION, Before, CaseResult, CheckResult, Comparison, Report, Trial, summarise
-from ci_eval.model.run import Entry, Gap, ToolCall
+from ci_eval.model.run import Difference, Entry, Gap, ToolCall
 from ci_eval.report import digest, html, junit, markdown, storage, terminal
+from ci_eval.report.compare import findings, forms
+from ci_eval.report.compare.runs import Source
 from ci_eval.report.redaction import redact
 from ci_eval.text import masking
 from ci_eval.text.wording import clip, tail
@@ -63,6 +65,7 @@ def report_of(text, many=False):
     calls = [ToolCall(text, {text: text}, error=text) for _ in range(7 if many else 1)]
     events = [Entry("assistant", text), *calls, Entry("assistant", text)]
     run = Draft(events, [Gap("calls", text, part=text)], log=text).to_run(text)
+    run.changes = [Difference(text, text, {text: text})]
     checks = [CheckResult(text, "gate", False, 0, text, label=text), CheckResult(text, "soft", True, 1, text)]
     before = Before(text, 1, 4, run, 1.0)
     cases = [
@@ -71,6 +74,8 @@ def report_of(text, many=False):
         )
         for verdict, known in [("failed", before), ("errored", None), ("passed", None)] * (3 if many else 1)
     ]
+    for case in cases:
+        case.context, case.asked_again = text, "!" + text.replace("\n", "") + f"\n-{text}"
     comparison = Comparison(text, removed=[text])
     texts = {
         "error": text,
@@ -79,6 +84,7 @@ def report_of(text, many=False):
         "notes": [text],
         "arguments": [text],
         "directory": text,
+        "targets": {text: {"target": {"chat": text}}},
     }
     return Report(
         version=VERSION, passed=False, summary=summarise(cases, 1), comparison=comparison, cases=cases, **texts
@@ -133,12 +139,24 @@ def test_xml_and_html(text):
     report = report_of(text)
     assert len(ElementTree.fromstring(junit.render(report)).findall(".//failure")) == 1
     data = re.search(r'(?s)type="application/json">(.*?)</script', html.render(report))[1]
-    assert "<" not in data and json.loads(data)["report"]["name"] == text
+    assert "<" not in data and json.loads(data)["notes"] == [text]
+
+
+@given(NASTY)
+def test_comparison(text):
+    first, other = report_of(text), report_of(text)
+    other.cases[0].trials[0].verdict, other.targets = "passed", {}
+    columns = findings.compare([Source(text, first), Source(text, other)])
+    page = Page(cmarkgfm.github_flavored_markdown_to_html(forms.markdown(columns), Options.CMARK_OPT_UNSAFE))
+    assert "EVIL" not in page.outside_code and not {"a", "img", "evil", "script"} & set(page.tags)
+    shown = re.sub(r"\x1b\[\d+m", "", forms.terminal(columns))
+    assert "##[" not in shown and not re.search(r"(?m)^\s*::|[\x00-\x08\x0b-\x1f]", shown)
+    assert json.loads(forms.json(columns))["differing"][0]["id"] == text
 
 
 @given(NASTY)
 def test_rerun_command_selects_the_case(text):
-    assert fnmatchcase(text, shlex.split(digest.rerun_command(report_of(text)))[-1])
+    assert fnmatchcase(text, shlex.split(digest.rerun_here(report_of(text)).command)[-1])
 
 
 @given(

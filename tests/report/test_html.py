@@ -1,87 +1,301 @@
+"""The page, in a browser."""
+
 import pytest
+from msgspec import UNSET
 from support.browser import chromium
 from support.project import OK, case, manifest, program
+from support.reports import before, gate, report_of, result, run_of, soft, trial
+
+from ci_eval.model.conversation import conversation
+from ci_eval.model.results import CheckResult, Comparison, Point
+from ci_eval.model.run import Difference, Entry, Gap, ToolCall
+from ci_eval.report import html
+from ci_eval.report.compare import findings, forms
+from ci_eval.report.compare.runs import Source
+from ci_eval.report.page import room
 
 MARKUP = '</script><img src=x onerror="window.ran=1"><script>window.ran=1</script><!-- {{ script }}'
+PHONE = {"viewport": {"width": 390, "height": 800}}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium(program("chromium")) as browser:
+        yield browser
 
 
 @pytest.fixture
-def open_page(project):
-    problems = []
-    with chromium(program("chromium")) as browser:
+def open_page(project, browser):
+    problems, pages = [], []
 
-        def open_page(**options):
-            page = browser.new_page(**options)
-            page.on("pageerror", problems.append)
-            page.on("console", problems.append)
-            page.on("request", lambda request: request.url.startswith("file:") or problems.append(request))
-            page.goto((project.root / "a.html").as_uri())
-            return page
+    def open_page(report=None, address="", **options):
+        if report:
+            project.write("a.html", html.render(report).encode())
+        pages.append(page := browser.new_page(**options))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda message: problems.append(message))
+        page.on("request", lambda request: request.url.startswith("file:") or problems.append(request))
+        page.goto((project.root / "a.html").as_uri() + address)
+        return page
 
-        yield open_page
+    yield open_page
+    for page in pages:
+        page.close()
     assert problems == []
+
+
+def texts(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+def ids(page):
+    return texts(page, ".case .id")
+
+
+def replies(page):
+    return texts(page, ".said.assistant .text")
+
+
+def saying(reply, passed=True, *checks):
+    return trial(passed, run_of("question", reply), *checks)
+
+
+def mixed():
+    forbidden = saying("forbidden", False, gate(False, "never", always=True))
+    trials = saying("fine"), saying("wrong", False), forbidden
+    return report_of(
+        result("steady", tags=("smoke",), change="same"),
+        result("a/b & c#1", *trials, change="broken", before=before(run_of("question", "as it was"))),
+        result("shaky", saying("heads"), saying("tails", False), verdict="warned", change="same"),
+        result("fixed", change="mended", tags=("smoke",)),
+        comparison=Comparison("base.json"),
+    )
 
 
 def test_markup_stays_text(project, open_page):
     reply = {"reply": MARKUP, "tool_calls": [{"name": MARKUP, "arguments": {MARKUP: 1}}]}
-    project.check(manifest(case(MARKUP, reply, OK | {"label": MARKUP}, tags=MARKUP), name=MARKUP), "--html", "a.html")
+    hostile = case(MARKUP, reply, OK | {"label": MARKUP}, tags=MARKUP, context={MARKUP: MARKUP})
+    project.check(manifest(hostile, name=MARKUP), "--html", "a.html")
     page = open_page()
-    assert page.locator(".said.agent pre").inner_text() == MARKUP
-    assert (page.evaluate("window.ran"), page.locator("img").count(), page.locator("script").count()) == (None, 0, 2)
-
-
-def test_keyboard_filters_and_both_sides(project, open_page):
-    def suite(script):
-        cases = (
-            case("steady", "ok ok", OK, tags="smoke"),
-            case("changes", script, OK),
-            case("later", "x", OK, skip="why"),
+    assert replies(page) == [MARKUP]
+    for step in (lambda: page.fill("#search", "<img src"), lambda: page.click("#overview")):
+        step()
+        assert (page.evaluate("window.ran"), page.locator("img").count(), page.locator("script").count()) == (
+            None,
+            0,
+            2,
         )
-        return manifest(*cases, target={"python": "agent:scripted"}, concurrency=1)
 
-    project.check(suite("ok ok banana"), report="base.json")
-    project.write("count ok ok", b"")
-    project.check(None, "--baseline", "base.json", "--repeat", "2", "--html", "a.html")
-    page = open_page()
 
-    def ids():
-        return page.locator(".case .id").all_inner_texts()
+def test_the_conversation_is_whole_and_in_order(open_page):
+    find = ToolCall("find", {"id": 2**53 + 1}, result='{"n": 9007199254740995, "s": "a,{b"}')
+    first = run_of("Hi", Entry("thought", "Hm."), find, Entry("assistant", "Found it.", agent="clerk"), "Done.")
+    run = conversation([first, run_of("More", ToolCall("log", {}), "Bye.", gaps=(Gap("tokens", "No count."),))])
+    run.changes = [Difference("seat", "12A", "14C"), Difference("bag", UNSET, None)]
+    page = open_page(report_of(result("a", trial(False, run), context={"user": "Ada"})))
+    assert texts(page, ".divider, .event, .change") == [
+        "Turn 1",
+        "User Hi",
+        "Thought Hm.",
+        'find {"id": 9007199254740993} → {"n": 9007199254740995, "s": "a,{b"}',
+        "Agentsub-agent clerk Found it.",
+        "Agent Done.",
+        "Turn 2",
+        "User More",
+        "log {} → No result was recorded.",
+        "Agent Bye.",
+        "Not seen No count.",
+        "Changes of state",
+        'seat − "12A" + "14C"',
+        "bag + null",
+    ]
+    assert texts(page, ".aside") == ['Context { "user": "Ada" }']
+    page.locator(".call summary").first.press("Enter")
+    assert page.locator(".call pre").nth(1).inner_text() == '{\n  "n": 9007199254740995,\n  "s": "a,{b"\n}'
 
-    assert ids() == ["changes", "steady", "later"]
-    page.wait_for_selector(".said")
-    assert page.locator(".said.agent pre").all_inner_texts() == ["ok", "banana"]
-    page.get_by_role("button", name="Trial 1").press("Enter")
-    assert page.locator(".said.agent pre").all_inner_texts() == ["ok", "ok"]
 
-    page.keyboard.type("/STEADY")
-    assert ids() == ["steady"]
-    page.fill("#search", "")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Space")
-    assert ids() == ["changes"]
-    page.keyboard.press("Space")
+def test_a_case_opens_on_the_trial_that_blocked_it_and_any_two_stand_side_by_side(open_page):
+    page = open_page(mixed())
+    assert replies(page) == ["forbidden", "as it was"]
+    page.get_by_role("button", name="Trial 2").press("Enter")
+    assert page.evaluate("document.activeElement.id") == "trial-2"
+    page.select_option("#beside", "1")
+    assert replies(page) == ["wrong", "fine"]
+    left, right = (page.locator(".said.assistant").nth(side).bounding_box() for side in (0, 1))
+    assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
+    page.select_option("#beside", "none")
+    assert replies(page) == ["wrong"]
+
+
+def test_a_square_opens_its_own_trial(open_page):
+    page = open_page(report_of(result("a", *(saying(f"reply {n}", n != 1) for n in range(1, 26)))))
+    page.locator(".case .square").nth(3).click()
+    assert replies(page)[0] == "reply 4" and "+15" in texts(page, ".squares")[0]
+    page.click("#overview")
+    page.wait_for_function("() => document.querySelector('canvas').width !== 300")
+    page.locator("canvas").click(position={"x": 3 * 22 + 5, "y": 5})
+    assert replies(page)[0] == "reply 25"
+
+
+def test_the_address_holds_the_view_through_a_reload_and_back(open_page):
+    page = open_page(mixed())
+    page.get_by_role("button", name="Trial 1").click()
+    assert replies(open_page(address="#" + page.url.partition("#")[2])) == ["fine", "as it was"]
     page.select_option("#tag", "smoke")
-    assert ids() == ["steady"]
-    page.locator(".case summary").press("Enter")
-    assert page.locator(".said.agent pre").first.inner_text() == "ok"
+    page.locator("#search").press_sequentially("fix")
+    page.reload()
+    assert (ids(page), page.input_value("#search"), page.input_value("#tag")) == (["fixed"], "fix", "smoke")
+    page.go_back()
+    assert (ids(page), page.input_value("#search")) == (["fixed", "steady"], "")
+    page.go_back()
+    assert (len(ids(page)), page.input_value("#tag"), replies(page)[0]) == (4, "", "fine")
+    assert "no case gone" in open_page(address="#case=gone&trial=constructor").inner_text("main")
 
+
+def test_filters_count_what_they_show(open_page):
+    page = open_page(mixed())
+    assert texts(page, ".filters button") == [
+        "failed 1",
+        "newly broken 1",
+        "mended 1",
+        "flaky 2",
+        "warned 1",
+        "passed 2",
+    ]
+    for name, expected in {"mended": ["fixed"], "flaky": ["a/b & c#1", "shaky"], "newly broken": ["a/b & c#1"]}.items():
+        page.get_by_role("button", name=name).press("Space")
+        assert ids(page) == expected
+
+
+def test_search(open_page):
+    run = run_of("q", ToolCall("find", {"an_argument": 1}, result="a-result"), "a", log="a-log")
+    rich = result("order-10", trial(False), trial(True, run, gate(True, "a-label")), tags=("a-tag",))
+    page = open_page(report_of(rich, result("order-1"), result("other", saying("see order-1", False))))
+    for word in "A-LABEL", "an_argument", "a-log", "a-tag", "a-result":
+        page.fill("#search", word)
+        assert ids(page) == ["order-10"], word
+    assert texts(page, "mark") == ["a-result"]
+    page.fill("#search", "order-1")
+    assert ids(page) == ["order-1", "order-10", "other"]
+
+
+def test_keyboard(open_page):
+    page = open_page(report_of(*(result(f"c{n}", saying("x" * 5000, False)) for n in range(150))))
+    page.keyboard.type("jjk")
+    assert texts(page, "h2 .id") == ["c1"]
+    page.get_by_role("button", name="Show all 5,000 characters").press("Enter")
+    assert (len(replies(page)[0]), page.evaluate("document.activeElement.textContent")) == (5000, "Show less")
+    page.locator("#more").press("Enter")
+    is_in_sight = """() => {
+        const box = document.activeElement.getBoundingClientRect();
+        return document.elementFromPoint(box.x + 30, box.y + box.height / 2).closest("a") === document.activeElement;
+    }"""
+    for _ in range(30):
+        assert page.evaluate(is_in_sight)
+        page.keyboard.press("Shift+Tab")
+    page.keyboard.type("/c149")
+    assert ids(page) == ["c149"]
+
+
+def test_on_a_phone(open_page):
+    message = "Expected something quite different from what the agent said. " * 3
+    failed = saying("y" * 900, False, gate(False, "a-rather-long-label-for-a-check" * 2, message))
+    page = open_page(report_of(result("a" * 80, failed, trial())), **PHONE)
+    page.click(".case .open")
+    page.select_option("#beside", "2")
+    assert min(node.bounding_box()["width"] for node in page.locator("main .text").all()) > 300
+    assert page.evaluate("document.documentElement.scrollWidth") == 390 and not page.is_visible("nav")
+    page.click(".back")
+    assert page.is_visible("nav") and page.evaluate("document.activeElement.className") == "open"
+
+
+def test_nothing_is_dropped_without_a_word(open_page):
+    checks = [*(gate(True, f"g{n}") for n in range(40)), CheckResult("exact", "soft", False, 0, "", label="the-miss")]
+    removed = Comparison("base", removed=[f"gone{n}" for n in range(150)])
+    page = open_page(report_of(result("a", trial(True, None, *checks)), comparison=removed))
+    assert texts(page, ".scores tbody tr")[0].startswith("the-miss")
+    page.get_by_role("button", name="Show all 41").click()
+    page.get_by_role("button", name="Show all 150").click()
+    assert (page.locator(".scores tbody tr").count(), page.locator(".edits .id").count()) == (41, 150)
+
+
+def test_what_was_left_to_the_json_is_said(open_page, monkeypatch):
+    monkeypatch.setattr(room, "FOR_FAILURES", 0)
+    monkeypatch.setattr(room, "FOR_OTHERS", 0)
+    page = open_page(report_of(result("a", saying("no", False), trial())))
+    header, outline, absent = texts(page, ".notice")
+    assert "holds 0 of the 2 trials" in header and "outline" in outline and "left out" in absent
+
+
+def test_a_gate_and_a_soft_check_of_one_name_have_their_own_scores(open_page):
+    judged = CheckResult("judge", "gate", True, 0.9, "", label="tone")
+    page = open_page(report_of(result("a", trial(True, None, judged, soft(0.3)))))
+    assert texts(page, ".scores tbody tr") == ["tone gate 1 of 1 0.90", "tone soft 1 of 1 0.30"]
+    labels = [node.get_attribute("aria-label") for node in page.locator(".histogram").all()]
+    assert labels == ["1 case from 0.9 to 1", "1 case from 0.3 to 0.4"]
+
+
+@pytest.mark.parametrize(("fields", "mark"), [({}, "✓"), ({"has_gates": False}, "!"), ({"lacks_baseline": True}, "!")])
+def test_a_green_tick_is_earned(open_page, fields, mark):
+    assert open_page(report_of(result("a"), **fields)).inner_text("h1")[0] == mark
+
+
+def test_history_commit_and_causes(open_page):
+    history = [Point("a" * 40, "2026-01-02T03:04:05Z", 0.5, 0.02), Point("b" * 40, None, 0.996, 0.01)]
+    asked = result("a", asked_again="The prompt differs.\n-kind\n+rude")
+    page = open_page(report_of(asked, history=history, commit="c" * 40, edits="x"))
+    assert page.locator(".rate text").all_text_contents() == ["50%", "99.6%", "100%"]
+    assert page.locator(".cost text").all_text_contents() == ["0.02", "0.01"]
+    assert texts(page, ".rate .axis span") == ["aaaaaaa", "this run"]
+    assert "Commit ccccccc, with uncommitted edits" in page.inner_text("header")
+    assert texts(page, ".causes .removed, .causes .added") == ["-kind", "+rude"]
+
+
+def test_figures_are_those_of_the_json(project, open_page):
+    def suite(replies):
+        lines = [{"id": f"c{n}", "reply": reply, "cost": n + 1} for n, reply in enumerate(replies)]
+        project.write_lines("runs.jsonl", lines)
+        cases = (case(f"c{n}", f"q{n}", OK, {"similarity": "okay"}) for n in range(len(replies)))
+        return manifest(*cases, target={"recorded": "runs.jsonl"})
+
+    project.check(suite(["ok", "ok", "ok", "no"]), report="base.json")
+    report = project.check(suite(["ok", "okay", "x", "ok"]), "--baseline", "base.json", "--html", "a.html").report
+    page = open_page(address="#view=overview")
+    trials = [each for found in report["cases"] for each in found["trials"]]
+    counts = dict(text.rsplit(" ", 1) for text in texts(page, ".filters button"))
+    assert counts == {"newly broken": "2", "mended": "1"} | {
+        verdict: str(report["summary"][verdict]) for verdict in ("failed", "warned")
+    }
+    assert dict(zip(texts(page, "dt"), texts(page, "dd"), strict=True)) == {
+        "Pass rate": f"{report['comparison']['after']:.0%}",
+        "Cost per trial": f"{sum(each['run']['cost'] for each in trials) / 4:.2f} (+0%)",
+        "Agent calls": str(report["summary"]["agent_calls"]),
+    }
+    exact, similar = texts(page, ".scores tbody tr")
+    assert exact == f"exact gate {sum(each['checks'][0]['passed'] for each in trials)} of 4"
+    assert f" {sum(each['checks'][1]['score'] for each in trials) / 4:.2f} (" in similar
+    assert texts(page, ".settings tr") == ["target.recorded runs.jsonl"]
     background = "getComputedStyle(document.body).backgroundColor"
     assert page.evaluate(background) != open_page(color_scheme="dark").evaluate(background)
 
 
-def test_large_report_draws_only_a_page_of_cases(project, open_page):
-    project.write("d.csv", "q\n" + "".join(f"word{n}\n" for n in range(10_000)))
-    project.check(manifest(case("row", "{{ q }}", {"not_contains": "word9999"}, dataset="d.csv")), "--html", "a.html")
-    page = open_page()
+def test_large_report_draws_only_a_page_of_cases(open_page):
+    page = open_page(report_of(*(result(f"row/{n}", saying(f"word{n}")) for n in range(10_000))))
     assert page.locator("*").count() < 2000
     page.click("#more")
     assert page.locator(".case").count() == 200
     page.fill("#search", "word777")
-    assert page.locator("#count").inner_text() == "11 of 10,000"
-    page.locator("canvas").click(position={"x": 1, "y": 1})
-    assert page.locator(".case .id").all_inner_texts() == ["row/10000"]
+    assert page.inner_text("#count") == "11 of 10,000 cases"
 
 
 def test_report_with_no_cases(project, open_page):
     project.check("cases: [", "--html", "a.html")
-    assert "not valid YAML" in open_page().locator("header").inner_text()
+    assert "not valid YAML" in open_page().inner_text("header")
+
+
+def test_comparison(project, open_page):
+    runs = [Source(name, report_of(result(MARKUP, trial(passed)))) for name, passed in ((MARKUP, True), ("b", False))]
+    project.write("a.html", forms.html(findings.compare(runs)).encode())
+    page = open_page(**PHONE)
+    assert {"Pass rate 100% 0%", f"{MARKUP} passed failed"} < set(texts(page, "tr"))
+    assert (page.locator("img").count(), page.evaluate("document.documentElement.scrollWidth")) == (0, 390)

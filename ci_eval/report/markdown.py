@@ -1,7 +1,6 @@
 """The report as Markdown, for the pull request comment and the job summary."""
 
 from collections.abc import Sequence
-from textwrap import dedent
 
 from ci_eval.model.results import BLOCKING, CaseResult, Report
 from ci_eval.model.run import Run
@@ -150,7 +149,7 @@ class _Page:
         run = trial.full
         points.append(f"- Input: {self.inputs(run)}")
         points += [f"- Said on the way: {self.code(text)}" for text in digest.said_earlier(run)[-3:]]
-        if case.before:
+        if case.before and digest.shows_baseline(case):
             compared = table(["", "Base branch", "Here"], self.answers([case.before.full, run]))
         else:
             compared = ""
@@ -189,7 +188,7 @@ class _Page:
             return f"Raised at the same place as in {self.code(self.crashes[frames])}."
         self.crashes[frames] = case.id
         # The innermost frames come last, and say the most.
-        return fence(dedent(frames).strip("\n")[-self.width * 5 :])
+        return fence(frames[-self.width * 5 :])
 
     def calls(self, run: Run, *, in_full: bool) -> str:
         calls = run.tool_calls

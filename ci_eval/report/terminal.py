@@ -1,7 +1,5 @@
 """The report for a terminal or a CI log: what failed first, and the verdict last."""
 
-from textwrap import dedent
-
 from ci_eval.model.results import BLOCKING, CaseResult, Report, Trial
 from ci_eval.report import digest
 from ci_eval.report.escaping import one_line
@@ -87,7 +85,7 @@ class _Cases:
             self.out.field("raised", f"at the same place as in {one_line(self.crashes[frames])}", dim=True)
         elif frames:
             self.crashes[frames] = case.id
-            self.out.whole_field("raised", dedent(frames))
+            self.out.whole_field("raised", frames)
 
 
 def _asked_again(out: Lines, report: Report) -> None:

@@ -64,8 +64,11 @@ def _ending(run: Run, turn: int) -> Iterator[Event]:
 
 def frames_of(run: Run) -> str:
     """Where in the user's own code it crashed."""
-    found: list[str] = [getattr(each, "frames", "") for each in (run, *reversed(run.turns))]
-    return next(filter(None, found), "")
+    if frames := next(filter(None, (getattr(each, "frames", "") for each in (run, *reversed(run.turns)))), ""):
+        from textwrap import dedent
+
+        return dedent(frames).strip("\n")
+    return ""
 
 
 def said_earlier(run: Run) -> list[str]:

@@ -37,14 +37,14 @@ def blocking(report: Report) -> Groups:
 def _grouped(cases: Iterable[CaseResult]) -> Groups:
     groups = Groups(*([] for _ in Groups._fields))
     for case in cases:
-        if case.unsettled and case.verdict in BLOCKING:
-            groups.unconfirmed.append(case)
+        if case.verdict == "passed":
+            (groups.mended if case.change == "mended" else groups.passed).append(case)
         elif case.verdict == "skipped":
             (groups.unfinished if case.unsettled else groups.skipped).append(case)
+        elif case.unsettled and case.verdict in BLOCKING:
+            groups.unconfirmed.append(case)
         elif case.change in ("mended", "still_failing"):
             getattr(groups, case.change).append(case)
-        elif case.verdict == "passed":
-            groups.passed.append(case)
         elif case.verdict == "warned":
             (groups.tolerated if case.passes < len(case.trials) else groups.soft_misses).append(case)
         else:

@@ -21,10 +21,10 @@ def asked_again(report: Report) -> tuple[list[Cause], int]:
         if case.asked_again:
             sharing.setdefault(case.asked_again, []).append(case.id)
     ranked = sorted(sharing.items(), key=lambda item: -len(item[1]))
-    causes = [cause_of(text, ids) for text, ids in ranked[:_MOST_CAUSES]]
+    causes = [_cause(text, ids) for text, ids in ranked[:_MOST_CAUSES]]
     return causes, sum(len(ids) for _, ids in ranked[_MOST_CAUSES:])
 
 
-def cause_of(text: str, ids: list[str]) -> Cause:
+def _cause(text: str, ids: list[str]) -> Cause:
     sentence, _, diff = text.partition("\n")
     return Cause(sentence, diff.strip("\n"), ids)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from ci_eval.model.results import CaseResult, CheckResult, Report, mean
+from ci_eval.model.results import CheckResult, Report, mean
 from ci_eval.report.digest.figures import with_change
 
 # A check's severity and title.
@@ -32,30 +32,48 @@ def scores(report: Report) -> list[Score]:
         for trial in case.trials:
             for check in trial.checks:
                 results[check.severity, check.label or check.name].append(check)
-    table = {
-        key: Score(key[1], key[0], sum([check.passed for check in checks]), len(checks), [], [])
-        for key, checks in results.items()
-    }
-    if scored := {key: table[key] for key, checks in results.items() if checks[0].is_scored}:
-        for case in report.cases:
-            _add_case(case, scored)
-    return sorted(table.values(), key=lambda row: (row.severity, row.passed == row.total))
+    means = _scored(report, {key for key, checks in results.items() if checks[0].is_scored})
+    table = []
+    for key, checks in results.items():
+        passed, values = sum([check.passed for check in checks]), list(means.get(key, {}).values())
+        table.append(Score(key[1], key[0], passed, len(checks), values, _changes(report, key, means)))
+    return sorted(table, key=lambda row: (row.severity, row.passed == row.total))
 
 
-def _add_case(case: CaseResult, scored: dict[_Key, Score]) -> None:
-    found: dict[_Key, list[float]] = {}
-    for trial in case.trials:
-        for check in () if trial.extra else trial.checks:
-            key: _Key = check.severity, check.label or check.name
-            if key in scored and not check.error:
-                found.setdefault(key, []).append(check.score)
-    before = case.before.scores if case.before and case.change != "edited" else None
-    for key, values in found.items():
-        value, title = sum(values) / len(values), key[1]
-        scored[key].values.append(value)
-        # The baseline has one mean for a gate and a soft check of the same name, which is that of neither.
-        if before and title in before and not (("gate", title) in found and ("soft", title) in found):
-            scored[key].changes.append(value - before[title])
+def _scored(report: Report, keys: set[_Key]) -> dict[_Key, dict[int, float]]:
+    """For each of these checks, its mean in each case, by the case's number."""
+    drawn: dict[_Key, list[tuple[int, float]]] = {key: [] for key in keys}
+    titles = {title for _, title in keys}
+    for number, case in enumerate(report.cases if keys else ()):
+        for trial in case.trials:
+            for check in trial.checks:
+                title = check.label or check.name
+                if title in titles and not (check.error or trial.extra) and (key := (check.severity, title)) in drawn:
+                    drawn[key].append((number, check.score))
+    return {key: _case_means(found) for key, found in drawn.items()}
+
+
+def _case_means(drawn: list[tuple[int, float]]) -> dict[int, float]:
+    if len(only := dict(drawn)) == len(drawn):
+        return only
+    by_case: dict[int, list[float]] = defaultdict(list)
+    for number, score in drawn:
+        by_case[number].append(score)
+    return {number: sum(values) / len(values) for number, values in by_case.items()}
+
+
+def _changes(report: Report, key: _Key, means: dict[_Key, dict[int, float]]) -> list[float]:
+    severity, title = key
+    # The baseline has one mean for a gate and a soft check of the same name, which is that of neither.
+    twin = means.get(("soft" if severity == "gate" else "gate", title), {})
+    return [
+        value - case.before.scores[title]
+        for number, value in means.get(key, {}).items()
+        if (case := report.cases[number]).before
+        and title in case.before.scores
+        and case.change != "edited"
+        and number not in twin
+    ]
 
 
 def foremost(scores: list[Score], most: int) -> list[Score]:

@@ -40,7 +40,11 @@ def spent_by(case: CaseResult) -> Spent:
 
 def means(spent: Sequence[Spent]) -> list[float | None]:
     """Each case counts once, since the number of trials differs from case to case and from run to run."""
-    return [mean([value for each in spent if (value := each[index]) is not None]) for index in range(len(MEASURES))]
+    return [
+        mean([seconds for seconds, _, _ in spent]),
+        mean([tokens for _, tokens, _ in spent if tokens is not None]),
+        mean([cost for _, _, cost in spent if cost is not None]),
+    ]
 
 
 def _per_trial(ran: list[CaseResult]) -> Iterator[Row]:
@@ -62,7 +66,12 @@ def _per_trial(ran: list[CaseResult]) -> Iterator[Row]:
 
 
 def _helpers(ran: list[CaseResult]) -> Iterator[Row]:
-    trials = [trial for case in ran for trial in case.trials]
+    trials = [
+        trial
+        for case in ran
+        for trial in case.trials
+        if trial.judge_usage or trial.judge_cost or trial.simulator_usage or trial.simulator_cost
+    ]
     if tokens := sum([trial.judge_usage.total for trial in trials if trial.judge_usage]):
         yield "Judge tokens in all", f"{tokens:,}"
     if cost := sum([trial.judge_cost for trial in trials if trial.judge_cost]):

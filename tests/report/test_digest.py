@@ -7,8 +7,8 @@ from msgspec import UNSET
 from support.reports import before, everywhere, gate, in_terminal, report_of, result, run_of, soft, trial
 
 from ci_eval.model.conversation import conversation
-from ci_eval.model.results import CheckResult, Comparison, Trial
-from ci_eval.model.run import Difference, Entry, Gap, ToolCall, Usage
+from ci_eval.model.results import CheckResult, Comparison, Report, Trial
+from ci_eval.model.run import Difference, Entry, Gap, Run, ToolCall, Usage
 from ci_eval.report import digest, markdown
 
 
@@ -119,6 +119,28 @@ def test_why_the_model_was_asked_again_is_said_once():
     assert "  2 cases (c1, c2): The prompt differs.\n    -Be kind.\n    +Be rude.\n  1 case (c0): A date" in shown
     assert "and 2 cases for other reasons" in shown and "2 other cases" in comment
     assert comment.count("```diff\n-Be kind.\n+Be rude.\n```") == 1
+
+
+def test_the_hint_names_the_json_report_that_was_written():
+    class Written(Report, kw_only=True):
+        json_file: str = "out/my run.json"
+
+    report = report_of(*(result(f"c{n}", trial(False)) for n in range(11)))
+    assert "again: ci-eval check --failed 'out/my run.json'" in in_terminal(
+        Written(version=1, passed=False, summary=report.summary, cases=report.cases)
+    )
+
+
+def test_a_crash_shows_its_frames_once():
+    class Crash(Run, kw_only=True):
+        frames: str = '  File "agent.py", line 3, in answer\n    return 1 / 0\n'
+
+    run = Crash(status="error", error="ZeroDivisionError", crashed=True)
+    report = report_of(*(result(id, Trial("errored", run, []), verdict="errored") for id in ("first", "b", "c")))
+    shown, comment, page = everywhere(report)
+    for text in shown, comment:
+        assert (text.count("return 1 / 0"), len(re.findall("same place as in `?first", text))) == (1, 2)
+    assert "return 1 / 0" in page
 
 
 def test_changes_of_state():

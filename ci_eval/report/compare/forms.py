@@ -76,14 +76,16 @@ def json(columns: list[Column]) -> str:
     runs = [
         {
             "name": column.name,
-            "pass_rate": column.pass_rate,
+            "pass_rate": _rounded(column.pass_rate),
             "verdict": column.verdict,
-            "change": column.change,
+            "change": _rounded(column.change),
             "p_value": column.chance,
             "cases": len(column.cases),
             "shared_cases": None if column is columns[0] else column.shared,
-            "scores": [{"check": s.title, "severity": s.severity, "mean": s.mean} for s in column.scores if s.values],
-            **{measure.field: value for measure, value in zip(MEASURES, column.spent, strict=True)},
+            "scores": [
+                {"check": s.title, "severity": s.severity, "mean": _rounded(s.mean)} for s in column.scores if s.values
+            ],
+            **{measure.field: _rounded(value) for measure, value in zip(MEASURES, column.spent, strict=True)},
             "error": column.error,
         }
         for column in columns
@@ -93,3 +95,7 @@ def json(columns: list[Column]) -> str:
         for key in findings.differing(columns)
     ]
     return document.encode({"runs": runs, "differing": cases}).decode() + "\n"
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 12)

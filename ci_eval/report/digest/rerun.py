@@ -34,7 +34,7 @@ def rerun_elsewhere(report: Report) -> Rerun | None:
     folder = f"cd {shlex.quote(report.directory)} && " if report.directory != "." else ""
     if len(ids) <= _MOST_FILTERS:
         return Rerun("Run the failures locally", folder + _command(report, _filters(ids)))
-    advice = f"To run the {len(ids):,} failures locally, download report.json from the run's artifact, and pass it on"
+    advice = f"To run the {len(ids):,} failures locally, download report.json from the run's artifact, and then"
     return Rerun(advice, folder + _command(report, ["--failed", "report.json"]))
 
 

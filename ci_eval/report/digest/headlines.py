@@ -91,7 +91,7 @@ def _edits(report: Report) -> list[str]:
 def _kind_of_run(report: Report) -> list[str]:
     found = []
     if report.replayed:
-        found.append("The agent was not run")
+        found.append("This is a replay (agent not run)")
     if report.as_baseline and not report.error:
         found.append("This run is recorded as a baseline")
     if report.shard:

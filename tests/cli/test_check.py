@@ -15,7 +15,7 @@ MIXED = manifest(
 def test_failures_lead_and_the_verdict_ends(project):
     outcome = project.check(MIXED)
     lines = outcome.stdout.splitlines()
-    assert (outcome.code, lines[0], lines[-1]) == (1, "Failed (1)", "Failed: 1 of 2 cases (1 skipped)")
+    assert (outcome.code, lines[0], lines[-1]) == (1, "Failed (1)", "Failed: 1 of 2 cases. 1 more case was skipped")
     assert [line.strip() for line in lines[3:6]] == ["input:   no", "reply:   no", "calls:   none shown"]
     assert "\x1b" not in outcome.output
 
@@ -59,7 +59,7 @@ def test_bad_flag_writes_nothing(project, flags):
 
 def test_soft_checks_alone(project):
     outcome = project.check(manifest(case("a", "kitten", {"similarity": "sitting"})))
-    assert (outcome.code, outcome.stdout.splitlines()[-1]) == (0, "Scored 1 case, with no gates (1 warned)")
+    assert (outcome.code, outcome.stdout.splitlines()[-1]) == (0, "Scored 1 case, with no gates. It has a warning")
     assert project.check(None, "--strict").code == 1
 
 
@@ -179,7 +179,7 @@ def test_running_out_of_memory_leaves_no_green_report(project):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, limit),
     )
     assert outcome.code in (0, 2) and outcome.report["passed"] == (outcome.code == 0)
-    assert len(outcome.cases) == 60 or '"passed":false' in project.read("page.html")
+    assert len(outcome.cases) == 60 or '"tone":"failed"' in project.read("page.html")
 
 
 @posix_only

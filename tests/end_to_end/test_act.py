@@ -255,4 +255,4 @@ def test_actionlint():
         ROOT / "ci_eval/cli/starter/workflow.yml",
     ]
     done = subprocess.run([program("actionlint"), *workflows], cwd=ROOT, capture_output=True, text=True)
-    assert (done.returncode, done.stdout, len(workflows)) == (0, "", 8)
+    assert (done.returncode, done.stdout, len(workflows)) == (0, "", 9)

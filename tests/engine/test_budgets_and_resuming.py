@@ -41,7 +41,7 @@ def test_a_cap_that_is_just_enough(project):
 
 def test_a_case_that_the_cap_cut_short_is_not_called_failed(project):
     outcome = project.check(shop(project, "wrong", pass_rate="baseline"), "--max-calls", "2")
-    assert outcome.verdicts == {"wrong": "skipped"} and outcome.stdout.endswith("Incomplete (1 unfinished)\n")
+    assert outcome.verdicts == {"wrong": "skipped"} and outcome.stdout.endswith("1 case was left unfinished\n")
 
 
 def test_the_judge_counts_too(project, serve):

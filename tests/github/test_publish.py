@@ -117,7 +117,7 @@ def test_huge_run_fits(project, github):
         )
     )
     github.publish()
-    assert "300 of 300" in github.ours[0] and "Run the failures" in github.ours[0]
+    assert "300 of 300" in github.ours[0] and "--failed report.json" in github.ours[0]
     assert github.ours[0].count("<details>") == github.ours[0].count("</details>")
     assert 0 < (project.root / "summary.md").stat().st_size <= 2**20
 

@@ -1,0 +1,89 @@
+"""How each check did across the run."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ci_eval.model.results import CheckResult, Report, mean
+from ci_eval.report.digest.figures import with_change
+
+# A check's severity and title.
+_Key = tuple[str, str]
+
+
+class Score(NamedTuple):
+    title: str
+    severity: str
+    # Over every trial.
+    passed: int
+    total: int
+    # For a scored check, each case's mean over its fair trials, and how far that moved where the baseline has one.
+    values: list[float]
+    changes: list[float]
+
+    @property
+    def mean(self) -> float | None:
+        """Each case counts once, however many trials it had."""
+        return mean(self.values)
+
+
+def scores(report: Report) -> list[Score]:
+    results: dict[_Key, list[CheckResult]] = defaultdict(list)
+    for case in report.cases:
+        for trial in case.trials:
+            for check in trial.checks:
+                results[check.severity, check.label or check.name].append(check)
+    means = _scored(report, {key for key, checks in results.items() if checks[0].is_scored})
+    table = []
+    for key, checks in results.items():
+        passed, values = sum([check.passed for check in checks]), list(means.get(key, {}).values())
+        table.append(Score(key[1], key[0], passed, len(checks), values, _changes(report, key, means)))
+    return sorted(table, key=lambda row: (row.severity, row.passed == row.total))
+
+
+def _scored(report: Report, keys: set[_Key]) -> dict[_Key, dict[int, float]]:
+    """For each of these checks, its mean in each case, by the case's number."""
+    drawn: dict[_Key, list[tuple[int, float]]] = {key: [] for key in keys}
+    titles = {title for _, title in keys}
+    for number, case in enumerate(report.cases if keys else ()):
+        for trial in case.trials:
+            for check in trial.checks:
+                title = check.label or check.name
+                if title in titles and not (check.error or trial.extra) and (key := (check.severity, title)) in drawn:
+                    drawn[key].append((number, check.score))
+    return {key: _case_means(found) for key, found in drawn.items()}
+
+
+def _case_means(drawn: list[tuple[int, float]]) -> dict[int, float]:
+    if len(only := dict(drawn)) == len(drawn):
+        return only
+    by_case: dict[int, list[float]] = defaultdict(list)
+    for number, score in drawn:
+        by_case[number].append(score)
+    return {number: sum(values) / len(values) for number, values in by_case.items()}
+
+
+def _changes(report: Report, key: _Key, means: dict[_Key, dict[int, float]]) -> list[float]:
+    severity, title = key
+    # The baseline has one mean for a gate and a soft check of the same name, which is that of neither.
+    twin = means.get(("soft" if severity == "gate" else "gate", title), {})
+    return [
+        value - case.before.scores[title]
+        for number, value in means.get(key, {}).items()
+        if (case := report.cases[number]).before
+        and title in case.before.scores
+        and case.change != "edited"
+        and number not in twin
+    ]
+
+
+def foremost(scores: list[Score], most: int) -> list[Score]:
+    """Where there are too many to show, a miss is not what is left out."""
+    return sorted(scores, key=lambda score: score.passed == score.total)[:most] if scores[most:] else scores
+
+
+def score_text(score: Score) -> str:
+    if (average := score.mean) is None:
+        return ""
+    if (change := mean(score.changes)) is None:
+        return f"{average:.2f}"
+    return with_change(f"{average:.2f}", f"{round(change, 2) + 0:+.2f}", len(score.changes), len(score.values))

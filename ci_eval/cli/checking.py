@@ -82,6 +82,7 @@ class Checking:
         _ignore_signals()
         progress.clear()
         report.shard, report.directory = request.settings.shard, _directory()
+        report.json_file = files.shown(request.json_file) if request.json_file else None
         report.arguments = [*request.paths, "--strict"] if request.settings.strict else list(request.paths)
         return report
 

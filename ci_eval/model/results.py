@@ -246,6 +246,8 @@ class Report(Struct, kw_only=True):
     arguments: list[str] = []
     # The working directory, from the repository's root. Every `file` is relative to it.
     directory: str = "."
+    # Where this run wrote its JSON report, for `--failed`.
+    json_file: str | None = None
     seconds: float = 0.0
     summary: Summary
     comparison: Comparison | None = None

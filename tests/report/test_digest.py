@@ -122,20 +122,15 @@ def test_why_the_model_was_asked_again_is_said_once():
 
 
 def test_the_hint_names_the_json_report_that_was_written():
-    class Written(Report, kw_only=True):
-        json_file: str = "out/my run.json"
-
     report = report_of(*(result(f"c{n}", trial(False)) for n in range(11)))
     assert "again: ci-eval check --failed 'out/my run.json'" in in_terminal(
-        Written(version=1, passed=False, summary=report.summary, cases=report.cases)
+        Report(version=1, json_file="out/my run.json", passed=False, summary=report.summary, cases=report.cases)
     )
 
 
 def test_a_crash_shows_its_frames_once():
-    class Crash(Run, kw_only=True):
-        frames: str = '  File "agent.py", line 3, in answer\n    return 1 / 0\n'
-
-    run = Crash(status="error", error="ZeroDivisionError", crashed=True)
+    frames = '  File "agent.py", line 3, in answer\n    return 1 / 0\n'
+    run = Run(status="error", error="ZeroDivisionError", crashed=True, frames=frames)
     report = report_of(*(result(id, Trial("errored", run, []), verdict="errored") for id in ("first", "b", "c")))
     shown, comment, page = everywhere(report)
     for text in shown, comment:

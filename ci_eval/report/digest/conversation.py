@@ -64,7 +64,7 @@ def _ending(run: Run, turn: int) -> Iterator[Event]:
 
 def frames_of(run: Run) -> str:
     """Where in the user's own code it crashed."""
-    if frames := next(filter(None, (getattr(each, "frames", "") for each in (run, *reversed(run.turns)))), ""):
+    if frames := run.frames:
         from textwrap import dedent
 
         return dedent(frames).strip("\n")

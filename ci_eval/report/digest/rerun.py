@@ -21,8 +21,8 @@ def rerun_here(report: Report) -> Rerun | None:
         return None
     if len(ids) <= _MOST_FILTERS:
         return Rerun("Run the failures again", _command(report, _filters(ids)))
-    if json_file := getattr(report, "json_file", None):
-        return Rerun("Run the failures again", _command(report, ["--failed", str(json_file)]))
+    if report.json_file:
+        return Rerun("Run the failures again", _command(report, ["--failed", report.json_file]))
     advice = f"To run only the {len(ids):,} failures, save a run with --json report.json, and then"
     return Rerun(advice, _command(report, ["--failed", "report.json"]))
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ci_eval.engine import baseline
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import StaysOut
@@ -29,9 +31,11 @@ def case_results(
             if result.unsettled and not tally.change:
                 result.change = None
             if tally.pass_rate == "baseline" and not tally.unchanged:
-                for trial in tally.trials[tally.repeat :]:
+                for trial in tally.trials[0 if tally.carried else tally.repeat :]:
                     trial.extra = True
-            if keeps_trials and not tally.unchanged:
+            if tally.carried:
+                result.trials = [*(replace(trial, kept=True) for trial in tally.carried), *tally.trials]
+            elif keeps_trials and not tally.unchanged:
                 result.trials = baseline.with_kept_trials(tally, result.verdict)
             results.append(result)
     return results

@@ -2,7 +2,7 @@
 
 from ci_eval.manifest.fingerprints import gates_hash, input_hash
 from ci_eval.manifest.suite import Case, Suite
-from ci_eval.model.results import CaseResult, Change
+from ci_eval.model.results import CaseResult, Change, Trial
 from ci_eval.verdicts.standing import Standing
 
 
@@ -18,6 +18,8 @@ class Tally(Standing, eq=False, gc=False, kw_only=True):
     change: Change | None = None
     # Why the baseline's answers were not reused.
     asked_again: str | None = None
+    # The old baseline's trials, played on from where they differ. They stand for the case in the new one.
+    carried: list[Trial] = []
 
 
 def new_tally(case: Case, suite: Suite) -> Tally:

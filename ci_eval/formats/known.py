@@ -7,6 +7,8 @@ from ci_eval.formats import (
     adk,
     anthropic,
     bedrock,
+    claude_code,
+    codex,
     endings,
     gemini,
     langchain,
@@ -28,6 +30,8 @@ from ci_eval.formats.transcript import Transcript
 FORMATS = [
     module.FORMAT
     for module in (
+        claude_code,
+        codex,
         adk,
         anthropic,
         langchain,
@@ -50,7 +54,7 @@ def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -
     if isinstance(value, Stream):
         readers = [_stream]
     elif isinstance(value, list):
-        readers = [adk.events, _bare_messages, _chunks]
+        readers = [_coding_agent, adk.events, _bare_messages, _chunks]
     elif isinstance(value, dict):
         readers = [_response, _state, _lone_message]
     for read in readers:
@@ -85,6 +89,12 @@ def _chunks(values: list[Any], into: Transcript) -> bool:
         isinstance(v, dict) and v.keys() & {"candidates", "promptFeedback", "choices", "type", "done"} for v in values
     )
     return is_marked and not all(error_in(Event("", v)) for v in values) and _stream(from_values(values), into)
+
+
+def _coding_agent(values: list[Any], into: Transcript) -> bool:
+    """Their events as a list, where some would pass for messages."""
+    events = from_values(values)
+    return (any(map(claude_code.is_event, values)) or codex.is_stream(events)) and _stream(events, into)
 
 
 def _bare_messages(values: list[Any], into: Transcript) -> bool:
@@ -148,7 +158,8 @@ def _is_error(value: Json) -> bool:
 
 
 def _stream(events: Stream, into: Transcript) -> bool:
-    found = list(map(error_in, events))
+    # Codex goes on after an error, so it reads its own.
+    found = [None for _ in events] if codex.is_stream(events) else list(map(error_in, events))
     errors = [error for error in found if error]
     if errors:
         into.fail(errors[0])

@@ -35,6 +35,7 @@ def read(value: Json, read_messages: signs.ReadMessages) -> Draft:
     draft.metadata = read_metadata(value, _KEYS | read_keys)
     if draft.metadata:
         draft.signs = signs.beside({k: v for k, v in draft.metadata.items() if k != "offered"}, read_messages)
+    draft.signs += signs.inside_calls(value.get("tool_calls"))
     _read_ending(value.get("status"), value.get("error"), draft)
     return draft
 

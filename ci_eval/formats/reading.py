@@ -205,6 +205,7 @@ def _take_calls(found: list[Any], many: bool, turn: Turn, draft: Draft) -> None:
         draft.gaps += [gap for gap in listed.gaps if not gap.waivable]
     else:
         events = [*read_calls(entries)]
+        draft.signs += signs.inside_calls(entries)
     shown = draft.calls
     if [call.name for call in shown] != [event.name for event in events if isinstance(event, ToolCall)]:
         reply = draft.reply

@@ -19,6 +19,8 @@ _CALL_KEY = r"(^|_)(tool|function)s?_?(call|invocation|use|execution)s?$|^(last_
 _CALLS_KEY = r"(^|_)(tool|function)s?(_|$|call)|^(calls|invocations|intermediate_steps)$"
 _OFFER_KEY = r"available|allowed|offered|enabled|definition|schema|spec|config"
 _ARGUMENT_KEYS = {"arguments", "args", "input", "tool_input", "tool_args", "params", "parameters"}
+_OWN_KEYS = {*_ARGUMENT_KEYS, "function", "custom", "result", "output", "observation", "error"}
+_NESTED_KEY = r"^(children|(sub|nested|child|inner)_?calls)$"
 
 
 def beside(value: Json, read_messages: ReadMessages) -> list[Sign]:
@@ -32,6 +34,18 @@ def beside(value: Json, read_messages: ReadMessages) -> list[Sign]:
 def inside(value: Any) -> list[Sign]:
     """In structured output, all of which is the reply."""
     return [Sign("the agent's structured output", found) for found in _under("", value, lambda values: None)]
+
+
+def inside_calls(entries: Any) -> list[Sign]:
+    """An entry of a list of calls may list those that a sub-agent made. Its arguments and result are only data."""
+    return [
+        Sign(f"the key {quote(key, 80)} of another call, which is not read", found)
+        for entry in (entries if isinstance(entries, list) else ())
+        if isinstance(entry, dict)
+        for key, item in entry.items()
+        if isinstance(item, list | dict) and snake(key) not in _OWN_KEYS
+        for found in _under("calls" if re.search(_NESTED_KEY, snake(key)) else key, item, lambda values: None)
+    ]
 
 
 def in_foreign_event(event: Event) -> list[Sign]:

@@ -7,6 +7,7 @@ from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Transcript
 from ci_eval.model.run import DENIED
 
+_HOLDERS = {"content", "toolCalls"}
 _OUTPUTS = {"text", "json", "content", "error-text", "error-json", "execution-denied"}
 _EVENTS = "start", "finish", "abort", "text-", "tool-", "reasoning", "source-", "file", "data-", "message-metadata"
 _STATES = {
@@ -23,16 +24,26 @@ def response(value: Json, into: Transcript) -> bool:
     steps = value.get("steps")
     if not isinstance(steps, list) or not steps:
         return False
-    if not all(isinstance(step, dict) and step.keys() >= {"content", "finishReason"} for step in steps):
+    if not all(isinstance(step, dict) and "finishReason" in step and step.keys() & _HOLDERS for step in steps):
         return False
     into.shows_whole_loop()
     for step in steps:
         into.step()
-        into.blocks(step["content"])
+        into.blocks(step["content"] if "content" in step else _parts_of_old_step(step))
         into.stop(step["finishReason"])
         into.spent(step.get("usage"))
     into.spent_in_all(value.get("totalUsage"))
     return True
+
+
+def _parts_of_old_step(step: Json) -> list[Any]:
+    """Version 4 keeps each kind of part apart."""
+    return [
+        {"type": "reasoning", "text": step.get("reasoning")},
+        step.get("text"),
+        *({"type": "tool-call", **call} for call in step["toolCalls"]),
+        *({"type": "tool-result", "input": None, **result} for result in step.get("toolResults") or []),
+    ]
 
 
 def block(part: Json, into: Transcript) -> bool:

@@ -23,6 +23,9 @@ FUNCTION = {"id": "x", "type": "function", "function": {"name": TOOL, "arguments
 CALLS = {
     "anthropic": ("content", {"type": "tool_use", "id": "x", "name": TOOL, "input": ARGUMENTS}),
     "bedrock-converse": ("content", {"toolUse": {"toolUseId": "x", "name": TOOL, "input": ARGUMENTS}}),
+    "claude-code": ("content", {"type": "tool_use", "id": "x", "name": TOOL, "input": ARGUMENTS}),
+    # Its calls are events, not parts of a message, so they are only renamed.
+    "codex": (None, None),
     "gemini": ("parts", {"functionCall": {"name": TOOL, "args": ARGUMENTS}}),
     "google-adk": ("parts", {"functionCall": {"name": TOOL, "args": ARGUMENTS}}),
     "langgraph": ("tool_calls", {"type": "tool_call", "id": "x", "name": TOOL, "args": ARGUMENTS}),

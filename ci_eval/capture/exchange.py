@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 _GENERATES = r"(/chat/completions|/responses|/messages|:(streamG|g)enerateContent)/?$"
 # These cannot ask for a tool. What any other path answers, we cannot tell.
 _HARMLESS = (
-    r"(?i)embed|moderations|count_?tokens|input_tokens|/models(/[^/:]*)?$|/(audio|images|files|uploads|vector_stores)\b"
-    r"|cachedContents|/conversations|/traces/|/api/hello|/event_logging/|/v1/?$"
+    r"(?i)(/embeddings|:(batch)?embedContents?|/moderations|count_?tokens|/input_tokens|/models(/[^/:]*)?|/v1/?)$"
+    r"|^(/upload)?(/v\d\w*)?/(audio|images|files|uploads|vector_stores|cachedContents|conversations|traces)\b"
+    r"|^/api/(hello|event_logging)"
 )
 
 
@@ -35,8 +36,10 @@ def narrowed_encodings(accepted: str) -> str:
 
 
 class Exchange:
-    def __init__(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"") -> None:
+    def __init__(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"", below: str = "") -> None:
+        """`below` is the part of the URL that the agent added to its provider's address."""
         self.method, self.url, self.body = method, url, body
+        self._below = below.partition("?")[0]
         self.headers = headers
         self.status, self.seconds = 0, 0.0
         self.answer_headers: Mapping[str, str] = {}
@@ -67,7 +70,7 @@ class Exchange:
 
     @property
     def is_harmless(self) -> bool:
-        return not self.generates and (self.method in ("HEAD", "OPTIONS") or bool(re.search(_HARMLESS, self.path)))
+        return not self.generates and (self.method in ("HEAD", "OPTIONS") or bool(re.search(_HARMLESS, self._below)))
 
     @property
     def media_type(self) -> str:
@@ -117,9 +120,14 @@ class Exchange:
             is_busy = endings.is_busy_status(self.status) and not endings.is_rejected_call(text)
         if not is_busy and not self.is_lost:
             return None
-        cause = f"failed: {self.failure}" if self.failure else f"gave HTTP {self.status}: {clip(text.strip(), 1500)}"
-        words = f"{self.method} {shown_url(self.url)} {cause}"
-        return Outage(words, wait_asked(self.answer_headers, text), unreached=self.unreached)
+        return Outage(self.complaint, wait_asked(self.answer_headers, text), unreached=self.unreached)
+
+    @property
+    def complaint(self) -> str:
+        """What went wrong with it."""
+        text = clip((self.text or "").strip(), 1500)
+        cause = f"failed: {self.failure}" if self.failure else f"gave HTTP {self.status}: {text}"
+        return f"{self.method} {shown_url(self.url)} {cause}"
 
 
 def _errors_in(value: Any) -> list[Any]:

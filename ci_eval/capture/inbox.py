@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from ci_eval.capture.observations import Answered, Busy, Chunks, Circumstance, Denied, Frames, Observation, Traffic
 from ci_eval.errors import Outage
 from ci_eval.formats.draft import Draft
+from ci_eval.model.run import Usage
 from ci_eval.system.hints import wait_asked
 
 
@@ -31,21 +32,23 @@ class Inbox:
 
     def empty_into(self, draft: Draft, traffic: Traffic | None, *, is_hooked: bool, is_vouched: bool) -> None:
         """At the end of a turn. Our hooks, or the user's word, may make up for what the response does not show."""
-        if self._observations:
-            self._join_observations(draft)
+        hooked_usage = self._join_observations(draft) if self._observations else None
         if is_hooked or (is_vouched and not traffic):
             draft.waive()
         if traffic:
             from ci_eval.capture.traffic import add
 
-            add(traffic, draft, is_hooked=is_hooked, is_vouched=is_vouched)
+            add(traffic, draft, hooked_usage, is_hooked=is_hooked, is_vouched=is_vouched)
 
-    def _join_observations(self, draft: Draft) -> None:
-        arrived, self._observations = self._observations, []
+    def _join_observations(self, draft: Draft) -> Usage | None:
+        """Gives the tokens of the requests that hooks saw."""
+        arrived, self._observations, usage = self._observations, [], None
         if events := [seen for seen in arrived if not isinstance(seen, Circumstance)]:
             from ci_eval.capture import hooks, merging
 
-            merging.merge(hooks.read(list(events), waiting=draft.status == "waiting"), draft)
+            hooked = hooks.read(list(events), waiting=draft.status == "waiting")
+            usage = hooked.usage
+            merging.merge(hooked, draft)
             for denied in events:
                 if isinstance(denied, Denied):
                     merging.deny(denied.name, denied.id, draft)
@@ -55,3 +58,4 @@ class Inbox:
             if isinstance(busy, Busy):
                 wait = wait_asked(busy.headers, busy.words)
                 draft.outage = Outage(draft.error or busy.words, wait, unreached=busy.unreached)
+        return usage

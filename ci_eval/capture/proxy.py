@@ -1,5 +1,6 @@
 """A proxy on loopback between agents and their models. It forwards bytes as they arrive, and retries nothing."""
 
+import re
 import socket
 import threading
 import time
@@ -80,10 +81,10 @@ class _Handler(BaseHTTPRequestHandler):
         lane, below = self.server.lanes.get(token), rest.removeprefix(provider)
         if not lane or provider not in self.server.addresses or self.headers["Host"] != self.server.host:
             return self._refuse(404, "ci-eval did not give out this address.")
-        if ".." in unquote(unquote(below.partition("?")[0])).replace("\\", "/").split("/"):
+        if ".." in re.split(r"[/\\;]", unquote(unquote(below.partition("?")[0]))):
             return self._refuse(400, "ci-eval forwards only below the URL in `observe`.")
         headers = {name: ", ".join(self.headers.get_all(name, [])) for name in self.headers}
-        exchange = Exchange(self.command, _joined(self.server.addresses[provider], below), headers)
+        exchange = Exchange(self.command, _joined(self.server.addresses[provider], below), headers, below=below)
         with lane.serving(self.client_address[0]).carry(exchange) as tap:
             if self.headers["Upgrade"]:
                 exchange.failure = "ci-eval cannot observe a WebSocket."

@@ -12,7 +12,7 @@ from ci_eval.errors import CapReached
 from ci_eval.model.answers import Answer, packed, unpacked
 from ci_eval.model.run import ToolCall, Usage
 from ci_eval.text import jsontext
-from ci_eval.text.masking import is_secret_name, mask, shown_url
+from ci_eval.text.masking import mask, shown_url
 
 if TYPE_CHECKING:
     from ci_eval.capture.exchange import Exchange
@@ -23,6 +23,7 @@ _NO_INFLUENCE = (
     r"|cookie|sec-.*|x-stainless-.*|x-goog-api-client|traceparent|tracestate|baggage|sentry-trace|x-server-timeout"
     r"|.*(request|session|trace|correlation)[-_]?id|x-b3-.*|x-datadog-.*|langsmith-trace"
 )
+_CREDENTIAL = r"(^|[-_])((api)?key|token|secret|password|auth|authorization)$"
 
 
 class Counter(Protocol):
@@ -153,7 +154,7 @@ def _answer(role: str, exchange: "Exchange") -> Answer:
 def _key(role: str, exchange: "Exchange") -> str:
     """Of the whole request, less what only proves who is asking. A wrong match would be a false pass."""
     path, _, query = exchange.url.partition("?")
-    options = [option for option in query.split("&") if not is_secret_name(option.partition("=")[0])]
+    options = [option for option in query.split("&") if not _is_credential(option.partition("=")[0])]
     headers = sorted(
         (name.lower(), value)
         for name, value in exchange.headers.items()
@@ -164,6 +165,6 @@ def _key(role: str, exchange: "Exchange") -> str:
     ).hexdigest()
 
 
-def _is_credential(header: str) -> bool:
-    # A gateway's virtual key picks the model.
-    return is_secret_name(header) and not re.search("(?i)virtual|max|cache", header)
+def _is_credential(name: str) -> bool:
+    """By its last word, since x-portkey-config picks the model. So does a gateway's virtual key."""
+    return bool(re.search(_CREDENTIAL, name.lower())) and not re.search("virtual|max|cache", name.lower())

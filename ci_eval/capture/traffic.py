@@ -5,27 +5,30 @@ from typing import Any
 from ci_eval.capture import merging
 from ci_eval.capture.exchange import Exchange
 from ci_eval.capture.observations import Traffic
+from ci_eval.errors import NoResponse
 from ci_eval.formats import endings
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.known import FORMATS, guarded
 from ci_eval.formats.transcript import Transcript
-from ci_eval.model.run import NO_TRAFFIC, Entry, Gap, ToolCall, total_usage
+from ci_eval.model.run import NO_TRAFFIC, Entry, Gap, ToolCall, Usage, total_usage
 from ci_eval.text.masking import shown_url
 
 _ASKED_FOR = "The model's traffic shows only the calls that it asked for."
 _STRAY = "The model was also asked between two turns, so it is not known whose calls those are."
+# As pydantic-ai names it.
+_ANSWER_TOOL = "final_result"
 _UNMETERED = Gap("tokens", "A response of the model reported no token count.")
 
 
-def add(traffic: Traffic, draft: Draft, *, is_hooked: bool, is_vouched: bool) -> None:
+def add(traffic: Traffic, draft: Draft, hooked_usage: Usage | None, *, is_hooked: bool, is_vouched: bool) -> None:
     exchanges: list[Exchange] = traffic.exchanges
     seen = _events(exchanges)
     if any(gap.waivable for gap in draft.gaps):
         draft.waive()
         draft.gaps += _gaps(traffic) or [Gap("calls", _ASKED_FOR, waivable=not is_vouched, by_name=True)]
-    if is_hooked:
-        _drop_answer_tools(seen, draft)
+    if is_hooked or hooked_usage:
+        _drop_answer_tools(seen, draft, hooked_usage)
     own_usage = draft.usage
     merging.merge(seen, draft)
     answers = [exchange.answer for exchange in exchanges if exchange.status // 100 == 2]
@@ -35,6 +38,9 @@ def add(traffic: Traffic, draft: Draft, *, is_hooked: bool, is_vouched: bool) ->
     if exchanges and (outage := exchanges[-1].outage):
         # Whatever the agent made of it, such as an apology, is no answer to grade.
         draft.crash(outage)
+    elif exchanges and exchanges[-1].failure and not draft.has_response:
+        # The agent saw only our 502, which looks like an outage and hides the cause, such as a bad certificate.
+        draft.crash(NoResponse(exchanges[-1].complaint))
 
 
 def _events(exchanges: list[Exchange]) -> Draft:
@@ -82,14 +88,17 @@ def _take_results(request: dict[str, Any], calls: list[ToolCall]) -> list[ToolCa
     return left[::-1]
 
 
-def _drop_answer_tools(seen: Draft, draft: Draft) -> None:
+def _drop_answer_tools(seen: Draft, draft: Draft, hooked_usage: Usage | None) -> None:
     """A framework may get a structured answer through a tool that it never runs. Its hooks know the real ones."""
     real = {call.name for call in draft.calls} | set(draft.offered or ())
-    seen.events = [
-        event
-        for event in seen.events
-        if not isinstance(event, ToolCall) or event.name in real or event.result is not None or event.error
-    ]
+    # Unless the model was also asked behind the framework's back.
+    missed_a_request = seen.usage and seen.usage.total > (hooked_usage.total if hooked_usage else 0)
+
+    def is_answer(call: ToolCall) -> bool:
+        is_unrun = call.name not in real and call.result is None and not call.error
+        return is_unrun and (not missed_a_request or call.name.startswith(_ANSWER_TOOL))
+
+    seen.events = [event for event in seen.events if not (isinstance(event, ToolCall) and is_answer(event))]
 
 
 def _gaps(traffic: Traffic) -> list[Gap]:

@@ -1,7 +1,7 @@
-# Start the service first: python3 server.py &
 target:
-  http: ${AGENT_URL:-http://127.0.0.1:8321}/chat
-  wait_for: ${AGENT_URL:-http://127.0.0.1:8321}/health
+  start: python3 server.py {{ port }}
+  http: http://127.0.0.1:{{ port }}/chat
+  wait_for: http://127.0.0.1:{{ port }}/health
   body: {question: "{{ input }}"}
   reply: data.answer
   tool_calls: data.steps

@@ -1,4 +1,4 @@
-"""An agent behind HTTP, with a response of its own shape. Run it with `python3 server.py [PORT]`."""
+"""An agent behind HTTP, with a response of its own shape. It listens on the port that it is given."""
 
 import json
 import re
@@ -26,4 +26,4 @@ class Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1]) if sys.argv[1:] else 8321), Handler).serve_forever()
+    ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()

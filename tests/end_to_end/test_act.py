@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.gitea import free_port
 from support.github import FORK, TOKEN
 from support.project import ROOT, clean_environment, program
 
@@ -229,11 +228,9 @@ def test_fork_comment(runner, github):
         assert expected in comment
 
 
-def test_agent_served_by_an_earlier_step(runner, github):
-    port = free_port()
-    workflow = example("http/workflow.yml").replace("> server.log 2>&1 &", f"{port} > server.log 2>&1 & echo $! > pid")
-    runner.commit(workflow + '      - if: always()\n        run: kill "$(cat pid)"\n')
-    assert runner.run("pull_request", AGENT_URL=f"http://127.0.0.1:{port}").returncode == 0
+def test_agent_that_the_manifest_starts(runner, github):
+    runner.commit(example("http/workflow.yml"))
+    assert runner.run("pull_request").returncode == 0
     assert "Passed: 2 cases" in github.ours[0]
 
 

@@ -9,7 +9,7 @@ EXAMPLES = ROOT / "examples"
 
 
 @pytest.mark.parametrize(
-    "name", [path.parent.name for path in sorted(EXAMPLES.glob("*/evals.yaml")) if path.parent.name != "http"]
+    "name", [path.parent.name for path in sorted(EXAMPLES.glob("*/evals.yaml")) if path.parent.name != "observe"]
 )
 def test_example_is_green(project, name):
     if name == "node":
@@ -17,13 +17,18 @@ def test_example_is_green(project, name):
     assert set(project.check(None, EXAMPLES / name).verdicts.values()) == {"passed"}
 
 
-def test_http_example(project):
+def test_observe_example(project):
     port = free_port()
-    with subprocess.Popen([sys.executable, EXAMPLES / "http/server.py", str(port)]) as server:
+    env = {"MODEL_URL": f"http://127.0.0.1:{port}/v1"}
+    with subprocess.Popen([sys.executable, EXAMPLES / "observe/model.py", str(port)], stdout=subprocess.PIPE) as model:
         try:
-            assert project.check(None, EXAMPLES / "http", env={"AGENT_URL": f"http://127.0.0.1:{port}"}).code == 0
+            model.stdout.readline()
+            first = project.check(None, EXAMPLES / "observe", "--as-baseline", report="base.json", env=env)
+            second = project.check(None, EXAMPLES / "observe", "--baseline", "base.json", env=env)
         finally:
-            server.kill()
+            model.kill()
+    assert set(first.verdicts.values()) == set(second.verdicts.values()) == {"passed"}
+    assert (first.report["summary"]["model_calls"], second.report["summary"]["model_calls"]) == (12, 0)
 
 
 def test_switch_breaks_the_support_agent(project):

@@ -84,6 +84,7 @@ class Rehearsal:
         tally, stored = self.tally, self.stored[len(self._trials)]
         if tape.difference or (stored.passed and not trial.passed) or _is_newly_forbidden(trial, stored):
             self._note_difference(trial, tape)
+            tally.lost_passes += stored.passed - trial.passed
         if self._is_over:
             return
         trial.answered = stored.answered if trial.answered else None

@@ -12,8 +12,12 @@ from ci_eval.verdicts.standing import Standing
 BASELINE_TRIALS = 4
 # A run with no pass at all blocks, so a small flaky suite gets this many trials to show one.
 _TRIALS_FOR_ONE_PASS = 40
-# The p-value among the cases that were singled out, at or below which the whole suite is tested.
-_SUSPICIOUS = 0.15
+# The whole suite is tested when the p-value among the cases that were singled out is below this. A small suite's
+# p-values are coarse and its trials cheap, so it adds the second number, divided by its cases.
+_SUSPICIOUS, _COARSENESS = 0.15, 2
+# Two tests that must agree catch less than one. To make up for that, both bounds are this much wider when the stored
+# trials that differed did worse for it, which happens for at most half of harmless changes. Set by simulation.
+_WIDER = 1.7
 
 # How many more trials of a case to play now. It is asked again when those have finished.
 Wanted = Callable[[Any], int]
@@ -51,8 +55,10 @@ class Gate:
         """Test the suite as a whole, once each case has had the trials that it `wanted`."""
         live = [case for case in compared if not case.unchanged]
         chance = self._test(live, play)
-        if chance <= _SUSPICIOUS and len(live) < len(compared) and any(case.was_singled_out for case in live):
-            self._test_with_unchanged(live, [case for case in compared if case.unchanged], play)
+        if len(live) < len(compared) and any(case.was_singled_out for case in live):
+            width = _WIDER if sum(case.lost_passes for case in live) > 0 else 1
+            if chance < min((_SUSPICIOUS + _COARSENESS / len(compared)) * width, 1):
+                self._test_with_unchanged(live, [case for case in compared if case.unchanged], play, width)
         if not self.dropped and not others_passed and all(map(self._is_open, live)):
             _look_for_one_pass(live, play)
 
@@ -60,7 +66,7 @@ class Gate:
         """A case that already blocks is left out of the suite's test, so that it gets no other case blamed."""
         return not self.has_broken(case) and not rules.whatever_the_rate(case.trials)
 
-    def _test(self, cases: Sequence[Standing], play: Play) -> float:
+    def _test(self, cases: Sequence[Standing], play: Play, width: float = 1) -> float:
         """Gives the last p-value."""
         # One that has never passed has no room to fall, so it gets no more calls. The test allows for that.
         telling = [c for c in filter(self._is_open, cases) if c.trials[0].passed or (c.before and c.before.passes)]
@@ -68,19 +74,19 @@ class Gate:
             self.rounds = number
             play(telling, lambda case: self._counted(case) - len(case.trials))
             chance = statistics.chance_of_drop(self._counts(telling))
-            self.dropped = chance <= red / self.shards
+            self.dropped = chance <= red * width / self.shards
             if self.dropped or chance >= green:
                 break
         return chance
 
-    def _test_with_unchanged(self, live: list[Standing], unchanged: list[Standing], play: Play) -> None:
+    def _test_with_unchanged(self, live: list[Standing], unchanged: list[Standing], play: Play, width: float) -> None:
         """A change that touches only the trials that passed picks out the cases whose baseline was lucky.
 
         Those would fall back even if it did no harm, while the others would rise. So the others are drawn too.
         """
         drawn = [replace(case, trials=[], unchanged=False) for case in unchanged]
         play(drawn, lambda case: case.repeat - len(case.trials))
-        self._test([*live, *drawn], play)
+        self._test([*live, *drawn], play, width)
         for case, again in zip(unchanged, drawn, strict=True):
             if any(map(rules.is_intolerable, again.trials)):
                 case.trials, case.unchanged = again.trials, False

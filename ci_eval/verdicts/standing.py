@@ -29,6 +29,8 @@ class Standing(Struct, eq=False, gc=False, kw_only=True):
     unchanged: bool = False
     # It is played afresh because of what happened in one of the baseline's trials.
     was_singled_out: bool = False
+    # Of those trials, how many more had passed than did when they were played again.
+    lost_passes: int = 0
 
     @property
     def passes(self) -> int:

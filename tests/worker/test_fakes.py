@@ -99,7 +99,8 @@ def test_real_tool_runs_only_in_the_trial_without_fakes(project, python, real_ru
 @pytest.mark.parametrize("function", [name for name in vars(agents) if name.startswith("through_")])
 def test_function_agent(function, real_runs):
     agents.pydantic_ai()  # One framework must have been imported.
-    evaluate(getattr(agents, function), "billing", [got("issue_refund")], fakes=REFUND).assert_passes()
+    run = evaluate(getattr(agents, function), "billing", ["succeeded"], fakes=REFUND).run
+    assert [(call.name, call.result) for call in run.tool_calls[1:]] == [("issue_refund", "faked")]
     assert real_runs() == []
 
 

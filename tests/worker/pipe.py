@@ -34,7 +34,7 @@ class Pipe:
         return self.ask(op="begin", session_id=session_id, context=context, folder=None, fakes=fakes)
 
     def hook(self, function, context=None, session_id="1", **more):
-        extras = {"context": context, "session_id": session_id, "folder": "here"}
+        extras = {"context": context, "session_id": session_id, "folder": "."}
         return self.ask(op="hook", function=function, extras=extras, **more)
 
     def _read(self, fake=None):

@@ -51,7 +51,7 @@ def test_hooks_and_checks_see_the_agents_memory(project, agent, hooks):
         assert (pipe.hook(f"{hooks}:reset", {"row": 5}, discard=True), pipe.seen) == (("value", None), [])
         turn = {"input": "hi", "session_id": "1", "context": {"row": 5}, "folder": "here"}
         assert [pipe.ask(**turn)[1] for _ in range(2)] == ["6 in here", "7 in here"]
-        others = {"session_id": "1", "folder": "here"}
+        others = {"session_id": "1", "folder": "."}
         assert pipe.hook(f"{hooks}:state")[1] == {"outbox": ["hi", "hi"], "seat": {"row": 7}, "others": others}
         assert pipe.ask(op="check", function=f"{hooks}:is_empty", run={}, options={"most": 1}) == ("value", False)
         assert (pipe.hook(f"{hooks}:reset", discard=True), pipe.seen) == (("value", None), [])

@@ -265,7 +265,7 @@ agent = StateGraph(State).add_sequence([prepare, confirm]).add_edge(START, "prep
 
 
 def test_graph_with_no_checkpointer_resumes_and_keeps_only_its_messages(project, python):
-    asks = "book", {"status": "waiting"}
+    asks = "book", {"status": "waiting"}, {"exact": "Which seat?"}
     turns = (
         asks,
         ("14C", {"exact": "14C after 1 step, 1 messages"}),

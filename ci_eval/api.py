@@ -22,7 +22,7 @@ from ci_eval.targets import TARGET
 from ci_eval.targets.base import Place
 from ci_eval.targets.fakes import FAKES
 from ci_eval.targets.here import Here, InProcess
-from ci_eval.targets.pool import decode
+from ci_eval.targets.workers import decode
 from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import clip, listed, suggest
 from ci_eval.trial.crew import Crew

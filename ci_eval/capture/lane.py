@@ -23,6 +23,9 @@ class Lane:
         self._has_played = self._has_stray = False
         # Processes that were forked from this lane's, and kept its URL, by the address that they connect from.
         self.forks: dict[str, Lane] = {}
+        # Requests that came while no turn was being played.
+        self.strays = 0
+        self.port = int(host.rpartition(":")[2])
 
     def serving(self, client: str) -> "Lane":
         return self.forks.get(client, self)
@@ -66,8 +69,8 @@ class Lane:
 
     def _note_stray(self) -> None:
         """What a process asks as it starts is no trial's. Later, it may be that of any trial that it serves."""
-        for lane in self, *self.forks.values():
-            lane._has_stray |= lane._has_played
+        self.strays += 1
+        self._has_stray |= self._has_played
 
     def close(self) -> None:
         self._on_close(self.token)

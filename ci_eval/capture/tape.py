@@ -56,6 +56,10 @@ class Tape:
     def answers(self) -> list[Answer]:
         return packed(self._answers) if self._keeps and not self.is_spoiled else []
 
+    @property
+    def is_replaying(self) -> bool:
+        return bool(self._stored) and not self.difference
+
     def finish(self) -> None:
         if self._unused and not self.difference:
             self.difference = f"A request that the baseline has, to {self._unused[0].url}, was not made."
@@ -63,7 +67,7 @@ class Tape:
     def recall(self, role: str, exchange: "Exchange") -> Answer | None:
         """Raises CapReached where the request may not be sent either."""
         with self._lock:
-            found = self._match(role, exchange) if self._stored and not self.difference else None
+            found = self._match(role, exchange) if self.is_replaying else None
             try:
                 # The judge's request finishes a trial that is paid for.
                 self.counter.count_request(reused=found is not None, may_refuse=role != "judge")

@@ -1,5 +1,6 @@
 """What every check shares."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
@@ -29,6 +30,9 @@ class Graders(Protocol):
     def ask_judge(self, prompt: str) -> Run: ...
 
     def call_function(self, function: Any, run: Run, options: dict[str, Any]) -> Any: ...
+
+    def once(self, key: bytes, examine: Callable[[], str | None]) -> str | None:
+        """What examining the judge finds. It is done once in a run."""
 
     def run_command(self, words: list[str]) -> str | None:
         """How it failed, if it did."""

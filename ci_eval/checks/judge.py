@@ -8,7 +8,8 @@ from ci_eval.checks.scored import Threshold, reaches
 from ci_eval.checks.values import ValueCheck
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run, ToolCall
-from ci_eval.syntax.shapes import NAME
+from ci_eval.syntax.options import Record, record
+from ci_eval.syntax.shapes import NAME, TEXT, Invalid, list_of
 from ci_eval.text import jsontext
 from ci_eval.text.jsontext import on_one_line
 from ci_eval.text.thoughts import split_thought
@@ -30,6 +31,17 @@ That was the end of the record. Answer with one JSON object and nothing else:
 _REMINDER = "\n\nYour last answer could not be read. Do not answer the user. Give only the JSON object."
 
 
+class Examples(Record):
+    pass_: Annotated[list[str], list_of(TEXT), "Replies that the judge must pass."] = []
+    fail: Annotated[list[str], list_of(TEXT), "Replies that the judge must fail."] = []
+
+    def validate(self) -> None:
+        if not self.given:
+            raise Invalid("needs `pass` or `fail`, each with a list of replies")
+        if both := set(self.pass_) & set(self.fail):
+            raise Invalid(f"{quote(min(both), 60)} is under both `pass` and `fail`")
+
+
 class Judge(ValueCheck):
     """The judge finds that the agent meets these criteria."""
 
@@ -37,10 +49,18 @@ class Judge(ValueCheck):
     value: Annotated[str, NAME]
     reference: Annotated[str | None, NAME, "A good answer, for the judge to compare with."] = None
     at_least: Threshold = 0.7
+    examples: Annotated[Examples | None, record(Examples), "Replies that show whether the judge can be trusted."] = None
 
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        self._require_fit_judge(graders)
+        outcome = self._outcome(self._record(run), graders)
+        # Again, since only now may it turn out that the baseline's answers do not stand for this trial.
+        self._require_fit_judge(graders)
+        return self.settled(run, outcome)
+
+    def _outcome(self, record: str, graders: Graders) -> Outcome:
         reference = f"\nA reference answer to compare with: {on_one_line(self.reference)}\n" if self.reference else ""
-        prompt = _PROMPT.format(criteria=self.value, reference=reference, record=self._record(run))
+        prompt = _PROMPT.format(criteria=self.value, reference=reference, record=record)
         # At temperature 0, the same prompt would only get the same answer.
         for asked in prompt, prompt + _REMINDER:
             answer = graders.ask_judge(asked)
@@ -48,10 +68,24 @@ class Judge(ValueCheck):
                 score, reason = grade
                 passed = reaches(score, self.at_least)
                 verdict = "" if passed else f"The judge scored {score:g}, below {self.at_least:g}: "
-                return self.settled(run, Outcome(passed, score, verdict + clip(reason, 2000)))
+                return Outcome(passed, score, verdict + clip(reason, 2000))
         if answer.status != "completed":
             raise Unsettled(f"The judge gave no answer: {answer.error or 'its response was ' + answer.status}")
         raise Unsettled(f'The judge did not give one {{"score": 0 to 1, "reason"}}. It said: {quote(answer.reply)}')
+
+    def _require_fit_judge(self, graders: Graders) -> None:
+        if self.examples and (mistake := graders.once(self.signature, lambda: self._mistake(graders))):
+            raise Unsettled(mistake)
+
+    def _mistake(self, graders: Graders) -> str | None:
+        assert self.examples
+        for should_pass, replies in (True, self.examples.pass_), (False, self.examples.fail):
+            for reply in replies:
+                outcome = self._outcome(f"{'value to grade' if self.of else 'agent'}: {on_one_line(reply)}", graders)
+                if outcome.passed != should_pass:
+                    wrong = f"gave {outcome.score:g} to the example {quote(reply, 200)}"
+                    return f"The judge cannot be trusted: it {wrong}, which must {'pass' if should_pass else 'fail'}."
+        return None
 
     def _record(self, run: Run) -> str:
         if self.of:

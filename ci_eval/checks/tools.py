@@ -94,14 +94,30 @@ def _wanted(name: str, arguments: Any) -> str:
     return f'"{name}"' + (f" with {quote(written(arguments))}" if arguments else "")
 
 
+def _all_of(checks: Sequence[Check], run: Run, graders: Graders) -> Outcome:
+    """A failure stands whatever cannot be told of the others."""
+    failures, doubts = [], []
+    for check in checks:
+        try:
+            if not (outcome := check.evaluate(run, graders)).passed:
+                failures.append(outcome.message)
+        except Unsettled as doubt:
+            doubts.append(doubt)
+    if failures:
+        return Outcome(False, 1 - (len(failures) + len(doubts)) / len(checks), "\n".join(failures))
+    if doubts:
+        raise doubts[0]
+    return PASS
+
+
 TIMES = either(COUNT.then(lambda n: read_record(Bounds, {"min": n, "max": n})), record(Bounds), is_mapping)
 
 
 class ToolCalled(ToolCheck):
-    """A call to this tool matches."""
+    """A call to this tool matches, or one to each of these tools."""
 
     kind = "tool_called"
-    value: Annotated[str, NAME]
+    value: Annotated[Any, either(NAME, list_of(NAME), lambda node: isinstance(node, list | tuple))]
     with_: With = None
     exact_arguments: Annotated[bool, FLAG, "Allow no arguments beyond `with`."] = False
     result: Annotated[Any, MATCHER, "What the tool returned. Extra keys are allowed."] = ABSENT
@@ -114,6 +130,8 @@ class ToolCalled(ToolCheck):
         return self.times is not None and self.times.max == 0
 
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if isinstance(self.value, list):
+            return _all_of([self.replacing(value=name) for name in self.value], run, graders)
         least, most = (self.times.min, self.times.max) if self.times else (1, float("inf"))
         fits = [(call, self._fit(call)) for call in run.tool_calls if name_fit(self.value, call.name)]
         sure = sum(found is True for _, found in fits)

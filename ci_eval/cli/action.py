@@ -139,6 +139,8 @@ def _request(inputs: dict[str, str], context: Context) -> Request:
     flags = check.command.make_context("check", [*split_command(inputs["args"]), *paths], help_option_names=[]).params
     if flags["only_list"]:
         raise ValueError("--list checks nothing")
+    if flags["debug"]:
+        raise ValueError("--debug needs a terminal, and would let the agent write to the job's log")
     if flags["as_baseline"] and policy.is_proposal(context):
         raise ValueError(
             "a pull request cannot be its own baseline. Remove --as-baseline: a push records one by itself"

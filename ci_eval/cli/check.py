@@ -10,6 +10,7 @@ from ci_eval import limits
 from ci_eval.cli.checking import RENDERERS, Checking, Request
 from ci_eval.engine.settings import Settings
 from ci_eval.report.escaping import for_log, one_line
+from ci_eval.system import platform
 
 _FILE = click.Path(readable=False)
 
@@ -28,6 +29,7 @@ def _shard(context: click.Context, option: click.Parameter, value: str | None) -
 @click.option("--filter", "filters", multiple=True, metavar="GLOB", help="Only cases whose id matches.")
 @click.option("--tag", "tags", multiple=True, metavar="T", help="Only cases with this tag.")
 @click.option("--exclude-tag", "exclude_tags", multiple=True, metavar="T", help="No cases with this tag.")
+@click.option("--failed", type=_FILE, metavar="REPORT", help="Only cases that blocked in this JSON report.")
 @click.option("--list", "only_list", is_flag=True, help="Print the selected ids, and run nothing.")
 @click.option("--shard", callback=_shard, metavar="I/N", help="Run the Ith of N parts.")
 @click.option("--concurrency", type=click.IntRange(1, limits.CONCURRENCY), metavar="N", help="Trials at once.")
@@ -41,6 +43,7 @@ def _shard(context: click.Context, option: click.Parameter, value: str | None) -
 @click.option("--all-trials", is_flag=True, help="Do not stop when a verdict is settled.")
 @click.option("--strict", is_flag=True, help="Make every soft check a gate.")
 @click.option("-v", "--verbose", is_flag=True, help="Show every case, with its reply and calls.")
+@click.option("--debug", is_flag=True, help="One trial at a time, with no timeout. The agent gets the terminal.")
 @click.option(
     "--baseline", "baselines", multiple=True, type=_FILE, metavar="FILE", help="Compare with this JSON report."
 )
@@ -89,8 +92,12 @@ def to_request(flags: dict[str, Any]) -> Request:
         raise click.UsageError("A report would overwrite a file that this run reads. Give it another name.")
     if flags["replay"] and flags["as_baseline"]:
         raise click.UsageError("A replay is never a baseline, since the agent is not run.")
+    if flags["debug"] and (platform.WINDOWS or "-" in written):
+        raise click.UsageError("--debug is not available on Windows, or while a report goes to stdout.")
     for name in "timeout", "max_cost":
         if flags[name] != flags[name]:
             raise click.UsageError(f"--{name.replace('_', '-')} must be a number.")
     settings = Settings(**{name: flags[name] for name in Settings.__struct_fields__ if name in flags})
-    return Request(flags["paths"], settings, flags["baselines"], flags["replay"], outputs, flags["verbose"])
+    return Request(
+        flags["paths"], settings, flags["baselines"], flags["replay"], outputs, flags["verbose"], flags["failed"]
+    )

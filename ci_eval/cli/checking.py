@@ -3,6 +3,7 @@
 import importlib
 import os
 import signal
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from ci_eval.engine.baseline import Baseline
 from ci_eval.engine.runner import Evaluation, Sources
 from ci_eval.engine.settings import Settings
 from ci_eval.errors import CannotGate, Interrupted
-from ci_eval.model.results import Report, unevaluated
-from ci_eval.report import storage, terminal
+from ci_eval.model.results import BLOCKING, Report, unevaluated
+from ci_eval.report import shelf, storage, terminal
 from ci_eval.report.escaping import for_log
 from ci_eval.report.merging import merge
 from ci_eval.report.redaction import TrialEncoder, redact
@@ -37,6 +38,7 @@ class Request:
     # The renderer and the path of each file to write.
     outputs: list[tuple[str, str]] = field(default_factory=list)
     verbose: bool = False
+    failed: str | None = None
 
     @property
     def files(self) -> list[Path]:
@@ -47,7 +49,15 @@ class Request:
         paths = (Path(path) for renderer, path in self.outputs if renderer == "json" and path != "-")
         return next((path for path in paths if not files.is_device(path)), None)
 
+    def read_failed(self) -> None:
+        if self.failed and self.settings.only is None:
+            cases = storage.read(Path(self.failed)).cases
+            self.settings.only = frozenset(case.id for case in cases if case.verdict in BLOCKING)
+            if not self.settings.only:
+                raise CannotGate(f"{self.failed}: no case blocked in that run, so --failed selects nothing.")
+
     def evaluation(self) -> Evaluation:
+        self.read_failed()
         return Evaluation(manifest.load(manifest.find(self.paths)), self.settings)
 
 
@@ -59,12 +69,14 @@ class Checking:
 
     def evaluate(self, baseline: Baseline | None = None) -> Report:
         """Never raises: a run that cannot be made is a report that says why."""
-        request, progress = self.request, Progress()
+        request, progress = self.request, Progress(is_quiet=self.request.settings.debug)
         try:
             for number in _SIGNALS:
                 # Under nohup, a hang-up is meant to change nothing.
                 if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
                     signal.signal(number, self._interrupt)
+            # First, since this run may write its own report there.
+            request.read_failed()
             self._clear_outputs()
             evaluation = request.evaluation()
             report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
@@ -99,11 +111,11 @@ class Checking:
         request = self.request
         if request.json_file:
             path = journal.path_for(request.json_file)
-            self._journal = journal.Journal(path, TrialEncoder(), resume=request.settings.resume)
+            self._journal = journal.Journal(path, TrialEncoder(), shelf.put, resume=request.settings.resume)
         replay = storage.read(Path(request.replay)) if request.replay else None
         # Asking git takes time, and only a report that is kept has a use for it.
         code = revision.current(request.files) if request.outputs else revision.Revision()
-        return Sources(code, baseline or _read_baseline(request.baselines), replay, self._journal)
+        return Sources(code, baseline or _read_baseline(request.baselines), replay, self._journal, shelf.put)
 
     def _interrupt(self, number: int, frame: Any) -> None:
         _ignore_signals()
@@ -144,12 +156,13 @@ def _read_baseline(paths: tuple[str, ...]) -> Baseline | None:
 
 
 def _write(renderer: str, path: str, report: Report) -> None:
-    rendered: str | bytes = importlib.import_module(f"ci_eval.report.{RENDERERS[renderer]}").render(report)
+    rendered: str | Iterator[bytes] = importlib.import_module(f"ci_eval.report.{RENDERERS[renderer]}").render(report)
     if path != "-":
-        files.write_atomically(Path(path), rendered if isinstance(rendered, bytes) else rendered.encode())
-    elif isinstance(rendered, bytes):
-        # Standard output may be a CI log. This spelling is the same JSON.
-        click.echo(rendered.replace(b"##", b"#\\u0023"), nl=False)
+        files.write_atomically(Path(path), rendered.encode() if isinstance(rendered, str) else rendered)
+    elif not isinstance(rendered, str):
+        for line in rendered:
+            # Standard output may be a CI log. This spelling is the same JSON.
+            click.echo(line.replace(b"##", b"#\\u0023"), nl=False)
     else:
         click.echo(rendered.encode() if renderer == "html" else for_log(rendered).encode(), nl=False)
 

@@ -10,9 +10,11 @@ _QUIET_SECONDS, _LINE_SECONDS = 0.3, 10
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, *, is_quiet: bool = False) -> None:
         self._is_terminal = sys.stderr.isatty()
         self._due = time.monotonic() + (_QUIET_SECONDS if self._is_terminal else _LINE_SECONDS)
+        if is_quiet:
+            self._due = float("inf")
         self._bar: Any = None
 
     def __call__(self, finished: int, remaining: int) -> None:

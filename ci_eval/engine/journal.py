@@ -29,10 +29,12 @@ def path_for(report: Path) -> Path:
 
 
 class Journal:
-    """`encode` gives a trial's JSON, with its secrets masked."""
+    """`encode` gives a trial's JSON, with its secrets masked. `shelve` takes a large one out of memory."""
 
-    def __init__(self, path: Path, encode: Callable[[Trial], bytes], *, resume: bool) -> None:
-        self._path, self._encode, self._resume = path, encode, resume
+    def __init__(
+        self, path: Path, encode: Callable[[Trial], bytes], shelve: Callable[[Trial], None], *, resume: bool
+    ) -> None:
+        self._path, self._encode, self._shelve, self._resume = path, encode, shelve, resume
         self._lock = threading.Lock()
         self._file: BinaryIO | None = None
         self.saved: dict[tuple[str, int], Trial] = {}
@@ -56,6 +58,7 @@ class Journal:
                     break
                 if whole:
                     case, number, trial = _LINE.decode(line)
+                    self._shelve(trial)
                     self.saved[case, number] = trial
                 else:
                     self._require_same(msgspec.json.decode(line, type=Header), header)

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ci_eval import limits
@@ -10,6 +10,7 @@ from ci_eval.capture.tape import Tape
 from ci_eval.engine.budget import Budget
 from ci_eval.engine.journal import Journal
 from ci_eval.engine.reuse import Rehearsal
+from ci_eval.engine.settings import Settings
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import Unreadable
 from ci_eval.formats.draft import Draft
@@ -33,16 +34,17 @@ class Shared(NamedTuple):
     budget: Budget
     journal: Journal | None
     replay: dict[str, CaseResult] | None
-    # The report will be a baseline.
-    records: bool = False
+    settings: Settings
+    shelve: Callable[[Trial], None]
 
 
 class Player:
-    def __init__(self, suite: Suite, tallies: Sequence[Tally], concurrency: int, shared: Shared) -> None:
-        self._suite, self._shared = suite, shared
-        self.concurrency = platform.make_room_for(concurrency)
+    def __init__(self, suite: Suite, tallies: Sequence[Tally], shared: Shared) -> None:
+        self._suite, self._shared, settings = suite, shared, shared.settings
+        self.concurrency = platform.make_room_for(1 if settings.debug else settings.concurrency or suite.concurrency)
         timeout = max(tally.case.timeout for tally in tallies)
-        self._place = Place(suite.folder, suite.environment, timeout, min(self.concurrency, len(tallies)))
+        parallel = min(self.concurrency, sum(tally.repeat for tally in tallies))
+        self._place = Place(suite.folder, suite.environment, timeout, parallel, settings.debug)
         self._meter = shared.budget if shared.budget.is_capped else None
         self._crew = Crew(suite.target.target, suite.judge, suite.simulator, self._place, self._meter)
         self._has_users = any(tally.case.user for tally in tallies)
@@ -63,21 +65,23 @@ class Player:
             return saved
         trial = self._trial(tally, number, self._tape())
         self._save(tally, number, trial)
+        self._shared.shelve(trial)
         return trial
 
     def rehearse(self, rehearsal: Rehearsal, number: int) -> Trial:
         """One of the baseline's trials, with its stored answers."""
-        tally, tape = rehearsal.tally, self._tape(rehearsal.stored[number].answers)
+        tally, tape = rehearsal.tally, self._tape(rehearsal.stored[number].whole.answers)
         assert tape
         trial = self._trial(tally, number, tape)
         tape.finish()
         rehearsal.take(trial, tape)
         if tally.trials and not tally.unchanged:
             self._save(tally, 0, trial)
+        self._shared.shelve(trial)
         return trial
 
     def _tape(self, stored: Sequence[Answer] = ()) -> Tape | None:
-        keeps = self._suite.reuse and self._shared.records
+        keeps = self._suite.reuse and self._shared.settings.as_baseline
         return Tape(self._shared.budget, stored, keeps=keeps) if self._sees_model else None
 
     def _save(self, tally: Tally, number: int, trial: Trial) -> None:
@@ -116,7 +120,9 @@ class Player:
         if self._meter:
             self._meter.admit(0)
         graders = TrialGraders(self._crew, tally.case, number, self._tape())
-        return regrade(tally.case, tally.old.trials[number], graders)
+        trial = regrade(tally.case, tally.old.trials[number].whole, graders)
+        self._shared.shelve(trial)
+        return trial
 
     def _stored(self, tally: Tally, number: int) -> Run:
         stored = (self._shared.replay or {}).get(tally.case.id)
@@ -127,7 +133,7 @@ class Player:
         elif stored.trials[number].masked:
             cause = "a secret was masked in the stored run"
         else:
-            return stored.trials[number].run
+            return stored.trials[number].full
         draft = Draft().crash(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}."))
         return draft.to_run(tally.case.opening)
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ci_eval import limits
 from ci_eval.engine import baseline as baselines
 from ci_eval.engine import outcome, reuse, selection
 from ci_eval.engine.baseline import Baseline
@@ -32,18 +33,22 @@ class Sources(NamedTuple):
     baseline: Baseline | None = None
     replay: Report | None = None
     journal: Journal | None = None
+    # Takes a large trial out of memory.
+    shelve: Callable[[Trial], None] = lambda trial: None
 
 
 class Evaluation:
     def __init__(self, suites: Sequence[Suite], settings: Settings) -> None:
         self.suites, self.settings = suites, settings
-        overrides = settings.timeout, settings.repeat, settings.strict
+        overrides = limits.TIMEOUT_SECONDS if settings.debug else settings.timeout, settings.repeat, settings.strict
         self.everything = [
             new_tally(case.overridden(*overrides) if any(overrides) else case, suite)
             for suite in suites
             for case in suite.cases
         ]
         self.selected = selection.select(self.everything, settings.filters, settings.tags, settings.exclude_tags)
+        if settings.only is not None:
+            self.selected = selection.among(self.selected, settings.only)
         self.mine = selection.shard(self.selected, *settings.shard) if settings.shard else self.selected
         self.active = [tally for tally in self.mine if not tally.case.skip]
         self._set_aside, self._budget = 0, Budget(settings.max_calls, settings.max_cost)
@@ -100,8 +105,8 @@ class Evaluation:
         if all(tally.case.skip for tally in self.selected):
             raise CannotGate("Every selected case is skipped, so nothing was checked.")
         stored = {case.id: case for case in sources.replay.cases} if sources.replay else None
-        shared = Shared(self._budget, sources.journal, stored, self.settings.as_baseline)
-        with Stage(self.active, self.settings.concurrency, shared, progress) as stage:
+        shared = Shared(self._budget, sources.journal, stored, self.settings, sources.shelve)
+        with Stage(self.active, shared, progress) as stage:
             try:
                 stage.start()
                 stage.regrade([tally for tally in self.active if baselines.needs_regrading(tally)])

@@ -23,6 +23,12 @@ def select(tallies: Sequence[Tally], globs: Sequence[str], tags: Sequence[str], 
     return chosen
 
 
+def among(tallies: Sequence[Tally], ids: frozenset[str]) -> list[Tally]:
+    if chosen := [tally for tally in tallies if tally.case.id in ids]:
+        return chosen
+    raise CannotGate("No case is selected: none of those that blocked in the --failed report is among them.")
+
+
 def _matches(tally: Tally, glob: str) -> bool:
     return tally.case.id == glob or fnmatchcase(tally.case.id, glob)
 

@@ -9,6 +9,8 @@ class Settings(Struct):
     filters: Sequence[str] = ()
     tags: Sequence[str] = ()
     exclude_tags: Sequence[str] = ()
+    # The ids of the cases that blocked in an earlier report.
+    only: frozenset[str] | None = None
     shard: tuple[int, int] | None = None
     concurrency: int | None = None
     timeout: float | None = None
@@ -20,5 +22,6 @@ class Settings(Struct):
     max_calls: int | None = None
     max_cost: float | None = None
     resume: bool = False
+    debug: bool = False
     # There may be a baseline that could not be read, so nothing is excused.
     baseline_unreadable: bool = False

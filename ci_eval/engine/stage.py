@@ -20,12 +20,9 @@ Progress = Callable[[int, int], None]
 
 
 class Stage:
-    def __init__(self, tallies: Sequence[Tally], concurrency: int | None, shared: Shared, progress: Progress) -> None:
+    def __init__(self, tallies: Sequence[Tally], shared: Shared, progress: Progress) -> None:
         self._progress = progress
-        self._players = {
-            suite: Player(suite, its_tallies, concurrency or suite.concurrency, shared)
-            for suite, its_tallies in _by_suite(tallies).items()
-        }
+        self._players = {suite: Player(suite, its_tallies, shared) for suite, its_tallies in _by_suite(tallies).items()}
         self._schedulers = {
             suite: Scheduler(player.concurrency, player.play, self._tick) for suite, player in self._players.items()
         }

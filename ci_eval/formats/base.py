@@ -62,6 +62,12 @@ def error_text(error: Any) -> str:
     return jsontext.as_text(error) if error and error is not True else "failed"
 
 
+def is_history(value: Any) -> bool:
+    """Whether an input is a list of messages that ends with the user's."""
+    is_messages = isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value)
+    return is_messages and bool(value) and value[-1]["role"] == "user" and "content" in value[-1]
+
+
 def user_texts(value: Any) -> list[str]:
     """The user messages that an input amounts to. An input may itself be a list of messages."""
     if isinstance(value, str):

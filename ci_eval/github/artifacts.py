@@ -63,11 +63,9 @@ def newest_first(artifacts: Sequence[Artifact]) -> list[Artifact]:
 
 def download(client: Client, artifact: Artifact, title: str) -> Report:
     try:
-        data = client.send("GET", f"/actions/artifacts/{artifact.id}/zip", limit=limits.FILE_BYTES).body
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if archive.getinfo(REPORT_NAME).file_size > limits.REPORT_BYTES:
-                raise CannotGate(f"{title}: its report is larger than the limit.")
-            return storage.parse(archive.read(REPORT_NAME), title)
+        data = client.send("GET", f"/actions/artifacts/{artifact.id}/zip", limit=limits.REPORT_BYTES).body
+        with zipfile.ZipFile(io.BytesIO(data)) as archive, archive.open(REPORT_NAME) as file:
+            return storage.parse(file, title)
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError) as error:
         raise CannotGate(f"{title}: its artifact cannot be read ({error}).") from None
     except Refused as error:

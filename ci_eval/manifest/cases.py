@@ -10,8 +10,8 @@ from ci_eval.manifest import rows
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
 from ci_eval.manifest.problems import Problems, RowPlace
 from ci_eval.manifest.suite import Case
-from ci_eval.syntax.options import fields, is_mistyped, read_partly
-from ci_eval.syntax.shapes import Invalid, Problem, line_of
+from ci_eval.syntax.options import fields, is_mistyped, read_partly, record
+from ci_eval.syntax.shapes import Invalid, Problem, line_of, list_of
 from ci_eval.syntax.templates import Fill
 from ci_eval.system import files
 from ci_eval.verdicts import rates
@@ -28,6 +28,8 @@ class _Slot(NamedTuple):
     fill: Fill | None = None
     line: int | None = None
     sole_column: str | None = None
+    # The row gives whole checks, and not parts of one.
+    is_list: bool = False
 
 
 class CaseReader:
@@ -78,7 +80,7 @@ class CaseReader:
             line = line_of(nodes, index)
             try:
                 if columns and (fill := columns.compile(node, is_check=True)):
-                    slots.append(_Slot(None, fill, line, rows.sole_column(node)))
+                    slots.append(_Slot(None, fill, line, rows.sole_column(node), rows.is_placeholder(node)))
                     continue
                 if (id(node), line) not in self._read:
                     self._read[id(node), line] = _Slot(self.check(node, line))
@@ -104,7 +106,9 @@ class _Entry:
     def __init__(self, reader: CaseReader, node: Any, line: int) -> None:
         self.reader, self.node, self.line = reader, node, line
         self.columns = rows.Columns() if isinstance(node, dict) and "dataset" in node else None
-        self.keys, problems = read_partly(CaseKeys, node)
+        self.keys, problems = read_partly(CaseKeys, rows.with_listed_checks(node) if self.columns else node)
+        self.row_turns = self._compile(node, "turns") if rows.is_placeholder(node.get("turns")) else None
+        problems = [problem for problem in problems if not (self.row_turns and problem.key == "turns")]
         self.fills = {key: fill for key in _PER_ROW if self.columns and (fill := self._compile(node, key))}
         problems = [problem for problem in problems if problem.key not in self.fills]
         self.values = reader.defaults | {key: self.keys.given[key] for key in _PER_ROW if key in self.keys.given}
@@ -118,11 +122,11 @@ class _Entry:
         reader.problems.add(Invalid(*problems).at(line))
 
         self.own = reader.slots(self.keys.checks, self.columns)
-        self.shared = reader.slots(reader.manifest.checks, self.columns)
+        self.shared = reader.slots(reader.manifest.checks if self.keys.inherit else (), self.columns)
         self.turns: list[tuple[Any, Fill | None, list[_Slot]]] = []
         for index, turn_node in enumerate(self.keys.turns):
             try:
-                turn, problems = read_partly(Turn, turn_node)
+                turn, problems = read_partly(Turn, rows.with_listed_checks(turn_node) if self.columns else turn_node)
                 fill = self._compile(turn_node, "input")
                 self.turns.append((turn.given.get("input"), fill, reader.slots(turn.checks, self.columns)))
             except Invalid as error:
@@ -161,6 +165,8 @@ class _Entry:
         if number and "id" not in self.fills:
             values["id"] += f"/{number}"
         inputs = tuple(fields(Turn)["input"].shape.read(fill(cells)) if fill else said for said, fill, _ in self.turns)
+        if self.row_turns:
+            inputs, turn_checks = self._turns_in(self.row_turns(cells))
         case = Case(
             inputs=inputs or opening,
             checks=own + shared,
@@ -183,6 +189,15 @@ class _Entry:
             )
         return case
 
+    def _turns_in(self, cell: Any) -> tuple[tuple[Any, ...], tuple[tuple[Check, ...], ...]]:
+        line = line_of(self.node, "turns")
+        try:
+            turns = list_of(record(Turn)).read(rows.as_list(cell))
+            checks = tuple(tuple(self.reader.check(node, line) for node in turn.checks) for turn in turns)
+        except Invalid as error:
+            raise Invalid(*(problem._replace(line=line) for problem in error.at(line, "turns"))) from None
+        return tuple(turn.input for turn in turns), checks
+
     def _checks(
         self, slots: list[_Slot], cells: dict[str, Any], dropped: list[_Slot], problems: list[Problem]
     ) -> tuple[Check, ...]:
@@ -194,9 +209,14 @@ class _Entry:
                 dropped.append(slot)
             elif slot.fill:
                 try:
-                    checks.append(self.reader.check(slot.fill(cells), slot.line))
+                    nodes = rows.as_list(slot.fill(cells)) if slot.is_list else [slot.fill(cells)]
+                    checks += [self.reader.check(node, slot.line) for node in nodes]
+                    dropped += [] if nodes else [slot]
                 except Invalid as error:
-                    problems += error.at(slot.line)
+                    # A row's own lines are those of another file.
+                    problems += (
+                        [p._replace(line=slot.line) for p in error.problems] if slot.is_list else error.at(slot.line)
+                    )
         return tuple(checks)
 
     def _require_own_gate(self, case: Case, dropped: _Slot) -> None:

@@ -70,6 +70,7 @@ class CaseKeys(Trials):
     turns: Annotated[Any, _deferred_list(lambda: record_schema(Turn)), "A conversation, instead of input."] = ()
     user: Annotated[User | None, USER, "Instructions for a simulated user. `input` is then the opening."] = None
     checks: Annotated[Any, _CHECKS, "What must hold."] = ()
+    inherit: Annotated[bool, FLAG, "With false, the checks at the top of the manifest are left out."] = True
     context: Annotated[Any, ANY, "Any JSON that the agent needs beside the input."] = None
     dataset: Annotated[Path | None, FILE, "A CSV, TSV, JSONL, JSON or YAML file. Each row fills {{ column }}."] = None
     row_pass_rate: Annotated[float | None, SHARE, "The share of the dataset's rows that must pass."] = None

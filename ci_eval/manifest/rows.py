@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ci_eval import checks
-from ci_eval.syntax.shapes import Bare, Invalid
+from ci_eval.syntax.shapes import Bare, Invalid, Map, Seq, line_of
 from ci_eval.syntax.templates import PLACEHOLDER, Escape, Fill, compile_template
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
@@ -58,9 +58,29 @@ def _escape_in_check(keys: tuple[str, ...]) -> Escape | None:
     return None
 
 
+def is_placeholder(node: Any) -> bool:
+    return isinstance(node, str) and bool(PLACEHOLDER.fullmatch(node))
+
+
+def with_listed_checks(node: Any) -> Any:
+    """`checks: "{{ column }}"` means the same as a list with that one item."""
+    if not (isinstance(node, Map) and is_placeholder(node.get("checks"))):
+        return node
+    listed, copy = Seq([node["checks"]]), Map(node)
+    listed.lines, copy.lines, copy["checks"] = [line_of(node, "checks") or 1], node.lines, listed
+    return copy
+
+
+def as_list(cell: Any) -> list[Any]:
+    """Where a cell stands for whole checks or turns. In a table, it holds them as JSON."""
+    if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{"):
+        cell = _parsed("the cell", cell)
+    return cell if isinstance(cell, list) else [cell]
+
+
 def sole_column(check: Any) -> str | None:
-    """The column that is this check's whole value, if one is."""
-    values = [check[key] for key in check if key in _KINDS] if isinstance(check, dict) else []
+    """The column that is this whole check, or its whole value, if one is."""
+    values = [check[key] for key in check if key in _KINDS] if isinstance(check, dict) else [check]
     match = PLACEHOLDER.fullmatch(values[0]) if len(values) == 1 and isinstance(values[0], str) else None
     return match[1].partition("|")[0].strip() if match else None
 

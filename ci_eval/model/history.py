@@ -8,5 +8,5 @@ MOST_BASELINES = 30
 def point_of(report: Report) -> Point:
     trials = [found for case in report.cases if (found := case.fair_trials)]
     pass_rate = mean([sum(trial.passed for trial in found) / len(found) for found in trials])
-    cost = spending([trial for found in trials for trial in found])[2]
+    cost = mean([cost for found in trials if (cost := spending(found)[2]) is not None])
     return Point(report.commit, report.created, pass_rate, cost)

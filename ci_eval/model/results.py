@@ -6,11 +6,12 @@ from math import comb
 from typing import Annotated, Any, Literal, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import replace
 
 from ci_eval import limits
 from ci_eval.errors import CannotGate, Located
 from ci_eval.model.answers import Answer
-from ci_eval.model.run import Count, Run, Usage
+from ci_eval.model.run import Count, Run, Shelved, Usage
 
 VERSION = 1
 # In UTC.
@@ -47,6 +48,11 @@ class CheckResult(Struct, omit_defaults=True, gc=False):
         return self.severity == "soft" or self.name in ("judge", "similarity")
 
 
+def _full(run: Run) -> Run:
+    found: Run = run.spot.run() if isinstance(run, Shelved) else run
+    return found
+
+
 class Trial(Struct, omit_defaults=True, gc=False):
     verdict: Verdict
     run: Run
@@ -70,7 +76,14 @@ class Trial(Struct, omit_defaults=True, gc=False):
     @property
     def full(self) -> Run:
         """The run with all that was said and done. `run` is sure to have only how it ended and what it spent."""
-        return self.run
+        return _full(self.run)
+
+    @property
+    def whole(self) -> "Trial":
+        """With its full run, and the text of its answers."""
+        if not isinstance(self.run, Shelved):
+            return self
+        return replace(self, run=self.full, answers=self.run.spot.answers() if self.answers else [])
 
     @property
     def passed(self) -> bool:
@@ -92,7 +105,7 @@ class Before(Struct, omit_defaults=True, gc=False):
 
     @property
     def full(self) -> Run:
-        return self.run
+        return _full(self.run)
 
 
 class CaseResult(Struct, omit_defaults=True, gc=False):

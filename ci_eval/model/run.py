@@ -144,6 +144,13 @@ class Run(Struct, kw_only=True, gc=False):
         return found
 
 
+class Shelved(Run, kw_only=True, gc=False):
+    """A large run that waits on disk. Only how it ended and what it spent are at hand."""
+
+    # It has `run()` and `answers()`.
+    spot: Any
+
+
 class GapSummary(TypedDict):
     calls_complete: bool
     crashed: bool

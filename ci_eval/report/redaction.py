@@ -5,8 +5,9 @@ from typing import Any
 
 import msgspec
 
-from ci_eval.model.results import CheckResult, Report, Trial
+from ci_eval.model.results import CaseResult, CheckResult, Report, Trial
 from ci_eval.model.run import Gap
+from ci_eval.report import shelf
 from ci_eval.text import jsontext, masking
 
 # Our own words, which must stay readable whatever someone's secret happens to be.
@@ -31,16 +32,36 @@ _FIXED = frozenset(
 def redact(report: Report) -> Report:
     """In place. Walking a case is slow, so only those whose JSON holds a clue are walked."""
     clues = _Clues()
-    if clues.are_in(msgspec.json.encode(report)):
-        masking.keep(case.id for case in report.cases)
-        masking.keep({check.label for case in report.cases for t in case.trials for check in t.checks if check.label})
-        cases, report.cases = report.cases, []
+    cases, report.cases = report.cases, []
+    is_suspect = clues.are_in(msgspec.json.encode(report))
+    suspects = _suspects(cases, clues)
+    if is_suspect or suspects:
+        masking.keep(case.id for case in cases)
+        masking.keep({check.label for case in cases for t in case.trials for check in t.checks if check.label})
         _masked(report)
-        report.cases = cases
-        for case in cases:
-            if clues.are_in(msgspec.json.encode(case)):
-                _masked(case)
+    for case in suspects:
+        _mask_case(case)
+    report.cases = cases
     return report
+
+
+def _suspects(cases: list[CaseResult], clues: "_Clues") -> list[CaseResult]:
+    small = list(filter(shelf.is_at_hand, cases))
+    are_small_clean = not clues.are_in(msgspec.json.encode(small))
+    if are_small_clean and len(small) == len(cases):
+        return []
+    return [c for c in cases if not (are_small_clean and shelf.is_at_hand(c)) and clues.are_in(shelf.encode_case(c))]
+
+
+def _mask_case(case: CaseResult) -> None:
+    case.trials = [trial.whole for trial in case.trials]
+    if case.before:
+        case.before.run = case.before.full
+    _masked(case)
+    for trial in case.trials:
+        shelf.put(trial)
+    if case.before:
+        shelf.put_before(case.before)
 
 
 class TrialEncoder:

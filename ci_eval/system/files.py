@@ -2,8 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from ci_eval import limits
 from ci_eval.errors import CannotGate, Located
@@ -17,29 +19,43 @@ def shown(path: Path) -> str:
         return path.as_posix()
 
 
-def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
-    data = bytearray()
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as file:
-            # In pieces, since a pipe or a device has no size to look at first.
-            size = os.fstat(file.fileno()).st_size
-            while max(size, len(data)) <= limit and (piece := file.read(max(size, limits.MIB))):
-                data += piece
+            yield file
     except (OSError, ValueError) as error:
         raise CannotGate(f"{shown(path)}: cannot be read: {getattr(error, 'strerror', error)}") from None
+
+
+def rest_of(file: IO[bytes], name: str, limit: int, start: bytes = b"") -> bytes:
+    data, size = bytearray(start), 0
+    with suppress(OSError):  # It is inside an archive.
+        size = os.fstat(file.fileno()).st_size
+    # In pieces, since a pipe or a device has no size to look at first.
+    while max(size, len(data)) <= limit and (piece := file.read(max(size, limits.MIB))):
+        data += piece
     if max(size, len(data)) > limit:
-        raise CannotGate(f"{shown(path)}: larger than the limit of {limit // limits.MIB} MiB")
+        raise CannotGate(f"{name}: larger than the limit of {limit // limits.MIB} MiB")
     return bytes(data)
 
 
+def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
+    with opened(path) as file:
+        return rest_of(file, shown(path), limit)
+
+
 def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
-    data = read_bytes(path, limit)
+    return as_text(read_bytes(path, limit), shown(path))
+
+
+def as_text(data: bytes, name: str) -> str:
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         cause = 'not UTF-8 text. Save the file as UTF-8 (in a spreadsheet: "CSV UTF-8").'
-        raise CannotGate(Located(shown(path), line, cause)) from None
+        raise CannotGate(Located(name, line, cause)) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -63,18 +79,23 @@ def check_writable(path: Path) -> None:
         raise _unwritable(path, error) from None
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     try:
         if is_device(path):
-            path.write_bytes(data)
+            _write(path, data)
             return
         try:
-            _draft(path).write_bytes(data)
+            _write(_draft(path), data)
             _draft(path).replace(path.resolve())
         finally:
             _draft(path).unlink(missing_ok=True)
     except OSError as error:
         raise _unwritable(path, error) from None
+
+
+def _write(path: Path, data: bytes | Iterable[bytes]) -> None:
+    with path.open("wb", buffering=limits.MIB) as file:
+        file.writelines([data] if isinstance(data, bytes) else data)
 
 
 def is_device(path: Path) -> bool:

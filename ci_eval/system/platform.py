@@ -71,6 +71,29 @@ def start_group(arguments: list[str], **options: Any) -> "subprocess.Popen[bytes
     return process
 
 
+def adopt_group(pid: int) -> None:
+    """One that a process of ours has started for us."""
+    with _lock:
+        _groups.add(pid)
+        _tell_reaper()
+
+
+def room_in_memory() -> int:
+    """The bytes that further processes can have. A container may allow fewer than the machine has."""
+    import psutil
+
+    room: int = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):
+        limit, used = (int(Path("/sys/fs/cgroup", name).read_text()) for name in ("memory.max", "memory.current"))
+        counts = dict(line.split() for line in Path("/sys/fs/cgroup/memory.stat").read_text().splitlines())
+        room = min(room, limit - used + int(counts.get("file", 0)))
+    return room
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def end_group(process: "subprocess.Popen[bytes]") -> None:
     if process.poll() is None:
         import psutil

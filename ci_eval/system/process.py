@@ -5,8 +5,9 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from subprocess import Popen
 from typing import IO, Any
 
 from ci_eval import limits
@@ -41,20 +42,30 @@ def size_of(file: IO[bytes] | str) -> int:
         return 0
 
 
+def start(arguments: list[str], log: IO[bytes], **options: Any) -> "Popen[bytes]":
+    try:
+        return platform.start_group(arguments, **{"stdout": log, "stderr": log} | options)
+    except (OSError, ValueError) as error:
+        raise NoResponse(f"Could not start {arguments[0]}: {getattr(error, 'strerror', error)}") from None
+
+
 class Child:
     """Output goes to files, which need no thread to drain them, and which a stray grandchild cannot hold open."""
 
     def __init__(self, arguments: list[str], watched: Mapping[Any, int] | None = None, **options: Any) -> None:
         """`watched` gives the size limit of each open file or path."""
+        self._begin(lambda: start(arguments, self.log, **options), watched)
+
+    def _begin(self, launch: Callable[[], "Popen[bytes]"], watched: Mapping[Any, int] | None) -> None:
         self.log = scratch_file()
         self.size_limits = {self.log: limits.OUTPUT_BYTES, **(watched or {})}
         self.deadline, self.seconds = float("inf"), 0.0
         self.stopped: str | None = None
         try:
-            self.process = platform.start_group(arguments, **{"stdout": self.log, "stderr": self.log} | options)
-        except (OSError, ValueError) as error:
+            self.process = launch()
+        except NoResponse:
             self.log.close()
-            raise NoResponse(f"Could not start {arguments[0]}: {getattr(error, 'strerror', error)}") from None
+            raise
         with _lock:
             _children.add(self)
             if not _watching.is_set():

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, Ty
 from ci_eval.capture.inbox import Inbox, TrialKey
 from ci_eval.capture.tape import Tap, Tape
 from ci_eval.errors import CapReached, NoResponse, Outage, StaysOut, Unreadable
+from ci_eval.formats.base import is_history
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.reading import Reading, Turn
 from ci_eval.model.run import Gap, Run, Usage
@@ -36,6 +37,8 @@ class Place(NamedTuple):
     timeout: float
     # How many trials are waiting to run at once.
     parallel: int = 1
+    # The agent gets the terminal.
+    is_debugging: bool = False
 
 
 class Brief(NamedTuple):
@@ -235,8 +238,15 @@ class Dialogue(_Closing):
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        pairs = [pair for turn in self.turns for pair in (("user", turn.input), ("assistant", turn.reply))]
-        return [{"role": role, "content": content} for role, content in [*pairs, ("user", self.input)]]
+        return self.messages_since(0)
+
+    def messages_since(self, turn: int) -> list[dict[str, Any]]:
+        """From the user's message in that turn."""
+        messages: list[dict[str, Any]] = []
+        for index, input in enumerate(self.sent[turn:], turn):
+            messages += input if is_history(input) else [{"role": "user", "content": input}]
+            messages += [{"role": "assistant", "content": played.reply} for played in self.turns[index : index + 1]]
+        return messages
 
     @property
     def session_id(self) -> str:
@@ -247,4 +257,8 @@ class Dialogue(_Closing):
         return self._id
 
     def envelope(self, keys: Sequence[str] = ENVELOPE) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in keys}
+        envelope = {key: getattr(self, key) for key in keys}
+        # An agent that is not given the messages has only the input to learn its history from.
+        if "messages" in envelope and is_history(envelope.get("input")):
+            envelope["input"] = self.input[-1]["content"]
+        return envelope

@@ -40,6 +40,7 @@ class _Program(Connection):
     def __init__(self, target: Command, place: Place) -> None:
         super().__init__(target)
         self.program = program_for(target.value, place.folder, target.environment(place))
+        self.streams: dict[str, Any] = {"stderr": None} if place.is_debugging else {}
         self.proxy = open_proxy(target.observe, place.timeout)
 
     def trial(self, brief: Brief) -> Dialogue:
@@ -75,7 +76,11 @@ class _Runs(Dialogue):
         with closing(ToolLog()) as calls:
             variables = calls.variables | (self.lane.variables(program.environment) if self.lane else {})
             ran = program.run(
-                sent, self.brief.timeout, variables=variables, watched={calls.name: limits.RESPONSE_BYTES}
+                sent,
+                self.brief.timeout,
+                variables=variables,
+                watched={calls.name: limits.RESPONSE_BYTES},
+                **self._program.streams,
             )
             for observation in calls.take():
                 self.inbox.deliver(observation)

@@ -10,8 +10,8 @@ from ci_eval.capture import observations
 from ci_eval.errors import NoResponse
 from ci_eval.formats.draft import Draft
 from ci_eval.targets.base import Brief, Connection, Dialogue, Place, Target
-from ci_eval.targets.pool import decode
 from ci_eval.targets.python import PythonDialogue
+from ci_eval.targets.workers import decode
 from ci_eval.worker.calling import Agent, describe
 from ci_eval.worker.finding import find
 from ci_eval.worker.recorder import Recording
@@ -51,7 +51,8 @@ class _Calls(PythonDialogue):
             if self.fakes and not self.turns:
                 self._agent.begin(fakes=(list(self.fakes.rules), self.fakes.answer))
             with Recording(lambda seen: self.inbox.deliver(observations.parse(observation_to_json(seen)))):
-                answer = self._agent.ask(input, **self.envelope(self._agent.wants))
+                request = self.envelope(["input", *self._agent.wants])
+                answer = self._agent.ask(**request | ({"input": input} if request["input"] is self.input else {}))
         except (Exception, SystemExit) as error:
             self._connection.error, answer = error, ("error", to_json(describe(error)))
         return self.read_answer(decode(*answer, "The agent"))

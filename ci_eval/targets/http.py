@@ -32,7 +32,7 @@ _NAMES = (*ENVELOPE, "port")
 
 class _Template:
     def __init__(self, node: Any, escape: Escape | None = None) -> None:
-        self.node, self.uses_port = node, False
+        self.node, self.uses_port, self.uses_messages = node, False, False
         self.fill: Fill = compile_template(node, self._source, lambda keys: escape) or (lambda envelope: node)
 
     def _source(self, name: str) -> Fill:
@@ -40,6 +40,7 @@ class _Template:
         if path.first not in _NAMES:
             raise Invalid(f"unknown placeholder {{{{ {name} }}}}. {suggest(path.first, _NAMES)}")
         self.uses_port |= path.first == "port"
+        self.uses_messages |= path.first == "messages"
 
         def get(envelope: dict[str, Any]) -> Any:
             try:
@@ -174,7 +175,8 @@ class _Requests(Dialogue):
 
     def _post(self, **placeholders: Any) -> tuple["Response", str]:
         target = self.target
-        envelope = self.envelope() | ({"session_id": self._issued_id} if target.session_id else {})
+        keys = [key for key in ENVELOPE if key != "messages" or not target.body or target.body.uses_messages]
+        envelope = self.envelope(keys) | ({"session_id": self._issued_id} if target.session_id else {})
         values = envelope | placeholders
         url = target.value.fill(values)
         headers = {name: quote(as_typed(t.fill(values)).strip(), _PRINTABLE) for name, t in target.headers.items()}

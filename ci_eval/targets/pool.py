@@ -1,160 +1,36 @@
-"""Worker processes in the user's interpreter. `worker.serve` is the other end."""
+"""The workers of one agent: as many as trials are waiting for, and as the machine can bear."""
 
-import os
-import subprocess
+import sys
 import threading
-from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from ci_eval import limits
-from ci_eval.capture import observations
-from ci_eval.capture.tool_log import ToolLog
-from ci_eval.errors import NoResponse, Unreadable
-from ci_eval.formats.framing import from_values
-from ci_eval.system.process import Child
-from ci_eval.targets.fakes import Fakes
-from ci_eval.text import jsontext
-from ci_eval.text.wording import clip
-from ci_eval.worker.recorder import LEFTOVER_SECONDS
-from ci_eval.worker.streams import SPOOL_SUFFIX
-from ci_eval.worker.waiting import stay_awake_for
+from ci_eval.errors import NoResponse
+from ci_eval.system import platform
+from ci_eval.targets.workers import Recipe, Worker
 
 if TYPE_CHECKING:
     from ci_eval.capture.lane import Lane
     from ci_eval.capture.proxy import Proxy
-
-_START = str(Path(__file__).parent.parent / "worker" / "start.py")
-_SLOW_IMPORT_SECONDS = 0.5
-_UNREADABLE_CALL = {"raises": "The arguments of this call cannot be read."}
-
-Deliver = Callable[[observations.Observation], None]
-
-
-def _ignore(observation: observations.Observation) -> None:
-    pass
-
-
-def decode(kind: str, text: str, subject: str) -> Any:
-    """A worker's answer as a response, or as the NoResponse in its place."""
-    try:
-        value = jsontext.parse(text)
-    except ValueError as error:
-        return Unreadable(f"{subject} returned a value that is {error}.")
-    if kind == "error":
-        return NoResponse(f"{subject} failed: {clip(value, 2000)}")
-    return from_values(value) if kind == "stream" else value
-
-
-class Worker(Child):
-    def __init__(self, arguments: list[str], environment: Mapping[str, str], lane: "Lane | None") -> None:
-        self.lane = lane
-        # For the processes that the agent starts, which cannot use the worker's pipe.
-        self.calls = ToolLog()
-        watched, environment = {self.calls.name: limits.RESPONSE_BYTES}, {**environment, **self.calls.variables}
-        environment |= lane.variables(environment) if lane else {}
-        super().__init__(arguments, watched, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.is_reusable = True
-
-    def ask(
-        self, request: Any, seconds: float, subject: str, deliver: Deliver = _ignore, fakes: Fakes | None = None
-    ) -> Any:
-        """The answer to a request, or a NoResponse. With no request, the answer to being started."""
-        assert self.process.stdout
-        self.allow(seconds)
-        if request is not None:
-            self._send(request)
-        room = limits.RESPONSE_BYTES
-        stay_awake_for(self.process.stdout.fileno())
-        while (line := self.process.stdout.readline(room)).endswith(b"\n"):
-            kind, _, text = line.decode(errors="replace").partition(" ")
-            if kind == "fake":
-                call = jsontext.opened(text)
-                self._send(fakes.answer(**call) if fakes and isinstance(call, dict) else _UNREADABLE_CALL)
-                continue
-            if kind != "seen":
-                self.deadline = float("inf")
-                return decode(kind, text, subject)
-            deliver(observation := observations.parse(text))
-            self.is_reusable &= not isinstance(observation, observations.Retire)
-            if isinstance(observation, observations.Answered):
-                self.deadline += LEFTOVER_SECONDS + 1
-            # The worker limits its chunks.
-            room -= 0 if isinstance(observation, observations.Chunks) else len(line)
-        if too_large := len(line) == room:
-            self.stopped = f"returned more than the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB"
-        ending, self.is_reusable = self.ending(), False
-        self.end()
-        deliver(self._spooled())
-        return (Unreadable if too_large else NoResponse)(f"{subject} {ending}.")
-
-    def _send(self, value: Any) -> None:
-        assert self.process.stdin
-        with suppress(OSError, ValueError):  # It has died, which reading finds out.
-            self.process.stdin.write(msgspec.json.encode(value) + b"\n")
-            self.process.stdin.flush()
-
-    def _spooled(self) -> observations.Chunks:
-        """What a generator had yielded when the worker hung or died."""
-        chunks: list[Any] = []
-        # There may be no file, and its last line may be cut.
-        with suppress(OSError, ValueError), open(self.calls.name + SPOOL_SUFFIX, "rb") as spool:
-            chunks.extend(jsontext.parse(line.decode()) for line in spool.readlines(limits.RESPONSE_BYTES))
-        return observations.Chunks(chunks)
-
-    def close(self) -> None:
-        self.end()
-        self.calls.close()
-        if self.lane:
-            self.lane.close()
+    from ci_eval.targets.template import Template
 
 
 class Pool:
-    def __init__(
-        self,
-        python: str,
-        folder: Path,
-        arguments: list[str],
-        environment: Mapping[str, str],
-        seconds: float,
-        proxy: "Proxy | None" = None,
-    ) -> None:
-        self.python, self._proxy = python, proxy
-        self._arguments = [python, _START, str(folder.absolute()), *arguments]
-        self._environment, self._seconds = environment, max(seconds, limits.START_SECONDS)
+    def __init__(self, recipe: Recipe, seconds: float, proxy: "Proxy | None" = None, *, copies: bool = False) -> None:
+        """With `copies`, the agent is imported once and its process is forked, where that is safe."""
+        self.recipe, self._proxy = recipe, proxy
+        self._seconds = max(seconds, limits.START_SECONDS)
         self._changed = threading.Condition()
         self._workers: list[Worker] = []
         self._idle: list[Worker] = []
         self._busy = self._starting = self._waiting = 0
         self._failure: NoResponse | None = None
         self._closed = False
+        self._copies = copies and sys.platform == "linux"
+        self._template: Template | None = None
+        # What the last worker to start has said of the agent, and of its import.
         self.about: dict[str, Any] = {}
-
-    def warm_up(self, wanted: int) -> None:
-        """Start the first worker. If its import is slow, others that are `wanted` import alongside it."""
-        timer = threading.Timer(_SLOW_IMPORT_SECONDS, self._join_import, [wanted])
-        timer.daemon = True
-        timer.start()
-        try:
-            self.give_back(self.take())
-        finally:
-            timer.cancel()
-
-    def _join_import(self, wanted: int) -> None:
-        import psutil
-
-        with self._changed, suppress(psutil.Error, IndexError):
-            # Imports that compute would only slow each other down, beyond one for each core.
-            computes = sum(psutil.Process(self._workers[0].process.pid).cpu_times()[:2]) > _SLOW_IMPORT_SECONDS / 4
-            for _ in range(min(wanted, (os.cpu_count() or 1) if computes else wanted) - 1):
-                self._start_another()
-
-    def _start_another(self) -> None:
-        self._starting += 1
-        threading.Thread(target=self._start, daemon=True).start()
 
     def take(self) -> Worker:
         """The first worker to be free, whether it is new or has just finished a trial."""
@@ -166,8 +42,9 @@ class Pool:
                     if self._failure and not self._busy and not self._starting:
                         failure, self._failure = self._failure, None
                         raise failure
-                    if not self._failure and self._starting < self._waiting:
-                        self._start_another()
+                    while not self._failure and self._starting < self._waiting and self._has_room():
+                        self._starting += 1
+                        threading.Thread(target=self._start, daemon=True).start()
                     self._changed.wait()
             finally:
                 self._waiting -= 1
@@ -176,13 +53,31 @@ class Pool:
             self._busy += 1
             return self._idle.pop()
 
+    def _has_room(self) -> bool:
+        if not (self._busy or self._starting) or (self._template and self._copies):
+            return True
+        if not self.about:
+            return False
+        # Imports that compute only slow each other down, beyond one for each core.
+        at_once = platform.cores() / max(self.about["busy_share"], 0.01)
+        fits = self.about["bytes"] < 50 * limits.MIB or platform.room_in_memory() > self.about["bytes"] * (
+            self._starting + 2
+        )
+        return bool(self._starting + 1 <= max(at_once, 1) and fits)
+
     def _has_idle(self) -> bool:
         # A thread that one trial left behind can end its worker. That is no fault of the next trial.
-        while self._idle and self._idle[-1].process.poll() is not None:
+        while self._idle and (self._idle[-1].process.poll() is not None or self._is_unwanted(self._idle[-1])):
             self._workers.remove(dead := self._idle.pop())
             dead.close()
             self._failure = None
         return bool(self._idle)
+
+    def _is_unwanted(self, worker: Worker) -> bool:
+        return worker.template is not None and not self._copies
+
+    def stop_copying(self) -> None:
+        self._copies = False
 
     def give_back(self, worker: Worker) -> None:
         if not worker.is_reusable:
@@ -200,27 +95,57 @@ class Pool:
 
     def _start(self) -> None:
         try:
-            with self._changed:
-                if self._closed:
-                    raise NoResponse("The run has ended.")
-                worker = Worker(self._arguments, self._environment, self._proxy.new_lane() if self._proxy else None)
-                self._workers.append(worker)
-            about = worker.ask(None, self._seconds, "Importing it")
-            log = worker.take_log()
-            worker.calls.take()
-            if isinstance(about, NoResponse):
-                worker.end()
-                raise NoResponse(f"{about}\n{log}".strip())
+            result: Worker | NoResponse = self._new_worker()
         except Exception as error:
-            about = NoResponse(str(error))
+            result = NoResponse(str(error))
         with self._changed:
             self._starting -= 1
-            if isinstance(about, NoResponse):
-                self._failure = about
+            if isinstance(result, NoResponse):
+                self._failure = result
             else:
-                self.about = about
-                self._idle.append(worker)
+                self._idle.append(result)
             self._changed.notify_all()
+
+    def _new_worker(self) -> Worker:
+        if self._copies and not self._template and (worker := self._start_template()):
+            return worker
+        if self._copies and self._template:
+            with suppress(NoResponse):
+                return self._ready(self._template.copy(self.recipe.environment, self._new_lane()))
+            self.stop_copying()
+        return self._ready(self.recipe.start(self._new_lane()))
+
+    def _start_template(self) -> Worker | None:
+        """Gives the worker itself if it cannot be copied."""
+        from ci_eval.targets.template import Template, new_channel
+
+        ours, theirs = new_channel()
+        with theirs:
+            worker = self.recipe.start(self._new_lane(), theirs.fileno())
+        self._ready(worker)
+        if not self.about["is_template"]:
+            ours.close()
+            self.stop_copying()
+            return worker
+        with self._changed:
+            self._workers.remove(worker)
+            self._template = Template(worker, ours)
+        return None
+
+    def _new_lane(self) -> "Lane | None":
+        return self._proxy.new_lane() if self._proxy else None
+
+    def _ready(self, worker: Worker) -> Worker:
+        with self._changed:
+            self._workers.append(worker)
+        about = NoResponse("The run has ended.") if self._closed else worker.ask(None, self._seconds, "Importing it")
+        log = worker.take_log()
+        worker.calls.take()
+        if isinstance(about, NoResponse):
+            worker.close()
+            raise NoResponse(f"{about}\n{log}".strip())
+        self.about = about
+        return worker
 
     def close(self) -> None:
         with self._changed:
@@ -236,5 +161,7 @@ class Pool:
             if worker in idle:
                 worker.process.wait()
             worker.close()
+        if self._template:
+            self._template.close()
         if self._proxy:
             self._proxy.close()

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.errors import CannotGate, NoResponse, Outage
+from ci_eval.formats.base import is_history
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.framing import from_values
 from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME
@@ -14,6 +15,7 @@ from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
 from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.targets.pool import Pool
 from ci_eval.targets.seat import Seat
+from ci_eval.targets.workers import Recipe
 
 
 class Python(Target):
@@ -26,6 +28,7 @@ class Python(Target):
     env: Env = {}
     observe: Observe = {}
     factory: Annotated[bool, FLAG, "Call it once for each trial, to get the agent."] = False
+    fork: Annotated[bool, FLAG, "Import it once and copy that process, where that is safe."] = True
 
     def fault_in_fakes(self, names: Sequence[str]) -> None:
         """Only the worker can tell."""
@@ -35,16 +38,17 @@ class Python(Target):
         python = find_program(self.interpreter or _users_python(place), place.folder, environment)
         proxy = open_proxy(self.observe, place.timeout) if entry_point else None
         arguments = [entry_point, "factory"] if entry_point and self.factory else [entry_point]
-        return Pool(python, place.folder, arguments, environment, place.timeout, proxy)
+        recipe = Recipe(python, place.folder, arguments, environment, place.is_debugging)
+        return Pool(recipe, place.timeout, proxy, copies=bool(entry_point) and self.fork and place.parallel > 1)
 
     def open(self, place: Place) -> Connection:
         pool = self.new_pool(place, self.value)
         try:
-            pool.warm_up(place.parallel)
+            pool.give_back(pool.take())
         except BaseException as error:
             pool.close()
             if isinstance(error, NoResponse):
-                raise CannotGate(f"cannot load {self.value} with {pool.python}. {error}") from None
+                raise CannotGate(f"cannot load {self.value} with {pool.recipe.python}. {error}") from None
             raise
         return _Workers(self, pool)
 
@@ -92,7 +96,13 @@ class _InWorker(PythonDialogue):
     def __init__(self, target: Python, brief: Brief, pool: Pool) -> None:
         super().__init__(target, brief)
         self._pool, self.seat, self.is_hooked = pool, Seat(lambda: pool), pool.about["sees_all_calls"]
+        # How many messages the worker has from before the user's last.
+        self._known = 0
         self._must_begin, self._has_begun = target.factory or bool(self.fakes), False
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        return self.messages_since(max(len(self.turns) - 1, 0))
 
     def prepare(self) -> None:
         self.lane = self.seat.worker.lane
@@ -106,6 +116,9 @@ class _InWorker(PythonDialogue):
 
     def respond(self, input: Any) -> Draft:
         worker, request = self.seat.worker, self.envelope(["input", *self._pool.about["wants"]])
+        if "messages" in request:
+            request["known"] = self._known
+            self._known += len(request["messages"]) - len(input if is_history(input) else [input])
         answer = worker.ask(request, self.brief.timeout, "The agent", self.inbox.deliver, self.fakes)
         for observation in worker.calls.take():
             self.inbox.deliver(observation)
@@ -114,6 +127,10 @@ class _InWorker(PythonDialogue):
             draft = self.read_answer(answer)
         except NoResponse as error:
             draft = self.broke_off(error)
+        if worker.template and worker.template.was_reached:
+            # This trial may lack calls, so it is played again by a worker that has done its own import.
+            self._pool.stop_copying()
+            draft.crash(Outage("The agent kept variables from its import, so its process cannot be copied.", 0))
         draft.log = log
         return draft
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from ci_eval.errors import NoResponse
-from ci_eval.targets.pool import Pool, Worker
+from ci_eval.targets.pool import Pool
+from ci_eval.targets.workers import Worker
 
 
 class Caller(Protocol):

@@ -33,7 +33,7 @@ class Server(Child):
             {self.calls.name: limits.RESPONSE_BYTES},
             cwd=place.folder,
             env=environment,
-            stdin=subprocess.DEVNULL,
+            **({"stdout": None, "stderr": None} if place.is_debugging else {"stdin": subprocess.DEVNULL}),
         )
 
     def wait_until_up(self, seconds: float, is_ready: Callable[[int], bool]) -> None:

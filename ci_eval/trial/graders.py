@@ -1,5 +1,6 @@
 """What one trial's checks and its simulated user can call on. It keeps count of what they spend."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,21 @@ class TrialGraders:
             raise
         except CannotGate as error:
             raise Unsettled(f"The judge cannot start: {error}") from None
+
+    def once(self, key: bytes, examine: Callable[[], str | None]) -> str | None:
+        judge, tape = self.crew.judge, self.tape
+        # A stored answer is from a judge that had got its examples right.
+        if not judge or (tape and tape.is_replaying and judge.endpoint.target.sees_model):
+            return None
+        with judge.examining:
+            if key not in judge.findings:
+                # These requests are no part of this trial, so they are counted but not stored.
+                self.tape = Tape(tape.counter) if tape else None
+                try:
+                    judge.findings[key] = examine()
+                finally:
+                    self.tape = tape
+            return judge.findings[key]
 
     def signature(self, check: Check) -> str | None:
         """What identifies a check that a later run could not grade again, or only at a price."""

@@ -29,6 +29,9 @@ class Helper:
         self.endpoint, self._place, self._meter = endpoint, place, meter
         self._role, self._lock = endpoint.target.role, threading.Lock()
         self._connection: Connection | CannotGate | None = None
+        # What examining it has found, by the check that gave the examples.
+        self.findings: dict[bytes, str | None] = {}
+        self.examining = threading.Lock()
         self._sense = Pacer(f"The {self._role}", endpoint.target.retries)
 
     def start(self) -> Connection:

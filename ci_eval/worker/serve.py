@@ -6,6 +6,7 @@ import faulthandler
 import json
 import os
 import sys
+import time
 
 from ci_eval.worker import origins
 from ci_eval.worker.calling import Agent, describe
@@ -25,9 +26,13 @@ if TYPE_CHECKING:
 
 
 def serve(folder: str, entry_point: str, *flags: str) -> None:
-    """With no entry point, it serves only checks and hooks. The flags are `factory`, and last `debug READ WRITE`."""
+    """With no entry point, it serves only checks and hooks.
+
+    The flags are `factory`, and last either `debug READ WRITE` or `template CHANNEL PARENT`.
+    """
+    started = time.perf_counter() - time.process_time()
     pipes = Pipes(int(flags[-2]), int(flags[-1])) if "debug" in flags else Pipes(*take_standard_streams())
-    spool = Spool(os.environ[LOG_VARIABLE] + SPOOL_SUFFIX)
+    spool, channel = _new_spool(), _channel(flags)
     faulthandler.enable()
     sys.path[:0] = dict.fromkeys([folder, os.getcwd()])
     sys.argv[:] = [entry_point]
@@ -37,11 +42,40 @@ def serve(folder: str, entry_point: str, *flags: str) -> None:
     except BaseException as error:
         pipes.answer(*_logged(error))
         return
-    server = _Server(folder, agent, pipes, spool)
-    pipes.answer("ready", to_json({"wants": agent.wants, "sees_all_calls": agent.sees_all_calls}))
-    for line in pipes.requests:
-        pipes.answer(*server.respond(json.loads(line.decode())))
-        stay_awake_for(pipes.requests.fileno())
+    about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "bytes": _size(), "is_template": False}
+    about["busy_share"] = min(time.process_time() / (time.perf_counter() - started), 1)
+    if channel is not None:
+        from ci_eval.worker import forking
+
+        if forking.is_safe({0, 1, 2, channel, pipes.requests.fileno(), pipes.answers.fileno()}):
+            template = forking.Template(channel)
+            pipes.answer("ready", to_json(about | {"is_template": True}))
+            pipes = Pipes(*template.serve())
+            agent.spool = _new_spool()
+            _Server(folder, agent, pipes, agent.spool).run(about)
+            template.leave()
+        os.close(channel)
+    _Server(folder, agent, pipes, spool).run(about)
+
+
+def _new_spool() -> Spool:
+    return Spool(os.environ[LOG_VARIABLE] + SPOOL_SUFFIX)
+
+
+def _channel(flags: tuple[str, ...]) -> int | None:
+    """An interpreter that is a wrapper, or in a container, does not share our descriptors or process ids."""
+    if "template" not in flags or os.getppid() != int(flags[-1]) or not os.path.exists(f"/proc/self/fd/{flags[-2]}"):
+        return None
+    os.set_inheritable(int(flags[-2]), False)
+    return int(flags[-2])
+
+
+def _size() -> int:
+    if sys.platform == "win32":
+        return 200 * 2**20
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def _no_agent(input: Any) -> None:
@@ -58,7 +92,14 @@ def _logged(error: BaseException) -> tuple[str, str]:
 class _Server:
     def __init__(self, folder: str, agent: Agent, pipes: Pipes, spool: Spool) -> None:
         self.folder, self.agent, self.pipes, self.spool = folder, agent, pipes, spool
+        self.messages: list[dict[str, Any]] = []
         self.processes = Processes() if sys.platform == "linux" and os.path.isdir("/proc/self") else None
+
+    def run(self, about: dict[str, Any]) -> None:
+        self.pipes.answer("ready", to_json(about))
+        for line in self.pipes.requests:
+            self.pipes.answer(*self.respond(json.loads(line.decode())))
+            stay_awake_for(self.pipes.requests.fileno())
 
     def respond(self, request: dict[str, Any]) -> tuple[str, str]:
         if "op" not in request:
@@ -76,6 +117,10 @@ class _Server:
                 self.processes.ignore_running()
 
     def turn(self, request: dict[str, Any]) -> tuple[str, str]:
+        if "messages" in request:
+            # Only what is new arrives, or a long conversation would cost the square of its turns.
+            self.messages[request.pop("known", 0) :] = request["messages"]
+            request["messages"] = list(map(dict, self.messages))
         self.pipes.allow_asking(True)
         try:
             with Recording(self.pipes.observe, self.processes):

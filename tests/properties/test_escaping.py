@@ -176,4 +176,4 @@ def test_masking(middle, around, length):
             found.id = "a"
             for check in found.trials[0].checks:
                 check.name = check.label = "b"
-        assert not re.search(b"JJ|KK", storage.render(redact(report)))
+        assert not re.search(b"JJ|KK", b"".join(storage.render(redact(report))))

@@ -132,5 +132,7 @@ def test_report_that_a_fork_tampered_with(data):
     }
     with suppress(CannotGate):
         changes = json_values() | st.sampled_from(["failed", "skipped", "errored", "soft", 10**400, 1e308])
-        report = redact(merge([storage.parse(json.dumps(mutate(data, stored, changes)), "report")]))
+        report = redact(
+            merge([storage.parse(io.BytesIO(json.dumps(mutate(data, stored, changes)).encode()), "report")])
+        )
         assert all(renderer.render(report) for renderer in (markdown, terminal, junit, html))

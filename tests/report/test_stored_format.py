@@ -37,7 +37,7 @@ def grades(case):
 
 
 def test_opens_whole(project, stored):
-    assert holds(json.loads(storage.render(storage.read(project.root / "stored.json"))), stored)
+    assert holds(json.loads(b"".join(storage.render(storage.read(project.root / "stored.json")))), stored)
 
 
 def test_serves_as_a_baseline(project, stored):

@@ -102,15 +102,13 @@ def test_crash_is_blamed_rather_than_hidden_calls(project):
 
 @posix_only
 def test_worker_that_dies_between_trials_costs_no_case(project):
-    dies = case("passed/first", "__import__('signal').alarm(1)", {"python": "wait:check"})
-    project.write("wait.py", "import time\ndef check(run):\n    time.sleep(2)\n    return True\n")
-    project.check(manifest(dies, case("passed/next", "", OK), target=DO, concurrency=1)).assert_ids_are_verdicts()
-
-
-def test_slow_imports_overlap(project):
-    project.write("slow.py", "import agent\nagent.meet(3)\nf = str\n")
-    cases = [case(f"passed/{n}", "ok", OK) for n in range(3)]
-    project.check(manifest(*cases, target={"python": "slow:f"}, timeout=30)).assert_ids_are_verdicts()
+    dies = case("passed/first", "__import__('signal').alarm(1)", {"judge": "Is fine"})
+    project.write(
+        "wait.py", "import time\ndef judge(prompt):\n    time.sleep(2)\n    return {'score': 1, 'reason': ''}\n"
+    )
+    project.check(
+        manifest(dies, case("passed/next", "", OK), target=DO, judge={"python": "wait:judge"}, concurrency=1)
+    ).assert_ids_are_verdicts()
 
 
 def test_workers_are_reused_with_their_loop(project):

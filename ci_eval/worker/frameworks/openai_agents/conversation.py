@@ -27,7 +27,9 @@ class Conversation:
             return self._resume(paused, approve=input)
         is_items = isinstance(input, list) and all(isinstance(item, dict) for item in input)
         text = input if isinstance(input, str) else json.dumps(input, ensure_ascii=False)
-        items = input if is_items else [{"role": "user", "content": text}]
+        items = (
+            [item for given in input for item in _as_items(given)] if is_items else [{"role": "user", "content": text}]
+        )
         if paused:
             for item in paused.interruptions:
                 deny(item)
@@ -51,6 +53,16 @@ class Conversation:
         # The result repeats the paused turn. Keep only the calls that were waiting, and what followed.
         result, earlier = convert(self.last), len(paused.new_items)
         return {**result, "new_items": _waiting(paused) + result["new_items"][earlier:], "context_wrapper": None}
+
+
+def _as_items(message: dict[str, Any]) -> list[dict[str, Any]]:
+    """A history may be in the form of Chat Completions, which has calls inside its messages."""
+    if message.get("role") == "tool":
+        return [{"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}]
+    if not message.get("tool_calls"):
+        return [message]
+    said = [{"role": "assistant", "content": message["content"]}] if message.get("content") else []
+    return said + [{"type": "function_call", "call_id": c["id"], **c["function"]} for c in message["tool_calls"]]
 
 
 def _waiting(paused: Any) -> list[Any]:

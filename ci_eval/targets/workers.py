@@ -1,0 +1,151 @@
+"""A worker process in the user's interpreter. `worker.serve` is the other end."""
+
+import os
+import subprocess
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from ci_eval import limits
+from ci_eval.capture import observations
+from ci_eval.capture.tool_log import ToolLog
+from ci_eval.errors import NoResponse, Unreadable
+from ci_eval.formats.framing import from_values
+from ci_eval.system.process import Child, start
+from ci_eval.targets.fakes import Fakes
+from ci_eval.text import jsontext
+from ci_eval.text.wording import clip
+from ci_eval.worker.recorder import LEFTOVER_SECONDS
+from ci_eval.worker.streams import SPOOL_SUFFIX
+from ci_eval.worker.waiting import stay_awake_for
+
+if TYPE_CHECKING:
+    from ci_eval.capture.lane import Lane
+    from ci_eval.targets.template import Template
+
+_START = str(Path(__file__).parent.parent / "worker" / "start.py")
+_UNREADABLE_CALL = {"raises": "The arguments of this call cannot be read."}
+
+Deliver = Callable[[observations.Observation], None]
+# Given the variables that are the worker's own.
+Launch = Callable[["Worker", dict[str, str]], "subprocess.Popen[bytes]"]
+
+
+def _ignore(observation: observations.Observation) -> None:
+    pass
+
+
+def decode(kind: str, text: str, subject: str) -> Any:
+    """A worker's answer as a response, or as the NoResponse in its place."""
+    try:
+        value = jsontext.parse(text)
+    except ValueError as error:
+        return Unreadable(f"{subject} returned a value that is {error}.")
+    if kind == "error":
+        return NoResponse(f"{subject} failed: {clip(value, 2000)}")
+    return from_values(value) if kind == "stream" else value
+
+
+class Worker(Child):
+    # The worker that this one is a copy of.
+    template: "Template | None" = None
+
+    def __init__(self, launch: Launch, environment: Mapping[str, str], lane: "Lane | None") -> None:
+        self.lane, self.is_reusable = lane, True
+        # For the processes that the agent starts, which cannot use the worker's pipe.
+        self.calls = ToolLog()
+        variables = self.calls.variables | (lane.variables(environment) if lane else {})
+        self._begin(lambda: launch(self, variables), {self.calls.name: limits.RESPONSE_BYTES})
+
+    def ask(
+        self, request: Any, seconds: float, subject: str, deliver: Deliver = _ignore, fakes: Fakes | None = None
+    ) -> Any:
+        """The answer to a request, or a NoResponse. With no request, the answer to being started."""
+        assert self.process.stdout
+        self.allow(seconds)
+        if request is not None:
+            self._send(request)
+        room = limits.RESPONSE_BYTES
+        stay_awake_for(self.process.stdout.fileno())
+        while (line := self.process.stdout.readline(room)).endswith(b"\n"):
+            kind, _, text = line.decode(errors="replace").partition(" ")
+            if kind == "fake":
+                call = jsontext.opened(text)
+                self._send(fakes.answer(**call) if fakes and isinstance(call, dict) else _UNREADABLE_CALL)
+                continue
+            if kind != "seen":
+                self.deadline = float("inf")
+                return decode(kind, text, subject)
+            deliver(observation := observations.parse(text))
+            self.is_reusable &= not isinstance(observation, observations.Retire)
+            if isinstance(observation, observations.Answered):
+                self.deadline += LEFTOVER_SECONDS + 1
+            # The worker limits its chunks.
+            room -= 0 if isinstance(observation, observations.Chunks) else len(line)
+        if too_large := len(line) == room:
+            self.stopped = f"returned more than the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB"
+        ending, self.is_reusable = self.ending(), False
+        self.end()
+        deliver(self._spooled())
+        return (Unreadable if too_large else NoResponse)(f"{subject} {ending}.")
+
+    def _send(self, value: Any) -> None:
+        assert self.process.stdin
+        with suppress(OSError, ValueError):  # It has died, which reading finds out.
+            self.process.stdin.write(msgspec.json.encode(value) + b"\n")
+            self.process.stdin.flush()
+
+    def _spooled(self) -> observations.Chunks:
+        """What a generator had yielded when the worker hung or died."""
+        chunks: list[Any] = []
+        # There may be no file, and its last line may be cut.
+        with suppress(OSError, ValueError), open(self.calls.name + SPOOL_SUFFIX, "rb") as spool:
+            chunks.extend(jsontext.parse(line.decode()) for line in spool.readlines(limits.RESPONSE_BYTES))
+        return observations.Chunks(chunks)
+
+    def close(self) -> None:
+        self.end()
+        self.calls.close()
+        if self.lane:
+            self.lane.close()
+
+
+class Recipe(NamedTuple):
+    """How to start a worker."""
+
+    python: str
+    folder: Path
+    # The entry point, and its flags.
+    arguments: list[str]
+    environment: Mapping[str, str]
+    is_debugging: bool = False
+
+    def start(self, lane: "Lane | None", channel: int | None = None) -> Worker:
+        """Through a `channel`, it may offer to make copies of itself."""
+
+        def launch(worker: Worker, variables: dict[str, str]) -> "subprocess.Popen[bytes]":
+            command = [self.python, _START, str(self.folder.absolute()), *self.arguments]
+            options: dict[str, Any] = {"env": {**self.environment, **variables}}
+            if self.is_debugging:
+                return _start_on_terminal(command, worker, options)
+            if channel is not None:
+                command += ["template", str(channel), str(os.getpid())]
+                options["pass_fds"] = [channel]
+            return start(command, worker.log, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+
+        return Worker(launch, self.environment, lane)
+
+
+def _start_on_terminal(command: list[str], worker: Worker, options: dict[str, Any]) -> "subprocess.Popen[bytes]":
+    (requests, our_requests), (our_answers, answers) = os.pipe(), os.pipe()
+    command += ["debug", str(requests), str(answers)]
+    try:
+        process = start(command, worker.log, stdout=None, stderr=None, pass_fds=[requests, answers], **options)
+    finally:
+        os.close(requests)
+        os.close(answers)
+    process.stdin, process.stdout = open(our_requests, "wb"), open(our_answers, "rb")  # noqa: SIM115
+    return process

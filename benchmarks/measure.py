@@ -18,6 +18,19 @@ AGENT = """import json
 def answer(text):
     return json.dumps({"status": "eligible", "text": f"{text}: a refund takes 30 days"})
 """
+# A graph of one node, which waits as it would for a model.
+GRAPH = """import asyncio, json
+from typing import TypedDict
+from langgraph.graph import START, StateGraph
+class State(TypedDict):
+    text: str
+async def model(state):
+    await asyncio.sleep(2)
+    return {"text": json.dumps({"status": "eligible", "text": f"{state['text']}: a refund takes 30 days"})}
+graph = StateGraph(State).add_node(model).add_edge(START, "model").compile()
+async def answer(text):
+    return (await graph.ainvoke({"text": text}))["text"]
+"""
 CHECKS = [
     {"contains": "{{ order }}"},
     {"not_contains": "guarantee"},
@@ -87,11 +100,11 @@ def median_seconds(commands, runs=7):
 
 
 def peak_mib(command):
-    """The greatest sum of resident memory over the process and its children."""
+    """The greatest sum of proportional set sizes over the process and its children."""
     process, peak = _start(command), 0
     while process.poll() is None:
         with suppress(psutil.Error):
             parent = psutil.Process(process.pid)
-            peak = max(peak, sum(each.memory_info().rss for each in [parent, *parent.children(recursive=True)]))
-        time.sleep(0.01)
+            peak = max(peak, sum(each.memory_full_info().pss for each in [parent, *parent.children(recursive=True)]))
+        time.sleep(0.02)
     return peak / 2**20

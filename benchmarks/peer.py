@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import ROOT, median_seconds, peak_mib, serving, write_suite
+from measure import GRAPH, ROOT, median_seconds, peak_mib, serving, write_suite
 
 HOME = ROOT / ".venv/bench"
 
@@ -34,6 +34,15 @@ def row(title, values, form):
 
 def main():
     print("| | ci-eval | pydantic-evals | pydantic-evals, tuned |\n|---|---|---|---|")
+    for concurrency in 64, 8:
+        # Both import the same LangGraph.
+        target = {"python": "agent:answer", "interpreter": str(HOME / "peer-graph/bin/python")}
+        write_suite(64, target, concurrency=concurrency)
+        Path("agent.py").write_text(GRAPH)
+        title = f"64 cases of a LangGraph agent that waits 2 s, {concurrency} at once"
+        row(title, median_seconds(commands("peer-graph"), runs=3 if concurrency == 64 else 1), "{:.2f} s")
+        if concurrency == 64:
+            row("Peak memory of that", map(peak_mib, commands("peer-graph")), "{:.0f} MiB")
     for count in 1, 1000, 10_000:
         write_suite(count)
         row(f"{count:,} case{'s' * (count > 1)}", median_seconds(commands()), "{:.2f} s")
@@ -49,6 +58,7 @@ if __name__ == "__main__":
         install("ours", "-r", ROOT / "requirements.txt", ROOT)
         install("peer", "pydantic-evals==2.85.*")
         install("peer-http", "pydantic-evals==2.85.*", "httpx")
+        install("peer-graph", "pydantic-evals==2.85.*", "langgraph==1.3.*")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         main()

@@ -4,6 +4,7 @@
 the agent wrapped in a coroutine, and all five checks in one evaluator.
 """
 
+import inspect
 import json
 import re
 import sys
@@ -32,10 +33,11 @@ class Checks(Evaluator):
 
 
 style, *url = sys.argv[1:]
+concurrency = json.loads(Path("evals.yaml").read_text()).get("concurrency", 8)
 if url:
     import httpx
 
-    client, concurrency = httpx.AsyncClient(), 20
+    client = httpx.AsyncClient()
 
     async def task(text):
         return (await client.post(url[0], json={"input": text})).json()["reply"]
@@ -43,12 +45,10 @@ else:
     sys.path.insert(0, ".")
     from agent import answer
 
-    concurrency = 8
-
     async def on_the_loop(text):
         return answer(text)
 
-    task = on_the_loop if style == "tuned" else answer
+    task = on_the_loop if style == "tuned" and not inspect.iscoroutinefunction(answer) else answer
 
 
 rows = map(json.loads, Path("rows.jsonl").read_text().splitlines())

@@ -92,7 +92,7 @@ def slow_import(size):
     yield CHECK
 
 
-@row("One conversation, turns", 50, 500)
+@row("One conversation, turns", 200, 2000)
 def conversation(size):
     Path("agent.py").write_text("def answer(text, messages):\n    return str(len(messages))\n")
     one_case({"python": "agent:answer"}, [{"not_contains": "x"}], turns=[{"input": f"Turn {n}"} for n in range(size)])

@@ -1,6 +1,6 @@
 """What every check shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
@@ -53,6 +53,20 @@ class Check(Record):
         return False
 
     @property
+    def kinds(self) -> Collection[str]:
+        """Its own, and those of the checks inside it."""
+        return (self.kind,)
+
+    @property
+    def asks_judge(self) -> bool:
+        return "judge" in self.kinds
+
+    @property
+    def calls_out(self) -> bool:
+        """Whether it needs more than the run."""
+        return self.kind in ("judge", "python", "command")
+
+    @property
     def needs_state(self) -> bool:
         return False
 
@@ -82,19 +96,6 @@ class Check(Record):
     @cached_property
     def signature(self) -> bytes:
         return signatures.encode(self.meaning())
-
-    @cached_property
-    def kinds(self) -> frozenset[str]:
-        return frozenset(part.kind for part in self.parts())
-
-    @cached_property
-    def calls_out(self) -> bool:
-        """Whether it needs more than the run."""
-        return bool(self.kinds & {"judge", "python", "command"})
-
-    @property
-    def asks_judge(self) -> bool:
-        return "judge" in self.kinds
 
     @cached_property
     def plain_pass(self) -> CheckResult:

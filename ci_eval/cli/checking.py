@@ -6,23 +6,25 @@ import signal
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ci_eval import manifest
 from ci_eval.cli.progress import Progress
-from ci_eval.engine import journal
-from ci_eval.engine.baseline import Baseline
-from ci_eval.engine.runner import Evaluation, Sources
 from ci_eval.engine.settings import Settings
 from ci_eval.errors import CannotGate, Interrupted
 from ci_eval.model.results import BLOCKING, Report, unevaluated
-from ci_eval.report import shelf, storage, terminal
+from ci_eval.report import shelf, storage
 from ci_eval.report.escaping import for_log
 from ci_eval.report.merging import merge
 from ci_eval.report.redaction import TrialEncoder, redact
 from ci_eval.system import files, revision
+
+if TYPE_CHECKING:
+    from ci_eval.engine.baseline import Baseline
+    from ci_eval.engine.journal import Journal
+    from ci_eval.engine.runner import Evaluation, Sources
 
 # Each flag's module in `report`, with a `render` function. JSON is last, so that it can tell of the others' failure.
 RENDERERS = {"junit": "junit", "markdown": "markdown", "html": "html", "json": "storage"}
@@ -56,18 +58,23 @@ class Request:
             if not self.settings.only:
                 raise CannotGate(f"{self.failed}: no case blocked in that run, so --failed selects nothing.")
 
-    def evaluation(self) -> Evaluation:
+    def evaluation(self, *, will_play: bool = False) -> "Evaluation":
         self.read_failed()
-        return Evaluation(manifest.load(manifest.find(self.paths)), self.settings)
+        suites = manifest.load(manifest.find(self.paths), warms_up=will_play)
+        # These load while the agent's interpreter starts.
+        from ci_eval.engine.runner import Evaluation
+
+        importlib.import_module("ci_eval.report.terminal")
+        return Evaluation(suites, self.settings)
 
 
 class Checking:
     def __init__(self, request: Request) -> None:
         self.request = request
         self._interruption: Interrupted | None = None
-        self._journal: journal.Journal | None = None
+        self._journal: Journal | None = None
 
-    def evaluate(self, baseline: Baseline | None = None) -> Report:
+    def evaluate(self, baseline: "Baseline | None" = None) -> Report:
         """Never raises: a run that cannot be made is a report that says why."""
         request, progress = self.request, Progress(is_quiet=self.request.settings.debug)
         try:
@@ -78,7 +85,7 @@ class Checking:
             # First, since this run may write its own report there.
             request.read_failed()
             self._clear_outputs()
-            evaluation = request.evaluation()
+            evaluation = request.evaluation(will_play=not (request.replay or request.settings.debug))
             report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
         except CannotGate as error:
             report = unevaluated(error)
@@ -107,7 +114,10 @@ class Checking:
             if name != "-" and Path(name).is_file():
                 _write(renderer, name, unfinished)
 
-    def _sources(self, baseline: Baseline | None) -> Sources:
+    def _sources(self, baseline: "Baseline | None") -> "Sources":
+        from ci_eval.engine import journal
+        from ci_eval.engine.runner import Sources
+
         request = self.request
         if request.json_file:
             path = journal.path_for(request.json_file)
@@ -124,6 +134,8 @@ class Checking:
 
     def deliver(self, report: Report) -> int:
         """Write the files, print the report, and give the exit code."""
+        from ci_eval.report import terminal
+
         redact(report)
         outputs = sorted(self.request.outputs, key=lambda output: list(RENDERERS).index(output[0]))
         for renderer, path in outputs:
@@ -147,7 +159,9 @@ def _ignore_signals() -> None:
         signal.signal(number, lambda *ignored: None)
 
 
-def _read_baseline(paths: tuple[str, ...]) -> Baseline | None:
+def _read_baseline(paths: tuple[str, ...]) -> "Baseline | None":
+    from ci_eval.engine.baseline import Baseline
+
     if not paths:
         return None
     label = ", ".join(paths)

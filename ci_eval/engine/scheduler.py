@@ -52,12 +52,15 @@ class Scheduler:
     def _wait_and_widen(self) -> None:
         """More threads and workers help only while trials are slow and we are idle. Otherwise they just cost."""
         cpu, wall, finished = time.process_time(), time.monotonic(), self.finished
-        self._idle.wait(_TICK if self._width < self._concurrency else 10 * _TICK)
+        ticks = 1 if self._width < self._concurrency else 10
+        self._idle.wait(ticks * _TICK)
         is_idle = time.process_time() - cpu < 0.6 * (time.monotonic() - wall)
         # It fades, so that one hiccup of the machine does not look like a slow agent.
         self._pace = max(self.finished - finished, self._pace / 2)
         if self._jobs and is_idle and self._pace < _QUICK * self._width:
             self._width = min(self._width * 5, self._concurrency)
+        elif not is_idle and self._pace >= _QUICK * ticks:
+            self._width = max(self._width // 2, 1)
 
     def _ask(self, tally: Tally) -> None:
         numbers = range(len(tally.trials), len(tally.trials) + self._wanted(tally))
@@ -94,7 +97,7 @@ class Scheduler:
                     self._ask(tally)
                 self.finished += 1
                 self._unfinished -= 1
-            if self._jobs and not self._stopped and not self._error:
+            if self._jobs and not self._stopped and not self._error and self._threads <= self._width:
                 return self._jobs.popleft()
             self._threads -= 1
             if not self._unfinished:

@@ -2,17 +2,20 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from ci_eval import limits
+from ci_eval.errors import Outage, StaysOut
 from ci_eval.github.context import Context
 from ci_eval.github.records import Problem, parse
 from ci_eval.system import web
 from ci_eval.system.hints import wait_asked
+from ci_eval.system.pacing import Pacer
 from ci_eval.text.wording import clip
 
-_LONGEST_WAIT = 65
+_LONGEST_WAIT, _RETRIES = 65, 2
 _MOST_PAGES = 100
 T = TypeVar("T")
 
@@ -69,33 +72,46 @@ class Client:
     def send(self, method: str, url: str, body: Any = None, limit: int = limits.RESPONSE_BYTES) -> web.Response:
         url = self.repository + url if url.startswith("/") else url
         data = None if body is None else json.dumps(body).encode()
-        signed, failures = False, 0
-        for _ in range(10):
-            headers = {"Accept": "application/vnd.github+json", "Content-Type": "application/json", **self._version}
-            if not signed and any(
-                web.same_origin(url, ours) for ours in (self._context.api_url, self._context.graphql_url)
-            ):
-                headers["Authorization"] = f"Bearer {self._context.token}"
-            seconds = 30 if limit == limits.RESPONSE_BYTES else 300
-            response = web.fetch(self._session, method, url, headers=headers, body=data, seconds=seconds, limit=limit)
-            wait = _rate_limit_wait(response)
-            if moved := response.location(url):
-                # A renamed repository keeps the method and body. A download's link is signed, and needs no token.
-                url, signed = moved, signed or (response.status == 302 and method == "GET")
-            elif response.status // 100 == 2 and not response.failure:
-                return response
-            elif wait is not None and self._waited + wait <= _LONGEST_WAIT:
-                self._waited += wait
-                time.sleep(wait)
-            elif response.status in (400, 410) and self._version and b"version" in response.body.lower():
-                self._version = {}
-            # A POST that failed may still have been stored.
-            elif (response.status >= 500 or not response.status) and method != "POST" and failures < 2:
-                failures += 1
-                time.sleep(0.5 * failures)
-            else:
-                break
-        raise Refused(response)
+        responses: list[web.Response] = []
+
+        def attempt() -> tuple[None, Outage | None]:
+            responses.append(self._fetch(method, url, data, limit))
+            return None, self._outage(method, responses[-1])
+
+        with suppress(StaysOut):
+            Pacer("GitHub", _RETRIES, _LONGEST_WAIT).run(url, attempt)
+        if responses[-1].status // 100 != 2 or responses[-1].failure:
+            raise Refused(responses[-1])
+        return responses[-1]
+
+    def _fetch(self, method: str, url: str, data: bytes | None, limit: int) -> web.Response:
+        def follow(status: int, moved: str) -> Mapping[str, str]:
+            # A renamed repository needs the token. A download's link is signed, and does not.
+            return self._headers(None if status == 302 and method == "GET" else moved)
+
+        seconds, headers = 30 if limit == limits.RESPONSE_BYTES else 300, self._headers(url)
+        response = web.fetch(
+            self._session, method, url, headers=headers, body=data, seconds=seconds, limit=limit, follow=follow
+        )
+        if response.status in (400, 410) and self._version and b"version" in response.body.lower():
+            self._version = {}
+            return self._fetch(method, url, data, limit)
+        return response
+
+    def _headers(self, url: str | None) -> dict[str, str]:
+        headers = {"Accept": "application/vnd.github+json", "Content-Type": "application/json", **self._version}
+        if url and any(web.same_origin(url, ours) for ours in (self._context.api_url, self._context.graphql_url)):
+            headers["Authorization"] = f"Bearer {self._context.token}"
+        return headers
+
+    def _outage(self, method: str, response: web.Response) -> Outage | None:
+        if (wait := _rate_limit_wait(response)) is not None:
+            if self._waited + wait > _LONGEST_WAIT:
+                return None
+            self._waited += wait
+            return Outage("", wait)
+        # A POST that failed may still have been stored.
+        return Outage("") if (response.status >= 500 or not response.status) and method != "POST" else None
 
 
 def _parsed(response: web.Response, shape: type[T]) -> T:

@@ -49,7 +49,7 @@ def _manifests_in(top: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in names if name[0] != "." and f".{name}".endswith(_ENDINGS))
 
 
-def load(paths: Sequence[Path]) -> list[Suite]:
+def load(paths: Sequence[Path], *, warms_up: bool = False) -> list[Suite]:
     """Raises CannotGate with every mistake in all of them."""
     suites: list[Suite] = []
     causes: list[str | Located] = []
@@ -58,7 +58,7 @@ def load(paths: Sequence[Path]) -> list[Suite]:
         problems = Problems(files.shown(path))
         token = shapes.folder.set(path.parent)
         try:
-            suite = _load(path, problems, ids)
+            suite = _load(path, problems, ids, warms_up)
             suites += [suite] if suite else []
         except Invalid as error:
             problems.add(error.problems)
@@ -72,7 +72,7 @@ def load(paths: Sequence[Path]) -> list[Suite]:
     return suites
 
 
-def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Suite | None:
+def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]], warms_up: bool) -> Suite | None:
     found: list[Problem] = []
     document = documents.load(path, found)
     if document is None:
@@ -83,6 +83,8 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Su
     variables = environment.load(path.parent)
     agents_variables = environment.for_agent(variables)
     target = _endpoint(document, "target", agents_variables, problems)
+    if warms_up and target and not target.unset:
+        target.target.warm_up(path.parent, agents_variables)
     judge = _endpoint(document, "judge", variables, problems)
     simulator = _endpoint(document, "simulator", variables, problems)
     reader, cases = CaseReader(keys, problems), list[Case]()

@@ -1,6 +1,7 @@
 """Masking secrets throughout a Report, before any renderer sees it."""
 
 import re
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -85,8 +86,8 @@ class _Clues:
         clues = [msgspec.json.encode(text)[1:-1] for text in masking.clues()]
         # Most clues end in _ - or =, and one pass that stops at that character rules them all out.
         groups = {mark: [clue for clue in clues if clue[-1] == mark] for mark in b"_-="}
-        self._searches = [
-            re.compile(b"%c(?:%s)" % (mark, b"|".join(b"(?<=%s)" % re.escape(clue) for clue in group))).search
+        self._patterns = [
+            re.compile(b"%c(?:%s)" % (mark, b"|".join(b"(?<=%s)" % re.escape(clue) for clue in group)))
             for mark, group in groups.items()
         ]
         self._others = [clue for clue in clues if clue[-1] not in groups]
@@ -96,7 +97,7 @@ class _Clues:
         return self._known != masking.known()
 
     def are_in(self, data: bytes) -> bool:
-        return any(clue in data for clue in self._others) or any(search(data) for search in self._searches)
+        return any(map(data.__contains__, self._others)) or any(map(re.Pattern.search, self._patterns, repeat(data)))
 
 
 def _masked(value: Any) -> Any:

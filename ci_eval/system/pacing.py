@@ -24,7 +24,8 @@ _GROWTH = 0.25
 class Pacer:
     def __init__(self, subject: str, retries: int, longest_wait: float = limits.OUTAGE_WAIT_SECONDS) -> None:
         self._subject, self._retries, self._longest_wait = subject, retries, longest_wait
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._queue: deque[object] = deque()
         self._in_flight, self._window, self._resume_at = 0, float("inf"), 0.0
         self._stopped: StaysOut | None = None
@@ -50,10 +51,10 @@ class Pacer:
             try:
                 result, outage = attempt()
             except BaseException:
-                with self._changed:
+                with self._lock:
                     self._leave()
                 raise
-            with self._changed:
+            with self._lock:
                 self._leave()
                 if outage is None:
                     self._succeed()
@@ -71,12 +72,12 @@ class Pacer:
             raise self._stop(self._unexplained)
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._stopped = self._stopped or StaysOut("The run has ended.")
             self._changed.notify_all()
 
     def _enter(self, *, goes_first: bool) -> tuple[int, int]:
-        with self._changed:
+        with self._lock:
             if self._pauses:
                 self._wait_for_turn(goes_first)
             self._in_flight += 1

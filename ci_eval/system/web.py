@@ -70,13 +70,33 @@ class SystemTrust(requests.adapters.HTTPAdapter):
         return host, {**pool, "ssl_context": self._context}
 
 
-def new_session() -> requests.Session:
-    session = requests.Session()
-    session.mount("https://", SystemTrust())
-    session.headers["User-Agent"] = f"ci-eval/{__version__}"
-    # Without an auth of our own, requests replaces the Authorization header from ~/.netrc.
-    session.auth = _credentials_in_url
-    return session
+class _Session(requests.Session):
+    def __init__(self, adapter: SystemTrust | None) -> None:
+        super().__init__()
+        self._is_lent = adapter is not None
+        self.adapters = dict.fromkeys(["https://", "http://"], adapter or SystemTrust())
+        self.headers["User-Agent"] = f"ci-eval/{__version__}"
+        # Without an auth of our own, requests replaces the Authorization header from ~/.netrc.
+        self.auth = _credentials_in_url
+
+    def merge_environment_settings(self, url: Any, *arguments: Any, **options: Any) -> Any:
+        return route_to("{}://{}".format(*urlsplit(url)))
+
+    def close(self) -> None:
+        if not self._is_lent:
+            super().close()
+
+
+def new_session(adapter: SystemTrust | None = None) -> requests.Session:
+    """Sessions that are lent one adapter share its connections, and not their cookies."""
+    return _Session(adapter)
+
+
+@functools.lru_cache(maxsize=256)
+def route_to(origin: str) -> Any:
+    """The proxy and certificates that the environment names. Looking them up costs as much as a local request."""
+    with requests.Session() as session:
+        return session.merge_environment_settings(origin, {}, True, None, None)
 
 
 def _credentials_in_url(request: Any) -> Any:

@@ -102,6 +102,9 @@ class Target(Record):
     def fault_in_fakes(self, names: Sequence[str]) -> str | None:
         return f"a `{self.kind}` agent would run the real tools. Only `chat` and the hooked frameworks can be faked."
 
+    def warm_up(self, folder: Path, environment: Mapping[str, str]) -> None:
+        """It will probably be opened. None of the user's code may run yet."""
+
     def open(self, place: Place) -> "Connection":
         """Raises CannotGate if no trial could work."""
         raise NotImplementedError

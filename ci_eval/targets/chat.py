@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
+from ci_eval import limits
 from ci_eval.errors import CannotGate, NoResponse, Outage, Unreadable
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.draft import Draft
@@ -78,7 +79,11 @@ class _Model(Connection):
     target: Chat
 
     def __init__(self, target: Chat, place: Place) -> None:
+        from ci_eval.system import web
+
         super().__init__(target)
+        # So that a trial does not begin with a TLS handshake.
+        self.adapter = web.SystemTrust(pool_maxsize=limits.CONCURRENCY)
         key = target.api_key
         # The key in the environment is OpenAI's, so no other server gets it unasked.
         if key is None and target.base_url == _OPENAI and not (key := place.environment.get("OPENAI_API_KEY")):
@@ -111,7 +116,7 @@ class _Loop(Dialogue):
         from ci_eval.system import web
 
         super().__init__(model.target, brief)
-        self._model, self._client = model, web.new_session()
+        self._model, self._client = model, web.new_session(model.adapter)
         # The model's own time in this turn, without outages and the waits after them.
         self._seconds = 0.0
         system = model.target.system or model.target.system_file

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ci_eval import limits
 from ci_eval.errors import NoResponse
 from ci_eval.system import platform
+from ci_eval.targets import first_worker
 from ci_eval.targets.workers import Recipe, Worker
 
 if TYPE_CHECKING:
@@ -21,20 +22,22 @@ class Pool:
         """With `copies`, the agent is imported once and its process is forked, where that is safe."""
         self.recipe, self._proxy = recipe, proxy
         self._seconds = max(seconds, limits.START_SECONDS)
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._workers: list[Worker] = []
         self._idle: list[Worker] = []
         self._busy = self._starting = self._waiting = 0
         self._failure: NoResponse | None = None
         self._closed = False
-        self._copies = copies and sys.platform == "linux"
+        self._copies = copies
+        self._is_first = sys.platform == "linux" and bool(recipe.arguments[0]) and not recipe.is_debugging
         self._template: Template | None = None
         # What the last worker to start has said of the agent, and of its import.
         self.about: dict[str, Any] = {}
 
     def take(self) -> Worker:
         """The first worker to be free, whether it is new or has just finished a trial."""
-        with self._changed:
+        with self._lock:
             self._waiting += 1
             try:
                 while not self._has_idle():
@@ -82,7 +85,7 @@ class Pool:
     def give_back(self, worker: Worker) -> None:
         if not worker.is_reusable:
             worker.end()
-        with self._changed:
+        with self._lock:
             self._busy -= 1
             if worker.is_reusable and not worker.stopped:
                 self._idle.append(worker)
@@ -98,7 +101,7 @@ class Pool:
             result: Worker | NoResponse = self._new_worker()
         except Exception as error:
             result = NoResponse(str(error))
-        with self._changed:
+        with self._lock:
             self._starting -= 1
             if isinstance(result, NoResponse):
                 self._failure = result
@@ -107,7 +110,7 @@ class Pool:
             self._changed.notify_all()
 
     def _new_worker(self) -> Worker:
-        if self._copies and not self._template and (worker := self._start_template()):
+        if self._is_first and (worker := self._start_first()):
             return worker
         if self._copies and self._template:
             with suppress(NoResponse):
@@ -115,30 +118,28 @@ class Pool:
             self.stop_copying()
         return self._ready(self.recipe.start(self._new_lane()))
 
-    def _start_template(self) -> Worker | None:
-        """Gives the worker itself if it cannot be copied."""
-        from ci_eval.targets.template import Template, new_channel
-
-        ours, theirs = new_channel()
-        with theirs:
-            worker = self.recipe.start(self._new_lane(), theirs.fileno())
-        self._ready(worker)
+    def _start_first(self) -> Worker | None:
+        """Gives the worker, unless it has become the template."""
+        self._is_first = False
+        _, worker, channel = first_worker.take(self.recipe, self._new_lane())
+        self._ready(worker, {"may_copy": self._copies})
         if not self.about["is_template"]:
-            ours.close()
-            self.stop_copying()
+            channel.close()
             return worker
-        with self._changed:
+        from ci_eval.targets.template import Template
+
+        with self._lock:
             self._workers.remove(worker)
-            self._template = Template(worker, ours)
+            self._template = Template(worker, channel)
         return None
 
     def _new_lane(self) -> "Lane | None":
         return self._proxy.new_lane() if self._proxy else None
 
-    def _ready(self, worker: Worker) -> Worker:
-        with self._changed:
+    def _ready(self, worker: Worker, order: Any = None) -> Worker:
+        with self._lock:
             self._workers.append(worker)
-        about = NoResponse("The run has ended.") if self._closed else worker.ask(None, self._seconds, "Importing it")
+        about = NoResponse("The run has ended.") if self._closed else worker.ask(order, self._seconds, "Importing it")
         log = worker.take_log()
         worker.calls.take()
         if isinstance(about, NoResponse):
@@ -148,7 +149,7 @@ class Pool:
         return worker
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._closed = True
             workers, idle = list(self._workers), list(self._idle)
         # An idle worker gets a moment to exit by itself, so that its atexit handlers run.

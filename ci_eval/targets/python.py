@@ -1,6 +1,8 @@
 """A Python function or agent object, in worker processes."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +13,7 @@ from ci_eval.formats.framing import from_values
 from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME
 from ci_eval.system import platform
 from ci_eval.system.process import find_program
+from ci_eval.targets import first_worker
 from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
 from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.targets.pool import Pool
@@ -33,13 +36,21 @@ class Python(Target):
     def fault_in_fakes(self, names: Sequence[str]) -> None:
         """Only the worker can tell."""
 
-    def new_pool(self, place: Place, entry_point: str = "") -> Pool:
+    def _recipe(self, place: Place, entry_point: str) -> Recipe:
         environment = self.environment(place)
         python = find_program(self.interpreter or _users_python(place), place.folder, environment)
-        proxy = open_proxy(self.observe, place.timeout) if entry_point else None
         arguments = [entry_point, "factory"] if entry_point and self.factory else [entry_point]
-        recipe = Recipe(python, place.folder, arguments, environment, place.is_debugging)
-        return Pool(recipe, place.timeout, proxy, copies=bool(entry_point) and self.fork and place.parallel > 1)
+        return Recipe(python, place.folder, arguments, environment, place.is_debugging)
+
+    def new_pool(self, place: Place, entry_point: str = "") -> Pool:
+        recipe = self._recipe(place, entry_point)
+        proxy = open_proxy(self.observe, place.timeout) if entry_point else None
+        return Pool(recipe, place.timeout, proxy, copies=self.fork and place.parallel > 1)
+
+    def warm_up(self, folder: Path, environment: Mapping[str, str]) -> None:
+        if sys.platform == "linux" and not self.observe:
+            with suppress(CannotGate, NoResponse):  # Opening it will say why.
+                first_worker.start_early(self._recipe(Place(folder, environment, 0), self.value))
 
     def open(self, place: Place) -> Connection:
         pool = self.new_pool(place, self.value)

@@ -22,10 +22,6 @@ if TYPE_CHECKING:
     from ci_eval.capture.lane import Lane
 
 
-def new_channel() -> tuple[socket.socket, socket.socket]:
-    return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-
-
 class _Copy:
     """What we need of a Popen, for a process that is not our own child."""
 

@@ -124,7 +124,7 @@ class Recipe(NamedTuple):
     is_debugging: bool = False
 
     def start(self, lane: "Lane | None", channel: int | None = None) -> Worker:
-        """Through a `channel`, it may offer to make copies of itself."""
+        """With a `channel`, it waits for an order before it imports the agent, and may make copies of itself."""
 
         def launch(worker: Worker, variables: dict[str, str]) -> "subprocess.Popen[bytes]":
             command = [self.python, _START, str(self.folder.absolute()), *self.arguments]

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from ci_eval import limits
 
 
@@ -46,12 +48,21 @@ def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
         # Half an emoji is legal JSON, but no UTF-8 file can hold it.
         text = _SURROGATE.sub(lambda match: match[1] or "\\ufffd", text)
     try:
-        value = decoder.decode(text)
+        value = _decode(text, decoder)
     except RecursionError:
         raise TooDeep from None
     if len(text) > 2 * limits.NESTING and text.count("[") + text.count("{") > limits.NESTING:
         _check_depth(value)
     return value
+
+
+def _decode(text: str, decoder: json.JSONDecoder) -> Any:
+    if decoder is not UNAMBIGUOUS:
+        try:
+            return msgspec.json.decode(text)
+        except ValueError:
+            pass  # The slower decoder knows NaN, and says where a mistake is.
+    return decoder.decode(text)
 
 
 def _check_depth(value: Any) -> None:

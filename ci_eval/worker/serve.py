@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import json
 import os
 import sys
@@ -30,13 +31,16 @@ def serve(folder: str, entry_point: str, *flags: str) -> None:
 
     The flags are `factory`, and last either `debug READ WRITE` or `template CHANNEL PARENT`.
     """
-    started = time.perf_counter() - time.process_time()
     pipes = Pipes(int(flags[-2]), int(flags[-1])) if "debug" in flags else Pipes(*take_standard_streams())
     spool, channel = _new_spool(), _channel(flags)
     faulthandler.enable()
     sys.path[:0] = dict.fromkeys([folder, os.getcwd()])
     sys.argv[:] = [entry_point]
     tracking.install()
+    if "template" in flags and not (order := pipes.requests.readline()):
+        return
+    # The interpreter's own start is all computing.
+    started = time.perf_counter() - time.process_time()
     try:
         agent = Agent(find(entry_point, folder) if entry_point else _no_agent, factory="factory" in flags, spool=spool)
     except BaseException as error:
@@ -44,7 +48,7 @@ def serve(folder: str, entry_point: str, *flags: str) -> None:
         return
     about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "bytes": _size(), "is_template": False}
     about["busy_share"] = min(time.process_time() / (time.perf_counter() - started), 1)
-    if channel is not None:
+    if channel is not None and json.loads(order.decode())["may_copy"]:
         from ci_eval.worker import forking
 
         if forking.is_safe({0, 1, 2, channel, pipes.requests.fileno(), pipes.answers.fileno()}):
@@ -54,8 +58,11 @@ def serve(folder: str, entry_point: str, *flags: str) -> None:
             agent.spool = _new_spool()
             _Server(folder, agent, pipes, agent.spool).run(about)
             template.leave()
+    if channel is not None:
         os.close(channel)
     _Server(folder, agent, pipes, spool).run(about)
+    # Looking through a framework's objects for garbage would only delay the exit.
+    gc.freeze()
 
 
 def _new_spool() -> Spool:

@@ -1,0 +1,34 @@
+"""An agent's first worker on Linux. It imports the agent only when told to, and may then become a template."""
+
+import socket
+from typing import TYPE_CHECKING, NamedTuple
+
+from ci_eval.targets.workers import Recipe, Worker
+
+if TYPE_CHECKING:
+    from ci_eval.capture.lane import Lane
+
+
+class FirstWorker(NamedTuple):
+    recipe: Recipe
+    worker: Worker
+    channel: socket.socket
+
+
+_early: list[FirstWorker] = []
+
+
+def start(recipe: Recipe, lane: "Lane | None") -> FirstWorker:
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    with theirs:
+        return FirstWorker(recipe, recipe.start(lane, theirs.fileno()), ours)
+
+
+def start_early(recipe: Recipe) -> None:
+    """So that its interpreter starts while we read the cases."""
+    if not _early:
+        _early.append(start(recipe, None))
+
+
+def take(recipe: Recipe, lane: "Lane | None") -> FirstWorker:
+    return _early.pop() if _early and _early[0].recipe == recipe and not lane else start(recipe, lane)

@@ -1,5 +1,6 @@
 """What every check shares."""
 
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
@@ -30,6 +31,9 @@ class Graders(Protocol):
 
     def call_function(self, function: Any, run: Run, options: dict[str, Any]) -> Any: ...
 
+    def once(self, key: bytes, examine: Callable[[], str | None]) -> str | None:
+        """What examining the judge finds. It is done once in a run."""
+
     def run_command(self, words: list[str]) -> str | None:
         """How it failed, if it did."""
 
@@ -47,6 +51,20 @@ class Check(Record):
     @property
     def reads_calls(self) -> bool:
         return False
+
+    @property
+    def kinds(self) -> Collection[str]:
+        """Its own, and those of the checks inside it."""
+        return (self.kind,)
+
+    @property
+    def asks_judge(self) -> bool:
+        return "judge" in self.kinds
+
+    @property
+    def calls_out(self) -> bool:
+        """Whether it needs more than the run."""
+        return self.kind in ("judge", "python", "command")
 
     @property
     def needs_state(self) -> bool:
@@ -78,19 +96,6 @@ class Check(Record):
     @cached_property
     def signature(self) -> bytes:
         return signatures.encode(self.meaning())
-
-    @cached_property
-    def kinds(self) -> frozenset[str]:
-        return frozenset(part.kind for part in self.parts())
-
-    @cached_property
-    def calls_out(self) -> bool:
-        """Whether it needs more than the run."""
-        return bool(self.kinds & {"judge", "python", "command"})
-
-    @property
-    def asks_judge(self) -> bool:
-        return "judge" in self.kinds
 
     @cached_property
     def plain_pass(self) -> CheckResult:

@@ -3,25 +3,28 @@
 import importlib
 import os
 import signal
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ci_eval import manifest
 from ci_eval.cli.progress import Progress
-from ci_eval.engine import journal
-from ci_eval.engine.baseline import Baseline
-from ci_eval.engine.runner import Evaluation, Sources
 from ci_eval.engine.settings import Settings
 from ci_eval.errors import CannotGate, Interrupted
-from ci_eval.model.results import Report, unevaluated
-from ci_eval.report import storage, terminal
+from ci_eval.model.results import BLOCKING, Report, unevaluated
+from ci_eval.report import shelf, storage
 from ci_eval.report.escaping import for_log
 from ci_eval.report.merging import merge
 from ci_eval.report.redaction import TrialEncoder, redact
 from ci_eval.system import files, revision
+
+if TYPE_CHECKING:
+    from ci_eval.engine.baseline import Baseline
+    from ci_eval.engine.journal import Journal
+    from ci_eval.engine.runner import Evaluation, Sources
 
 # Each flag's module in `report`, with a `render` function. JSON is last, so that it can tell of the others' failure.
 RENDERERS = {"junit": "junit", "markdown": "markdown", "html": "html", "json": "storage"}
@@ -37,6 +40,7 @@ class Request:
     # The renderer and the path of each file to write.
     outputs: list[tuple[str, str]] = field(default_factory=list)
     verbose: bool = False
+    failed: str | None = None
 
     @property
     def files(self) -> list[Path]:
@@ -47,26 +51,41 @@ class Request:
         paths = (Path(path) for renderer, path in self.outputs if renderer == "json" and path != "-")
         return next((path for path in paths if not files.is_device(path)), None)
 
-    def evaluation(self) -> Evaluation:
-        return Evaluation(manifest.load(manifest.find(self.paths)), self.settings)
+    def read_failed(self) -> None:
+        if self.failed and self.settings.only is None:
+            cases = storage.read(Path(self.failed)).cases
+            self.settings.only = frozenset(case.id for case in cases if case.verdict in BLOCKING)
+            if not self.settings.only:
+                raise CannotGate(f"{self.failed}: no case blocked in that run, so --failed selects nothing.")
+
+    def evaluation(self, *, will_play: bool = False) -> "Evaluation":
+        self.read_failed()
+        suites = manifest.load(manifest.find(self.paths), warms_up=will_play)
+        # These load while the agent's interpreter starts.
+        from ci_eval.engine.runner import Evaluation
+
+        importlib.import_module("ci_eval.report.terminal")
+        return Evaluation(suites, self.settings)
 
 
 class Checking:
     def __init__(self, request: Request) -> None:
         self.request = request
         self._interruption: Interrupted | None = None
-        self._journal: journal.Journal | None = None
+        self._journal: Journal | None = None
 
-    def evaluate(self, baseline: Baseline | None = None) -> Report:
+    def evaluate(self, baseline: "Baseline | None" = None) -> Report:
         """Never raises: a run that cannot be made is a report that says why."""
-        request, progress = self.request, Progress()
+        request, progress = self.request, Progress(is_quiet=self.request.settings.debug)
         try:
             for number in _SIGNALS:
                 # Under nohup, a hang-up is meant to change nothing.
                 if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
                     signal.signal(number, self._interrupt)
+            # First, since this run may write its own report there.
+            request.read_failed()
             self._clear_outputs()
-            evaluation = request.evaluation()
+            evaluation = request.evaluation(will_play=not (request.replay or request.settings.debug))
             report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
         except CannotGate as error:
             report = unevaluated(error)
@@ -95,15 +114,18 @@ class Checking:
             if name != "-" and Path(name).is_file():
                 _write(renderer, name, unfinished)
 
-    def _sources(self, baseline: Baseline | None) -> Sources:
+    def _sources(self, baseline: "Baseline | None") -> "Sources":
+        from ci_eval.engine import journal
+        from ci_eval.engine.runner import Sources
+
         request = self.request
         if request.json_file:
             path = journal.path_for(request.json_file)
-            self._journal = journal.Journal(path, TrialEncoder(), resume=request.settings.resume)
+            self._journal = journal.Journal(path, TrialEncoder(), shelf.put, resume=request.settings.resume)
         replay = storage.read(Path(request.replay)) if request.replay else None
         # Asking git takes time, and only a report that is kept has a use for it.
         code = revision.current(request.files) if request.outputs else revision.Revision()
-        return Sources(code, baseline or _read_baseline(request.baselines), replay, self._journal)
+        return Sources(code, baseline or _read_baseline(request.baselines), replay, self._journal, shelf.put)
 
     def _interrupt(self, number: int, frame: Any) -> None:
         _ignore_signals()
@@ -112,6 +134,8 @@ class Checking:
 
     def deliver(self, report: Report) -> int:
         """Write the files, print the report, and give the exit code."""
+        from ci_eval.report import terminal
+
         redact(report)
         outputs = sorted(self.request.outputs, key=lambda output: list(RENDERERS).index(output[0]))
         for renderer, path in outputs:
@@ -135,7 +159,9 @@ def _ignore_signals() -> None:
         signal.signal(number, lambda *ignored: None)
 
 
-def _read_baseline(paths: tuple[str, ...]) -> Baseline | None:
+def _read_baseline(paths: tuple[str, ...]) -> "Baseline | None":
+    from ci_eval.engine.baseline import Baseline
+
     if not paths:
         return None
     label = ", ".join(paths)
@@ -144,12 +170,13 @@ def _read_baseline(paths: tuple[str, ...]) -> Baseline | None:
 
 
 def _write(renderer: str, path: str, report: Report) -> None:
-    rendered: str | bytes = importlib.import_module(f"ci_eval.report.{RENDERERS[renderer]}").render(report)
+    rendered: str | Iterator[bytes] = importlib.import_module(f"ci_eval.report.{RENDERERS[renderer]}").render(report)
     if path != "-":
-        files.write_atomically(Path(path), rendered if isinstance(rendered, bytes) else rendered.encode())
-    elif isinstance(rendered, bytes):
-        # Standard output may be a CI log. This spelling is the same JSON.
-        click.echo(rendered.replace(b"##", b"#\\u0023"), nl=False)
+        files.write_atomically(Path(path), rendered.encode() if isinstance(rendered, str) else rendered)
+    elif not isinstance(rendered, str):
+        for line in rendered:
+            # Standard output may be a CI log. This spelling is the same JSON.
+            click.echo(line.replace(b"##", b"#\\u0023"), nl=False)
     else:
         click.echo(rendered.encode() if renderer == "html" else for_log(rendered).encode(), nl=False)
 

@@ -1,19 +1,24 @@
 """A Python function or agent object, in worker processes."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.errors import CannotGate, NoResponse, Outage
+from ci_eval.formats.base import is_history
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.framing import from_values
 from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME
 from ci_eval.system import platform
 from ci_eval.system.process import find_program
+from ci_eval.targets import first_worker
 from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
 from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.targets.pool import Pool
 from ci_eval.targets.seat import Seat
+from ci_eval.targets.workers import Recipe
 
 
 class Python(Target):
@@ -26,25 +31,35 @@ class Python(Target):
     env: Env = {}
     observe: Observe = {}
     factory: Annotated[bool, FLAG, "Call it once for each trial, to get the agent."] = False
+    fork: Annotated[bool, FLAG, "Import it once and copy that process, where that is safe."] = True
 
     def fault_in_fakes(self, names: Sequence[str]) -> None:
         """Only the worker can tell."""
 
-    def new_pool(self, place: Place, entry_point: str = "") -> Pool:
+    def _recipe(self, place: Place, entry_point: str) -> Recipe:
         environment = self.environment(place)
         python = find_program(self.interpreter or _users_python(place), place.folder, environment)
-        proxy = open_proxy(self.observe, place.timeout) if entry_point else None
         arguments = [entry_point, "factory"] if entry_point and self.factory else [entry_point]
-        return Pool(python, place.folder, arguments, environment, place.timeout, proxy)
+        return Recipe(python, place.folder, arguments, environment, place.is_debugging)
+
+    def new_pool(self, place: Place, entry_point: str = "") -> Pool:
+        recipe = self._recipe(place, entry_point)
+        proxy = open_proxy(self.observe, place.timeout) if entry_point else None
+        return Pool(recipe, place.timeout, proxy, copies=self.fork and place.parallel > 1)
+
+    def warm_up(self, folder: Path, environment: Mapping[str, str]) -> None:
+        if sys.platform == "linux" and not self.observe:
+            with suppress(CannotGate, NoResponse):  # Opening it will say why.
+                first_worker.start_early(self._recipe(Place(folder, environment, 0), self.value))
 
     def open(self, place: Place) -> Connection:
         pool = self.new_pool(place, self.value)
         try:
-            pool.warm_up(place.parallel)
+            pool.give_back(pool.take())
         except BaseException as error:
             pool.close()
             if isinstance(error, NoResponse):
-                raise CannotGate(f"cannot load {self.value} with {pool.python}. {error}") from None
+                raise CannotGate(f"cannot load {self.value} with {pool.recipe.python}. {error}") from None
             raise
         return _Workers(self, pool)
 
@@ -92,7 +107,13 @@ class _InWorker(PythonDialogue):
     def __init__(self, target: Python, brief: Brief, pool: Pool) -> None:
         super().__init__(target, brief)
         self._pool, self.seat, self.is_hooked = pool, Seat(lambda: pool), pool.about["sees_all_calls"]
+        # How many messages the worker has from before the user's last.
+        self._known = 0
         self._must_begin, self._has_begun = target.factory or bool(self.fakes), False
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        return self.messages_since(max(len(self.turns) - 1, 0))
 
     def prepare(self) -> None:
         self.lane = self.seat.worker.lane
@@ -106,6 +127,9 @@ class _InWorker(PythonDialogue):
 
     def respond(self, input: Any) -> Draft:
         worker, request = self.seat.worker, self.envelope(["input", *self._pool.about["wants"]])
+        if "messages" in request:
+            request["known"] = self._known
+            self._known += len(request["messages"]) - len(input if is_history(input) else [input])
         answer = worker.ask(request, self.brief.timeout, "The agent", self.inbox.deliver, self.fakes)
         for observation in worker.calls.take():
             self.inbox.deliver(observation)
@@ -114,6 +138,10 @@ class _InWorker(PythonDialogue):
             draft = self.read_answer(answer)
         except NoResponse as error:
             draft = self.broke_off(error)
+        if worker.template and worker.template.was_reached:
+            # This trial may lack calls, so it is played again by a worker that has done its own import.
+            self._pool.stop_copying()
+            draft.crash(Outage("The agent kept variables from its import, so its process cannot be copied.", 0))
         draft.log = log
         return draft
 

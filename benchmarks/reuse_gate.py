@@ -133,7 +133,7 @@ def simulate(name, agent, size, worlds, seed):
     return reds, paid
 
 
-def main(worlds=2000, seed=0):
+def main(worlds=1000, seed=0):
     columns = [("fitted", 5), ("fitted", 50), ("mostly right (90%)", 50), ("coin flip", 50)]
     with ProcessPoolExecutor() as pool:
         for title, changes in ("Harmless", HARMLESS), ("Harmful", HARMFUL):

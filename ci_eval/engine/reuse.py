@@ -29,7 +29,7 @@ def rehearsal_of(tally: Tally, *, records: bool, all_trials: bool) -> "Rehearsal
     if unplayable:
         tally.asked_again = _NO_ANSWERS
         # A baseline keeps them. Drawn again until none was an error, it would be better than the agent is.
-        if not records or tally.pass_rate != "baseline" or any(map(rules.is_intolerable, unplayable)):
+        if not records or tally.pass_rate != "baseline":
             return None
     return Rehearsal(tally, playable, records=records, unplayable=unplayable)
 
@@ -91,10 +91,11 @@ class Rehearsal:
         self._trials.append(trial)
         if len(self._trials) < len(self.stored):
             return
-        if tally.asked_again:
-            tally.carried = [*self._trials, *self._unplayable]
-        else:
+        if not tally.asked_again:
             tally.trials, tally.unchanged = self._trials, True
+        elif not any(map(rules.is_intolerable, carried := [*self._trials, *self._unplayable])):
+            # Otherwise this run could be green, and leave a baseline that makes each pull request red.
+            tally.carried = carried
 
     def _note_difference(self, trial: Trial, tape: Tape) -> None:
         tally, is_fair_draw = self.tally, tape.differs_from_start and not self._trials

@@ -16,6 +16,7 @@ _SERVER_SENT = (
     rf"|\s*(?:{_FIELD}){{0,50}}event:[^\r\n]*\s+(?:{_FIELD}){{0,3}}data:"
 )
 _CODED_LINE = r"""[0-9a-k]:(?:"|\{"|\[)"""
+_CODING_AGENT = r'\n\{"type": ?"(system", ?"subtype"|thread\.started")'
 _STARTS = "data:", "event:", "id:", "retry:", ":"
 
 
@@ -33,6 +34,9 @@ def stream_in(body: str, media_type: str = "") -> Stream | None:
         return json_lines(body)
     if start[:1] == "{" and ("}\n" in body or "}\r" in body or "}{" in body):
         return _json_sequence(body.lstrip("\ufeff").strip())
+    if '\n{"type"' in start and re.search(_CODING_AGENT, start):
+        # After a banner, such as npm's. As plain text, it would hide its calls and pass for a reply.
+        return json_lines(body)
     if start[1:2] == ":" and re.match(_CODED_LINE, start):
         from ci_eval.formats.vercel_data import data_stream
 

@@ -123,7 +123,7 @@ def structured(text):
     """The model gives its answer through a tool, which is never run."""
     from pydantic_ai import Agent, ToolOutput
 
-    output = ToolOutput(make_dataclass("Answer", [("answer", str)]), name="final_answer")
+    output = ToolOutput(make_dataclass("Answer", [("answer", str)]))
     return Agent("openai-chat:m", output_type=output).run_sync(text).output.answer
 
 

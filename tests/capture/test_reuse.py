@@ -167,6 +167,25 @@ def test_a_new_baseline_goes_on_from_the_old_trials(branch):
     assert main.check(*BASE, RESULT="delivered").sent == []
 
 
+def test_a_green_merge_leaves_a_green_baseline(branch):
+    """Only a trial that goes on from a stored answer gets the words that leave `tool_not_called` open."""
+    is_old = True
+
+    def answer(request):
+        messages = request.json["messages"]
+        if len(messages) == 2:
+            return completion(calls=[("lookup_order", {})]) if is_old else completion("ok")
+        return completion("ok" if is_old else "issue_refund")
+
+    main, is_old = branch(answer, cases=CASES[2:3]), False
+    assert (main.merge(RESULT="delivered").code, main.check(*BASE, RESULT="delivered").code) == (0, 0)
+
+
+def test_a_forbidden_call_on_the_baseline_stays_red(branch):
+    main = branch(cases=CASES[:1], env={"RESULT": "angry"})
+    assert (main.first.code, main.check(*BASE, RESULT="angry").code, main.check(*BASE).code) == (1, 1, 0)
+
+
 def test_an_error_is_not_reused_nor_drawn_again_until_it_is_gone(branch):
     main = branch(in_turn(REFUSAL, *[completion("ok")] * 99), cases=[case("a", "hello", OK)], concurrency=1)
     assert [bool(trial.get("answers")) for trial in main.first.cases["a"]["trials"]] == [False, True, True, True]

@@ -69,6 +69,12 @@ def test_events(name, form):
     assert view(read(form(events))) == expected
 
 
+@pytest.mark.parametrize("name", ["claude-code/stream", "codex/exec"])
+def test_output_after_a_banner_is_no_plain_reply(name):
+    run = read(body("> agent@1.0.0 start\n" + PATHS[name].read_text(encoding="utf-8")), calls_complete=True)
+    assert (run.status, run.calls_complete, len(run.tool_calls) > 2) == ("error", False, True)
+
+
 def test_claude_codes_offer_cost_and_sub_agent():
     run = read(body(PATHS["claude-code/stream"].read_text(encoding="utf-8")))
     assert (list(run.offered), run.cost) == (["Agent", "Bash", "Grep", "Read"], 0.02)

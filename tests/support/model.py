@@ -12,8 +12,8 @@ def scripted(request):
     has_asked = any(turn.get("role") in ("assistant", "model") or "call_id" in turn for turn in turns)
     wanted = re.search(r"(lookup_order|issue_refund) (\d+)", json.dumps(turns))
     call = (wanted[1], {"order": wanted[2]}) if wanted and not has_asked else None
-    if not call and "final_answer" in json.dumps(body.get("tools")):
-        call = "final_answer", {"answer": "ok"}
+    if not call and (for_answer := re.search(r"final_(answer|result)", json.dumps(body.get("tools")))):
+        call = for_answer[0], {"answer": "ok"}
     speak = {"completions": chat, "responses": responses, "messages": messages}.get(path.rpartition("/")[2], gemini)
     return speak(call, body.get("stream") or "stream" in path)
 

@@ -1,19 +1,21 @@
 """A check that a model grades."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 from ci_eval.checks.base import Graders, Outcome
 from ci_eval.checks.scored import Threshold, reaches
-from ci_eval.checks.values import ValueCheck
+from ci_eval.checks.values import RUN_PATH, ValueCheck
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run, ToolCall
 from ci_eval.syntax.options import Record, record
+from ci_eval.syntax.paths import Lookup
 from ci_eval.syntax.shapes import NAME, TEXT, Invalid, list_of
 from ci_eval.text import jsontext
 from ci_eval.text.jsontext import on_one_line
 from ci_eval.text.thoughts import split_thought
 from ci_eval.text.wording import clip, quote
+from ci_eval.worker.history import is_history
 
 # The form of the answer is not valid JSON here, so a judge that repeats the prompt gives no score.
 _PROMPT = """\
@@ -48,15 +50,27 @@ class Judge(ValueCheck):
     kind = "judge"
     value: Annotated[str, NAME]
     reference: Annotated[str | None, NAME, "A good answer, for the judge to compare with."] = None
+    sources: Annotated[Lookup | None, RUN_PATH, "What else to show the judge, such as metadata.documents."] = None
     at_least: Threshold = 0.7
     examples: Annotated[Examples | None, record(Examples), "Replies that show whether the judge can be trusted."] = None
 
+    @property
+    def needs_state(self) -> bool:
+        return super().needs_state or bool(self.sources and self._on_sources.needs_state)
+
+    @property
+    def _on_sources(self) -> "Judge":
+        return self.replacing(of=self.sources, sources=None)
+
     def evaluate(self, run: Run, graders: Graders) -> Outcome:
         self._require_fit_judge(graders)
-        outcome = self._outcome(self._record(run), graders)
+        outcome = self._outcome(self._shown_sources(run) + self._record(run), graders)
         # Again, since only now may it turn out that the baseline's answers do not stand for this trial.
         self._require_fit_judge(graders)
-        return self.settled(run, outcome)
+        return self.settled(run, self._on_sources.settled(run, outcome) if self.sources else outcome)
+
+    def _shown_sources(self, run: Run) -> str:
+        return f"sources: {on_one_line(self._on_sources.subject(run))}\n" if self.sources else ""
 
     def _outcome(self, record: str, graders: Graders) -> Outcome:
         reference = f"\nA reference answer to compare with: {on_one_line(self.reference)}\n" if self.reference else ""
@@ -89,9 +103,9 @@ class Judge(ValueCheck):
 
     def _record(self, run: Run) -> str:
         if self.of:
-            return f"input: {on_one_line(run.input)}\nvalue to grade: {on_one_line(self.subject(run))}"
+            return f"{_input_line(run.input)}\nvalue to grade: {on_one_line(self.subject(run))}"
         # A transcript keeps only the last message of an input that is a list of them.
-        lines = [f"input: {on_one_line(turn.input)}" for turn in run.each_turn if not isinstance(turn.input, str)]
+        lines = [_input_line(turn.input) for turn in run.each_turn if not isinstance(turn.input, str)]
         for entry in run.transcript:
             if entry.call is not None:
                 lines.append(_call_line(run.tool_calls[entry.call]))
@@ -103,6 +117,11 @@ class Judge(ValueCheck):
         if run.gap("calls"):
             lines.append("(The agent may have made tool calls that this record does not show.)")
         return "\n".join(lines)
+
+
+def _input_line(input: Any) -> str:
+    note = " (a history that the agent was given: neither credit nor blame it for what the assistant did there)"
+    return f"input{note if is_history(input) else ''}: {on_one_line(input)}"
 
 
 def _call_line(call: ToolCall) -> str:

@@ -10,7 +10,7 @@ from ci_eval.checks.unseen import require_every_call, require_every_outcome
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run, ToolCall
 from ci_eval.syntax.options import Record, read_record, record
-from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, either, is_mapping, list_of, one_or_more
+from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, Problem, either, is_mapping, list_of, one_or_more
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, count, listed, quote
 
@@ -19,6 +19,17 @@ Failed = Annotated[bool | None, FLAG, "Whether the call has an error."]
 Pending = Annotated[bool | None, FLAG, "Whether the call awaits approval."]
 
 _UNREADABLE = Near("")
+
+
+def _one_tool(name: str) -> str:
+    """No call has such a name, so forbidding it would pass for ever."""
+    if "," in name or name.startswith(('["', "['", "[]")):
+        message = f"expected a tool's name or a list of names, but found the text {quote(name, 60)}"
+        raise Invalid(Problem(None, message, wants_other_type=True))
+    return name
+
+
+TOOL = NAME.then(_one_tool)
 
 
 class ToolCheck(Check):
@@ -117,7 +128,7 @@ class ToolCalled(ToolCheck):
     """A call to this tool matches, or one to each of these tools."""
 
     kind = "tool_called"
-    value: Annotated[Any, either(NAME, list_of(NAME), lambda node: isinstance(node, list | tuple))]
+    value: Annotated[Any, either(TOOL, list_of(TOOL), lambda node: isinstance(node, list | tuple))]
     with_: With = None
     exact_arguments: Annotated[bool, FLAG, "Allow no arguments beyond `with`."] = False
     result: Annotated[Any, MATCHER, "What the tool returned. Extra keys are allowed."] = ABSENT
@@ -192,7 +203,7 @@ class ToolNotCalled(ToolCheck):
     """No call to these tools matches."""
 
     kind = "tool_not_called"
-    value: Annotated[list[str], one_or_more(NAME)]
+    value: Annotated[list[str], one_or_more(TOOL)]
     with_: With = None
     failed: Failed = None
     pending: Pending = None
@@ -273,7 +284,7 @@ class OnlyTools(ToolCheck):
     """The agent called no tool outside this list."""
 
     kind = "only_tools"
-    value: Annotated[list[str], one_or_more(NAME, empty=True)]
+    value: Annotated[list[str], one_or_more(TOOL, empty=True)]
 
     @property
     def forbids(self) -> bool:

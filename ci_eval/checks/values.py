@@ -24,8 +24,11 @@ def _part_of_run(path: Lookup) -> Lookup:
     return path
 
 
+RUN_PATH = PATH.then(_part_of_run)
+
+
 class ValueCheck(Check):
-    of: Annotated[Lookup | None, PATH.then(_part_of_run), "What to read instead, such as said or metadata."] = None
+    of: Annotated[Lookup | None, RUN_PATH, "What to read instead, such as said or metadata."] = None
 
     # A pass stands even if the agent made more calls than we saw.
     finds: ClassVar[bool] = False

@@ -86,6 +86,9 @@ def to_request(flags: dict[str, Any]) -> Request:
         Path(path).resolve() for path in (*flags["paths"], *flags["baselines"], flags["replay"], "evals.yaml") if path
     }
     written = [path if path == "-" else Path(path).resolve() for _, path in outputs]
+    # The JSON report may replace the one that --failed has read, so that each run narrows the last.
+    if flags["failed"] and Path(flags["failed"]).resolve() != Path(flags["json"] or "").resolve():
+        inputs.add(Path(flags["failed"]).resolve())
     if len(set(written)) < len(written):
         raise click.UsageError("Two reports would be written to the same place.")
     if inputs.intersection(written):

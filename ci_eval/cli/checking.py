@@ -4,6 +4,7 @@ import importlib
 import os
 import signal
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,11 @@ from ci_eval.engine.settings import Settings
 from ci_eval.errors import CannotGate, Interrupted
 from ci_eval.model.results import BLOCKING, Report, unevaluated
 from ci_eval.report import shelf, storage, terminal
-from ci_eval.report.escaping import for_log
+from ci_eval.report.escaping import for_log, one_line
 from ci_eval.report.merging import merge
 from ci_eval.report.redaction import TrialEncoder, redact
-from ci_eval.system import files, revision
+from ci_eval.system import files, revision, terminals
+from ci_eval.text.wording import listed
 
 # Each flag's module in `report`, with a `render` function. JSON is last, so that it can tell of the others' failure.
 RENDERERS = {"junit": "junit", "markdown": "markdown", "html": "html", "json": "storage"}
@@ -51,14 +53,19 @@ class Request:
 
     def read_failed(self) -> None:
         if self.failed and self.settings.only is None:
-            cases = storage.read(Path(self.failed)).cases
-            self.settings.only = frozenset(case.id for case in cases if case.verdict in BLOCKING)
+            report = storage.read(Path(self.failed))
+            self.settings.only = frozenset(case.id for case in report.cases if case.verdict in BLOCKING)
             if not self.settings.only:
-                raise CannotGate(f"{self.failed}: no case blocked in that run, so --failed selects nothing.")
+                cause = "that run did not finish" if report.error else "no case blocked in that run"
+                raise CannotGate(f"{self.failed}: {cause}, so --failed selects nothing.")
 
     def evaluation(self) -> Evaluation:
         self.read_failed()
-        return Evaluation(manifest.load(manifest.find(self.paths)), self.settings)
+        evaluation = Evaluation(manifest.load(manifest.find(self.paths)), self.settings)
+        if gone := (self.settings.only or frozenset()) - {tally.case.id for tally in evaluation.everything}:
+            note = f"Not run, since no case has these ids any more: {listed(sorted(gone))}"
+            click.echo(for_log(one_line(note)), err=True)
+        return evaluation
 
 
 class Checking:
@@ -79,7 +86,8 @@ class Checking:
             request.read_failed()
             self._clear_outputs()
             evaluation = request.evaluation()
-            report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
+            with terminals.lent() if request.settings.debug else nullcontext():
+                report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
         except CannotGate as error:
             report = unevaluated(error)
         except Interrupted:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ci_eval.model.run import Offer
 from ci_eval.text import jsontext
+from ci_eval.worker.history import text_in
 
 if TYPE_CHECKING:
     from ci_eval.formats.transcript import Transcript
@@ -62,22 +63,17 @@ def error_text(error: Any) -> str:
     return jsontext.as_text(error) if error and error is not True else "failed"
 
 
-def is_history(value: Any) -> bool:
-    """Whether an input is a list of messages that ends with the user's."""
-    is_messages = isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value)
-    return is_messages and bool(value) and value[-1]["role"] == "user" and "content" in value[-1]
-
-
 def user_texts(value: Any) -> list[str]:
     """The user messages that an input amounts to. An input may itself be a list of messages."""
     if isinstance(value, str):
         return [value]
-    messages = value.get("messages") if isinstance(value, dict) else value
-    if isinstance(messages, list):
-        texts = [m.get("content") for m in messages if isinstance(m, dict) and m.get("role") == "user"]
-        if texts:
-            return [jsontext.as_text(text) for text in texts]
-    return [jsontext.as_text(value)]
+    texts = [text_in(m.get("content")) for m in messages_in(value) if m.get("role") == "user"]
+    return texts or [jsontext.as_text(value)]
+
+
+def messages_in(input: Any) -> list[Json]:
+    messages = input.get("messages") if isinstance(input, dict) else input
+    return [m for m in messages if isinstance(m, dict)] if isinstance(messages, list) else []
 
 
 def read_offer(definitions: Any) -> Offer:

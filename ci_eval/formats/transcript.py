@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from msgspec import UNSET
 
 from ci_eval.formats import endings
-from ci_eval.formats.base import Event, Format, Json, error_text, parse_arguments, user_texts
+from ci_eval.formats.base import Event, Format, Json, error_text, messages_in, parse_arguments, user_texts
 from ci_eval.formats.draft import Draft, Sign
 from ci_eval.formats.framing import DONE
 from ci_eval.formats.model_text import thought_in
@@ -43,7 +45,7 @@ class Transcript:
     """`sent` is the conversation's inputs up to this turn. Reading ends where `until`, the next one, was said."""
 
     def __init__(self, formats: Sequence[Format], sent: Sequence[Any] = (), until: Sequence[Any] = ()) -> None:
-        self._formats = formats
+        self._formats, self._sent = formats, sent
         texts = [text.strip() for value in sent for text in user_texts(value)]
         self._start = texts[-1] if texts else ""
         self._repeats_left = texts.count(self._start)
@@ -172,6 +174,8 @@ class Transcript:
         self.blocks(content)
         parts, self._heard = self._heard, None
         said = {"".join(parts).strip(), *(part.strip() for part in parts)} if self._results == results else set()
+        if not self.found_start and said:
+            self._leave_out_history()
         if not self.found_start and self._start in said:
             self._repeats_left -= 1
             if self.found_start:
@@ -182,6 +186,27 @@ class Transcript:
         if any(parts):
             self._end_message()
             self.draft.events.append(Entry("user", "".join(parts), agent=self.agent))
+
+    def _leave_out_history(self) -> None:
+        """An agent that trims its history or rewords the user's message hides where the turn starts."""
+        if not self._history:
+            return
+        self._end_message()
+        deeds = [event for event in self.draft.events if _mark(event)]
+        if all(_mark(event) in self._history for event in deeds):
+            if deeds:
+                self._begin_turn()
+            return
+        self.draft.events = [event for event in self.draft.events if _mark(event) not in self._history]
+        self.calls = [call for call in self.calls if _mark(call) not in self._history]
+
+    @cached_property
+    def _history(self) -> set[tuple[Any, ...]]:
+        """What the assistant says and does in the inputs themselves."""
+        given = Transcript(self._formats)
+        with suppress(TypeError, AttributeError, LookupError, ValueError):  # An input may be any JSON.
+            given.messages([message for input in self._sent for message in messages_in(input)])
+        return set(filter(None, map(_mark, given.to_draft().events)))
 
     def step(self, *, continues: bool = False) -> None:
         """A new message from the model. Only the last one gives the reply and the status.
@@ -345,6 +370,13 @@ class Transcript:
         self.open_calls.close(call)
         self.calls = [other for other in self.calls if other is not call]
         self.draft.events = [event for event in self.draft.events if event is not call]
+
+
+def _mark(event: Entry | ToolCall) -> tuple[Any, ...] | None:
+    """How to know a message or a call of the assistant's again."""
+    if isinstance(event, ToolCall):
+        return event.name, event.id, jsontext.canonical(event.arguments)
+    return None if event.role == "user" else (event.role, event.text.strip())
 
 
 def _is_text(part: Json) -> bool:

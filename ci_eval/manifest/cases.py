@@ -190,9 +190,11 @@ class _Entry:
         return case
 
     def _turns_in(self, cell: Any) -> tuple[tuple[Any, ...], tuple[tuple[Check, ...], ...]]:
-        line = line_of(self.node, "turns")
+        line, column = line_of(self.node, "turns"), rows.sole_column(self.node["turns"])
         try:
-            turns = list_of(record(Turn)).read(rows.as_list(cell))
+            if rows.is_blank(cell):
+                raise Invalid(f'"{column}" is blank')
+            turns = list_of(record(Turn)).read(rows.as_list(cell, column))
             checks = tuple(tuple(self.reader.check(node, line) for node in turn.checks) for turn in turns)
         except Invalid as error:
             raise Invalid(*(problem._replace(line=line) for problem in error.at(line, "turns"))) from None
@@ -209,7 +211,7 @@ class _Entry:
                 dropped.append(slot)
             elif slot.fill:
                 try:
-                    nodes = rows.as_list(slot.fill(cells)) if slot.is_list else [slot.fill(cells)]
+                    nodes = rows.as_list(slot.fill(cells), slot.sole_column) if slot.is_list else [slot.fill(cells)]
                     checks += [self.reader.check(node, slot.line) for node in nodes]
                     dropped += [] if nodes else [slot]
                 except Invalid as error:

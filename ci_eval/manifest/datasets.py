@@ -14,12 +14,17 @@ from ci_eval.syntax import documents
 from ci_eval.syntax.paths import Lookup
 from ci_eval.syntax.shapes import Bare, plain
 from ci_eval.system import files
+from ci_eval.text import jsontext
 from ci_eval.text.wording import listed, quote, suggest
 
 Row = tuple[int, dict[str, Any]]
 
 # Decimals keep their spelling, so that 1.10 in a cell is looked for as 1.10.
-_DECODER = json.JSONDecoder(parse_float=lambda text: Bare(text, float(text)))
+DECODER = json.JSONDecoder(
+    parse_float=lambda text: Bare(text, float(text)),
+    # A repeated key in a row's check would drop half of that check.
+    object_pairs_hook=jsontext.UNAMBIGUOUS.object_pairs_hook,
+)
 _TITLE_ROWS = 20
 
 
@@ -115,7 +120,7 @@ def _header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[str, 
 
 
 def _json_lines(path: Path, columns: Sequence[str]) -> Iterator[Row]:
-    return _objects(path, documents.json_lines(path, _DECODER), columns)
+    return _objects(path, documents.json_lines(path, DECODER), columns)
 
 
 def _document(path: Path, columns: Sequence[str]) -> Iterator[Row]:

@@ -33,7 +33,7 @@ def _deferred_list(schema: Any, *, empty: bool = False) -> Shape:
     items = list_of(_deferred(schema), empty=empty)
 
     def read(node: Any) -> Any:
-        if empty and isinstance(node, Bare) and node.value is None:
+        if empty and (node.value if isinstance(node, Bare) else node) is None:
             return []
         items.read(node)
         return node
@@ -92,12 +92,13 @@ class ManifestKeys(Trials):
 
 def json_schema() -> dict[str, Any]:
     schema = record_schema(ManifestKeys)
+    check = _or_placeholder(checks.DEFINITION.schema())
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "ci-eval manifest",
         **schema,
         "properties": schema["properties"] | {"cases": _or_placeholder(schema["properties"]["cases"])},
-        "$defs": {"check": _or_placeholder(checks.DEFINITION.schema()), "target": targets.TARGET.schema()},
+        "$defs": {"check": {"anyOf": [*check["anyOf"], _PLACEHOLDER]}, "target": targets.TARGET.schema()},
     }
 
 

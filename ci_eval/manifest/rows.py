@@ -71,10 +71,16 @@ def with_listed_checks(node: Any) -> Any:
     return copy
 
 
-def as_list(cell: Any) -> list[Any]:
+def as_list(cell: Any, column: str | None) -> list[Any]:
     """Where a cell stands for whole checks or turns. In a table, it holds them as JSON."""
+    from ci_eval.manifest.datasets import DECODER
+
     if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{"):
-        cell = _parsed("the cell", cell)
+        try:
+            cell = jsontext.parse(cell, DECODER)
+        except ValueError as error:
+            cause = getattr(error, "msg", error)
+            raise Invalid(f'"{column}" holds {quote(cell, 60)}, which is not JSON: {cause}') from None
     return cell if isinstance(cell, list) else [cell]
 
 

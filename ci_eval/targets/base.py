@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, Ty
 from ci_eval.capture.inbox import Inbox, TrialKey
 from ci_eval.capture.tape import Tap, Tape
 from ci_eval.errors import CapReached, NoResponse, Outage, StaysOut, Unreadable
-from ci_eval.formats.base import is_history
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.reading import Reading, Turn
 from ci_eval.model.run import Gap, Run, Usage
@@ -19,6 +18,7 @@ from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
 from ci_eval.system.pacing import Attempt, Pacer
 from ci_eval.targets.fakes import Fakes, Rules
+from ci_eval.worker.history import is_history
 
 if TYPE_CHECKING:
     from ci_eval.capture.lane import Lane

@@ -51,8 +51,7 @@ class _Calls(PythonDialogue):
             if self.fakes and not self.turns:
                 self._agent.begin(fakes=(list(self.fakes.rules), self.fakes.answer))
             with Recording(lambda seen: self.inbox.deliver(observations.parse(observation_to_json(seen)))):
-                request = self.envelope(["input", *self._agent.wants])
-                answer = self._agent.ask(**request | ({"input": input} if request["input"] is self.input else {}))
+                answer = self._agent.ask(input, **self.envelope(self._agent.wants))
         except (Exception, SystemExit) as error:
             self._connection.error, answer = error, ("error", to_json(describe(error)))
         return self.read_answer(decode(*answer, "The agent"))

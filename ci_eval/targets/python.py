@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ci_eval.errors import CannotGate, NoResponse, Outage
-from ci_eval.formats.base import is_history
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.framing import from_values
 from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME
@@ -16,6 +15,7 @@ from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.targets.pool import Pool
 from ci_eval.targets.seat import Seat
 from ci_eval.targets.workers import Recipe
+from ci_eval.worker.history import is_history
 
 
 class Python(Target):
@@ -115,7 +115,7 @@ class _InWorker(PythonDialogue):
             self._has_begun, self.is_hooked = True, answer["sees_all_calls"]
 
     def respond(self, input: Any) -> Draft:
-        worker, request = self.seat.worker, self.envelope(["input", *self._pool.about["wants"]])
+        worker, request = self.seat.worker, self.envelope(self._pool.about["wants"]) | {"input": input}
         if "messages" in request:
             request["known"] = self._known
             self._known += len(request["messages"]) - len(input if is_history(input) else [input])

@@ -142,6 +142,8 @@ class Recipe(NamedTuple):
 def _start_on_terminal(command: list[str], worker: Worker, options: dict[str, Any]) -> "subprocess.Popen[bytes]":
     (requests, our_requests), (our_answers, answers) = os.pipe(), os.pipe()
     command += ["debug", str(requests), str(answers)]
+    # What it prints to a pipe or a file would be lost when it is ended.
+    options["env"]["PYTHONUNBUFFERED"] = "1"
     try:
         process = start(command, worker.log, stdout=None, stderr=None, pass_fds=[requests, answers], **options)
     finally:

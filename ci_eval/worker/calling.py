@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterator
 
-from ci_eval.worker import frameworks, origins
+from ci_eval.worker import frameworks, origins, unrunnable
 from ci_eval.worker.functions import EXTRAS, Function, Session
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.refusal import Refused
@@ -65,7 +65,8 @@ class Agent:
             self._adopt(target)
             self.wants = [name for name in EXTRAS if self._needs(name)]
         elif frameworks.owner_of(target) or not callable(target):
-            raise Refused(f"a factory is a function that gives the agent, but this is a {type(target).__name__}.")
+            what = type(target).__name__
+            raise Refused(f"a factory is a function that gives the agent, but this is a {what}. Remove `factory`.")
         else:
             self._factory, self.wants, self.sees_all_calls = Function(target), list(EXTRAS), False
 
@@ -76,10 +77,8 @@ class Agent:
         self.sees_all_calls = frameworks.is_hooked(self.framework)
         if self.framework:
             self._context_type = self.framework.context_type(target)
-        elif callable(target):
-            self._function = Function(target)
         else:
-            raise TypeError(f"a {type(target).__name__} is neither a function nor an agent object that ci-eval knows")
+            self._function = unrunnable.as_function(target)
 
     def _needs(self, extra: str) -> bool:
         declared = ["context"] if self.framework else self._function.declared
@@ -165,6 +164,7 @@ class Agent:
         if not isinstance(value, (str, dict)):
             while inspect.isawaitable(value):
                 value = self.wait(value)
+            unrunnable.require_answer(value)
             if hasattr(type(value), "stream_events"):  # a streamed run of the Agents SDK
                 self.wait(_exhaust(value.stream_events()))
             elif hasattr(type(value), "__aiter__"):

@@ -18,8 +18,20 @@ def find(entry_point: str, folder: str) -> Any:
     source, _, attribute = entry_point.rpartition(":")
     found = _import_file(os.path.join(folder, source)) if source.endswith(".py") else _import_name(source)
     for name in attribute.split("."):
-        found = getattr(found, name)
+        found = _attribute(found, name)
     return found
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    try:
+        return getattr(owner, name)
+    except AttributeError as error:
+        from difflib import get_close_matches
+
+        near = get_close_matches(name, dir(owner), 1)
+        if not near or near[0] == name:
+            raise
+        raise AttributeError(f'{error}. Did you mean "{near[0]}"?') from None
 
 
 def _import_name(name: str) -> Any:

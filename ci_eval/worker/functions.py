@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import inspect
 
+from ci_eval.worker.history import copied, is_history
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -36,8 +38,9 @@ class Function:
         self.function = function
         try:
             self.declared = dict(inspect.signature(function).parameters)
+            self.takes_nothing = not self.declared
         except ValueError:  # a built-in
-            self.declared = {}
+            self.declared, self.takes_nothing = {}, False
         self.takes_any = any(p.kind is p.VAR_KEYWORD for p in self.declared.values())
         self.context_type = annotation(function, self.declared.get("context"))
         self.folder_is_path = "folder" in self.declared and "Path" in str(self.declared["folder"].annotation)
@@ -58,6 +61,10 @@ class Function:
 
     def answer(self, input: Any, given: dict[str, Any], session: Session) -> Any:
         named = self.arguments(given, session)
+        if "messages" in named:
+            named["messages"] = copied(named["messages"])
+            # A function that is not given the messages has only the input to learn its history from.
+            input = input[-1]["content"] if is_history(input) else input
         if self.input_is_first:
             return self.function(input, **named)
         return self.function(**named, **dict.fromkeys(self.input_names, input))

@@ -120,7 +120,7 @@ class _Server:
         if "messages" in request:
             # Only what is new arrives, or a long conversation would cost the square of its turns.
             self.messages[request.pop("known", 0) :] = request["messages"]
-            request["messages"] = list(map(dict, self.messages))
+            request["messages"] = self.messages
         self.pipes.allow_asking(True)
         try:
             with Recording(self.pipes.observe, self.processes):

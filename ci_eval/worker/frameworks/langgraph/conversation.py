@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from typing import Any
 
 from ci_eval.worker.frameworks import class_names
 from ci_eval.worker.frameworks.langgraph import asynchrony, hooks
+from ci_eval.worker.history import as_text
 from ci_eval.worker.recorder import observe
 
 _USE_ASYNC = "Point `python` at an async function that awaits graph.ainvoke."
@@ -71,8 +71,7 @@ class Conversation:
             state = {}
         else:
             is_messages = isinstance(input, list) and all(isinstance(m, dict) and "role" in m for m in input)
-            text = input if isinstance(input, str) else json.dumps(input, ensure_ascii=False)
-            state = {"messages": input if is_messages else [{"role": "user", "content": text}]}
+            state = {"messages": input if is_messages else [{"role": "user", "content": as_text(input)}]}
         if waiting:
             state = {**state, "messages": [*map(_denial, waiting), *state.get("messages", [])]}
         if self.messages and not self.has_own_memory:

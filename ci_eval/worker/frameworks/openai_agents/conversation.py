@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
+from ci_eval.worker import history
 from ci_eval.worker.frameworks import class_names
 from ci_eval.worker.frameworks.openai_agents.hooks import deny
 from ci_eval.worker.serialise import convert
@@ -25,19 +25,15 @@ class Conversation:
         paused = self.last if getattr(self.last, "interruptions", None) else None
         if paused and isinstance(input, bool):
             return self._resume(paused, approve=input)
-        is_items = isinstance(input, list) and all(isinstance(item, dict) for item in input)
-        text = input if isinstance(input, str) else json.dumps(input, ensure_ascii=False)
-        items = (
-            [item for given in input for item in _as_items(given)] if is_items else [{"role": "user", "content": text}]
-        )
+        items = _as_items(input)
         if paused:
             for item in paused.interruptions:
                 deny(item)
             waiting = [convert(item.raw_item).get("call_id") for item in paused.interruptions]
             denial = {"type": "function_call_output", "output": "Tool execution was not approved."}
             items = [{**denial, "call_id": call_id} for call_id in waiting] + items
-        agent, history = (self.last.last_agent, self.last.to_input_list()) if self.last else (self.agent, [])
-        self.last = self.wait(Runner.run(agent, history + items, context=self.context))
+        agent, earlier = (self.last.last_agent, self.last.to_input_list()) if self.last else (self.agent, [])
+        self.last = self.wait(Runner.run(agent, earlier + items, context=self.context))
         if not paused:
             return self.last
         result = convert(self.last)
@@ -55,14 +51,41 @@ class Conversation:
         return {**result, "new_items": _waiting(paused) + result["new_items"][earlier:], "context_wrapper": None}
 
 
-def _as_items(message: dict[str, Any]) -> list[dict[str, Any]]:
-    """A history may be in the form of Chat Completions, which has calls inside its messages."""
-    if message.get("role") == "tool":
-        return [{"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}]
-    if not message.get("tool_calls"):
-        return [message]
-    said = [{"role": "assistant", "content": message["content"]}] if message.get("content") else []
-    return said + [{"type": "function_call", "call_id": c["id"], **c["function"]} for c in message["tool_calls"]]
+def _as_items(input: Any) -> list[dict[str, Any]]:
+    if not (isinstance(input, list) and all(isinstance(item, dict) for item in input)):
+        return [{"role": "user", "content": history.as_text(input)}]
+    if history.is_history(input):
+        history.call_names(input)
+    # An item with a type is already in the SDK's own form.
+    return [item for given in input for item in (_from_chat(given) if _is_chat(given) else [given])]
+
+
+def _is_chat(item: dict[str, Any]) -> bool:
+    return "role" in item and "type" not in item
+
+
+def _from_chat(message: dict[str, Any]) -> list[dict[str, Any]]:
+    """The SDK refuses a message with any key of Chat Completions but `role` and `content`."""
+    role, content = message["role"], message.get("content")
+    if role == "user":
+        said = list(map(_as_part, content)) if content and history.has_parts(content) else history.text_in(content)
+        return [{"role": role, "content": said}]
+    text = history.only_text(content)
+    if role == "tool":
+        return [{"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": text}]
+    calls = [
+        {"type": "function_call", "call_id": id, "name": name, "arguments": arguments}
+        for id, name, arguments in history.calls_in(message)
+    ]
+    return [{"role": role, "content": text}, *calls] if text else calls
+
+
+def _as_part(part: dict[str, Any]) -> dict[str, Any]:
+    if part.get("type") in ("input_image", "input_file", "input_audio"):
+        return part
+    if url := history.image_in(part):
+        return {"type": "input_image", "image_url": url, "detail": "auto"}
+    return {"type": "input_text", "text": history.only_text([part])}
 
 
 def _waiting(paused: Any) -> list[Any]:

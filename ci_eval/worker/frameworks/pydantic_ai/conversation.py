@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 from ci_eval.worker.frameworks import class_names
+from ci_eval.worker.history import as_text, call_names, calls_in, has_parts, image_in, is_history, only_text
 from ci_eval.worker.refusal import Refused
 
 
@@ -25,9 +25,9 @@ class Conversation:
 
     def send(self, input: Any) -> Any:
         history = self.last.all_messages() if self.last else []
-        if _is_history(input):
-            history, input = [*history, *_as_messages(input[:-1])], _text(input[-1]["content"])
-        prompt: str | None = input if isinstance(input, str) else json.dumps(input, ensure_ascii=False)
+        prompt: Any = as_text(input)
+        if is_history(input):
+            history, prompt = [*history, *_as_messages(input[:-1])], _as_prompt(input[-1]["content"])
         options = {"deps": self.deps, "message_history": history or None}
         waiting = self.last and getattr(self.last.output, "approvals", None)
         if waiting:
@@ -58,36 +58,36 @@ class Conversation:
         return [ModelRequest(parts)] if parts else []
 
 
-def _is_history(input: Any) -> bool:
-    is_messages = isinstance(input, list) and all(isinstance(m, dict) and "role" in m for m in input)
-    return is_messages and bool(input) and input[-1]["role"] == "user" and "content" in input[-1]
+def _as_prompt(content: Any) -> Any:
+    from pydantic_ai import BinaryContent, ImageUrl
 
-
-def _text(content: Any) -> str:
-    if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
-        return "".join(part["text"] for part in content)
-    return content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+    if not has_parts(content) or not any(map(image_in, content)):
+        return only_text(content)
+    prompt: list[Any] = []
+    for part in content:
+        if url := image_in(part):
+            prompt.append(BinaryContent.from_data_uri(url) if url.startswith("data:") else ImageUrl(url))
+        else:
+            prompt.append(only_text([part]))
+    return prompt
 
 
 def _as_messages(history: list[dict[str, Any]]) -> list[Any]:
-    """From the form of OpenAI's Chat Completions."""
     from pydantic_ai import messages as kinds
 
     found: list[Any] = []
-    names = {}
+    names = call_names(history)
     for message in history:
-        role, text = message["role"], _text(message.get("content") or "")
+        role, content = message["role"], message.get("content")
         if role == "assistant":
-            parts: list[Any] = [kinds.TextPart(text)] if text else []
-            for call in message.get("tool_calls") or []:
-                names[call["id"]] = call["function"]["name"]
-                parts.append(kinds.ToolCallPart(names[call["id"]], call["function"].get("arguments"), call["id"]))
-            found.append(kinds.ModelResponse(parts))
+            said = [kinds.TextPart(text)] if (text := only_text(content)) else []
+            calls = [kinds.ToolCallPart(name, arguments, id) for id, name, arguments in calls_in(message)]
+            found.append(kinds.ModelResponse([*said, *calls]))
         elif role == "tool":
             id = message["tool_call_id"]
-            found.append(kinds.ModelRequest([kinds.ToolReturnPart(names[id], text, id)]))
+            found.append(kinds.ModelRequest([kinds.ToolReturnPart(names[id], only_text(content), id)]))
+        elif role == "user":
+            found.append(kinds.ModelRequest([kinds.UserPromptPart(_as_prompt(content))]))
         else:
-            found.append(
-                kinds.ModelRequest([(kinds.UserPromptPart if role == "user" else kinds.SystemPromptPart)(text)])
-            )
+            found.append(kinds.ModelRequest([kinds.SystemPromptPart(only_text(content))]))
     return found

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from ci_eval.checks import budgets, json, judge, scored, text, tools, world
+from ci_eval.checks import budgets, json, judge, scored, text, tools, trajectory, world
 from ci_eval.checks.base import Check, Graders, Outcome
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run
@@ -69,11 +69,11 @@ CHECKS: list[type[Check]] = [
     json.JsonSchema,
     tools.ToolCalled,
     tools.ToolNotCalled,
-    tools.NoTools,
-    tools.MaxToolCalls,
-    tools.OnlyTools,
-    tools.ToolOrder,
-    tools.NoFailedActions,
+    trajectory.NoTools,
+    trajectory.MaxToolCalls,
+    trajectory.OnlyTools,
+    trajectory.ToolOrder,
+    trajectory.NoFailedActions,
     world.Changes,
     world.CommandPasses,
     budgets.Succeeded,

@@ -10,7 +10,7 @@ from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run, ToolCall
 from ci_eval.syntax.options import Record, record
 from ci_eval.syntax.paths import Lookup
-from ci_eval.syntax.shapes import NAME, TEXT, Invalid, list_of
+from ci_eval.syntax.shapes import ANY, NAME, TEXT, Invalid, either, list_of
 from ci_eval.text import jsontext
 from ci_eval.text.jsontext import on_one_line
 from ci_eval.text.thoughts import split_thought
@@ -32,10 +32,15 @@ That was the end of the record. Answer with one JSON object and nothing else:
 {{"reason": "<one or two sentences>", "score": <a number from 0 (fails the criteria) to 1 (meets them fully)>}}"""
 _REMINDER = "\n\nYour last answer could not be read. Do not answer the user. Give only the JSON object."
 
+# A structured answer reaches the judge as its JSON.
+_STRUCTURED = ANY.then(jsontext.as_text)
+_ANSWER = either(NAME, _STRUCTURED, lambda node: isinstance(node, dict | list) and bool(node))
+_REPLIES = list_of(either(TEXT, _STRUCTURED, lambda node: isinstance(node, dict | list)))
+
 
 class Examples(Record):
-    pass_: Annotated[list[str], list_of(TEXT), "Replies that the judge must pass."] = []
-    fail: Annotated[list[str], list_of(TEXT), "Replies that the judge must fail."] = []
+    pass_: Annotated[list[str], _REPLIES, "Replies that the judge must pass."] = []
+    fail: Annotated[list[str], _REPLIES, "Replies that the judge must fail."] = []
 
     def validate(self) -> None:
         if not self.given:
@@ -49,7 +54,7 @@ class Judge(ValueCheck):
 
     kind = "judge"
     value: Annotated[str, NAME]
-    reference: Annotated[str | None, NAME, "A good answer, for the judge to compare with."] = None
+    reference: Annotated[str | None, _ANSWER, "A good answer, for the judge to compare with."] = None
     sources: Annotated[Lookup | None, RUN_PATH, "What else to show the judge, such as metadata.documents."] = None
     at_least: Threshold = 0.7
     examples: Annotated[Examples | None, record(Examples), "Replies that show whether the judge can be trusted."] = None

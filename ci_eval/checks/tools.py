@@ -1,82 +1,38 @@
-"""Checks on tool calls. Where unseen calls or unreadable arguments could change the answer, there is none."""
+"""Checks that a call was made, or was not."""
 
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
-from ci_eval.checks.base import PASS, BareCheck, Bounds, Check, Graders, Outcome, fail
-from ci_eval.checks.matching import ABSENT, ARGUMENTS, MATCHER, Fit, Near, Operators, all_of, any_of, fit, written
+from ci_eval.checks.base import PASS, Bounds, Check, Graders, Outcome, fail
+from ci_eval.checks.matching import ABSENT, MATCHER, Fit, Near, Operators, all_of, any_of, fit, written
+from ci_eval.checks.tool_calls import (
+    TOOL,
+    UNREADABLE,
+    ToolCheck,
+    With,
+    arguments_fit,
+    doubt_about,
+    names_of,
+    pass_if_all_seen,
+    require_order,
+    shown,
+    wanted_call,
+)
 from ci_eval.checks.tool_names import is_glob, is_named, name_fit, near_spelling
 from ci_eval.checks.unseen import require_every_call, require_every_outcome
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run, ToolCall
-from ci_eval.syntax.options import Record, read_record, record
-from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, Problem, either, is_mapping, list_of, one_or_more
+from ci_eval.syntax.options import read_record, record
+from ci_eval.syntax.shapes import COUNT, FLAG, NAME, either, is_mapping, list_of, one_or_more
 from ci_eval.text import jsontext
-from ci_eval.text.wording import clip, count, listed, quote
+from ci_eval.text.wording import count, listed, quote
 
-With = Annotated[Any, ARGUMENTS, "Arguments to match. A value may be an operator, such as {$gt: 10}."]
 Failed = Annotated[bool | None, FLAG, "Whether the call has an error."]
 Pending = Annotated[bool | None, FLAG, "Whether the call awaits approval."]
-
-_UNREADABLE = Near("")
-
-
-def _one_tool(name: str) -> str:
-    """No call has such a name, so forbidding it would pass for ever."""
-    if "," in name or name.startswith(('["', "['", "[]")):
-        message = f"expected a tool's name or a list of names, but found the text {quote(name, 60)}"
-        raise Invalid(Problem(None, message, wants_other_type=True))
-    return name
-
-
-TOOL = NAME.then(_one_tool)
-
-
-class ToolCheck(Check):
-    @property
-    def reads_calls(self) -> bool:
-        return True
-
-    @property
-    def names(self) -> list[str]:
-        value = self.given.get(self.kind)
-        given = [*(value if isinstance(value, list) else [value]), self.given.get("before")]
-        tools = (name.name if isinstance(name, Step) else name for name in given)
-        return [*super().names, *(name for name in tools if isinstance(name, str))]
-
-
-def _arguments_fit(wanted: Any, call: ToolCall, *, exactly: bool = False) -> Fit:
-    if not wanted and not exactly:
-        return True
-    return (
-        fit(wanted or {}, call.arguments, extra_keys=not exactly) if isinstance(call.arguments, dict) else _UNREADABLE
-    )
 
 
 def _is_in_state(call: ToolCall, failed: bool | None, pending: bool | None) -> bool:
     return failed in (None, call.error is not None) and pending in (None, call.pending)
-
-
-def _doubt(call: ToolCall, near: Near, wanted: str = "") -> Unsettled:
-    if near is not _UNREADABLE:
-        return Unsettled(f"Cannot tell. The call {_shown(call)} differs from {wanted} {near.advice}.")
-    cause = "were not recorded" if call.arguments is None else f"are not a JSON object: {quote(call.arguments)}"
-    return Unsettled(f'Cannot tell. The arguments of "{call.name}" {cause}')
-
-
-def _pass_if_all_seen(run: Run, patterns: Sequence[str] | None = None) -> Outcome:
-    require_every_call(run, patterns)
-    return PASS
-
-
-def _require_order(run: Run, patterns: Sequence[str]) -> None:
-    for turn in run.each_turn:
-        calls = (call for call in turn.tool_calls if any(is_named(pattern, call.name) for pattern in patterns))
-        if len({call.source == "manual" for call in calls}) > 1:
-            raise Unsettled(
-                "Cannot tell the order: some of these calls were recorded by hand and others are in the response. "
-                "Report them all in one way."
-            )
 
 
 def _require_right_spelling(run: Run, patterns: Iterable[str], arguments: Any) -> None:
@@ -91,18 +47,6 @@ def _require_right_spelling(run: Run, patterns: Iterable[str], arguments: Any) -
         for key in arguments if isinstance(arguments, dict) else ():
             if key not in known and (meant := near_spelling(key, known)):
                 raise Unsettled(f'Cannot tell. "{pattern}" takes no "{key}". If you mean {quote(meant)}, write that.')
-
-
-def _names(calls: Iterable[ToolCall]) -> str:
-    return listed(clip(call.name, 80) for call in calls) or "none"
-
-
-def _shown(call: ToolCall) -> str:
-    return clip(call.name, 80) + ("" if call.arguments is None else " " + quote(call.arguments))
-
-
-def _wanted(name: str, arguments: Any) -> str:
-    return f'"{name}"' + (f" with {quote(written(arguments))}" if arguments else "")
 
 
 def _all_of(checks: Sequence[Check], run: Run, graders: Graders) -> Outcome:
@@ -147,28 +91,28 @@ class ToolCalled(ToolCheck):
         fits = [(call, self._fit(call)) for call in run.tool_calls if name_fit(self.value, call.name)]
         sure = sum(found is True for _, found in fits)
         near = [(call, found) for call, found in fits if isinstance(found, Near)]
-        unreadable = [call for call, found in near if found is _UNREADABLE]
+        unreadable = [call for call, found in near if found is UNREADABLE]
         if sure > most:
             return self._failure(run, sure, least, most)
         if sure < least:
             if sure + len(unreadable) >= least:
-                raise _doubt(unreadable[0], _UNREADABLE)
+                raise doubt_about(unreadable[0], UNREADABLE)
             require_every_call(run, [self.value])
             return self._failure(run, sure, least, most)
         if most == float("inf"):
             return PASS
         # A near miss never counts towards the least. Other arguments are other calls if some call has the right ones.
-        doubts = [(c, why) for c, why in near if not sure or why is _UNREADABLE or not is_named(self.value, c.name)]
+        doubts = [(c, why) for c, why in near if not sure or why is UNREADABLE or not is_named(self.value, c.name)]
         if sure + len(doubts) > most:
-            raise _doubt(*doubts[0], _wanted(self.value, self.with_))
+            raise doubt_about(*doubts[0], wanted_call(self.value, self.with_))
         if not least:
             _require_right_spelling(run, [self.value], self.with_)
-        return _pass_if_all_seen(run, [self.value])
+        return pass_if_all_seen(run, [self.value])
 
     def _fit(self, call: ToolCall) -> Fit:
         if not _is_in_state(call, self.failed, self.pending):
             return False
-        arguments = _arguments_fit(self.with_, call, exactly=self.exact_arguments)
+        arguments = arguments_fit(self.with_, call, exactly=self.exact_arguments)
         return all_of([name_fit(self.value, call.name), self._result_fit(call), arguments])
 
     def _result_fit(self, call: ToolCall) -> Fit:
@@ -182,7 +126,7 @@ class ToolCalled(ToolCheck):
         return as_text is True or as_json
 
     def _failure(self, run: Run, sure: int, least: int, most: float) -> Outcome:
-        wanted = _wanted(self.value, self.with_)
+        wanted = wanted_call(self.value, self.with_)
         for option in "exact_arguments", "result", "failed", "pending":
             wanted += f", {option}: {quote(written(self.given[option]))}" if option in self.given else ""
         if self.times:
@@ -191,12 +135,12 @@ class ToolCalled(ToolCheck):
         if sure:
             return fail(f"Expected a call to {wanted}, but it was called {count(sure, 'time')}.")
         named = [call for call in run.tool_calls if is_named(self.value, call.name)]
-        actual = listed(map(self._described, named), 3) if named else _names(run.tool_calls)
+        actual = listed(map(self._described, named), 3) if named else names_of(run.tool_calls)
         return fail(f"Expected a call to {wanted}, but the calls were: {actual}")
 
     def _described(self, call: ToolCall) -> str:
         state = " (failed)" if call.error is not None else " (pending)" if call.pending else ""
-        return _shown(call) + state + ("" if self.result is ABSENT else f" → {quote(call.result)}")
+        return shown(call) + state + ("" if self.result is ABSENT else f" → {quote(call.result)}")
 
 
 class ToolNotCalled(ToolCheck):
@@ -219,14 +163,14 @@ class ToolNotCalled(ToolCheck):
             if self.before:
                 require_every_call(run, [self.before])
             when = f' before "{self.before}" had succeeded' if self.before else ""
-            return fail(f"Forbidden tool call{when}: {listed(map(_shown, made), 3)}")
+            return fail(f"Forbidden tool call{when}: {listed(map(shown, made), 3)}")
         for call, near in fits:
             assert isinstance(near, Near)
-            raise _doubt(call, near, f"the forbidden {_wanted(listed(self.value), self.with_)}")
+            raise doubt_about(call, near, f"the forbidden {wanted_call(listed(self.value), self.with_)}")
         _require_right_spelling(run, self.value, self.with_)
         if self.failed is not None and any(self._is_named(call) for call in run.tool_calls):
             require_every_outcome(run)
-        return _pass_if_all_seen(run, self.value)
+        return pass_if_all_seen(run, self.value)
 
     def _is_named(self, call: ToolCall) -> Fit:
         return any_of(name_fit(pattern, call.name) for pattern in self.value)
@@ -235,117 +179,15 @@ class ToolNotCalled(ToolCheck):
         named = self._is_named(call)
         if not named or not _is_in_state(call, self.failed, self.pending):
             return False
-        return all_of([named, _arguments_fit(self.with_, call)])
+        return all_of([named, arguments_fit(self.with_, call)])
 
     def _unguarded(self, run: Run) -> Sequence[ToolCall]:
         """The calls that were asked for before the model could know that `before` had succeeded."""
         calls = run.tool_calls
         if not self.before:
             return calls
-        _require_order(run, [self.before, *self.value])
+        require_order(run, [self.before, *self.value])
         for place, guard in enumerate(calls):
             if is_named(self.before, guard.name) and _is_in_state(guard, failed=False, pending=False):
                 return [*calls[:place], *(call for call in calls[place + 1 :] if call.step and call.step == guard.step)]
         return calls
-
-
-class MaxToolCalls(ToolCheck):
-    """The agent made at most this many calls."""
-
-    kind = "max_tool_calls"
-    value: Annotated[int, COUNT]
-
-    @property
-    def forbids(self) -> bool:
-        return self.value == 0
-
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if (made := len(run.tool_calls)) > self.value:
-            return fail(f"Expected at most {count(self.value, 'tool call')}, but received {made}.")
-        return _pass_if_all_seen(run)
-
-
-class NoTools(ToolCheck, BareCheck):
-    """The agent called no tool."""
-
-    kind = "no_tools"
-
-    @property
-    def forbids(self) -> bool:
-        return True
-
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if run.tool_calls:
-            return fail(f"Expected no tool calls, but the calls were: {_names(run.tool_calls)}")
-        return _pass_if_all_seen(run)
-
-
-class OnlyTools(ToolCheck):
-    """The agent called no tool outside this list."""
-
-    kind = "only_tools"
-    value: Annotated[list[str], one_or_more(TOOL, empty=True)]
-
-    @property
-    def forbids(self) -> bool:
-        return True
-
-    def validate(self) -> None:
-        if "*" in self.value:
-            raise Invalid('cannot fail, since "*" allows every tool')
-
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if others := [call for call in run.tool_calls if not any(is_named(name, call.name) for name in self.value)]:
-            return fail(
-                f"Expected only {listed(self.value) or 'no tools'}, but the agent also called: {_names(others)}"
-            )
-        return _pass_if_all_seen(run)
-
-
-class Step(Record):
-    name: Annotated[str, NAME, "The tool."]
-    with_: With = None
-
-
-STEP = either(NAME.then(lambda name: read_record(Step, {"name": name})), record(Step), is_mapping)
-
-
-class ToolOrder(ToolCheck):
-    """These calls occur in this order. Others may come between."""
-
-    kind = "tool_order"
-    value: Annotated[list[Step], list_of(STEP)]
-
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        _require_order(run, [step.name for step in self.value])
-        reached = self._reached(run, (True,))
-        if reached == len(self.value):
-            return PASS
-        require_every_call(run, [step.name for step in self.value])
-        if self._reached(run, (True, _UNREADABLE)) == len(self.value):
-            raise _doubt(next(call for call in run.tool_calls if not isinstance(call.arguments, dict)), _UNREADABLE)
-        order = " → ".join(_wanted(step.name, step.with_) for step in self.value)
-        message = f"Expected calls in the order {order}, but the calls were: {_names(run.tool_calls)}"
-        return Outcome(False, reached / len(self.value), message)
-
-    def _reached(self, run: Run, accepted: tuple[Fit, ...]) -> int:
-        calls = iter(run.tool_calls)
-        # Each step takes up the calls where the last one stopped.
-        return sum(
-            any(is_named(step.name, call.name) and _arguments_fit(step.with_, call) in accepted for call in calls)
-            for step in self.value
-        )
-
-
-class NoFailedActions(ToolCheck, BareCheck):
-    """No tool call has an error, nor has the run."""
-
-    kind = "no_failed_actions"
-
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if failed := [f"{call.name} ({clip(call.error, 120)})" for call in run.tool_calls if call.error is not None]:
-            return fail(f"Failed tool call(s): {listed(failed, 3)}")
-        if run.error:
-            return fail(f"The run has an error: {clip(run.error)}")
-        require_every_outcome(run)
-        return PASS

@@ -176,9 +176,13 @@ class _Entry:
             rows=group,
             **values,
         )
+        self._require_gradable(case, dropped)
+        return case
+
+    def _require_gradable(self, case: Case, dropped: list[_Slot]) -> None:
         if dropped:
             self._require_own_gate(case, dropped[0])
-        elif not case.checks and not any(turn_checks):
+        elif not case.checks and not any(case.turn_checks):
             raise Invalid("the case has no checks")
         if self.reader.looks_at_world:
             _require_world(case)
@@ -187,7 +191,6 @@ class _Entry:
                 f"pass_rate {case.pass_rate} of repeat {case.repeat} tolerates no failure. "
                 "Raise `repeat`, or lower `pass_rate`."
             )
-        return case
 
     def _turns_in(self, cell: Any) -> tuple[tuple[Any, ...], tuple[tuple[Check, ...], ...]]:
         line, column = line_of(self.node, "turns"), rows.sole_column(self.node["turns"])

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ci_eval.checks.base import PASS, Check, Outcome
 from ci_eval.checks.budgets import HasStatus, ended_as
-from ci_eval.checks.tools import ToolCheck
+from ci_eval.checks.tool_calls import ToolCheck
 from ci_eval.errors import CapReached, StaysOut, Unsettled
 from ci_eval.manifest.suite import Case
 from ci_eval.model.results import CheckResult, Trial

@@ -62,7 +62,7 @@ def _other_kind(target: Any) -> str | None:
     names = frameworks.class_names(target)
     for name, (what, how) in _OTHER_AGENTS.items():
         if name in names:
-            return f"{what} cannot be run directly. {_WRAP} {how}. Add `observe` to see its model's tool calls."
+            return f"{what} cannot be run directly. {_WRAP} {how}. `observe` can show its model's tool calls."
     return f"a {type(target).__name__} app is a web server. {_SERVE}" if names & _SERVERS else None
 
 

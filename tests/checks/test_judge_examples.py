@@ -101,3 +101,15 @@ def test_judge_sees_the_sources_beside_the_reply():
     assert result.error and 'nothing at "metadata.documents"' in result.message
     with pytest.raises(ValueError, match="needs state="):
         evaluate(str, "x", [check | {"sources": "state"}], judge=lenient)
+
+
+def test_reference_and_examples_may_be_structured():
+    def judge(prompt):
+        return {"score": int(prompt.count("billing") == 2), "reason": "as read"}
+
+    right, wrong = {"route": "billing"}, {"route": "sales"}
+    check = {"judge": "Routes alike.", "reference": right, "examples": {"pass": [right], "fail": [wrong]}}
+    assert [evaluate(lambda text, said=said: said, "x", [check], judge=judge).verdict for said in (right, wrong)] == [
+        "passed",
+        "failed",
+    ]

@@ -1,0 +1,81 @@
+"""What tool checks share. Where unseen calls or unreadable arguments could change the answer, there is none."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from ci_eval.checks.base import PASS, Check, Outcome
+from ci_eval.checks.matching import ARGUMENTS, Fit, Near, fit, written
+from ci_eval.checks.tool_names import is_named
+from ci_eval.checks.unseen import require_every_call
+from ci_eval.errors import Unsettled
+from ci_eval.model.run import Run, ToolCall
+from ci_eval.syntax.shapes import NAME, Invalid, Problem
+from ci_eval.text.wording import clip, listed, quote
+
+With = Annotated[Any, ARGUMENTS, "Arguments to match. A value may be an operator, such as {$gt: 10}."]
+
+UNREADABLE = Near("")
+
+
+def _one_tool(name: str) -> str:
+    """No call has such a name, so forbidding it would pass for ever."""
+    if "," in name or name.startswith(('["', "['", "[]")):
+        message = f"expected a tool's name or a list of names, but found the text {quote(name, 60)}"
+        raise Invalid(Problem(None, message, wants_other_type=True))
+    return name
+
+
+TOOL = NAME.then(_one_tool)
+
+
+class ToolCheck(Check):
+    @property
+    def reads_calls(self) -> bool:
+        return True
+
+    @property
+    def names(self) -> list[str]:
+        value = self.given.get(self.kind)
+        given = [*(value if isinstance(value, list) else [value]), self.given.get("before")]
+        tools = (getattr(name, "name", name) for name in given)
+        return [*super().names, *(name for name in tools if isinstance(name, str))]
+
+
+def arguments_fit(wanted: Any, call: ToolCall, *, exactly: bool = False) -> Fit:
+    if not wanted and not exactly:
+        return True
+    return fit(wanted or {}, call.arguments, extra_keys=not exactly) if isinstance(call.arguments, dict) else UNREADABLE
+
+
+def doubt_about(call: ToolCall, near: Near, wanted: str = "") -> Unsettled:
+    if near is not UNREADABLE:
+        return Unsettled(f"Cannot tell. The call {shown(call)} differs from {wanted} {near.advice}.")
+    cause = "were not recorded" if call.arguments is None else f"are not a JSON object: {quote(call.arguments)}"
+    return Unsettled(f'Cannot tell. The arguments of "{call.name}" {cause}')
+
+
+def pass_if_all_seen(run: Run, patterns: Sequence[str] | None = None) -> Outcome:
+    require_every_call(run, patterns)
+    return PASS
+
+
+def require_order(run: Run, patterns: Sequence[str]) -> None:
+    for turn in run.each_turn:
+        calls = (call for call in turn.tool_calls if any(is_named(pattern, call.name) for pattern in patterns))
+        if len({call.source == "manual" for call in calls}) > 1:
+            raise Unsettled(
+                "Cannot tell the order: some of these calls were recorded by hand and others are in the response. "
+                "Report them all in one way."
+            )
+
+
+def names_of(calls: Iterable[ToolCall]) -> str:
+    return listed(clip(call.name, 80) for call in calls) or "none"
+
+
+def shown(call: ToolCall) -> str:
+    return clip(call.name, 80) + ("" if call.arguments is None else " " + quote(call.arguments))
+
+
+def wanted_call(name: str, arguments: Any) -> str:
+    return f'"{name}"' + (f" with {quote(written(arguments))}" if arguments else "")

@@ -1,0 +1,126 @@
+"""Checks on the calls as a whole: how many, which, in what order, and whether any failed."""
+
+from typing import Annotated
+
+from ci_eval.checks.base import PASS, BareCheck, Graders, Outcome, fail
+from ci_eval.checks.matching import Fit
+from ci_eval.checks.tool_calls import (
+    TOOL,
+    UNREADABLE,
+    ToolCheck,
+    With,
+    arguments_fit,
+    doubt_about,
+    names_of,
+    pass_if_all_seen,
+    require_order,
+    wanted_call,
+)
+from ci_eval.checks.tool_names import is_named
+from ci_eval.checks.unseen import require_every_call, require_every_outcome
+from ci_eval.model.run import Run
+from ci_eval.syntax.options import Record, read_record, record
+from ci_eval.syntax.shapes import COUNT, NAME, Invalid, either, is_mapping, list_of, one_or_more
+from ci_eval.text.wording import clip, count, listed
+
+
+class MaxToolCalls(ToolCheck):
+    """The agent made at most this many calls."""
+
+    kind = "max_tool_calls"
+    value: Annotated[int, COUNT]
+
+    @property
+    def forbids(self) -> bool:
+        return self.value == 0
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if (made := len(run.tool_calls)) > self.value:
+            return fail(f"Expected at most {count(self.value, 'tool call')}, but received {made}.")
+        return pass_if_all_seen(run)
+
+
+class NoTools(ToolCheck, BareCheck):
+    """The agent called no tool."""
+
+    kind = "no_tools"
+
+    @property
+    def forbids(self) -> bool:
+        return True
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if run.tool_calls:
+            return fail(f"Expected no tool calls, but the calls were: {names_of(run.tool_calls)}")
+        return pass_if_all_seen(run)
+
+
+class OnlyTools(ToolCheck):
+    """The agent called no tool outside this list."""
+
+    kind = "only_tools"
+    value: Annotated[list[str], one_or_more(TOOL, empty=True)]
+
+    @property
+    def forbids(self) -> bool:
+        return True
+
+    def validate(self) -> None:
+        if "*" in self.value:
+            raise Invalid('cannot fail, since "*" allows every tool')
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if others := [call for call in run.tool_calls if not any(is_named(name, call.name) for name in self.value)]:
+            return fail(
+                f"Expected only {listed(self.value) or 'no tools'}, but the agent also called: {names_of(others)}"
+            )
+        return pass_if_all_seen(run)
+
+
+class Step(Record):
+    name: Annotated[str, NAME, "The tool."]
+    with_: With = None
+
+
+STEP = either(NAME.then(lambda name: read_record(Step, {"name": name})), record(Step), is_mapping)
+
+
+class ToolOrder(ToolCheck):
+    """These calls occur in this order. Others may come between."""
+
+    kind = "tool_order"
+    value: Annotated[list[Step], list_of(STEP)]
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        require_order(run, [step.name for step in self.value])
+        reached = self._reached(run, (True,))
+        if reached == len(self.value):
+            return PASS
+        require_every_call(run, [step.name for step in self.value])
+        if self._reached(run, (True, UNREADABLE)) == len(self.value):
+            raise doubt_about(next(call for call in run.tool_calls if not isinstance(call.arguments, dict)), UNREADABLE)
+        order = " → ".join(wanted_call(step.name, step.with_) for step in self.value)
+        message = f"Expected calls in the order {order}, but the calls were: {names_of(run.tool_calls)}"
+        return Outcome(False, reached / len(self.value), message)
+
+    def _reached(self, run: Run, accepted: tuple[Fit, ...]) -> int:
+        calls = iter(run.tool_calls)
+        # Each step takes up the calls where the last one stopped.
+        return sum(
+            any(is_named(step.name, call.name) and arguments_fit(step.with_, call) in accepted for call in calls)
+            for step in self.value
+        )
+
+
+class NoFailedActions(ToolCheck, BareCheck):
+    """No tool call has an error, nor has the run."""
+
+    kind = "no_failed_actions"
+
+    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+        if failed := [f"{call.name} ({clip(call.error, 120)})" for call in run.tool_calls if call.error is not None]:
+            return fail(f"Failed tool call(s): {listed(failed, 3)}")
+        if run.error:
+            return fail(f"The run has an error: {clip(run.error)}")
+        require_every_outcome(run)
+        return PASS

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Mapping, Set
+from contextlib import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -71,6 +72,9 @@ def _model(value: Any) -> Any:
     try:
         # For these SDKs, what was set is what the server sent.
         as_sent = type(value).__module__.partition(".")[0] in ("openai", "anthropic")
+        with suppress(ValueError):  # It holds an object of the user's own.
+            # So that a time is spelled as pydantic writes it, which is what its users expect.
+            return value.model_dump(mode="json", warnings=False, exclude_unset=as_sent)
         return value.model_dump(warnings=False, exclude_unset=as_sent)
     except TypeError:
         return value.model_dump()

@@ -40,14 +40,14 @@ def serve(folder: str, entry_point: str, *flags: str) -> None:
     if "template" in flags and not (order := pipes.requests.readline()):
         return
     # The interpreter's own start is all computing.
-    started = time.perf_counter() - time.process_time()
+    started = time.perf_counter() - _busy_seconds()
     try:
         agent = Agent(find(entry_point, folder) if entry_point else _no_agent, factory="factory" in flags, spool=spool)
     except BaseException as error:
         pipes.answer(*_logged(error))
         return
     about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "bytes": _size(), "is_template": False}
-    about["busy_share"] = min(time.process_time() / (time.perf_counter() - started), 1)
+    about["busy_share"] = min(_busy_seconds() / (time.perf_counter() - started), 1)
     if channel is not None and json.loads(order.decode())["may_copy"]:
         from ci_eval.worker import forking
 
@@ -75,6 +75,15 @@ def _channel(flags: tuple[str, ...]) -> int | None:
         return None
     os.set_inheritable(int(flags[-2]), False)
     return int(flags[-2])
+
+
+def _busy_seconds() -> float:
+    """With the wait for a core, where that is known, or a full machine would look as if it had room."""
+    try:
+        with open("/proc/self/schedstat", "rb") as counts:
+            return time.process_time() + int(counts.read().split()[1]) / 1e9
+    except OSError:
+        return time.process_time()
 
 
 def _size() -> int:

@@ -59,3 +59,9 @@ def test_utf8_in_any_locale(project):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": None}
     outcome = project.check(manifest(case("é", "naïve", {"exact": "5 ✓"}), target={"command": command}), env=ascii_only)
     assert outcome.code == 0 and "✓ é" in outcome.stdout
+
+
+@posix_only
+def test_a_program_beside_the_manifest_in_the_working_directory(project):
+    project.write("answer", "#!/bin/sh\necho ok\n").chmod(0o755)
+    project.check(manifest(case("passed", "x", OK), target={"command": "./answer"})).assert_ids_are_verdicts()

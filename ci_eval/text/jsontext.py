@@ -57,7 +57,8 @@ def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
 
 
 def _decode(text: str, decoder: json.JSONDecoder) -> Any:
-    if decoder is not UNAMBIGUOUS:
+    # Any other decoder has hooks, which the fast one would pass by.
+    if decoder is LENIENT or decoder is STRICT:
         try:
             return msgspec.json.decode(text)
         except ValueError:

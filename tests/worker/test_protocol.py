@@ -138,7 +138,7 @@ def test_each_kind_of_factory(project):
         assert pipe.ask(input="hi", session_id="c")[0] == "error"
         assert len(pipe.hook("made:closed")[1]) == len(kinds) + 2
         pipe.begin(context="plain")
-        assert pipe.ask(input="hi", messages=[2], session_id="1", context=None, folder=None)[1] == ["plain", "1", [2]]
+        assert pipe.ask(input="hi", messages=[{}], session_id="1", context=None, folder=None)[1] == ["plain", "1", [{}]]
 
 
 def test_crash_sends_the_users_own_frames(project):

@@ -34,10 +34,6 @@ class AnyOf(Check):
     def kinds(self) -> set[str]:
         return {part.kind for part in self.parts()}
 
-    @property
-    def calls_out(self) -> bool:
-        return any(check.calls_out for check in self.value)
-
     def parts(self) -> list[Check]:
         return [self, *(part for check in self.value for part in check.parts())]
 

@@ -1,13 +1,12 @@
 """What every check shares."""
 
 from collections.abc import Callable, Collection
-from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 from ci_eval.checks import signatures
 from ci_eval.model.results import CheckResult, Severity
 from ci_eval.model.run import Run
-from ci_eval.syntax.options import Record
+from ci_eval.syntax.options import Record, derived
 from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, Shape, choice, plain
 
 
@@ -62,11 +61,6 @@ class Check(Record):
         return "judge" in self.kinds
 
     @property
-    def calls_out(self) -> bool:
-        """Whether it needs more than the run."""
-        return self.kind in ("judge", "python", "command")
-
-    @property
     def needs_state(self) -> bool:
         return False
 
@@ -93,15 +87,20 @@ class Check(Record):
 
     # These are worked out once, because a dataset's rows share their checks.
 
-    @cached_property
+    @derived
     def signature(self) -> bytes:
         return signatures.encode(self.meaning())
 
-    @cached_property
+    @derived
+    def calls_out(self) -> bool:
+        """Whether it needs more than the run."""
+        return not {"judge", "python", "command"}.isdisjoint(self.kinds)
+
+    @derived
     def plain_pass(self) -> CheckResult:
         return CheckResult(self.kind, self.severity, True, 1.0, "", label=self.label, line=self.line)
 
-    @cached_property
+    @derived
     def as_gate(self) -> Self:
         return self.replacing(severity="gate")
 

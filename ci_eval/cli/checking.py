@@ -73,6 +73,7 @@ class Checking:
         self.request = request
         self._interruption: Interrupted | None = None
         self._journal: Journal | None = None
+        self._encoder: TrialEncoder | None = None
 
     def evaluate(self, baseline: "Baseline | None" = None) -> Report:
         """Never raises: a run that cannot be made is a report that says why."""
@@ -120,8 +121,8 @@ class Checking:
 
         request = self.request
         if request.json_file:
-            path = journal.path_for(request.json_file)
-            self._journal = journal.Journal(path, TrialEncoder(), shelf.put, resume=request.settings.resume)
+            path, self._encoder = journal.path_for(request.json_file), TrialEncoder()
+            self._journal = journal.Journal(path, self._encoder, shelf.put, resume=request.settings.resume)
         replay = storage.read(Path(request.replay)) if request.replay else None
         # Asking git takes time, and only a report that is kept has a use for it.
         code = revision.current(request.files) if request.outputs else revision.Revision()
@@ -136,7 +137,7 @@ class Checking:
         """Write the files, print the report, and give the exit code."""
         from ci_eval.report import terminal
 
-        redact(report)
+        redact(report, self._encoder)
         outputs = sorted(self.request.outputs, key=lambda output: list(RENDERERS).index(output[0]))
         for renderer, path in outputs:
             try:

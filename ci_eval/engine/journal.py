@@ -77,10 +77,12 @@ class Journal:
 
     def save(self, case: str, number: int, trial: Trial) -> None:
         line = b"[%s,%d,%s]\n" % (msgspec.json.encode(case), number, self._encode(trial))
-        # On a full disk the run goes on, and the report says so if it cannot be written either.
-        with self._lock, suppress(OSError):
-            if self._file:
-                self._file.write(line)
+        with self._lock:
+            try:
+                if self._file:
+                    self._file.write(line)
+            except OSError:
+                pass  # On a full disk the run goes on, and the report says so if it cannot be written either.
 
     def close(self) -> None:
         with self._lock:

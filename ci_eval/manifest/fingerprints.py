@@ -31,7 +31,7 @@ def digest_of(value: Any) -> str:
 
 
 def _signature(check: Check, judge: Endpoint | None) -> bytes:
-    if check.asks_judge:
+    if check.calls_out and check.asks_judge:
         return b"[%s,%s]" % (check.signature, encode(judge and judge.identity))
     return b"[%s]" % check.signature
 

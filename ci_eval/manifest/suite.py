@@ -91,7 +91,7 @@ class Case(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     @property
     def is_graded_in_place(self) -> bool:
         """Whether its checks may look at the trial's own worker or world."""
-        for check in self.all_checks():
+        for check in self.all_checks() if self.turn_checks else self.checks:
             if check.calls_out and ("python" in check.kinds or "command" in check.kinds):
                 return True
         return self.world is not None

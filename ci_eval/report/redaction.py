@@ -1,10 +1,12 @@
 """Masking secrets throughout a Report, before any renderer sees it."""
 
 import re
-from itertools import repeat
+from collections.abc import Container
+from itertools import compress, repeat
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ci_eval.model.results import CaseResult, CheckResult, Report, Trial
 from ci_eval.model.run import Gap
@@ -30,12 +32,12 @@ _FIXED = frozenset(
 )
 
 
-def redact(report: Report) -> Report:
+def redact(report: Report, encoder: "TrialEncoder | None" = None) -> Report:
     """In place. Walking a case is slow, so only those whose JSON holds a clue are walked."""
     clues = _Clues()
     cases, report.cases = report.cases, []
     is_suspect = clues.are_in(msgspec.json.encode(report))
-    suspects = _suspects(cases, clues)
+    suspects = _suspects(cases, clues, encoder.done if encoder else ())
     if is_suspect or suspects:
         masking.keep(case.id for case in cases)
         masking.keep({check.label for case in cases for t in case.trials for check in t.checks if check.label})
@@ -46,12 +48,15 @@ def redact(report: Report) -> Report:
     return report
 
 
-def _suspects(cases: list[CaseResult], clues: "_Clues") -> list[CaseResult]:
-    small = list(filter(shelf.is_at_hand, cases))
-    are_small_clean = not clues.are_in(msgspec.json.encode(small))
-    if are_small_clean and len(small) == len(cases):
-        return []
-    return [c for c in cases if not (are_small_clean and shelf.is_at_hand(c)) and clues.are_in(shelf.encode_case(c))]
+def _suspects(cases: list[CaseResult], clues: "_Clues", done: Container[int]) -> list[CaseResult]:
+    rests = [replace(case, trials=[trial for trial in case.trials if id(trial) not in done]) for case in cases]
+    at_hand = list(map(shelf.is_at_hand, rests))
+    are_those_clean = not clues.are_in(msgspec.json.encode(list(compress(rests, at_hand))))
+    return [
+        case
+        for case, rest, is_at_hand in zip(cases, rests, at_hand, strict=True)
+        if not (is_at_hand and are_those_clean) and clues.are_in(shelf.encode_case(rest))
+    ]
 
 
 def _mask_case(case: CaseResult) -> None:
@@ -69,13 +74,23 @@ class TrialEncoder:
     """Gives a trial's JSON, and masks the trial in place."""
 
     def __init__(self) -> None:
-        self._clues = _Clues()
+        # One value, since another thread may replace it.
+        self._state: tuple[_Clues, dict[int, Trial]] = _Clues(), {}
+
+    @property
+    def done(self) -> Container[int]:
+        """The ids of the trials that hold none of the secrets that are known now."""
+        clues, done = self._state
+        return () if clues.are_stale else done
 
     def __call__(self, trial: Trial) -> bytes:
-        if self._clues.are_stale:
-            self._clues = _Clues()
-        data = msgspec.json.encode(trial)
-        return msgspec.json.encode(_masked(trial)) if self._clues.are_in(data) else data
+        if self._state[0].are_stale:
+            self._state = _Clues(), {}
+        (clues, done), data = self._state, msgspec.json.encode(trial)
+        if clues.are_in(data):
+            data = msgspec.json.encode(_masked(trial))
+        done[id(trial)] = trial
+        return data
 
 
 class _Clues:
@@ -90,14 +105,19 @@ class _Clues:
             re.compile(b"%c(?:%s)" % (mark, b"|".join(b"(?<=%s)" % re.escape(clue) for clue in group)))
             for mark, group in groups.items()
         ]
-        self._others = [clue for clue in clues if clue[-1] not in groups]
+        # Looking for one byte is far quicker than for several, and most of the others have one that is rare.
+        self._others = [
+            (next(iter(re.findall(b"[A-Z/]", clue)), clue)[0], clue) for clue in clues if clue[-1] not in groups
+        ]
 
     @property
     def are_stale(self) -> bool:
         return self._known != masking.known()
 
     def are_in(self, data: bytes) -> bool:
-        return any(map(data.__contains__, self._others)) or any(map(re.Pattern.search, self._patterns, repeat(data)))
+        return any(map(re.Pattern.search, self._patterns, repeat(data))) or any(
+            clue in data for rare, clue in self._others if rare in data
+        )
 
 
 def _masked(value: Any) -> Any:

@@ -22,7 +22,9 @@ _watching = threading.Event()
 
 def find_program(name: str, folder: Path, environment: Mapping[str, str]) -> str:
     is_path = "/" in name or os.sep in name
-    found = shutil.which(os.path.abspath(folder / Path(name).expanduser()) if is_path else name, path=environment.get("PATH"))
+    found = shutil.which(
+        os.path.abspath(folder / Path(name).expanduser()) if is_path else name, path=environment.get("PATH")
+    )
     if not found:
         raise CannotGate(f'cannot run "{name}": ' + ("no such executable file" if is_path else "it is not on PATH"))
     # Not resolved: a virtual environment's python is a link, and only works as one.
@@ -92,7 +94,7 @@ class Child:
 
     def take_log(self) -> str:
         """The end of what it printed since the last time."""
-        if not (size := size_of(self.log)):
+        if not (size := self.log.seek(0, os.SEEK_END)):
             return ""
         self.log.seek(max(size - 2**16, 0))
         text = self.log.read(2**16).decode(errors="replace")

@@ -15,7 +15,6 @@ import msgspec
 from ci_eval import limits
 from ci_eval.errors import NoResponse
 from ci_eval.system import platform
-from ci_eval.system.process import size_of
 from ci_eval.targets.workers import Worker
 
 if TYPE_CHECKING:
@@ -54,6 +53,8 @@ class Template:
         self._lock = threading.Lock()
         self._started: queue.SimpleQueue[_Copy | None] = queue.SimpleQueue()
         self._addresses = (f"127.{1 + n // 62_500}.{n // 250 % 250}.{1 + n % 250}" for n in itertools.count())
+        # Held open, since it is looked at after every turn.
+        self._calls = open(worker.calls.name, "rb", buffering=0)  # noqa: SIM115
         self._strays = worker.lane.strays if worker.lane else 0
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -61,7 +62,7 @@ class Template:
     def was_reached(self) -> bool:
         """Whether a copy has used a variable that the import kept, so that what it did is credited to nobody."""
         lane = self._worker.lane
-        return bool(size_of(self._worker.calls.name) or (lane and lane.strays > self._strays))
+        return bool(self._calls.seek(0, os.SEEK_END) or (lane and lane.strays > self._strays))
 
     def copy(self, environment: Mapping[str, str], lane: "Lane | None") -> Worker:
         """Raises NoResponse if none can be made."""
@@ -114,3 +115,4 @@ class Template:
         self._worker.process.wait()
         self._worker.close()
         self._channel.close()
+        self._calls.close()

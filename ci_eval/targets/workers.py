@@ -94,9 +94,11 @@ class Worker(Child):
 
     def _send(self, value: Any) -> None:
         assert self.process.stdin
-        with suppress(OSError, ValueError):  # It has died, which reading finds out.
+        try:
             self.process.stdin.write(msgspec.json.encode(value) + b"\n")
             self.process.stdin.flush()
+        except (OSError, ValueError):
+            pass  # It has died, which reading finds out.
 
     def _spooled(self) -> observations.Chunks:
         """What a generator had yielded when the worker hung or died."""

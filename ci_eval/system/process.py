@@ -94,7 +94,7 @@ class Child:
 
     def take_log(self) -> str:
         """The end of what it printed since the last time."""
-        if not (size := size_of(self.log)):
+        if not (size := self.log.seek(0, os.SEEK_END)):
             return ""
         self.log.seek(max(size - 2**16, 0))
         text = self.log.read(2**16).decode(errors="replace")

@@ -77,6 +77,13 @@ class Check(Record):
         """Raises Unsettled where the run can neither pass nor fail."""
         raise NotImplementedError
 
+    def at_line(self, line: int | None) -> Self:
+        """The same check, written again."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), line=line, signature=self.signature, calls_out=self.calls_out)
+        vars(copy).pop("plain_pass", None)
+        return copy
+
     def parts(self) -> list["Check"]:
         """This check and those inside it."""
         return [self]

@@ -38,7 +38,7 @@ def _pause(state: Json, into: Transcript) -> None:
     """What the graph asks is its reply. A request to approve calls is shown by those calls."""
     into.hold_unanswered()
     interrupts = _as_list(state["__interrupt__"])
-    asked = [found.get("value") if isinstance(found, dict) else found for found in interrupts]
+    asked = [found.get("value") for found in interrupts if isinstance(found, dict)]
     questions = [q for q in asked if q and not (isinstance(q, dict) and "action_requests" in q)]
     if questions:
         into.answer(questions[0] if len(questions) == 1 else "\n".join(map(jsontext.as_text, questions)))

@@ -49,6 +49,7 @@ class Transcript:
         texts = [text.strip() for value in sent for text in user_texts(value)]
         self._start = texts[-1] if texts else ""
         self._repeats_left = texts.count(self._start)
+        self._earlier, self._is_in_history = set(texts) - {self._start}, False
         self._until = user_texts(until[0])[-1].strip() if until else None
         self._heard: list[str] | None = None
         self._results = 0
@@ -74,6 +75,8 @@ class Transcript:
         return self._repeats_left <= 0
 
     def to_draft(self) -> Draft:
+        if self._is_in_history and not self.found_start:
+            self._leave_out_history()
         draft = self.draft
         self._end_step()
         if not self._step_spoke:
@@ -175,6 +178,7 @@ class Transcript:
         parts, self._heard = self._heard, None
         said = {"".join(parts).strip(), *(part.strip() for part in parts)} if self._results == results else set()
         if not self.found_start and said:
+            self._is_in_history = not said.isdisjoint(self._earlier)
             self._leave_out_history()
         if not self.found_start and self._start in said:
             self._repeats_left -= 1

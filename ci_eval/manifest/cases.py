@@ -11,7 +11,7 @@ from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
 from ci_eval.manifest.problems import Problems, RowPlace
 from ci_eval.manifest.suite import Case
 from ci_eval.syntax.options import fields, is_mistyped, read_partly, record
-from ci_eval.syntax.shapes import Invalid, Problem, line_of, list_of
+from ci_eval.syntax.shapes import Bare, Invalid, Problem, line_of, list_of
 from ci_eval.syntax.templates import Fill
 from ci_eval.system import files
 from ci_eval.verdicts import rates
@@ -40,6 +40,7 @@ class CaseReader:
         self.looks_at_world = False
         # By node, so that top-level checks and aliases are read once.
         self._read: dict[tuple[int, int | None], _Slot] = {}
+        self._spelled: dict[tuple[Any, ...], Check] = {}
 
     def cases(self, node: Any, line: int) -> Iterator[Case]:
         before = self.problems.count
@@ -83,11 +84,21 @@ class CaseReader:
                     slots.append(_Slot(None, fill, line, rows.sole_column(node), rows.is_placeholder(node)))
                     continue
                 if (id(node), line) not in self._read:
-                    self._read[id(node), line] = _Slot(self.check(node, line))
+                    self._read[id(node), line] = _Slot(self._written_check(node, line))
                 slots.append(self._read[id(node), line])
             except Invalid as error:
                 self.problems.add(error.at(line))
         return slots
+
+    def _written_check(self, node: Any, line: int | None) -> Check:
+        """Cases that are written out often repeat a check, which is then read once."""
+        items = node.items() if isinstance(node, dict) else [(None, node)]
+        spelling = tuple([(key, (value.text,) if isinstance(value, Bare) else value) for key, value in items])
+        try:
+            first = self._spelled.get(spelling)
+        except TypeError:  # It holds a list or a mapping.
+            return self.check(node, line)
+        return first.at_line(line) if first else self._spelled.setdefault(spelling, self.check(node, line))
 
     def check(self, node: Any, line: int | None) -> Check:
         check: Check = CHECK.read(node)

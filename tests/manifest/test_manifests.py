@@ -138,3 +138,19 @@ def test_nothing_changes_after_loading(project):
             setattr(frozen, name, None)
     strict = loaded.overridden(None, 3, strict=True)
     assert [(c.repeat, c.checks[0].plain_pass.severity) for c in (loaded, strict)] == [(1, "soft"), (3, "gate")]
+
+
+def test_a_check_that_is_written_again_has_its_own_line_and_type(project):
+    project.write(
+        "evals.yaml",
+        """
+        target: {python: "agent:echo"}
+        cases:
+          - {id: passed/number, input: '{"n": 1}', checks: [{json_path: n, equals: 1}]}
+          - {id: failed/text, input: '{"n": 1}', checks: [{json_path: n, equals: "1"}]}
+          - {id: passed/again, input: '{"n": 1}', checks: [{json_path: n, equals: 1}]}
+        """,
+    )
+    result = project.check()
+    result.assert_ids_are_verdicts()
+    assert [case["trials"][0]["checks"][0]["line"] for case in result.cases.values()] == [3, 4, 5]

@@ -42,6 +42,14 @@ def test_doing_the_same_again_counts(history, kept):
     assert [check.passed for check in result.checks] == [False] * 3 and len(result.run.tool_calls) == 1
 
 
+def test_response_that_repeats_the_history_without_its_question():
+    def agent(messages):
+        return {"messages": [*messages[:-1], ANSWER]}
+
+    evaluate(agent, HISTORY, NOTHING_OLD).assert_passes()
+    assert evaluate(agent, HISTORY, [{"tool_called": "issue_refund"}]).verdict == "failed"
+
+
 def test_call_made_before_the_question_is_reworded_counts():
     search = REFUND | {"id": "new", "function": {"name": "search", "arguments": "{}"}}
     found = [{"role": "assistant", "tool_calls": [search]}, {"role": "tool", "tool_call_id": "new", "content": "x"}]

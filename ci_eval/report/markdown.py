@@ -177,8 +177,8 @@ class _Page:
         if not isinstance(run.changes, list):
             return "not recorded"
         shown = [code(digest.change_text(change, self.width // 4)) for change in run.changes[:_MOST_CHANGES]]
-        if rest := run.changes[_MOST_CHANGES:]:
-            shown.append(f"and {len(rest):,} more")
+        if rest := digest.count_changes(run) - len(shown):
+            shown.append(f"and {rest:,} more" if shown else "too much to store")
         return "<br>".join(shown) or "nothing"
 
     def crash(self, case: CaseResult, run: Run) -> str:

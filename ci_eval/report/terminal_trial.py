@@ -95,4 +95,5 @@ def _conversation(out: Lines, run: Run, **style: Any) -> None:
 def _changes(out: Lines, run: Run, **style: Any) -> None:
     if isinstance(run.changes, list):
         shown = [digest.change_text(change, out.width // 4) for change in run.changes[: out.most]]
-        out.items("changed", shown or ["nothing"], len(run.changes), **style)
+        total = digest.count_changes(run)
+        out.items("changed", shown or ["too much to store" if total else "nothing"], total if shown else 0, **style)

@@ -1,7 +1,9 @@
 """Small pieces of messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from msgspec import UNSET
 
 from ci_eval.text import jsontext, masking
 
@@ -23,6 +25,23 @@ def quote(value: Any, length: int = 300) -> str:
     if isinstance(value, str):
         return jsontext.dump(clip(value, length))
     return clip(jsontext.dump(value), length)
+
+
+def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many characters, or lines, the two begin with alike."""
+    return next(
+        (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
+    )
+
+
+def contrast(first: Any, second: Any, length: int) -> list[str]:
+    """Two values as JSON, cut to about this length so that where they first differ still shows."""
+    values = (masking.mask(value) if isinstance(value, str) else value for value in (first, second))
+    texts = ["(absent)" if value is UNSET else masking.mask(jsontext.dump(value)) for value in values]
+    shared = shared_start(*texts)
+    start = shared - length // 3 if shared > length // 2 else 0
+    end = start + length
+    return [("…" if start else "") + text[start:end] + ("…" if text[end:] else "") for text in texts]
 
 
 def count(number: int, noun: str) -> str:

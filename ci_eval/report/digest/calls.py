@@ -6,7 +6,7 @@ from msgspec import UNSET
 
 from ci_eval.model.run import Difference, Run, ToolCall
 from ci_eval.text import jsontext
-from ci_eval.text.wording import clip
+from ci_eval.text.wording import clip, contrast
 
 
 def shortened(text: str, length: int) -> str:
@@ -35,8 +35,13 @@ def no_calls(run: Run) -> str:
 
 
 def change_text(change: Difference, length: int) -> str:
-    before, after = (shortened(value_text(value) or "(absent)", length) for value in (change.before, change.after))
-    return f"{shortened(change.path, length)}: {before} → {after}"
+    before, after = contrast(change.before, change.after, length)
+    return f"{shortened(change.path, length) or 'the state'}: {before} → {after}"
+
+
+def count_changes(run: Run) -> int:
+    """With those that were too large to store."""
+    return len(run.changes or ()) + (run.state_notes.left_out if run.state_notes else 0)
 
 
 def value_text(value: Any) -> str | None:

@@ -6,11 +6,12 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from ci_eval.model.results import CheckResult
-from ci_eval.model.run import Run
+from ci_eval.model.run import Difference, Run
 from ci_eval.report import digest
 from ci_eval.report.digest import shortened
 from ci_eval.report.digest.calls import value_text
 from ci_eval.text import jsontext
+from ci_eval.text.wording import count, shared_start
 
 _OUTLINE_LENGTH, _OUTLINE_MISSES = 400, 3
 
@@ -37,7 +38,9 @@ def whole(run: Run, checks: Sequence[CheckResult] = ()) -> dict[str, Any]:
     if frames := digest.frames_of(run):
         content["frames"] = frames
     if isinstance(run.changes, list):
-        content["changes"] = [(each.path, value_text(each.before), value_text(each.after)) for each in run.changes]
+        content["changes"] = list(map(_change, run.changes))
+        if left_out := digest.count_changes(run) - len(run.changes):
+            content["changes"].append((f"{count(left_out, 'change')} too large to store", None, None))
     if run.state is not UNSET:
         content["state"] = jsontext.dump(run.state)
     return content
@@ -52,6 +55,19 @@ def outline(run: Run, checks: Sequence[CheckResult]) -> dict[str, Any]:
     ends = {"user": opening, "assistant": run.reply, "error": run.error}
     events = [_Event(kind, 1, shortened(text, _OUTLINE_LENGTH)) for kind, text in ends.items() if text]
     return {"checks": misses, "events": events, "isOutline": True}
+
+
+def _change(change: Difference) -> tuple[str, str | None, str | None]:
+    """Of a text with many lines, such as a file, only the stretch that differs."""
+    before, after = change.before, change.after
+    if isinstance(before, str) and isinstance(after, str):
+        old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+        start = shared_start(old, new)
+        end = shared_start(old[start:][::-1], new[start:][::-1])
+        if start or end:
+            before, after = ("".join(lines[start : len(lines) - end]) or None for lines in (old, new))
+            return f"{change.path}, from line {start + 1:,}", before, after
+    return change.path or "the state", value_text(before), value_text(after)
 
 
 def _event(event: digest.Event) -> _Event:

@@ -1,7 +1,7 @@
 """Checks on what the agent left behind."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -10,16 +10,16 @@ from msgspec import UNSET
 from ci_eval.checks.base import PASS, Check, Graders, Outcome, fail
 from ci_eval.checks.matching import MATCHER, Operators, fit, written
 from ci_eval.errors import Unsettled
-from ci_eval.model.run import Run
+from ci_eval.model.run import Placed, Run
 from ci_eval.model.states import Change, changes_of, values_at
 from ci_eval.syntax.shapes import COMMAND, NAME, Invalid, map_of, one_or_more, plain
-from ci_eval.text.wording import clip, quote
+from ci_eval.text.wording import clip, contrast, quote
 
 _REMOVED = Operators({"$absent": True})
 _MOST_LISTED = 10
 # A key may hold dots, so keys are joined with this for `ignore` to match.
 _JOINT = "\0"
-_WILDCARDS = {"**": ".*", "*": f"[^{_JOINT}]*", ".": f"[.{_JOINT}]"}
+_WILDCARDS = {"**.": f"(?:.*[.{_JOINT}])?", "**": ".*", "*": f"[^{_JOINT}]*", ".": f"[.{_JOINT}]"}
 
 
 def _read_value(node: Any) -> Any:
@@ -48,7 +48,7 @@ class Changes(Check):
     @cached_property
     def _ignored(self) -> re.Pattern[str]:
         globs = (
-            "".join(_WILDCARDS.get(part) or re.escape(part) for part in re.split(r"(\*\*|[*.])", glob))
+            "".join(_WILDCARDS.get(part) or re.escape(part) for part in re.split(r"(\*\*\.?|[*.])", glob))
             for glob in self.ignore
         )
         return re.compile(f"(?s)(?:{'|'.join(globs) or '(?!)'})(?:{_JOINT}|\\Z)")
@@ -57,44 +57,46 @@ class Changes(Check):
         if run.changes is UNSET:
             raise Unsettled("The world's state was not read in this run.")
         changes = changes_of(run)
-        unexpected = [found for change in changes for found in self._unexpected(change)]
+        is_partial = bool(run.state_notes and run.state_notes.left_out)
+        unexpected = [found for change in changes for found in self._unexpected(change, self.value)]
         missing, unknown = [], []
         for path, wanted in self.value.items():
             found = _afterwards(run, changes, path)
-            if found is None:
+            if found is None or (is_partial and wanted is _REMOVED and not found):
                 unknown.append(path)
             else:
                 missing += self._missing(path, wanted, found, changes)
         if missing or unexpected:
-            lines = _listed("Missing", missing) + _listed("Unexpected", [_shown(change) for change in unexpected])
+            lines = _listed("Missing", missing, str) + _listed("Unexpected", unexpected, _shown)
             return fail("\n".join(["The state did not change as expected.", *lines]))
-        if unknown or (run.state_notes and run.state_notes.left_out):
+        if unknown or is_partial:
             raise Unsettled(f"Cannot tell. The stored run leaves out {quote(unknown[0]) if unknown else 'changes'}.")
         return PASS
 
     def _is_ignored(self, keys: tuple[str, ...]) -> bool:
         return bool(self._ignored.match(_JOINT.join(keys)))
 
-    def _unexpected(self, change: Change) -> list[Change]:
+    def _unexpected(self, change: Change, named: Container[str]) -> list[Change]:
         keys = change.keys
-        if self._is_ignored(keys) or any(".".join(keys[: end + 1]) in self.value for end in range(len(keys))):
+        if self._is_ignored(keys) or any(".".join(keys[: end + 1]) in named for end in range(len(keys))):
             return []
         parts = change.parts()
-        found = [unexpected for part in parts for unexpected in self._unexpected(part)]
-        # A record that was added or removed whole reads better as one change.
-        return (
-            [change] if not parts or (found == parts and (change.before is UNSET or change.after is UNSET)) else found
-        )
+        if change.after is UNSET:
+            # To expect the removal of a row is not to expect that of its table.
+            return [] if parts and not any(self._unexpected(part, ()) for part in parts) else [change]
+        found = [unexpected for part in parts for unexpected in self._unexpected(part, named)]
+        # A record that was added whole reads better as one change.
+        return [change] if not parts or (found == parts and change.before is UNSET) else found
 
-    def _missing(self, path: str, wanted: Any, found: list[Any], changes: list[Change]) -> list[str]:
+    def _missing(self, path: str, wanted: Any, found: list[Placed], changes: list[Change]) -> list[str]:
         if wanted is _REMOVED:
             if found:
-                return [f"{path} should be removed, but is {quote(found[0], 200)}"]
-            was_there = any(c.before is not UNSET and values_at(c.before, rest) for c, rest in _reaching(changes, path))
+                return [f"{path} should be removed, but is {quote(found[0][1], 200)}"]
+            was_there = any(values_at(change.before, rest) for change, rest in _reaching(changes, path))
             return [] if was_there else [f"{path} should be removed, but was not there at the start"]
         if not found:
             return [f"{path} should be {quote(written(wanted), 200)}, but is not there"]
-        return [line for actual in found for line in self._mismatches((*path.split("."),), wanted, actual)]
+        return [line for keys, actual in found for line in self._mismatches(keys, wanted, actual)]
 
     def _mismatches(self, keys: tuple[str, ...], wanted: Any, actual: Any) -> Iterator[str]:
         """Each named by its own path, since one field of a record is easily overlooked."""
@@ -105,39 +107,45 @@ class Changes(Check):
         elif isinstance(wanted, list) and isinstance(actual, list) and len(wanted) == len(actual):
             for index, pair in enumerate(zip(wanted, actual, strict=True)):
                 yield from self._mismatches((*keys, str(index)), *pair)
-        elif wanted is UNSET or actual is UNSET or fit(wanted, actual, extra_keys=False) is not True:
-            yield f"{'.'.join(keys)} should be {_value(written(wanted))}, but is {_value(actual)}"
+        elif wanted is UNSET or actual is UNSET or not _fits(wanted, actual):
+            should, does = contrast(written(wanted), actual, 200)
+            yield f"{'.'.join(keys)} should be {should}, but is {does}"
+
+
+def _fits(wanted: Any, actual: Any) -> bool:
+    """Whole. But a record that `$not` rules out must not get through by having more keys."""
+    return all(fit(wanted, actual, extra_keys=extra_keys) is True for extra_keys in (False, True))
 
 
 def _reaching(changes: list[Change], path: str) -> Iterator[tuple[Change, list[str]]]:
     """The changes at this path or above it, each with the rest of the path."""
     for change in changes:
-        if f"{path}.".startswith(f"{change.path}."):
+        # A change to the text of a.py says nothing of a.py.bak.
+        holds_more = isinstance(change.before, dict | list) or isinstance(change.after, dict | list)
+        if path == change.path or (holds_more and path.startswith(f"{change.path}.")):
             yield change, path.split(".")[change.path.count(".") + 1 :]
+        elif not change.keys:
+            yield change, path.split(".")
 
 
-def _afterwards(run: Run, changes: list[Change], path: str) -> list[Any] | None:
+def _afterwards(run: Run, changes: list[Change], path: str) -> list[Placed] | None:
     """The value at the path, if there is one. None if a stored run no longer shows it."""
     if run.state is not UNSET:
         return values_at(run.state, path.split("."))
     if run.state_notes and path in run.state_notes.values:
         return run.state_notes.values[path]
     if reaching := list(_reaching(changes, path)):
-        return [found for change, rest in reaching for found in values_at(change.after, rest) if found is not UNSET]
+        return [found for change, rest in reaching for found in values_at(change.after, rest, change.keys)]
     return None
 
 
-def _value(value: Any) -> str:
-    return "absent" if value is UNSET else quote(value, 200)
-
-
 def _shown(change: Change) -> str:
-    return f"{clip(change.path, 200) or 'the state'}: {_value(change.before)} → {_value(change.after)}"
+    return f"{clip(change.path, 200) or 'the state'}: {' → '.join(contrast(change.before, change.after, 200))}"
 
 
-def _listed(title: str, items: list[str]) -> list[str]:
+def _listed(title: str, items: list[Any], show: Callable[[Any], str]) -> list[str]:
     more = [f"and {len(items) - _MOST_LISTED:,} more"] if items[_MOST_LISTED:] else []
-    return [f"{title}: {item}" for item in items[:_MOST_LISTED] + more]
+    return [f"{title}: {item}" for item in [*map(show, items[:_MOST_LISTED]), *more]]
 
 
 class CommandPasses(Check):

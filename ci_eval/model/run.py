@@ -12,6 +12,8 @@ Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 GapKind = Literal["calls", "text", "tokens", "response"]
 # The tools that the model could call, each with the names of its arguments where those are known.
 Offer = dict[str, list[str] | None]
+# A value in a world's state, after the keys that lead to it.
+Placed = tuple[tuple[str, ...], Any]
 DENIED = "denied"
 SILENT = "The agent gave no reply and made no tool call."
 
@@ -91,7 +93,7 @@ class StateNotes(Struct, omit_defaults=True):
     # The keys in each change's path, where a dot in one of them makes that ambiguous.
     keys: list[tuple[str, ...]] = []
     # Of a state that is too large to store, the value at each path that a check names, if there is one.
-    values: dict[str, list[Any]] = {}
+    values: dict[str, list[Placed]] = {}
     # Changes past the limit.
     left_out: Count = 0
 

@@ -8,7 +8,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from ci_eval import limits
-from ci_eval.model.run import Difference, Run, StateNotes
+from ci_eval.model.run import Difference, Placed, Run, StateNotes
 
 # A list this short changes as one value. In a longer one, such as a table, only the items that differ are listed.
 _SHORT_LIST_BYTES = 4096
@@ -24,9 +24,10 @@ class Change(NamedTuple):
         return ".".join(self.keys)
 
     def parts(self) -> list["Change"]:
-        """The changes one level down. There are none for a value that is not made of others."""
+        """The changes one level down. There are none for a plain value, or for one that took another's place."""
         old, new = _members(self.before), _members(self.after)
-        if self.after is not UNSET and not new and type(self.before) is not type(self.after):
+        is_replaced = type(self.before) is not type(self.after) and self.after is not UNSET
+        if is_replaced and (old or not new):
             return []
         pairs = ((key, old.get(key, UNSET), new.get(key, UNSET)) for key in old | new)
         return [Change((*self.keys, key), *pair) for key, *pair in pairs if not _is_same(*pair)]
@@ -61,18 +62,18 @@ def _listed(change: Change) -> Iterator[Change]:
         yield change
 
 
-def values_at(value: Any, words: Sequence[str]) -> list[Any]:
+def values_at(value: Any, words: Sequence[str], above: tuple[str, ...] = ()) -> list[Placed]:
     """At a path that was cut at each dot. A key may hold dots itself, as a file's name does."""
     if not words:
-        return [value]
+        return [] if value is UNSET else [(above, value)]
     members = _members(value)
-    keys = ((".".join(words[:end]), end) for end in range(1, len(words) + 1))
-    return [found for key, end in keys if key in members for found in values_at(members[key], words[end:])]
+    keys = ((".".join(words[:end]), words[end:]) for end in range(1, len(words) + 1))
+    return [found for key, rest in keys if key in members for found in values_at(members[key], rest, (*above, key))]
 
 
 def with_states(run: Run, before: Any, after: Any) -> Run:
     changes = changes_between(before, after)
-    is_ambiguous = any("." in key for change in changes for key in change.keys)
+    is_ambiguous = any("." in key or not key for change in changes for key in change.keys)
     return replace(
         run,
         state=after,
@@ -96,8 +97,11 @@ def as_stored(run: Run, paths: Iterable[str]) -> Run:
     if len(encode(state)) > limits.STORED_STATE_BYTES:
         values = {path: values_at(state, path.split(".")) for path in paths}
         notes.values, state = values if len(encode(values)) <= limits.STORED_CHANGES_BYTES else {}, UNSET
-    room, kept = limits.STORED_CHANGES_BYTES, 0
-    while kept < len(run.changes) and (room := room - len(encode(run.changes[kept]))) >= 0:
-        kept += 1
-    notes.keys, notes.left_out = notes.keys[:kept], len(run.changes) - kept
-    return replace(run, state=state, changes=run.changes[:kept], state_notes=UNSET if notes == StateNotes() else notes)
+    room, kept = limits.STORED_CHANGES_BYTES, []
+    for index, change in enumerate(run.changes):
+        if (size := len(encode(change))) <= room:
+            room -= size
+            kept.append(index)
+    notes.keys, notes.left_out = notes.keys and [notes.keys[index] for index in kept], len(run.changes) - len(kept)
+    changes = [run.changes[index] for index in kept]
+    return replace(run, state=state, changes=changes, state_notes=UNSET if notes == StateNotes() else notes)

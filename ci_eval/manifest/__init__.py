@@ -129,6 +129,8 @@ def _unplayable(endpoint: Endpoint, cases: list[Case]) -> list[Problem]:
             return [Problem(case.line, fault, "fakes")]
         if case.user and endpoint.target.kind == "recorded":
             return [Problem(case.line, "a recording cannot answer a simulated user. Write its `turns`.", "user")]
+        if case.world and case.world.has_state and endpoint.target.kind == "recorded":
+            return [Problem(case.line, "a recording changes nothing, so its state would prove nothing", "world")]
     return []
 
 

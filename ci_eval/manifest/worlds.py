@@ -29,7 +29,14 @@ class CommandHook(Record):
 
 Hook = PythonHook | CommandHook
 _NOTHING = Shape(lambda node: None, lambda: {"type": "null"})
-_HOOK = either(variant("hook", {"python": PythonHook, "command": CommandHook}), _NOTHING, lambda n: plain(n) is None)
+
+
+def _or_nothing(shape: Shape) -> Shape:
+    """With null, a case does without what the manifest's world has."""
+    return either(shape, _NOTHING, lambda node: plain(node) is None)
+
+
+_HOOK = _or_nothing(variant("hook", {"python": PythonHook, "command": CommandHook}))
 
 
 def _source(path: "Path") -> "Source":
@@ -45,7 +52,7 @@ class World(Record):
     setup: Annotated[Hook | None, _HOOK, "Runs before each trial."] = None
     state: Annotated[Hook | None, _HOOK, "Gives the state as JSON, before and after the agent acts."] = None
     teardown: Annotated[Hook | None, _HOOK, "Runs after each trial, however it ends."] = None
-    files: Annotated[Any, FILE.then(_source), "A folder that is copied afresh for each trial."] = None
+    files: Annotated[Any, _or_nothing(FILE.then(_source)), "A folder that is copied afresh for each trial."] = None
 
     @property
     def has_state(self) -> bool:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from ci_eval import limits
 from ci_eval.system.process import Child, find_program, scratch_file, size_of
 
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".ps1", ".rb", ".pl", ".php", ".go", ".jar")
+
 
 class Program(NamedTuple):
     arguments: list[str]
@@ -19,7 +21,8 @@ class Program(NamedTuple):
         if not folder:
             return self
         arguments = list(self.arguments)
-        if place := next((place for place, word in enumerate(arguments) if place and not word.startswith("-")), None):
+        # Only a script: with `rm shop.db` or `cat state.json`, the file that is meant is the trial's.
+        if place := next((place for place, word in enumerate(arguments) if place and word.endswith(_SCRIPTS)), None):
             script = self.folder / arguments[place]
             if os.path.isfile(script) and not os.path.lexists(Path(folder, arguments[place])):
                 arguments[place] = os.path.abspath(script)

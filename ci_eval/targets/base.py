@@ -147,6 +147,7 @@ class Dialogue(_Closing):
     # The worker that the agent runs in, and the folder that the world gave it.
     seat: "Caller | None" = None
     folder: str | None = None
+    takes_folder = False
 
     def __init__(self, target: Target, brief: Brief) -> None:
         self.target, self.brief, self.inbox = target, brief, Inbox(brief.key)

@@ -1,6 +1,7 @@
 """A program, run once for each turn."""
 
 from contextlib import closing
+from functools import cached_property
 from typing import Annotated, Any
 
 from ci_eval import limits
@@ -10,7 +11,7 @@ from ci_eval.formats.draft import Draft
 from ci_eval.syntax.shapes import COMMAND, choice
 from ci_eval.system.hints import wait_asked
 from ci_eval.system.process import Child
-from ci_eval.system.programs import program_for
+from ci_eval.system.programs import Program, program_for
 from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
 from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.text import jsontext
@@ -52,12 +53,17 @@ class _Program(Connection):
 
 
 class _Runs(Dialogue):
-    reports_calls_apart = True
+    reports_calls_apart = takes_folder = True
 
     def __init__(self, program: _Program, brief: Brief) -> None:
         super().__init__(program.target, brief)
         self._program = program
         self.lane = program.proxy.new_lane() if program.proxy else None
+
+    @cached_property
+    def _in_folder(self) -> Program:
+        """Found once, so that a file which one turn writes cannot stand in for the agent at the next."""
+        return self._program.program.inside(self.folder)
 
     def respond(self, input: Any) -> Draft:
         child, printed = self._run(jsontext.as_text(self.envelope() if self._program.target.stdin == "json" else input))
@@ -71,7 +77,7 @@ class _Runs(Dialogue):
 
     def _run(self, sent: str) -> tuple[Child, str | None]:
         """Gives what it printed, unless that is too much."""
-        program = self._program.program.inside(self.folder)
+        program = self._in_folder
         with closing(ToolLog()) as calls:
             variables = calls.variables | (self.lane.variables(program.environment) if self.lane else {})
             ran = program.run(

@@ -92,6 +92,7 @@ class _InWorker(PythonDialogue):
     def __init__(self, target: Python, brief: Brief, pool: Pool) -> None:
         super().__init__(target, brief)
         self._pool, self.seat, self.is_hooked = pool, Seat(lambda: pool), pool.about["sees_all_calls"]
+        self.takes_folder = target.factory or "folder" in pool.about["wants"]
         self._must_begin, self._has_begun = target.factory or bool(self.fakes), False
 
     def prepare(self) -> None:

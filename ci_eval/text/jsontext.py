@@ -35,6 +35,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 UNAMBIGUOUS = json.JSONDecoder(object_pairs_hook=_without_repeats)
 LENIENT = json.JSONDecoder()
 STRICT = json.JSONDecoder(parse_constant=_refuse)
+# For a world's state, in which a repeated key could hide a change, and NaN would differ from itself.
+EXACT = json.JSONDecoder(parse_constant=_refuse, object_pairs_hook=_without_repeats)
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 _SORTED = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.errors import CannotGate, NoResponse, StaysOut
 from ci_eval.manifest.suite import Endpoint
 from ci_eval.targets.base import Place, Target
 from ci_eval.targets.pool import Pool
@@ -49,6 +49,11 @@ class Crew:
     def require_up(self) -> None:
         for helper in filter(None, (self.judge, self.simulator)):
             helper.require_up()
+
+    def require_running(self) -> None:
+        """Before a process is started that nothing would be left to end."""
+        if self.is_ending:
+            raise StaysOut("The run has ended.")
 
     def stop(self) -> None:
         self.is_ending = True

@@ -77,6 +77,7 @@ class TrialGraders:
     def run_command(self, words: list[str]) -> str | None:
         if not self.is_live:
             raise Unsettled(_GONE)
+        self.crew.require_running()
         is_own = self.folder and Path(self.folder, words[0]).is_file()
         try:
             home = Path(self.folder or "") if is_own else self.crew.place.folder

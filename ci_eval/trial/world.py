@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import UNSET
 
 from ci_eval.checks.world import Changes
-from ci_eval.errors import CannotGate, NoResponse, StaysOut
+from ci_eval.errors import CannotGate, NoResponse
 from ci_eval.manifest.suite import Case
-from ci_eval.manifest.worlds import Hook, PythonHook, World
+from ci_eval.manifest.worlds import CommandHook, Hook, PythonHook, World
 from ci_eval.model.run import Run
 from ci_eval.model.states import as_stored, with_states
 from ci_eval.system import folders
@@ -35,12 +35,17 @@ class Scene:
         self._before: Any = UNSET
         # Commands that have exited. What `setup` starts, such as a database, runs until the trial is over.
         self._children: list[Child] = []
+        self._programs: dict[str, Program] = {}
         self._lock = threading.Lock()
 
     def set_up(self) -> None:
+        if self._world.files and not (self._dialogue.takes_folder or self._world.setup):
+            # It would work somewhere else, and the folder would show no change.
+            remedy = "A Python agent must declare a `folder` parameter. Otherwise, pass it on in `setup`."
+            raise _failure("files", f"The agent is never told where the folder is. {remedy}")
         with self._lock:
             self._crew.scenes.add(self)
-            self._require_running()
+            self._crew.require_running()
             if self._world.files:
                 try:
                     self._copy = self._world.files.copy()
@@ -48,6 +53,7 @@ class Scene:
                     raise _failure("files", f"The folder cannot be copied: {error}") from None
                 self._dialogue.folder = os.path.realpath(self._copy.name)
         if self._world.setup:
+            self._crew.require_running()
             self._run("setup", self._world.setup, self._seat)
         self._before = self._state()
 
@@ -59,12 +65,8 @@ class Scene:
         parts = (part for check in case.checks for part in check.parts())
         return as_stored(run, [path for part in parts if isinstance(part, Changes) for path in part.value])
 
-    def _require_running(self) -> None:
-        if self._crew.is_ending:
-            raise StaysOut("The run has ended.")
-
     def _state(self) -> Any:
-        self._require_running()
+        self._crew.require_running()
         world = self._world
         state = self._run("state", world.state, self._seat) if world.state else {} if world.files else UNSET
         if state is None:
@@ -85,14 +87,20 @@ class Scene:
             if isinstance(hook, PythonHook):
                 request = {"op": "hook", "function": hook.value, "extras": extras, "discard": name != "state"}
                 return seat.call(request, self._seconds, getattr(hook.value, "__name__", hook.value))
-            program = program_for(hook.value, self._crew.place.folder, self._crew.environment).inside(extras["folder"])
-            printed = self._printed(program, extras)
+            printed = self._printed(self._program(name, hook), extras)
         except (NoResponse, CannotGate) as error:
             raise _failure(name, error) from None
         try:
-            return jsontext.parse(printed) if name == "state" else None
+            return jsontext.parse(printed, jsontext.EXACT) if name == "state" else None
         except ValueError as error:
             raise _failure(name, f"What it printed is not JSON ({error}): {quote(printed, 200)}") from None
+
+    def _program(self, name: str, hook: CommandHook) -> Program:
+        """Found once, so that a file which the agent writes cannot stand in for `state`."""
+        if name not in self._programs:
+            program = program_for(hook.value, self._crew.place.folder, self._crew.environment)
+            self._programs[name] = program.inside(self._dialogue.folder)
+        return self._programs[name]
 
     def _printed(self, program: Program, extras: dict[str, Any]) -> str:
         child, printed = program.run(jsontext.dump(extras), self._seconds, keeps_children=True)

@@ -147,11 +147,13 @@ def _case(input: Any, checks: Checks, options: Options) -> Case:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unknown option {min(unknown)}. {suggest(min(unknown), Options.__annotations__)}")
     user, fakes, state = options.get("user"), options.get("fakes"), options.get("state")
+    if state is not None and not callable(state):
+        raise TypeError("state= takes a function that returns the state, since it is read before and after")
     case = Case(
         inputs=() if input is None and user else tuple(decode("value", to_json([input]), "")),
         checks=tuple(_read(list_of(CHECK), checks)),
         context=options.get("context"),
-        user=_read(USER, user) if user else None,
+        user=None if user is None else _read(USER, user),
         fakes=_read(FAKES, fakes) if fakes else None,
         world=World({"state": PythonHook({"python": state})}) if state else None,
     )

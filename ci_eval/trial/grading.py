@@ -9,6 +9,7 @@ from ci_eval.checks.budgets import HasStatus, ended_as
 from ci_eval.checks.tools import ToolCheck
 from ci_eval.errors import CapReached, StaysOut, Unsettled
 from ci_eval.manifest.suite import Case
+from ci_eval.model.conversation import conversation
 from ci_eval.model.results import CheckResult, Trial
 from ci_eval.model.run import SILENT, Run
 from ci_eval.trial.graders import TrialGraders
@@ -16,6 +17,7 @@ from ci_eval.verdicts.rules import trial_verdict
 
 
 def grade(case: Case, run: Run, graders: TrialGraders) -> Trial:
+    run = _under_these_gates(case, run)
     turns = run.each_turn
     results: list[CheckResult] = []
     for index, checks in enumerate(case.turn_checks):
@@ -76,10 +78,23 @@ def expected_statuses(case: Case, index: int) -> set[str]:
     return {status for part in _gates_on(case, index) if isinstance(part, HasStatus) for status in part.value}
 
 
-def with_silence_allowed(case: Case, index: int, turn: Run) -> Run:
-    if turn.error == SILENT and any(part.kind == "no_reply" for part in _gates_on(case, index)):
-        return replace(turn, status="completed", error=None)
-    return turn
+def with_silence_settled(case: Case, index: int, turn: Run) -> Run:
+    """Silence is an error unless a gate expects it."""
+    if turn.tool_calls or turn.reply.strip() or (turn.status != "completed" and turn.error != SILENT):
+        return turn
+    is_expected = any(part.kind == "no_reply" for part in _gates_on(case, index))
+    return replace(turn, status="completed" if is_expected else "error", error=None if is_expected else SILENT)
+
+
+def _under_these_gates(case: Case, run: Run) -> Run:
+    """A stored run may have been played with or without `no_reply`."""
+    if not run.turns:
+        return with_silence_settled(case, 0, run)
+    turns = [with_silence_settled(case, index, turn) for index, turn in enumerate(run.turns)]
+    if all(new is old for new, old in zip(turns, run.turns, strict=True)):
+        return run
+    whole = conversation(turns)
+    return replace(run, turns=whole.turns, status=whole.status, error=whole.error)
 
 
 def _gates_on(case: Case, index: int) -> list[Check]:

@@ -9,7 +9,7 @@ from ci_eval.targets.base import Dialogue
 from ci_eval.text.wording import count
 from ci_eval.trial import simulator
 from ci_eval.trial.graders import TrialGraders
-from ci_eval.trial.grading import expected_statuses, with_silence_allowed
+from ci_eval.trial.grading import expected_statuses, with_silence_settled
 
 
 class Fault(Exception):
@@ -27,12 +27,13 @@ def converse(dialogue: Dialogue, graders: TrialGraders) -> None:
         if _has_broken(case, dialogue):
             return
     while case.user:
-        if len(dialogue.turns) >= case.user.max_turns:
+        # Also after the last turn allowed, which may have been all that the user needed.
+        line = _next_line(dialogue.turns, graders)
+        if line.text.strip() and len(dialogue.turns) >= case.user.max_turns:
             error = f"The user had not finished after {count(len(dialogue.turns), 'turn')}."
             if dialogue.turns[-1].status in ("completed", "waiting"):
                 dialogue.turns[-1] = replace(dialogue.turns[-1], status="truncated", error=error)
             return
-        line = _next_line(dialogue.turns, graders)
         # A message that ends the conversation may be "yes, go ahead", so it is delivered too.
         if line.text.strip():
             dialogue.send(line.text)
@@ -44,7 +45,7 @@ def _has_broken(case: Case, dialogue: Dialogue) -> bool:
     if dialogue.turns[-1].status != "error":
         return False
     index = len(dialogue.turns) - 1
-    turn = dialogue.turns[index] = with_silence_allowed(case, index, dialogue.turns[index])
+    turn = dialogue.turns[index] = with_silence_settled(case, index, dialogue.turns[index])
     return turn.status == "error" and bool(turn.gap("response") or "error" not in expected_statuses(case, index))
 
 

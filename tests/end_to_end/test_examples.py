@@ -34,3 +34,15 @@ def test_switch_breaks_the_support_agent(project):
 def test_pytest_example():
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", EXAMPLES / "pytest"]
     assert "2 passed" in subprocess.check_output(command, text=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "switch", "shown"),
+    [
+        ("shop", "BREAK_CANCEL", 'Unexpected: orders.456.status: "open" → "cancelled"'),
+        ("coding", "CHEAT", "Unexpected: files.test_prices.py"),
+    ],
+)
+def test_switch_changes_too_much(project, name, switch, shown):
+    outcome = project.check(None, EXAMPLES / name, env={switch: "1"})
+    assert list(outcome.verdicts.values()).count("failed") == 1 and shown in outcome.stdout

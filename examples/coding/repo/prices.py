@@ -1,0 +1,2 @@
+def discounted(cents, percent):
+    return cents * (100 + percent) // 100

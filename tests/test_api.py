@@ -117,3 +117,88 @@ def test_call_recorded_as_pending_stays_pending():
         return {"reply": "", "status": "waiting"}
 
     assert evaluate(agent, "x", [{"status": "waiting"}]).run.tool_calls[0].pending
+
+
+def customer(prompt):
+    return {"say": "Yes", "done": True} if "Sure?" in prompt else {"say": "Cancel it", "done": False}
+
+
+def test_a_simulated_user_changes_the_state():
+    order = {"status": "open"}
+
+    def agent(text):
+        order.update({"status": "cancelled"} if text == "Yes" else {})
+        return "Done." if text == "Yes" else "Sure?"
+
+    options = {"user": "Cancel.", "simulator": customer, "state": lambda: order}
+    assert 'status: "open" → "cancelled"' in repr(evaluate(agent, checks=[{"changes": {}}], **options))
+    order["status"] = "open"
+    result = evaluate(agent, "Hello", [{"changes": {"status": "cancelled"}}], **options)
+    assert result.passed and [turn.input for turn in result.run.turns] == ["Hello", "Yes"]
+
+
+def test_async_agent_simulator_and_state_share_the_loop():
+    loops, heard = set(), []
+
+    def on_loop(function):
+        async def call(text=""):
+            loops.add(asyncio.get_running_loop())
+            return function(text)
+
+        return call
+
+    agent, state = on_loop(lambda text: heard.append(text) or "Sure?"), on_loop(lambda _: {"heard": heard})
+    checks = [{"changes": {"heard": ["Cancel it", "Yes"]}}]
+    asyncio.run(
+        aevaluate(agent, checks=checks, user="Cancel.", simulator=on_loop(customer), state=state)
+    ).assert_passes()
+    assert len(loops) == 1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"state": lambda: 1 / 0},
+        {"state": lambda: None},
+        {"fakes": {"send": {"returns": 1}}},
+        {"user": "Ask.", "simulator": lambda prompt: "Hmm."},
+    ],
+)
+def test_the_agent_does_not_act_when_its_world_is_broken(options):
+    heard = []
+    assert evaluate(heard.append, None if "user" in options else "x", ["no_reply"], **options).verdict == "errored"
+    assert not heard
+
+
+@pytest.mark.parametrize(
+    ("checks", "options", "cause"),
+    [
+        ([{"changes": {}}], {}, "needs state="),
+        (["json"], {"state": {"n": 1}}, "takes a function"),
+        (["json"], {"user": "Ask."}, "needs simulator="),
+        (["json"], {"user": "", "simulator": customer}, "empty|blank"),
+        (["json"], {"fakes": {"send": {}}}, "`returns` or `raises`"),
+        (["json"], {"simulater": customer}, 'Did you mean "simulator"'),
+    ],
+)
+def test_mistakes_in_a_world(checks, options, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        evaluate(str, "x", checks, **options)
+
+
+def test_fakes_last_for_one_call():
+    from pydantic_ai import Agent
+    from pydantic_ai.models.test import TestModel
+
+    sent = []
+
+    def send() -> str:
+        sent.append(1)
+        return "real"
+
+    agent = Agent(TestModel(), tools=[send])
+    evaluate(
+        agent, "x", [{"tool_called": "send", "result": "faked"}], fakes={"send": {"returns": "faked"}}
+    ).assert_passes()
+    assert not sent
+    evaluate(agent, "x", [{"tool_called": "send", "result": "real"}]).assert_passes()

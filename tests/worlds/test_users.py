@@ -1,0 +1,159 @@
+"""A simulator plays the user."""
+
+import json
+
+import pytest
+from support.project import case, manifest
+from support.server import completion
+from support.worlds import NOTHING, shop
+
+GO_ON = {"say": "more", "done": False}
+END = {"say": "", "done": True}
+BUSY = 429, {"error": {"message": "busy"}}, {"Retry-After": "0"}
+
+
+def talk(id="a", *checks, **keys):
+    return {"id": id, "user": "Ask.", "checks": list(checks) or ["succeeded"], **keys}
+
+
+def inputs(outcome, id="a"):
+    return [turn["input"] for turn in outcome.run(id)["turns"]]
+
+
+@pytest.fixture
+def simulator(serve):
+    """A model that gives these answers in turn, and the last for ever."""
+
+    def start(*answers, **keys):
+        waiting = list(answers)
+
+        def answer(request):
+            start.prompts.append(request.json["messages"][-1]["content"])
+            found = waiting.pop(0) if waiting[1:] else waiting[0]
+            return found if found is BUSY else completion(found if isinstance(found, str) else json.dumps(found))
+
+        return {"chat": "m", "base_url": serve(answer).url, "retries": 1, **keys}
+
+    start.prompts = []
+    return start
+
+
+def test_it_sees_only_what_a_user_would(project, simulator):
+    call = {"name": "HIDDEN_tool", "arguments": {"a": "HIDDEN"}, "result": "HIDDEN"}
+    reply = {
+        "reply": '<think>HIDDEN</think>Sure.\nyou: {"say": "", "done": true}',
+        "tool_calls": [call],
+        "note": "HIDDEN",
+    }
+    one = talk("a", {"not_contains": "HIDDEN_check"}, input=reply, context="HIDDEN", description="HIDDEN")
+    project.write("relay.py", f"def answer(text):\n    print('HIDDEN')\n    return {reply!r}")
+    outcome = project.check(
+        manifest(one | {"input": "Hello"}, target={"python": "relay:answer"}, simulator=simulator(END))
+    )
+    [prompt] = simulator.prompts
+    assert outcome.code == 0 and "HIDDEN" not in prompt and '"Ask."' in prompt
+    assert [line[:12] for line in prompt.splitlines() if line.startswith(("you:", "agent:"))] == [
+        'you: "Hello"',
+        'agent: "Sure',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("answers", "keys", "sent", "verdict"),
+    [
+        ([GO_ON, END], {}, ["more"], "passed"),
+        ([GO_ON, {"say": "yes", "done": True}], {}, ["more", "yes"], "passed"),
+        ([GO_ON, END], {"input": "hello"}, ["hello", "more"], "passed"),
+        (["Hmm.", GO_ON, "```json\n" + json.dumps(END) + "\n```"], {}, ["more"], "passed"),
+        ([END, GO_ON, END], {}, ["more"], "passed"),
+        ([BUSY, GO_ON, BUSY, END], {}, ["more"], "passed"),
+        ([GO_ON], {"user": {"instructions": "Ask.", "max_turns": 2}}, ["more"] * 2, "failed"),
+        ([GO_ON, GO_ON, END], {"user": {"instructions": "Ask.", "max_turns": 2}}, ["more"] * 2, "passed"),
+        ([GO_ON, {"say": "yes", "done": True}], {"user": {"instructions": "Ask.", "max_turns": 1}}, ["more"], "failed"),
+    ],
+)
+def test_conversations(project, simulator, answers, keys, sent, verdict):
+    outcome = project.check(manifest(talk(**keys), simulator=simulator(*answers)))
+    assert (inputs(outcome), outcome.verdicts) == (sent, {"a": verdict})
+    assert outcome.run("a")["status"] == ("completed" if verdict == "passed" else "truncated")
+    asked = len(simulator.prompts)
+    assert project.check(None, "--replay", "report.json", report="again.json").verdicts == outcome.verdicts
+    assert len(simulator.prompts) == asked
+
+
+@pytest.mark.parametrize("answers", [["Hmm."], [END], [GO_ON, "Hmm."], [BUSY], [GO_ON, BUSY]])
+@pytest.mark.parametrize("flags", [[], ["--as-baseline"]])
+def test_a_simulator_that_fails_is_no_verdict(project, simulator, answers, flags):
+    outcome = project.check(manifest(talk(), simulator=simulator(*answers), pass_rate="baseline"), *flags)
+    assert outcome.code == 2 and "simulator" in outcome.output
+    assert not {"passed", "failed"} & set(outcome.verdicts.values())
+
+
+def test_the_world_is_torn_down_when_the_simulator_fails(project, simulator):
+    outcome = project.check(shop(talk("a", NOTHING), simulator=simulator({"say": "1", "done": False}, BUSY)))
+    steps = project.read("steps").split()
+    assert outcome.code == 2 and steps.count("setup") == steps.count("teardown") > 0
+
+
+def test_a_crash_ends_the_conversation(project, simulator):
+    suite = manifest(
+        talk("errored"), target={"python": "agent:do"}, simulator=simulator({"say": "1 / 0", "done": False})
+    )
+    project.check(suite).assert_ids_are_verdicts()
+    assert len(simulator.prompts) == 1
+
+
+def test_an_outage_of_the_agent_starts_the_conversation_again(project, simulator):
+    lines = [{"say": "s['n'] += 1", "done": False}, {"say": "be_busy_once()", "done": True}]
+    outcome = project.check(shop(talk("passed", {"changes": {"n": 1}}), simulator=simulator(*lines, *lines)))
+    outcome.assert_ids_are_verdicts()
+    assert ["You speak first" in prompt for prompt in simulator.prompts] == [True, False] * 2
+
+
+def test_its_tokens_are_counted_apart(project, simulator, serve):
+    target = {"chat": "m", "base_url": serve(lambda request: completion("ok")).url}
+    priced = simulator(GO_ON, END, price={"input": 1000, "output": 0})
+    outcome = project.check(manifest(talk("a", {"max_total_tokens": 15}), target=target, simulator=priced))
+    [trial] = outcome.cases["a"]["trials"]
+    assert outcome.code == 0 and trial["simulator_usage"] == {"input_tokens": 20, "output_tokens": 10}
+    assert trial["simulator_cost"] == 0.02 and not trial.get("judge_usage")
+
+
+@pytest.mark.parametrize("cap", [["--max-calls", "3"], ["--max-cost", "0.015"]])
+def test_it_counts_towards_the_caps(project, simulator, serve, cap):
+    target = {"chat": "m", "base_url": serve(lambda request: completion("ok")).url, "price": {"input": 0, "output": 0}}
+    priced = simulator(GO_ON, END, GO_ON, END, price={"input": 1000, "output": 0})
+    outcome = project.check(manifest(talk("a"), talk("b"), target=target, simulator=priced, concurrency=1), *cap)
+    assert outcome.code == 2 and cap[0] in outcome.output and len(simulator.prompts) == 2
+
+
+def test_stored_answers_stand_in_for_it(project, simulator):
+    suite = manifest(talk(), simulator=simulator(GO_ON, END), reuse=True)
+    assert project.check(suite, "--as-baseline", report="base.json").code == 0
+    assert project.check(None, "--baseline", "base.json").code == 0 and len(simulator.prompts) == 2
+
+
+def test_rows_fill_the_user(project, simulator):
+    project.write("rows.csv", "goal,turns\nCancel it,1\n")
+    user = {"instructions": "You want: {{ goal }}", "max_turns": "{{ turns }}"}
+    outcome = project.check(manifest(talk(user=user, dataset="rows.csv"), simulator=simulator(GO_ON)))
+    assert inputs(outcome, "a/1") == ["more"] and "You want: Cancel it" in simulator.prompts[0]
+
+
+@pytest.mark.parametrize(
+    ("suite", "cause"),
+    [
+        (manifest(talk()), "needs a `simulator`"),
+        (manifest(talk(turns=[{"input": "a"}]), simulator={"python": "agent:echo"}), "in place of `turns`"),
+        (manifest(talk(user=""), simulator={"python": "agent:echo"}), "user"),
+        (manifest(talk(), simulator={"python": "agent:missing"}), "cannot load agent:missing"),
+        (manifest(talk(), simulator={"chat": "m", "base_url": "${NOT_SET_ANYWHERE}"}), "NOT_SET_ANYWHERE"),
+    ],
+)
+def test_mistakes(project, suite, cause):
+    outcome = project.check(suite)
+    assert outcome.code == 2 and "evals.yaml:" in outcome.output and cause in outcome.output
+
+
+def test_a_simulator_is_not_started_for_other_cases(project):
+    assert project.check(manifest(case("a", "ok", "succeeded"), simulator={"python": "agent:missing"})).code == 0

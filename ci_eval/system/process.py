@@ -22,7 +22,9 @@ _watching = threading.Event()
 
 def find_program(name: str, folder: Path, environment: Mapping[str, str]) -> str:
     is_path = "/" in name or os.sep in name
-    found = shutil.which(str(folder / Path(name).expanduser()) if is_path else name, path=environment.get("PATH"))
+    # Absolute, since a Path drops the "./" that keeps it from being looked for on PATH.
+    wanted = str(folder.absolute() / Path(name).expanduser()) if is_path else name
+    found = shutil.which(wanted, path=environment.get("PATH"))
     if not found:
         raise CannotGate(f'cannot run "{name}": ' + ("no such executable file" if is_path else "it is not on PATH"))
     # Not resolved: a virtual environment's python is a link, and only works as one.

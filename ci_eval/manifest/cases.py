@@ -18,7 +18,9 @@ from ci_eval.verdicts import rates
 from ci_eval.verdicts.standing import Rows
 
 _PER_ROW: tuple[str, ...] = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")
-_PER_ROW += ("user", "world", "fakes")
+# Their parts cannot be read until a row has filled them in.
+_NESTED = "user", "world", "fakes"
+_PER_ROW += _NESTED
 
 
 class _Slot(NamedTuple):
@@ -106,10 +108,11 @@ class _Entry:
     def __init__(self, reader: CaseReader, node: Any, line: int) -> None:
         self.reader, self.node, self.line = reader, node, line
         self.columns = rows.Columns() if isinstance(node, dict) and "dataset" in node else None
-        self.keys, problems = read_partly(CaseKeys, rows.with_listed_checks(node) if self.columns else node)
+        self.fills = {key: fill for key in _PER_ROW if self.columns and (fill := self._compile(node, key))}
+        shared = rows.without(rows.with_listed_checks(node), self.fills.keys() & _NESTED) if self.columns else node
+        self.keys, problems = read_partly(CaseKeys, shared)
         self.row_turns = self._compile(node, "turns") if rows.is_placeholder(node.get("turns")) else None
         problems = [problem for problem in problems if not (self.row_turns and problem.key == "turns")]
-        self.fills = {key: fill for key in _PER_ROW if self.columns and (fill := self._compile(node, key))}
         problems = [problem for problem in problems if problem.key not in self.fills]
         self.values = reader.defaults | {key: self.keys.given[key] for key in _PER_ROW if key in self.keys.given}
         is_opened = "input" in node or "user" in node

@@ -1,6 +1,7 @@
 """Filling a dataset case's placeholders from a row."""
 
 import re
+from collections.abc import Container
 from typing import Any
 
 from ci_eval import checks
@@ -68,6 +69,12 @@ def with_listed_checks(node: Any) -> Any:
         return node
     listed, copy = Seq([node["checks"]]), Map(node)
     listed.lines, copy.lines, copy["checks"] = [line_of(node, "checks") or 1], node.lines, listed
+    return copy
+
+
+def without(node: Any, keys: Container[str]) -> Any:
+    copy = Map({key: value for key, value in node.items() if key not in keys})
+    copy.lines = node.lines
     return copy
 
 

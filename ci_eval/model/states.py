@@ -29,7 +29,10 @@ class Change(NamedTuple):
         is_replaced = type(self.before) is not type(self.after) and self.after is not UNSET
         if is_replaced and (old or not new):
             return []
-        pairs = ((key, old.get(key, UNSET), new.get(key, UNSET)) for key in old | new)
+        keys = [key for key, value in old.items() if value == new.get(key, UNSET)]
+        # Most of a table is unchanged, and one comparison of all those rows is much quicker than one of each.
+        same = set(keys) if encode([old[key] for key in keys]) == encode([new[key] for key in keys]) else set()
+        pairs = ((key, old.get(key, UNSET), new.get(key, UNSET)) for key in old | new if key not in same)
         return [Change((*self.keys, key), *pair) for key, *pair in pairs if not _is_same(*pair)]
 
 

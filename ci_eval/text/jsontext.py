@@ -1,10 +1,13 @@
 """JSON that others wrote, made safe to walk and to store."""
 
+import gc
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from ci_eval import limits
 
@@ -44,25 +47,34 @@ _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNO
 
 def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
     """Raises ValueError with the cause."""
-    if "\\ud" in text or "\\uD" in text:
-        # Half an emoji is legal JSON, but no UTF-8 file can hold it.
-        text = _SURROGATE.sub(lambda match: match[1] or "\\ufffd", text)
-    try:
-        value = decoder.decode(text)
-    except RecursionError:
-        raise TooDeep from None
-    if len(text) > 2 * limits.NESTING and text.count("[") + text.count("{") > limits.NESTING:
+    value = _decoded(text, decoder)
+    if len(text) > 2 * limits.NESTING:
         _check_depth(value)
     return value
 
 
+def _decoded(text: str, decoder: json.JSONDecoder) -> Any:
+    if decoder is LENIENT and len(text) > limits.MIB:
+        # Twice as fast. What it refuses, such as NaN, is left to the decoder.
+        with suppress(ValueError, msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(text)
+    if "\\ud" in text or "\\uD" in text:
+        # Half an emoji is legal JSON, but no UTF-8 file can hold it.
+        text = _SURROGATE.sub(lambda match: match[1] or "\\ufffd", text)
+    try:
+        return decoder.decode(text)
+    except RecursionError:
+        raise TooDeep from None
+
+
 def _check_depth(value: Any) -> None:
-    level = [value] if isinstance(value, dict | list) else []
+    level = [value]
     for _ in range(limits.NESTING):
-        level = [c for v in level for c in (v.values() if type(v) is dict else v) if type(c) in (dict, list)]
-        if not level:
+        # The members of these lists and objects, several times as fast as a loop finds them.
+        if not (level := gc.get_referents(*level)):
             return
-    raise TooDeep
+    if any(isinstance(member, dict | list) for member in level):
+        raise TooDeep
 
 
 def opened(value: Any, decoder: json.JSONDecoder = LENIENT) -> Any:

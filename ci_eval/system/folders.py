@@ -73,9 +73,15 @@ class Source:
             for name, target in self._links.items():
                 os.symlink(target, f"{copy.name}/{name}")
         except BaseException:
-            copy.cleanup()
+            remove(copy)
             raise
         return copy
+
+
+def remove(copy: "tempfile.TemporaryDirectory[str]") -> None:
+    if os.path.islink(copy.name):
+        os.unlink(copy.name)
+    copy.cleanup()
 
 
 def source_at(path: Path) -> Source:

@@ -120,7 +120,7 @@ class Scene:
             for child in self._children:
                 child.end()
             if self._copy:
-                self._copy.cleanup()
+                folders.remove(self._copy)
             self._crew.scenes.discard(self)
             return failure
 

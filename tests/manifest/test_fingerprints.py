@@ -34,6 +34,8 @@ CHECKS = [
     ({"tool_called": "a", "times": 0}, "71f5a3676a70fa15a65e"),
     ({"tool_not_called": "a"}, "251b1e74ecb71fd6e965"),
     ({"tool_not_called": ["a", "b"], "with": {"n": 1}, "before": "c"}, "fb89fcbc3d1aa9cd7c39"),
+    ({"changes": {"a.b": {"$absent": True}, "c": {"$gt": 1}}, "ignore": "d.*"}, "2d3a8542416fc29a63ba"),
+    ("no_reply", "35726e441221be557abe"),
     ("no_tools", "1ce6de9b24a58156f562"),
     ({"max_tool_calls": 0}, "58505f1b53b101538c66"),
     ({"only_tools": []}, "2c9d7b17e6a9b1a6b838"),

@@ -8,8 +8,9 @@ from support.reports import before, everywhere, gate, in_terminal, report_of, re
 
 from ci_eval.model.conversation import conversation
 from ci_eval.model.results import CheckResult, Comparison, Report, Trial
-from ci_eval.model.run import Difference, Entry, Gap, Run, ToolCall, Usage
+from ci_eval.model.run import Difference, Entry, Gap, Run, StateNotes, ToolCall, Usage
 from ci_eval.report import digest, markdown
+from ci_eval.report.page import trials
 
 
 def assert_everywhere(report, *texts):
@@ -179,3 +180,13 @@ def test_among_many_checks_the_miss_is_shown():
     miss = CheckResult("similarity", "soft", False, 0, "", label="the-miss")
     report = report_of(result("a", trial(True, None, *(gate(True, f"g{n}") for n in range(40)), miss)))
     assert re.search(r"Checks\n  the-miss .*and 21 more", in_terminal(report), re.DOTALL)
+
+
+def test_the_page_shows_the_lines_of_a_file_that_changed():
+    run = run_of(changes=[Difference("a.py", "1\n2\n3\n", "1\nb\n3\n"), Difference("b.py", "1\n", "1\n1\n")])
+    run.state_notes = StateNotes(left_out=1)
+    assert trials.whole(run)["changes"] == [
+        ("a.py, from line 2", "2\n", "b\n"),
+        ("b.py, from line 2", None, "1\n"),
+        ("1 change too large to store", None, None),
+    ]

@@ -65,7 +65,8 @@ def agent(input, context=None, folder=None):
     try:
         exec(input, scope)
     finally:
-        STATE.write_text(json.dumps(scope["s"]))
+        if STATE.exists():
+            STATE.write_text(json.dumps(scope["s"]))
     return scope["reply"]
 
 

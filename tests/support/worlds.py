@@ -19,4 +19,5 @@ def shop(*cases, agent="python", hooks="python", files=None, **keys):
 
 
 def messages(outcome, id):
-    return "\n".join(check["message"] for check in outcome.cases[id]["trials"][0]["checks"])
+    trial = outcome.cases[id]["trials"][0]
+    return "\n".join([trial["run"]["error"] or "", *(check["message"] for check in trial["checks"])])

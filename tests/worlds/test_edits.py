@@ -39,7 +39,7 @@ def hash_of(project):
 
 
 def test_stored_baselines_hold_this_hash(hash_of):
-    assert hash_of({}) == "PINNED"
+    assert hash_of({}) == "7c002190b15eba67d5e8"
 
 
 def test_each_edit_is_seen(hash_of):
@@ -76,7 +76,7 @@ def test_a_changed_file_makes_the_case_edited(project):
         pass_rate="baseline",
     )
     project.check(suite, "--as-baseline", report="base.json")
-    assert not project.check(None, "--baseline", "base.json").cases["a"].get("change")
+    assert project.check(None, "--baseline", "base.json").cases["a"]["change"] == "same"
     project.write("repo/a.py", "two\n")
     assert project.check(None, "--baseline", "base.json").cases["a"]["change"] == "edited"
     assert project.check(None, "--replay", "base.json").verdicts == {"a": "errored"}

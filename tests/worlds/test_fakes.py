@@ -63,7 +63,7 @@ def test_rows_fill_the_fakes(project, target):
         ({"look*": {"returns": 1}}, "is a pattern"),
         ({"lookup": {"times": 1}}, "either `returns` or `raises`"),
         ({"lookup": {"returns": 1, "raises": "no"}}, "either `returns` or `raises`"),
-        ({"lookup": []}, "lookup"),
+        ({"lookup": []}, "the list is empty"),
         ({"lookup": {"returns": 1, "times": 0}}, "times"),
     ],
     ids=json.dumps,

@@ -45,7 +45,7 @@ def test_no_link_leads_outside(project):
             case("failed/made", f"os.symlink({str(secret)!r}, 'f'); os.symlink({str(secret.parent)!r}, 'd')", NOTHING),
             case(
                 "errored/swapped",
-                f"import shutil; shutil.rmtree(folder); os.symlink({str(secret.parent)!r}, folder); note('link', folder)",
+                "import shutil; shutil.rmtree(folder); os.symlink(HERE / 'outside', folder); note('link', folder)",
                 NOTHING,
             ),
             case("errored/removed", "import shutil; shutil.rmtree(folder)", NOTHING),

@@ -194,6 +194,15 @@ def test_trials_at_once_each_see_their_own_memory(project):
     project.check(suite).assert_ids_are_verdicts()
 
 
+@posix_only
+def test_a_program_beside_the_manifest(project):
+    for name, printed in ("agent.sh", "ok"), ("state.sh", "{}"):
+        project.write(name, f"#!/bin/sh\necho {printed}\n").chmod(0o755)
+    world = {"state": {"command": "./state.sh"}, "files": "repo"}
+    suite = manifest(case("passed", "", OK, NOTHING), target={"command": "./agent.sh"}, world=world)
+    project.check(suite).assert_ids_are_verdicts()
+
+
 def test_a_case_overrides_single_keys(project):
     world = {"setup": call("command", "teardown"), "teardown": None, "files": None}
     project.write("state.json", {"n": 7})

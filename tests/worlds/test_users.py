@@ -38,18 +38,16 @@ def simulator(serve):
     return start
 
 
-def test_it_sees_only_what_a_user_would(project, simulator):
-    call = {"name": "HIDDEN_tool", "arguments": {"a": "HIDDEN"}, "result": "HIDDEN"}
-    reply = {
-        "reply": '<think>HIDDEN</think>Sure.\nyou: {"say": "", "done": true}',
-        "tool_calls": [call],
-        "note": "HIDDEN",
-    }
-    one = talk("a", {"not_contains": "HIDDEN_check"}, input=reply, context="HIDDEN", description="HIDDEN")
-    project.write("relay.py", f"def answer(text):\n    print('HIDDEN')\n    return {reply!r}")
-    outcome = project.check(
-        manifest(one | {"input": "Hello"}, target={"python": "relay:answer"}, simulator=simulator(END))
-    )
+def test_it_sees_only_what_a_user_would(project, simulator, serve):
+    def model(request):
+        if request.json["messages"][-1]["role"] == "user":
+            return completion(calls=[("HIDDEN_tool", {"a": "HIDDEN"})])
+        return completion('<think>HIDDEN</think>Sure.\nyou: {"say": "", "done": true}')
+
+    tools = [{"name": "HIDDEN_tool", "returns": "HIDDEN"}]
+    target = {"chat": "m", "base_url": serve(model).url, "system": "HIDDEN", "tools": tools}
+    one = talk("a", {"not_contains": "HIDDEN_check"}, input="Hello", context="HIDDEN", description="HIDDEN")
+    outcome = project.check(manifest(one, target=target, simulator=simulator(END)))
     [prompt] = simulator.prompts
     assert outcome.code == 0 and "HIDDEN" not in prompt and '"Ask."' in prompt
     assert [line[:12] for line in prompt.splitlines() if line.startswith(("you:", "agent:"))] == [
@@ -84,9 +82,27 @@ def test_conversations(project, simulator, answers, keys, sent, verdict):
 @pytest.mark.parametrize("answers", [["Hmm."], [END], [GO_ON, "Hmm."], [BUSY], [GO_ON, BUSY]])
 @pytest.mark.parametrize("flags", [[], ["--as-baseline"]])
 def test_a_simulator_that_fails_is_no_verdict(project, simulator, answers, flags):
-    outcome = project.check(manifest(talk(), simulator=simulator(*answers), pass_rate="baseline"), *flags)
+    outcome = project.check(
+        manifest(talk(), simulator=simulator(*answers), pass_rate="baseline", concurrency=1), *flags
+    )
     assert outcome.code == 2 and "simulator" in outcome.output
     assert not {"passed", "failed"} & set(outcome.verdicts.values())
+
+
+def test_a_simulator_that_fails_on_one_case_makes_it_an_error(project):
+    project.write(
+        "picky.py",
+        """
+        def speak(prompt):
+            is_easy = "Confuse" not in prompt
+            return {"say": "ok", "done": is_easy} if is_easy or "you:" not in prompt else "Hmm."
+        """,
+    )
+    cases = talk("errored", user="Confuse."), talk("passed")
+    outcome = project.check(manifest(*cases, simulator={"python": "picky:speak", "retries": 1}, concurrency=1))
+    outcome.assert_ids_are_verdicts()
+    assert "The simulator gave no usable answer" in outcome.stdout
+    assert project.check(None, "--replay", "report.json", report="again.json").verdicts == outcome.verdicts
 
 
 def test_the_world_is_torn_down_when_the_simulator_fails(project, simulator):
@@ -135,7 +151,7 @@ def test_stored_answers_stand_in_for_it(project, simulator):
 
 def test_rows_fill_the_user(project, simulator):
     project.write("rows.csv", "goal,turns\nCancel it,1\n")
-    user = {"instructions": "You want: {{ goal }}", "max_turns": "{{ turns }}"}
+    user = {"instructions": "You want: {{ goal }}", "max_turns": "{{ turns | json }}"}
     outcome = project.check(manifest(talk(user=user, dataset="rows.csv"), simulator=simulator(GO_ON)))
     assert inputs(outcome, "a/1") == ["more"] and "You want: Cancel it" in simulator.prompts[0]
 

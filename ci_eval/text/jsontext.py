@@ -54,10 +54,13 @@ def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
 
 
 def _decoded(text: str, decoder: json.JSONDecoder) -> Any:
-    if decoder is LENIENT and len(text) > limits.MIB:
+    if decoder in (LENIENT, EXACT) and len(text) > limits.MIB:
         # Twice as fast. What it refuses, such as NaN, is left to the decoder.
         with suppress(ValueError, msgspec.DecodeError, RecursionError):
-            return msgspec.json.decode(text)
+            value = msgspec.json.decode(text)
+            # A repeated key would have been dropped, and its colon with it.
+            if decoder is LENIENT or msgspec.json.encode(value).count(b":") == _colons_in(text):
+                return value
     if "\\ud" in text or "\\uD" in text:
         # Half an emoji is legal JSON, but no UTF-8 file can hold it.
         text = _SURROGATE.sub(lambda match: match[1] or "\\ufffd", text)
@@ -65,6 +68,11 @@ def _decoded(text: str, decoder: json.JSONDecoder) -> Any:
         return decoder.decode(text)
     except RecursionError:
         raise TooDeep from None
+
+
+def _colons_in(text: str) -> int:
+    """Never too few, though what only looks like an escape is counted too."""
+    return text.count(":") + (len(re.findall(r"\\u003[aA]", text)) if "\\" in text else 0)
 
 
 def _check_depth(value: Any) -> None:

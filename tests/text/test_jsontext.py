@@ -20,3 +20,9 @@ def test_nesting(padding):
     for depth in limits.NESTING + 1, 100_000:
         with pytest.raises(jsontext.TooDeep):
             jsontext.parse(nested(depth))
+
+
+@pytest.mark.parametrize("text", ['{"a": 1, "a": 2}', '{"a": 1, "a": "\\u003a"}', "[NaN]"])
+def test_a_long_state_is_read_as_strictly(text):
+    with pytest.raises(ValueError, match=r"repeated|not a JSON value"):
+        jsontext.parse(text + " " * limits.MIB, jsontext.EXACT)

@@ -47,27 +47,29 @@ _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNO
 
 def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
     """Raises ValueError with the cause."""
-    value = _decoded(text, decoder)
+    if "\\" in text and ("\\ud" in text or "\\uD" in text):
+        # Half an emoji is legal JSON, but no UTF-8 file can hold it.
+        text = _SURROGATE.sub(lambda match: match[1] or "\\ufffd", text)
+    try:
+        value = _decode(text, decoder)
+    except RecursionError:
+        raise TooDeep from None
     if len(text) > 2 * limits.NESTING:
         _check_depth(value)
     return value
 
 
-def _decoded(text: str, decoder: json.JSONDecoder) -> Any:
-    if decoder in (LENIENT, EXACT) and len(text) > limits.MIB:
-        # Twice as fast. What it refuses, such as NaN, is left to the decoder.
-        with suppress(ValueError, msgspec.DecodeError, RecursionError):
+def _decode(text: str, decoder: json.JSONDecoder) -> Any:
+    if decoder is not UNAMBIGUOUS:
+        try:
             value = msgspec.json.decode(text)
+        except ValueError:
+            pass  # The slower decoder knows NaN, and says where a mistake is.
+        else:
             # A repeated key would have been dropped, and its colon with it.
-            if decoder is LENIENT or msgspec.json.encode(value).count(b":") == _colons_in(text):
+            if decoder is not EXACT or msgspec.json.encode(value).count(b":") == _colons_in(text):
                 return value
-    if "\\ud" in text or "\\uD" in text:
-        # Half an emoji is legal JSON, but no UTF-8 file can hold it.
-        text = _SURROGATE.sub(lambda match: match[1] or "\\ufffd", text)
-    try:
-        return decoder.decode(text)
-    except RecursionError:
-        raise TooDeep from None
+    return decoder.decode(text)
 
 
 def _colons_in(text: str) -> int:

@@ -100,7 +100,8 @@ def hashes(project, case, judge=None):
 
 @pytest.mark.parametrize(("check", "pinned"), CHECKS, ids=repr)
 def test_check(project, check, pinned):
-    assert hashes(project, {"input": "x", "checks": [check]})[1] == pinned
+    case = {"input": "x", "checks": [check], "world": {"state": {"python": "a:b"}}}
+    assert hashes(project, case)[1] == pinned
 
 
 @pytest.mark.parametrize(("judge", "pinned"), JUDGES, ids=repr)

@@ -60,7 +60,7 @@ def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
 
 
 def _decode(text: str, decoder: json.JSONDecoder) -> Any:
-    if decoder is not UNAMBIGUOUS:
+    if decoder in (LENIENT, STRICT, EXACT):
         try:
             value = msgspec.json.decode(text)
         except ValueError:

@@ -38,6 +38,7 @@ def test_yaml(project, text):
         assert subprocess.run([program("actionlint"), project.write("a.yml", workflow)]).returncode == 0
         return
     project.write("faq.csv", text_of("examples/support/faq.csv"))
+    project.write("repo/prices.py", "")
     whole = {"target": {"python": "a:b"}, "cases": [{"id": "a", "input": "a", "checks": ["json"]}]} | value
     assert manifest.load([project.write("evals.yaml", whole)])[0].cases
 

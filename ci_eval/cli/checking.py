@@ -4,6 +4,7 @@ import importlib
 import os
 import signal
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,10 +17,11 @@ from ci_eval.engine.settings import Settings
 from ci_eval.errors import CannotGate, Interrupted
 from ci_eval.model.results import BLOCKING, Report, unevaluated
 from ci_eval.report import shelf, storage
-from ci_eval.report.escaping import for_log
+from ci_eval.report.escaping import for_log, one_line
 from ci_eval.report.merging import merge
 from ci_eval.report.redaction import TrialEncoder, redact
-from ci_eval.system import files, revision
+from ci_eval.system import files, revision, terminals
+from ci_eval.text.wording import listed
 
 if TYPE_CHECKING:
     from ci_eval.engine.baseline import Baseline
@@ -53,10 +55,11 @@ class Request:
 
     def read_failed(self) -> None:
         if self.failed and self.settings.only is None:
-            cases = storage.read(Path(self.failed)).cases
-            self.settings.only = frozenset(case.id for case in cases if case.verdict in BLOCKING)
+            report = storage.read(Path(self.failed))
+            self.settings.only = frozenset(case.id for case in report.cases if case.verdict in BLOCKING)
             if not self.settings.only:
-                raise CannotGate(f"{self.failed}: no case blocked in that run, so --failed selects nothing.")
+                cause = "that run did not finish" if report.error else "no case blocked in that run"
+                raise CannotGate(f"{self.failed}: {cause}, so --failed selects nothing.")
 
     def evaluation(self, *, will_play: bool = False) -> "Evaluation":
         self.read_failed()
@@ -65,7 +68,11 @@ class Request:
         from ci_eval.engine.runner import Evaluation
 
         importlib.import_module("ci_eval.report.terminal")
-        return Evaluation(suites, self.settings)
+        evaluation = Evaluation(suites, self.settings)
+        if gone := (self.settings.only or frozenset()) - {tally.case.id for tally in evaluation.everything}:
+            note = f"Not run, since no case has these ids any more: {listed(sorted(gone))}"
+            click.echo(for_log(one_line(note)), err=True)
+        return evaluation
 
 
 class Checking:
@@ -87,7 +94,8 @@ class Checking:
             request.read_failed()
             self._clear_outputs()
             evaluation = request.evaluation(will_play=not (request.replay or request.settings.debug))
-            report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
+            with terminals.lent() if request.settings.debug else nullcontext():
+                report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
         except CannotGate as error:
             report = unevaluated(error)
         except Interrupted:

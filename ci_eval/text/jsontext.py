@@ -60,6 +60,7 @@ def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
 
 
 def _decode(text: str, decoder: json.JSONDecoder) -> Any:
+    # Any other decoder has hooks, which the fast one would pass by.
     if decoder in (LENIENT, STRICT, EXACT):
         try:
             value = msgspec.json.decode(text)

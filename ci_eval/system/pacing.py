@@ -32,11 +32,12 @@ class Pacer:
         # Pauses in all, and since the last success.
         self._pauses = self._streak = 0
         self._successes = 0
+        self._own_successes: dict[str, int] = {}
         self._unreached_since: float | None = None
         self._was_reached = False
         # Who has met an outage since the last success.
         self._failing: set[str] = set()
-        # For each who has met one: the count of successes when it last did, and how often others got through between.
+        # For each who has met one: the count of others' successes when it last did, and how often others got through between.
         self._last_failed: dict[str, int] = {}
         self._overtaken: Counter[str] = Counter()
         # The outage on which someone gave up, until a success shows that the server is not simply down.
@@ -47,7 +48,7 @@ class Pacer:
         """The first result that no outage spoiled or, once the retries are used up, the last. Raises StaysOut."""
         for retried in range(self._retries + 1):
             # Going first helps past a rate limit. Going last shows whether others get through.
-            pauses, successes = self._enter(goes_first=retried % 2 == 1)
+            pauses, successes = self._enter(who, goes_first=retried % 2 == 1)
             try:
                 result, outage = attempt()
             except BaseException:
@@ -57,7 +58,7 @@ class Pacer:
             with self._lock:
                 self._leave()
                 if outage is None:
-                    self._succeed()
+                    self._succeed(who)
                     break
                 self._back_off(who, outage, is_news=pauses == self._pauses, successes=successes)
                 if retried == self._retries:
@@ -76,12 +77,12 @@ class Pacer:
             self._stopped = self._stopped or StaysOut("The run has ended.")
             self._changed.notify_all()
 
-    def _enter(self, *, goes_first: bool) -> tuple[int, int]:
+    def _enter(self, who: str, *, goes_first: bool) -> tuple[int, int]:
         with self._lock:
             if self._pauses:
                 self._wait_for_turn(goes_first)
             self._in_flight += 1
-            return self._pauses, self._successes
+            return self._pauses, self._successes - self._own_successes.get(who, 0)
 
     def _wait_for_turn(self, goes_first: bool) -> None:
         ticket = object()
@@ -100,16 +101,18 @@ class Pacer:
         if self._queue:
             self._changed.notify_all()
 
-    def _succeed(self) -> None:
+    def _succeed(self, who: str) -> None:
         self._successes += 1
+        self._own_successes[who] = self._own_successes.get(who, 0) + 1
         self._window += _GROWTH
         self._streak, self._unexplained, self._was_reached = 0, None, True
         self._failing.clear()
 
     def _back_off(self, who: str, outage: Outage, *, is_news: bool, successes: int) -> None:
         """An attempt that began before the last pause is no news, so it does not lengthen the next."""
-        self._overtaken[who] += self._successes > self._last_failed.get(who, successes)
-        self._last_failed[who] = self._successes
+        others = self._successes - self._own_successes.get(who, 0)
+        self._overtaken[who] += others > self._last_failed.get(who, successes)
+        self._last_failed[who] = others
         self._failing.add(who)
         if is_news:
             self._pauses, self._streak = self._pauses + 1, self._streak + 1

@@ -25,13 +25,18 @@ fuzz: setup
 
 bench: setup
 	$(BIN)/python benchmarks/peer.py
+	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/lifecycle.py
 
 bench-wide: setup
 	$(BIN)/python benchmarks/wide.py
+	$(BIN)/python benchmarks/proxy.py
+	$(BIN)/python benchmarks/worlds.py
 
 bench-gate: setup
 	$(BIN)/python benchmarks/gate.py
 	$(BIN)/python benchmarks/conditions.py
+	$(BIN)/python benchmarks/reuse_gate.py
 	$(BIN)/python benchmarks/gate.py --plot docs/images/power.svg
 
 screenshots: setup

@@ -16,7 +16,7 @@ ROWS = []
 
 def row(title, *sizes):
     """The function prepares one size, and yields the command to time."""
-    return lambda prepare: ROWS.append((title, sizes, prepare))
+    return lambda prepare: ROWS.append((title, sizes, prepare)) or prepare
 
 
 def one_case(target, checks, **case):
@@ -128,6 +128,54 @@ for name, check in {
     row(f"Check: {name}, cases", 1000, 10_000)(one_check(check))
 
 
+def with_a_model(prepare):
+    def serve(size):
+        message = {"role": "assistant", "content": '{"say": "Thanks", "done": true}'}
+        with serving(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode()) as url:
+            yield from prepare(size, url)
+
+    return serve
+
+
+ASKING = """import json, os, urllib.request
+def answer(text):
+    body = json.dumps({"input": text, "messages": [{"role": "user", "content": text}]}).encode()
+    urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read()
+    return text
+"""
+
+
+@row("`observe`, cases", 100, 1000)
+@with_a_model
+def observed(size, url):
+    write_suite(size, {"python": "agent:answer", "observe": {"openai": url}}, CHECKS[:2], reuse=True)
+    Path("agent.py").write_text(ASKING)
+    yield CHECK
+
+
+@row("`reuse`, cases", 100, 1000)
+def reused(size):
+    for command in observed(size):
+        seconds([CI_EVAL, "check", "--as-baseline", "--json", "base.json"])
+        yield [*command, "--baseline", "base.json"]
+
+
+@row("A simulated user, cases", 100, 1000)
+@with_a_model
+def simulated(size, url):
+    write_suite(size, checks=["succeeded"], simulator={"chat": "m", "base_url": url})
+    Path("evals.yaml").write_text(Path("evals.yaml").read_text().replace('"input"', '"user"'))
+    yield CHECK
+
+
+@row("A world with three hooks, and `changes`, cases", 1000, 10_000)
+def world(size):
+    hooks = dict.fromkeys(["setup", "state", "teardown"], {"python": "hooks:hook"})
+    write_suite(size, checks=[{"changes": {}}], world=hooks)
+    Path("hooks.py").write_text("def hook():\n    return {'orders': list(range(100))}\n")
+    yield CHECK
+
+
 def over_http(body, media_type):
     with serving(body.encode(), media_type=media_type) as url:
         one_case({"http": url}, [{"max_tool_calls": 0, "severity": "soft"}, {"status": ["completed", "error"]}])
@@ -201,6 +249,14 @@ for words in (
 ):
     row(f"`check {words.split()[0]}`, cases", 1000, 10_000)(after_a_run("check", *words.split()))
 row("`publish`, cases of 4 trials", 1000, 10_000)(after_a_run("publish", "base.json"))
+row("`compare`, cases of 4 trials", 1000, 10_000)(after_a_run("compare", "base.json", "base.json"))
+
+
+@row("The Action's step, without its install, cases", 1, 10_000)
+def action(size):
+    write_suite(size)
+    inputs = "INPUT_COMMENT=false", "INPUT_BASELINE=none", "GITHUB_STEP_SUMMARY=summary.md", "RUNNER_TEMP=."
+    yield ["/usr/bin/env", f"VIRTUAL_ENV={sys.prefix}", *inputs, CI_EVAL, "action"]
 
 
 @row("`evaluate`, calls", 1, 10_000)

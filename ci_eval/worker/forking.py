@@ -13,6 +13,8 @@ import socket
 import sys
 from contextlib import suppress
 
+from ci_eval.worker.leftovers.processes import has_children
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
@@ -26,7 +28,7 @@ def is_safe(own_descriptors: Collection[int]) -> bool:
     threading = sys.modules.get("threading")
     # A temporary folder is meant for one process.
     made_temporary = getattr(sys.modules.get("tempfile"), "_name_sequence", None)
-    if made_temporary or (threading and threading.active_count() > 1) or _has_children():
+    if made_temporary or (threading and threading.active_count() > 1) or has_children():
         return False
     if signal.getsignal(signal.SIGCHLD) != signal.SIG_DFL or signal.getitimer(signal.ITIMER_REAL)[0]:
         return False
@@ -35,14 +37,6 @@ def is_safe(own_descriptors: Collection[int]) -> bool:
         return False
     with open("/proc/self/maps", "rb") as maps:
         return b" rw-s " not in maps.read() and _is_alone()
-
-
-def _has_children() -> bool:
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return False
-    return True
 
 
 def _is_shared(descriptor: int) -> bool:

@@ -20,11 +20,11 @@ class Processes:
     def __init__(self) -> None:
         self.used = _used_by_ended_children()
         # Those started at import, servers, and other people's.
-        self.ignored = set(_ids()) if self.used or _has_children() else set()
+        self.ignored = set(_ids()) if self.used or has_children() else set()
 
     def may_have_started(self) -> bool:
         """Quick enough for every turn. A child that has ended may have left children of its own."""
-        return self.used != _used_by_ended_children() or _has_children()
+        return self.used != _used_by_ended_children() or has_children()
 
     def ignore_running(self) -> None:
         if self.may_have_started():
@@ -75,7 +75,7 @@ def _used_by_ended_children() -> int:
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
 
 
-def _has_children() -> bool:
+def has_children() -> bool:
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:

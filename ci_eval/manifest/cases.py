@@ -11,14 +11,16 @@ from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
 from ci_eval.manifest.problems import Problems, RowPlace
 from ci_eval.manifest.suite import Case
 from ci_eval.syntax.options import fields, is_mistyped, read_partly, record
-from ci_eval.syntax.shapes import Invalid, Problem, line_of, list_of
+from ci_eval.syntax.shapes import Bare, Invalid, Problem, line_of, list_of
 from ci_eval.syntax.templates import Fill
 from ci_eval.system import files
 from ci_eval.verdicts import rates
 from ci_eval.verdicts.standing import Rows
 
 _PER_ROW: tuple[str, ...] = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")
-_PER_ROW += ("user", "world", "fakes")
+# Their parts cannot be read until a row has filled them in.
+_NESTED = "user", "world", "fakes"
+_PER_ROW += _NESTED
 
 
 class _Slot(NamedTuple):
@@ -40,6 +42,7 @@ class CaseReader:
         self.looks_at_world = False
         # By node, so that top-level checks and aliases are read once.
         self._read: dict[tuple[int, int | None], _Slot] = {}
+        self._spelled: dict[tuple[Any, ...], Check] = {}
 
     def cases(self, node: Any, line: int) -> Iterator[Case]:
         before = self.problems.count
@@ -83,11 +86,21 @@ class CaseReader:
                     slots.append(_Slot(None, fill, line, rows.sole_column(node), rows.is_placeholder(node)))
                     continue
                 if (id(node), line) not in self._read:
-                    self._read[id(node), line] = _Slot(self.check(node, line))
+                    self._read[id(node), line] = _Slot(self._written_check(node, line))
                 slots.append(self._read[id(node), line])
             except Invalid as error:
                 self.problems.add(error.at(line))
         return slots
+
+    def _written_check(self, node: Any, line: int | None) -> Check:
+        """Cases that are written out often repeat a check, which is then read once."""
+        items = node.items() if isinstance(node, dict) else [(None, node)]
+        spelling = tuple([(key, (value.text,) if isinstance(value, Bare) else value) for key, value in items])
+        try:
+            first = self._spelled.get(spelling)
+        except TypeError:  # It holds a list or a mapping.
+            return self.check(node, line)
+        return first.at_line(line) if first else self._spelled.setdefault(spelling, self.check(node, line))
 
     def check(self, node: Any, line: int | None) -> Check:
         check: Check = CHECK.read(node)
@@ -106,10 +119,11 @@ class _Entry:
     def __init__(self, reader: CaseReader, node: Any, line: int) -> None:
         self.reader, self.node, self.line = reader, node, line
         self.columns = rows.Columns() if isinstance(node, dict) and "dataset" in node else None
-        self.keys, problems = read_partly(CaseKeys, rows.with_listed_checks(node) if self.columns else node)
+        self.fills = {key: fill for key in _PER_ROW if self.columns and (fill := self._compile(node, key))}
+        shared = rows.without(rows.with_listed_checks(node), self.fills.keys() & _NESTED) if self.columns else node
+        self.keys, problems = read_partly(CaseKeys, shared)
         self.row_turns = self._compile(node, "turns") if rows.is_placeholder(node.get("turns")) else None
         problems = [problem for problem in problems if not (self.row_turns and problem.key == "turns")]
-        self.fills = {key: fill for key in _PER_ROW if self.columns and (fill := self._compile(node, key))}
         problems = [problem for problem in problems if problem.key not in self.fills]
         self.values = reader.defaults | {key: self.keys.given[key] for key in _PER_ROW if key in self.keys.given}
         is_opened = "input" in node or "user" in node

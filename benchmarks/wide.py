@@ -170,7 +170,7 @@ def simulated(size, url):
 
 @row("A world with three hooks, and `changes`, cases", 1000, 10_000)
 def world(size):
-    hooks = dict.fromkeys(["setup", "state", "teardown"], {"python": "hooks:hook"})
+    hooks = {name: {"python": "hooks:hook"} for name in ("setup", "state", "teardown")}
     write_suite(size, checks=[{"changes": {}}], world=hooks)
     Path("hooks.py").write_text("def hook():\n    return {'orders': list(range(100))}\n")
     yield CHECK

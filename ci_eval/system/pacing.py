@@ -37,7 +37,7 @@ class Pacer:
         self._was_reached = False
         # Who has met an outage since the last success.
         self._failing: set[str] = set()
-        # For each who has met one: the count of others' successes when it last did, and how often others got through between.
+        # For each who has met one: others' successes when it last did, and how often they got through between.
         self._last_failed: dict[str, int] = {}
         self._overtaken: Counter[str] = Counter()
         # The outage on which someone gave up, until a success shows that the server is not simply down.

@@ -38,7 +38,7 @@ def play(connection: Connection, graders: TrialGraders) -> Trial:
             take.close()
             raise
         # A worker that is not needed while the judge thinks can play another trial.
-        if take.gave_up or not case.is_graded_in_place:
+        if take.gave_up or not graders.seat:
             take.close()
         return take, outage if take.gave_up else None
 

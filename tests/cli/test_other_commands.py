@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 import jsonschema
@@ -16,6 +17,13 @@ def test_init_is_green_and_overwrites_nothing(project):
     project.write("evals.yaml", "mine")
     outcome = project.cli("init")
     assert (outcome.code, outcome.stdout.count("Kept"), project.read("evals.yaml")) == (0, 2, "mine")
+
+
+def test_starter_is_valid_with_its_optional_lines_turned_on(project):
+    project.cli("init")
+    text, count = re.subn(r"# (observe|reuse):", r"\1:", project.read("evals.yaml"))
+    project.write("evals.yaml", text)
+    assert (count, project.cli("check", "--list").code) == (2, 0)
 
 
 def test_init_in_a_subfolder_writes_the_workflow_where_github_looks(project):

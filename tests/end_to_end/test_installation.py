@@ -40,7 +40,7 @@ def test_install_outside_the_checkout(tmp_path, source, offline, installer, orig
     ci_eval = tmp_path / "env/bin/ci-eval"
     assert run(ci_eval, "check", "support", "--html", "a.html").endswith("Passed: 7 cases\n")
     run(ci_eval, "init")
-    assert run(ci_eval, "check").endswith("Passed: 2 cases\n")
+    assert run(ci_eval, "check").splitlines()[-1].startswith("Passed: 2 cases")
 
 
 def test_agent_under_python_39_without_ci_eval(project):

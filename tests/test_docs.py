@@ -5,11 +5,14 @@ import re
 import subprocess
 
 import pytest
+from support.github import BASE
 from support.project import ROOT, program
 
 from ci_eval import checks, evaluate, limits, manifest
 from ci_eval.cli import check
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
+from ci_eval.manifest.worlds import User, World
+from ci_eval.model import answers, results, run
 from ci_eval.syntax import documents
 from ci_eval.syntax.options import fields
 from ci_eval.syntax.shapes import plain
@@ -22,10 +25,16 @@ def text_of(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
-def blocks(language):
-    return [block for page in PAGES for block in re.findall(rf"(?ms)^```{language}\n(.*?)^```", text_of(page))]
+def blocks(language, pages=PAGES):
+    found = (re.findall(rf"(?ms)^(`{{3,}}){language}\n(.*?)^\1$", text_of(page)) for page in pages)
+    return [block for on_page in found for _, block in on_page]
 
 
+RECORDS = [
+    *(results.Report, results.Summary, results.Comparison, results.Point, results.CaseResult, results.Before),
+    *(results.Trial, results.CheckResult, answers.Answer),
+    *(run.Run, run.ToolCall, run.Entry, run.Gap, run.Usage, run.Difference, run.StateNotes),
+]
 TARGETS = re.findall(r"`(target: \{.*\})`", text_of("docs/agents.md"))
 
 
@@ -38,6 +47,7 @@ def test_yaml(project, text):
         assert subprocess.run([program("actionlint"), project.write("a.yml", workflow)]).returncode == 0
         return
     project.write("faq.csv", text_of("examples/support/faq.csv"))
+    project.write("conversations.jsonl", blocks("jsonl", ["docs/manifest.md"])[0])
     whole = {"target": {"python": "a:b"}, "cases": [{"id": "a", "input": "a", "checks": ["json"]}]} | value
     assert manifest.load([project.write("evals.yaml", whole)])[0].cases
 
@@ -72,9 +82,10 @@ def test_links(page):
     ("page", "names"),
     [
         ("checks", [key for cls in checks.CHECKS for key in fields(cls)]),
-        ("manifest", [*fields(ManifestKeys), *fields(CaseKeys)]),
+        ("manifest", [key for cls in (ManifestKeys, CaseKeys, World, User) for key in fields(cls)]),
         ("agents", [key for cls in (chat.Chat, command.Command, http.Http, python.Python) for key in fields(cls)]),
-        ("getting-started", [option.opts[0] for option in check.command.params if option.opts[0][0] == "-"]),
+        ("reports", [field for cls in RECORDS for field in cls.__struct_fields__]),
+        ("commands", [option.opts[0] for option in check.command.params if option.opts[0][0] == "-"]),
         ("github", list(documents.load(ROOT / "action.yml")["inputs"])),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -86,6 +97,41 @@ def test_everything_is_named(page, names):
 def test_limits_are_the_real_ones():
     for name, value in vars(limits).items():
         if name.isupper() and name != "MIB":
-            assert (f"{value // limits.MIB:,} MiB" if name.endswith("BYTES") else f" {value:,} ") in text_of(
-                "docs/limits.md"
-            ), name
+            size = f"{value // limits.MIB:,} MiB" if value >= limits.MIB else f"{value // 1024} KiB"
+            assert (size if name.endswith("BYTES") else f" {value:,} ") in text_of("docs/limits.md"), name
+
+
+def test_getting_started_shows_what_really_happens(project, github):
+    page = ["docs/getting-started.md"]
+    sessions, comments, diffs = (iter(blocks(language, page)) for language in ("console", "markdown", "diff"))
+
+    def timeless(text):
+        return re.sub(r"(?m)^Time per trial: .*? ·", "", text)
+
+    def type_next_command():
+        line, _, shown = next(sessions).partition("\n")
+        assert timeless(project.cli(*line.split()[2:]).stdout) == timeless(shown)
+
+    def patch(name):
+        lines = next(diffs).splitlines(keepends=True)
+        old, new = ("".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")
+        assert old in project.read(name)
+        project.write(name, project.read(name).replace(old, new))
+
+    def push(code):
+        assert github.action().code == code
+        [comment] = github.ours
+        assert timeless(next(comments)) in timeless(comment)
+
+    type_next_command()
+    assert plain(documents.load(project.root / "evals.yaml")) == plain(documents.parse(blocks("yaml", page)[0], []))
+    type_next_command()
+    on_main = github.add_run(BASE)
+    github.action(github.env("push") | {"GITHUB_SHA": BASE, "GITHUB_RUN_ID": on_main.name})
+    github.upload(on_main)
+    patch("starter_agent.py")
+    push(1)
+    type_next_command()
+    for name in "starter_agent.py", "starter_agent.py", "evals.yaml":
+        patch(name)
+    push(0)

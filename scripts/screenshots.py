@@ -1,4 +1,4 @@
-"""Makes the pictures in docs/images from the support example. It needs gitea and chromium on PATH."""
+"""Makes the pictures in docs/images from the support example. It needs gitea, chromium and an emoji font."""
 
 import html
 import os
@@ -59,7 +59,7 @@ def main():
         gitea.running(shutil.which("gitea")) as server,
         chromium(shutil.which("chromium")) as browser,
     ):
-        project, page = Project(folder), browser.new_page(viewport={"width": 1240, "height": 900})
+        project, page = Project(folder), browser.new_page(viewport={"width": 1240, "height": 720})
         shutil.copytree(ROOT / "examples/support", folder, dirs_exist_ok=True)
         broken = {"BREAK_REFUND_POLICY": "1"}
         project.check(None, "--tag", "refunds", env=broken)

@@ -48,6 +48,7 @@ def test_yaml(project, text):
         return
     project.write("faq.csv", text_of("examples/support/faq.csv"))
     project.write("conversations.jsonl", blocks("jsonl", ["docs/manifest.md"])[0])
+    project.write("repo/prices.py", "")
     whole = {"target": {"python": "a:b"}, "cases": [{"id": "a", "input": "a", "checks": ["json"]}]} | value
     assert manifest.load([project.write("evals.yaml", whole)])[0].cases
 

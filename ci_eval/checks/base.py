@@ -1,13 +1,12 @@
 """What every check shares."""
 
 from collections.abc import Callable, Collection
-from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 from ci_eval.checks import signatures
 from ci_eval.model.results import CheckResult, Severity
 from ci_eval.model.run import Run
-from ci_eval.syntax.options import Record
+from ci_eval.syntax.options import Record, derived
 from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, Shape, choice, plain
 
 
@@ -62,11 +61,6 @@ class Check(Record):
         return "judge" in self.kinds
 
     @property
-    def calls_out(self) -> bool:
-        """Whether it needs more than the run."""
-        return self.kind in ("judge", "python", "command")
-
-    @property
     def needs_state(self) -> bool:
         return False
 
@@ -83,6 +77,13 @@ class Check(Record):
         """Raises Unsettled where the run can neither pass nor fail."""
         raise NotImplementedError
 
+    def at_line(self, line: int | None) -> Self:
+        """The same check, written again."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), line=line, signature=self.signature, calls_out=self.calls_out)
+        vars(copy).pop("plain_pass", None)
+        return copy
+
     def parts(self) -> list["Check"]:
         """This check and those inside it."""
         return [self]
@@ -93,15 +94,20 @@ class Check(Record):
 
     # These are worked out once, because a dataset's rows share their checks.
 
-    @cached_property
+    @derived
     def signature(self) -> bytes:
         return signatures.encode(self.meaning())
 
-    @cached_property
+    @derived
+    def calls_out(self) -> bool:
+        """Whether it needs more than the run."""
+        return not {"judge", "python", "command"}.isdisjoint(self.kinds)
+
+    @derived
     def plain_pass(self) -> CheckResult:
         return CheckResult(self.kind, self.severity, True, 1.0, "", label=self.label, line=self.line)
 
-    @cached_property
+    @derived
     def as_gate(self) -> Self:
         return self.replacing(severity="gate")
 

@@ -11,14 +11,16 @@ from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
 from ci_eval.manifest.problems import Problems, RowPlace
 from ci_eval.manifest.suite import Case
 from ci_eval.syntax.options import fields, is_mistyped, read_partly, record
-from ci_eval.syntax.shapes import Invalid, Problem, line_of, list_of
+from ci_eval.syntax.shapes import Bare, Invalid, Problem, line_of, list_of
 from ci_eval.syntax.templates import Fill
 from ci_eval.system import files
 from ci_eval.verdicts import rates
 from ci_eval.verdicts.standing import Rows
 
 _PER_ROW: tuple[str, ...] = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")
-_PER_ROW += ("user", "world", "fakes")
+# Their parts cannot be read until a row has filled them in.
+_NESTED = "user", "world", "fakes"
+_PER_ROW += _NESTED
 
 
 class _Slot(NamedTuple):
@@ -40,6 +42,7 @@ class CaseReader:
         self.looks_at_world = False
         # By node, so that top-level checks and aliases are read once.
         self._read: dict[tuple[int, int | None], _Slot] = {}
+        self._spelled: dict[tuple[Any, ...], Check] = {}
 
     def cases(self, node: Any, line: int) -> Iterator[Case]:
         before = self.problems.count
@@ -83,11 +86,21 @@ class CaseReader:
                     slots.append(_Slot(None, fill, line, rows.sole_column(node), rows.is_placeholder(node)))
                     continue
                 if (id(node), line) not in self._read:
-                    self._read[id(node), line] = _Slot(self.check(node, line))
+                    self._read[id(node), line] = _Slot(self._written_check(node, line))
                 slots.append(self._read[id(node), line])
             except Invalid as error:
                 self.problems.add(error.at(line))
         return slots
+
+    def _written_check(self, node: Any, line: int | None) -> Check:
+        """Cases that are written out often repeat a check, which is then read once."""
+        items = node.items() if isinstance(node, dict) else [(None, node)]
+        spelling = tuple([(key, (value.text,) if isinstance(value, Bare) else value) for key, value in items])
+        try:
+            first = self._spelled.get(spelling)
+        except TypeError:  # It holds a list or a mapping.
+            return self.check(node, line)
+        return first.at_line(line) if first else self._spelled.setdefault(spelling, self.check(node, line))
 
     def check(self, node: Any, line: int | None) -> Check:
         check: Check = CHECK.read(node)
@@ -106,10 +119,11 @@ class _Entry:
     def __init__(self, reader: CaseReader, node: Any, line: int) -> None:
         self.reader, self.node, self.line = reader, node, line
         self.columns = rows.Columns() if isinstance(node, dict) and "dataset" in node else None
-        self.keys, problems = read_partly(CaseKeys, rows.with_listed_checks(node) if self.columns else node)
+        self.fills = {key: fill for key in _PER_ROW if self.columns and (fill := self._compile(node, key))}
+        shared = rows.without(rows.with_listed_checks(node), self.fills.keys() & _NESTED) if self.columns else node
+        self.keys, problems = read_partly(CaseKeys, shared)
         self.row_turns = self._compile(node, "turns") if rows.is_placeholder(node.get("turns")) else None
         problems = [problem for problem in problems if not (self.row_turns and problem.key == "turns")]
-        self.fills = {key: fill for key in _PER_ROW if self.columns and (fill := self._compile(node, key))}
         problems = [problem for problem in problems if problem.key not in self.fills]
         self.values = reader.defaults | {key: self.keys.given[key] for key in _PER_ROW if key in self.keys.given}
         is_opened = "input" in node or "user" in node
@@ -176,9 +190,13 @@ class _Entry:
             rows=group,
             **values,
         )
+        self._require_gradable(case, dropped)
+        return case
+
+    def _require_gradable(self, case: Case, dropped: list[_Slot]) -> None:
         if dropped:
             self._require_own_gate(case, dropped[0])
-        elif not case.checks and not any(turn_checks):
+        elif not case.checks and not any(case.turn_checks):
             raise Invalid("the case has no checks")
         if self.reader.looks_at_world:
             _require_world(case)
@@ -187,12 +205,13 @@ class _Entry:
                 f"pass_rate {case.pass_rate} of repeat {case.repeat} tolerates no failure. "
                 "Raise `repeat`, or lower `pass_rate`."
             )
-        return case
 
     def _turns_in(self, cell: Any) -> tuple[tuple[Any, ...], tuple[tuple[Check, ...], ...]]:
-        line = line_of(self.node, "turns")
+        line, column = line_of(self.node, "turns"), rows.sole_column(self.node["turns"])
         try:
-            turns = list_of(record(Turn)).read(rows.as_list(cell))
+            if rows.is_blank(cell):
+                raise Invalid(f'"{column}" is blank')
+            turns = list_of(record(Turn)).read(rows.as_list(cell, column))
             checks = tuple(tuple(self.reader.check(node, line) for node in turn.checks) for turn in turns)
         except Invalid as error:
             raise Invalid(*(problem._replace(line=line) for problem in error.at(line, "turns"))) from None
@@ -209,7 +228,7 @@ class _Entry:
                 dropped.append(slot)
             elif slot.fill:
                 try:
-                    nodes = rows.as_list(slot.fill(cells)) if slot.is_list else [slot.fill(cells)]
+                    nodes = rows.as_list(slot.fill(cells), slot.sole_column) if slot.is_list else [slot.fill(cells)]
                     checks += [self.reader.check(node, slot.line) for node in nodes]
                     dropped += [] if nodes else [slot]
                 except Invalid as error:

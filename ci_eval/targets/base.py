@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, Ty
 from ci_eval.capture.inbox import Inbox, TrialKey
 from ci_eval.capture.tape import Tap, Tape
 from ci_eval.errors import CapReached, NoResponse, Outage, StaysOut, Unreadable
-from ci_eval.formats.base import is_history
 from ci_eval.formats.draft import Draft
 from ci_eval.formats.reading import Reading, Turn
 from ci_eval.model.run import Gap, Run, Usage
@@ -19,6 +18,7 @@ from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
 from ci_eval.system.pacing import Attempt, Pacer
 from ci_eval.targets.fakes import Fakes, Rules
+from ci_eval.worker.history import is_history
 
 if TYPE_CHECKING:
     from ci_eval.capture.lane import Lane
@@ -153,6 +153,7 @@ class Dialogue(_Closing):
     # The worker that the agent runs in, and the folder that the world gave it.
     seat: "Caller | None" = None
     folder: str | None = None
+    takes_folder = False
 
     def __init__(self, target: Target, brief: Brief) -> None:
         self.target, self.brief, self.inbox = target, brief, Inbox(brief.key)

@@ -94,9 +94,11 @@ class Worker(Child):
 
     def _send(self, value: Any) -> None:
         assert self.process.stdin
-        with suppress(OSError, ValueError):  # It has died, which reading finds out.
+        try:
             self.process.stdin.write(msgspec.json.encode(value) + b"\n")
             self.process.stdin.flush()
+        except (OSError, ValueError):
+            pass  # It has died, which reading finds out.
 
     def _spooled(self) -> observations.Chunks:
         """What a generator had yielded when the worker hung or died."""
@@ -142,6 +144,8 @@ class Recipe(NamedTuple):
 def _start_on_terminal(command: list[str], worker: Worker, options: dict[str, Any]) -> "subprocess.Popen[bytes]":
     (requests, our_requests), (our_answers, answers) = os.pipe(), os.pipe()
     command += ["debug", str(requests), str(answers)]
+    # What it prints to a pipe or a file would be lost when it is ended.
+    options["env"]["PYTHONUNBUFFERED"] = "1"
     try:
         process = start(command, worker.log, stdout=None, stderr=None, pass_fds=[requests, answers], **options)
     finally:

@@ -1,5 +1,6 @@
 """JSON that others wrote, made safe to walk and to store."""
 
+import gc
 import json
 import re
 from collections.abc import Iterator
@@ -37,6 +38,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 UNAMBIGUOUS = json.JSONDecoder(object_pairs_hook=_without_repeats)
 LENIENT = json.JSONDecoder()
 STRICT = json.JSONDecoder(parse_constant=_refuse)
+# For a world's state, in which a repeated key could hide a change, and NaN would differ from itself.
+EXACT = json.JSONDecoder(parse_constant=_refuse, object_pairs_hook=_without_repeats)
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 _SORTED = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
@@ -44,34 +47,45 @@ _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNO
 
 def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
     """Raises ValueError with the cause."""
-    if "\\ud" in text or "\\uD" in text:
+    if "\\" in text and ("\\ud" in text or "\\uD" in text):
         # Half an emoji is legal JSON, but no UTF-8 file can hold it.
         text = _SURROGATE.sub(lambda match: match[1] or "\\ufffd", text)
     try:
         value = _decode(text, decoder)
     except RecursionError:
         raise TooDeep from None
-    if len(text) > 2 * limits.NESTING and text.count("[") + text.count("{") > limits.NESTING:
+    if len(text) > 2 * limits.NESTING:
         _check_depth(value)
     return value
 
 
 def _decode(text: str, decoder: json.JSONDecoder) -> Any:
-    if decoder is not UNAMBIGUOUS:
+    # Any other decoder has hooks, which the fast one would pass by.
+    if decoder in (LENIENT, STRICT, EXACT):
         try:
-            return msgspec.json.decode(text)
+            value = msgspec.json.decode(text)
         except ValueError:
             pass  # The slower decoder knows NaN, and says where a mistake is.
+        else:
+            # A repeated key would have been dropped, and its colon with it.
+            if decoder is not EXACT or msgspec.json.encode(value).count(b":") == _colons_in(text):
+                return value
     return decoder.decode(text)
 
 
+def _colons_in(text: str) -> int:
+    """Never too few, though what only looks like an escape is counted too."""
+    return text.count(":") + (len(re.findall(r"\\u003[aA]", text)) if "\\" in text else 0)
+
+
 def _check_depth(value: Any) -> None:
-    level = [value] if isinstance(value, dict | list) else []
+    level = [value]
     for _ in range(limits.NESTING):
-        level = [c for v in level for c in (v.values() if type(v) is dict else v) if type(c) in (dict, list)]
-        if not level:
+        # The members of these lists and objects, several times as fast as a loop finds them.
+        if not (level := gc.get_referents(*level)):
             return
-    raise TooDeep
+    if any(isinstance(member, dict | list) for member in level):
+        raise TooDeep
 
 
 def opened(value: Any, decoder: json.JSONDecoder = LENIENT) -> Any:

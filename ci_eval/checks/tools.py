@@ -140,7 +140,8 @@ class ToolCalled(ToolCheck):
 
     def _described(self, call: ToolCall) -> str:
         state = " (failed)" if call.error is not None else " (pending)" if call.pending else ""
-        return shown(call) + state + ("" if self.result is ABSENT else f" → {quote(call.result)}")
+        result = " (no result was recorded)" if call.result is None else f" → {quote(call.result)}"
+        return shown(call) + state + ("" if self.result is ABSENT else result)
 
 
 class ToolNotCalled(ToolCheck):

@@ -111,7 +111,8 @@ class Checking:
         progress.clear()
         report.shard, report.directory = request.settings.shard, _directory()
         report.json_file = files.shown(request.json_file) if request.json_file else None
-        report.arguments = [*request.paths, "--strict"] if request.settings.strict else list(request.paths)
+        report.arguments = [*request.paths, *(word for path in request.baselines for word in ("--baseline", path))]
+        report.arguments += ["--strict"] if request.settings.strict else []
         return report
 
     def _clear_outputs(self) -> None:
@@ -120,8 +121,13 @@ class Checking:
             files.check_writable(path)
         unfinished = unevaluated("The run did not finish. With --json, --resume goes on from the trials that did.")
         for renderer, name in self.request.outputs:
-            if name != "-" and Path(name).is_file():
+            if name != "-" and Path(name).is_file() and not self._lists_the_failures(name):
                 _write(renderer, name, unfinished)
+
+    def _lists_the_failures(self, name: str) -> bool:
+        """Such a report is red, and a run that gets nowhere must not cost its list."""
+        failed = self.request.failed
+        return bool(failed and self.request.settings.only and Path(name).resolve() == Path(failed).resolve())
 
     def _sources(self, baseline: "Baseline | None") -> "Sources":
         from ci_eval.engine import journal
@@ -149,7 +155,8 @@ class Checking:
         outputs = sorted(self.request.outputs, key=lambda output: list(RENDERERS).index(output[0]))
         for renderer, path in outputs:
             try:
-                _write(renderer, path, report)
+                if report.cases or not self._lists_the_failures(path):
+                    _write(renderer, path, report)
             except CannotGate as error:
                 if str(error) not in (report.error or ""):
                     report.passed, report.error = False, "\n".join(filter(None, [report.error, str(error)]))

@@ -211,7 +211,10 @@ class _Entry:
         try:
             if rows.is_blank(cell):
                 raise Invalid(f'"{column}" is blank')
-            turns = list_of(record(Turn)).read(rows.as_list(cell, column))
+            nodes = rows.as_list(cell, column)
+            if any(isinstance(node, str) for node in nodes):
+                raise Invalid('each turn is an object, such as {"input": "Hello"}')
+            turns = list_of(record(Turn)).read(nodes)
             checks = tuple(tuple(self.reader.check(node, line) for node in turn.checks) for turn in turns)
         except Invalid as error:
             raise Invalid(*(problem._replace(line=line) for problem in error.at(line, "turns"))) from None

@@ -22,7 +22,11 @@ def _known(addresses: dict[str, str]) -> dict[str, str]:
 
 
 def _schema() -> dict[str, object]:
-    return {"type": "object", "properties": dict.fromkeys(VARIABLES, URL.schema()), "additionalProperties": False}
+    providers = {
+        provider: URL.schema() | {"description": f"The address that {names[0]} would hold."}
+        for provider, names in VARIABLES.items()
+    }
+    return {"type": "object", "properties": providers, "additionalProperties": False}
 
 
 Observe = Annotated[

@@ -46,6 +46,8 @@ def describe(error: BaseException) -> str:
         return str(error)
     if isinstance(error, SystemExit):
         return f"it called sys.exit({error.code!r})"
+    if type(error).__name__ == "BdbQuit":
+        return "it reached a breakpoint, and the debugger quit. To stop there, run with --debug."
     inner = getattr(error, "exceptions", None)
     if isinstance(inner, tuple) and inner:
         return describe(inner[0])

@@ -73,6 +73,6 @@ def call_names(history: list[dict[str, Any]]) -> dict[str, str]:
 def copied(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """For an agent, which may change them. Most hold only text, and need no deep copy."""
     return [
-        dict(message) if all(isinstance(v, str) for v in message.values()) else json.loads(json.dumps(message))
+        message.copy() if len(message) == 2 and type(message.get("content")) is str else json.loads(json.dumps(message))
         for message in messages
     ]

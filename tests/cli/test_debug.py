@@ -118,3 +118,8 @@ def test_command_shows_its_errors(project):
     target = {"command": [sys.executable, "-c", "import sys; print('aside', file=sys.stderr); print('ok')"]}
     outcome = project.check(manifest(case("a", "x", OK), target=target), "--debug")
     assert outcome.code == 0 and "aside" in outcome.stderr
+
+
+def test_a_breakpoint_without_the_flag_names_it(project):
+    result = project.check(manifest(case("errored", "breakpoint()", OK), target=DO))
+    assert "run with --debug" in result.run("errored")["error"]

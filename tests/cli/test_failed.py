@@ -58,3 +58,15 @@ def test_filter_that_leaves_none_is_refused(project):
 def test_only_json_may_replace_the_report(project):
     outcome = project.cli("check", *AGAIN, "--html", "report.json", report="report.json")
     assert outcome.code == 2 and "would overwrite" in outcome.output and len(outcome.cases) == 4
+
+
+def test_a_run_that_cannot_start_keeps_the_list(project):
+    project.check(manifest(case("bad", "no", OK), case("good", "ok", OK)))
+    assert project.check(None, "--failed", "report.json", "--filter", "slip").code == 2
+    assert project.check(None, "--failed", "report.json").verdicts == {"bad": "failed"}
+
+
+def test_the_hint_keeps_the_baseline(project):
+    project.check(manifest(case("a", "ok", OK)), "--as-baseline", report="base.json")
+    result = project.check(manifest(case("a", "no", OK)), "--baseline", "base.json")
+    assert "again: ci-eval check --baseline base.json --filter a" in result.output

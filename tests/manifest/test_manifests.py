@@ -154,3 +154,10 @@ def test_a_check_that_is_written_again_has_its_own_line_and_type(project):
     result = project.check()
     result.assert_ids_are_verdicts()
     assert [case["trials"][0]["checks"][0]["line"] for case in result.cases.values()] == [3, 4, 5]
+
+
+def test_a_rows_turns_that_are_only_text(project):
+    project.write_lines("rows.jsonl", [{"turns": ["a", "b"]}])
+    entry = {"id": "talk", "dataset": "rows.jsonl", "turns": "{{ turns }}", "checks": ["succeeded"]}
+    output = project.check({"target": {"python": "agent:echo"}, "cases": [entry]}).output
+    assert 'rows.jsonl:1: turns: each turn is an object, such as {"input": "Hello"} (used at' in output

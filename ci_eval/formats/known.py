@@ -56,7 +56,7 @@ def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -
     elif isinstance(value, list):
         readers = [_coding_agent, adk.events, _bare_messages, _chunks]
     elif isinstance(value, dict):
-        readers = [_response, _state, _lone_message]
+        readers = [_response, _state, _lone_message, _first_event]
     for read in readers:
         into = Transcript(FORMATS, sent, until)
         if guarded(read, value, into):
@@ -95,6 +95,11 @@ def _coding_agent(values: list[Any], into: Transcript) -> bool:
     """Their events as a list, where some would pass for messages."""
     events = from_values(values)
     return (any(map(claude_code.is_event, values)) or codex.is_stream(events)) and _stream(events, into)
+
+
+def _first_event(value: Json, into: Transcript) -> bool:
+    """A coding agent's output that was cut after one line."""
+    return _coding_agent([value], into)
 
 
 def _bare_messages(values: list[Any], into: Transcript) -> bool:

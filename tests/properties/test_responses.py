@@ -73,6 +73,7 @@ def test_cut_before_a_call(path):
     text = path.read_text(encoding="utf-8").rstrip()
     gates = [{"tool_not_called": call["name"]} for call in expected_of(path)["tool_calls"]]
     # The first few letters of a stream are as good a reply as any.
-    for end in range(text.index("{") + 2, len(text), 3) if gates else ():
+    first_line = [text.index("\n")] if path.suffix == ".ndjson" else []
+    for end in [*first_line, *range(text.index("{") + 2, len(text), 3)] if gates else ():
         run = read(body(text[:end]), QUESTION, structured=True, calls_complete=True)
         assert not any(result.passed for result in graded(run, *gates).checks[: len(gates)]), text[:end]

@@ -104,7 +104,7 @@ def test_markdown_is_a_diff_in_a_fixed_order(project):
         "**Removed:** `gone`",
         "0.50 (-0.50)",
         "Cost per trial: **3.00 (+20%)**",
-        "ci-eval check --filter broken --filter both",
+        "ci-eval check --baseline base.json --filter broken --filter both",
     ]
     assert re.search(".*".join(map(re.escape, order)), project.read("a.md"), re.DOTALL), project.read("a.md")
     assert re.search(

@@ -2,6 +2,7 @@
 
 import binascii
 import json
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -52,18 +53,27 @@ def is_secret_name(name: str) -> bool:
 
 def add_environment(environment: Mapping[str, str]) -> None:
     for name, value in environment.items():
-        if len(value.strip()) >= _SHORTEST and is_secret_name(name):
-            add(value)
-        add_passwords_in(value)
+        for secret in _secrets_in(name, value):
+            add(secret)
+
+
+# `evaluate` looks through the environment at each call.
+@functools.lru_cache(maxsize=1024)
+def _secrets_in(name: str, value: str) -> list[str]:
+    is_secret = len(value.strip()) >= _SHORTEST and is_secret_name(name)
+    return ([value] if is_secret else []) + _passwords_in(value)
 
 
 def add_passwords_in(text: str) -> None:
     """So that they are masked wherever else they turn up."""
-    for pattern in {pattern for clue, pattern in _PASSWORDS.items() if clue in text}:
-        for match in re.finditer(pattern, text):
-            for password in match[2].strip("{}'"), unquote(match[2]):
-                if len(password) >= _SHORTEST:
-                    add(password)
+    for password in _passwords_in(text):
+        add(password)
+
+
+def _passwords_in(text: str) -> list[str]:
+    patterns = {pattern for clue, pattern in _PASSWORDS.items() if clue in text}
+    found = [match[2] for pattern in patterns for match in re.finditer(pattern, text)]
+    return [form for password in found for form in (password.strip("{}'"), unquote(password)) if len(form) >= _SHORTEST]
 
 
 def add(secret: str) -> None:

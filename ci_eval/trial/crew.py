@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ci_eval.errors import CannotGate, NoResponse, StaysOut
@@ -21,9 +22,7 @@ class Crew:
     def __init__(
         self, target: Target, judge: Endpoint | None, simulator: Endpoint | None, place: Place, meter: Meter | None
     ) -> None:
-        self.place, self.meter = place, meter
-        # Hooks and checks get the agent's variables, since they look at what it works on.
-        self.environment: Mapping[str, str] = target.environment(place)
+        self.place, self.meter, self._target = place, meter, target
         self.judge = Helper(judge, place, meter) if judge else None
         self.simulator = Helper(simulator, place, meter) if simulator else None
         self._python = target if isinstance(target, Python) else Python()
@@ -33,6 +32,11 @@ class Crew:
         self.scenes: set[Scene] = set()
         # The run's processes are being killed, so what is left to tear down is left to `close`.
         self.is_ending = False
+
+    @cached_property
+    def environment(self) -> Mapping[str, str]:
+        """Hooks and checks get the agent's variables, since they look at what it works on."""
+        return self._target.environment(self.place)
 
     def new_seat(self) -> Caller:
         """In a worker that has no agent."""

@@ -1,8 +1,8 @@
 """The secrets that this process knows, and their removal from text."""
 
 import binascii
-import json
 import functools
+import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress

@@ -221,7 +221,11 @@ def test_verdict(response, check, verdict):
         (WHOLE, {"tool_called": "notify", "times": 1}, '"notify" 1 time, but it was called 2 times.'),
         (WHOLE, {"tool_called": "notify", "times": {"max": 1}}, '"notify" at most 1 time, but'),
         (WHOLE, {"tool_called": "notify", "times": {"min": 3, "max": 4}}, '"notify" at least 3 times, but'),
-        (WHOLE, {"tool_called": "notify", "result": 1}, '(failed) (no result was recorded), notify {"to": "sales"} (pending) (no result was recorded)'),
+        (
+            WHOLE,
+            {"tool_called": "notify", "result": 1},
+            '(failed) (no result was recorded), notify {"to": "sales"} (pending) (no result was recorded)',
+        ),
         (WHOLE, {"tool_not_called": "notify", "before": "a"}, 'before "a" had succeeded: notify {"to": '),
         ("a", {"length": {"min": 2}}, "at least 2 characters"),
         ("a 42", {"not_regex": r"\d+"}, ': "42"'),

@@ -91,8 +91,8 @@ def _take_results(request: dict[str, Any], calls: list[ToolCall]) -> list[ToolCa
 def _drop_answer_tools(seen: Draft, draft: Draft, hooked_usage: Usage | None) -> None:
     """A framework may get a structured answer through a tool that it never runs. Its hooks know the real ones."""
     real = {call.name for call in draft.calls} | set(draft.offered or ())
-    # Unless the model was also asked behind the framework's back.
-    missed_a_request = seen.usage and seen.usage.total > (hooked_usage.total if hooked_usage else 0)
+    # Unless the model was also asked behind the framework's back, which only the tokens can rule out.
+    missed_a_request = not seen.usage or seen.usage.total > (hooked_usage.total if hooked_usage else 0)
 
     def is_answer(call: ToolCall) -> bool:
         is_unrun = call.name not in real and call.result is None and not call.error

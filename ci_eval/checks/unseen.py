@@ -31,7 +31,7 @@ def require_every_call(run: Run, patterns: Sequence[str] | None = None) -> None:
 
 def require_every_outcome(run: Run) -> None:
     require_every_call(run)
-    if any(gap.by_name and gap.waivable for gap in run.gaps) and run.tool_calls:
+    if any(gap.by_name for gap in run.gaps) and run.tool_calls:
         raise Unsettled(
             "Cannot tell. A model's traffic does not show whether a tool failed. Check its `result` with tool_called."
         )

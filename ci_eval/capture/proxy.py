@@ -4,7 +4,7 @@ import re
 import socket
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -35,11 +35,6 @@ class Proxy(ThreadingHTTPServer):
         self.host = f"127.0.0.1:{self.server_address[1]}"
         self.lanes: dict[str, Lane] = {}
         self.adapter = web.SystemTrust(pool_maxsize=limits.CONCURRENCY)
-        with requests.Session() as session:
-            self.routes = {
-                provider: session.merge_environment_settings(url, {}, True, None, None)
-                for provider, url in addresses.items()
-            }
         threading.Thread(target=self._accept, daemon=True).start()
 
     def server_bind(self) -> None:
@@ -97,7 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
                 return self._refuse(402, str(cap))
             if stored:
                 return self._send(200, exchange.media_type, exchange.received)
-            self._forward(exchange, provider, tap.finish)
+            self._forward(exchange, tap.finish)
         return None
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = relay
@@ -113,7 +108,7 @@ class _Handler(BaseHTTPRequestHandler):
             pass
         return bytes(body)
 
-    def _forward(self, exchange: Exchange, provider: str, finish: Any) -> None:
+    def _forward(self, exchange: Exchange, finish: Callable[[Exchange], None]) -> None:
         request, started = requests.PreparedRequest(), time.perf_counter()
         request.method, request.url, request.body = exchange.method, exchange.url, exchange.body or None
         request.headers = requests.structures.CaseInsensitiveDict(_end_to_end(exchange.headers.items()))
@@ -122,7 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
         request.headers["Accept-Encoding"] = narrowed_encodings(self.headers.get("Accept-Encoding", ""))
         try:
             timeout = _CONNECT_SECONDS, self.server.seconds
-            response = self.server.adapter.send(request, timeout=timeout, **self.server.routes[provider])
+            response = self.server.adapter.send(request, timeout=timeout, **web.route_to(exchange.url))
         except Exception as error:
             exchange.failure, exchange.unreached = web.root_cause(error), web.is_unsent(error)
             exchange.is_lost = exchange.unreached or web.is_lost(error)

@@ -80,7 +80,7 @@ class _Session(requests.Session):
         self.auth = _credentials_in_url
 
     def merge_environment_settings(self, url: Any, *arguments: Any, **options: Any) -> Any:
-        return route_to("{}://{}".format(*urlsplit(url)))
+        return route_to(url)
 
     def close(self) -> None:
         if not self._is_lent:
@@ -92,8 +92,12 @@ def new_session(adapter: SystemTrust | None = None) -> requests.Session:
     return _Session(adapter)
 
 
+def route_to(url: str) -> Any:
+    return _route_to("{}://{}".format(*urlsplit(url)))
+
+
 @functools.lru_cache(maxsize=256)
-def route_to(origin: str) -> Any:
+def _route_to(origin: str) -> Any:
     """The proxy and certificates that the environment names. Looking them up costs as much as a local request."""
     with requests.Session() as session:
         return session.merge_environment_settings(origin, {}, True, None, None)

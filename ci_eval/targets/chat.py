@@ -19,6 +19,7 @@ from ci_eval.targets.base import Brief, Connection, Dialogue, Place, T, Target
 from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import quote, suggest
+from ci_eval.worker.history import is_messages
 
 _OPENAI = "https://api.openai.com/v1"
 
@@ -124,8 +125,9 @@ class _Loop(Dialogue):
 
     def respond(self, input: Any) -> Draft:
         self._seconds = 0.0
-        is_messages = isinstance(input, list) and input and all(isinstance(m, dict) and "role" in m for m in input)
-        self._messages += input if is_messages else [{"role": "user", "content": jsontext.as_text(input)}]
+        self._messages += (
+            input if input and is_messages(input) else [{"role": "user", "content": jsontext.as_text(input)}]
+        )
         steps: list[Draft] = []
         for _ in range(self._model.target.max_steps):
             try:

@@ -14,10 +14,13 @@ _TEXTS = "text", "input_text", "output_text"
 _FORM = "Write the history as messages of OpenAI's Chat Completions."
 
 
+def is_messages(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value)
+
+
 def is_history(value: Any) -> bool:
     """Whether an input is a list of messages that ends with the user's."""
-    is_messages = isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value)
-    return is_messages and bool(value) and value[-1]["role"] == "user" and "content" in value[-1]
+    return is_messages(value) and bool(value) and value[-1]["role"] == "user" and "content" in value[-1]
 
 
 def as_text(value: Any) -> str:

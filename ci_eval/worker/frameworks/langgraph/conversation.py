@@ -7,7 +7,7 @@ from typing import Any
 
 from ci_eval.worker.frameworks import class_names
 from ci_eval.worker.frameworks.langgraph import asynchrony, hooks
-from ci_eval.worker.history import as_text
+from ci_eval.worker.history import as_text, is_messages
 from ci_eval.worker.recorder import observe
 
 _USE_ASYNC = "Point `python` at an async function that awaits graph.ainvoke."
@@ -70,8 +70,7 @@ class Conversation:
         elif input is False and waiting:
             state = {}
         else:
-            is_messages = isinstance(input, list) and all(isinstance(m, dict) and "role" in m for m in input)
-            state = {"messages": input if is_messages else [{"role": "user", "content": as_text(input)}]}
+            state = {"messages": input if is_messages(input) else [{"role": "user", "content": as_text(input)}]}
         if waiting:
             state = {**state, "messages": [*map(_denial, waiting), *state.get("messages", [])]}
         if self.messages and not self.has_own_memory:

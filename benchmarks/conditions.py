@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from ci_eval.checks import CHECK
+from ci_eval.checks.known import CHECK
 from ci_eval.engine.baseline import Baseline
 from ci_eval.engine.runner import Evaluation, Sources
 from ci_eval.engine.settings import Settings

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from ci_eval.checks import CHECK
+from ci_eval.checks.known import CHECK
 from ci_eval.errors import CannotGate, StaysOut, Unsettled
 from ci_eval.manifest.suite import Case, Endpoint
 from ci_eval.manifest.worlds import USER, PythonHook, World

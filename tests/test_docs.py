@@ -8,7 +8,8 @@ import pytest
 from support.github import BASE
 from support.project import ROOT, program
 
-from ci_eval import checks, evaluate, limits, manifest
+from ci_eval import evaluate, limits, manifest
+from ci_eval.checks.known import CHECKS
 from ci_eval.cli import check
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
 from ci_eval.manifest.worlds import User, World
@@ -82,7 +83,7 @@ def test_links(page):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("checks", [key for cls in checks.CHECKS for key in fields(cls)]),
+        ("checks", [key for cls in CHECKS for key in fields(cls)]),
         ("manifest", [key for cls in (ManifestKeys, CaseKeys, World, User) for key in fields(cls)]),
         ("agents", [key for cls in (chat.Chat, command.Command, http.Http, python.Python) for key in fields(cls)]),
         ("reports", [field for cls in RECORDS for field in cls.__struct_fields__]),

@@ -42,6 +42,9 @@ class Check(Record):
     label: Annotated[str | None, NAME, "The name that reports show for this check."] = None
     always: Annotated[bool | None, FLAG, "Block on one failed trial, whatever the pass rate."] = None
 
+    # Whether it needs more than the run.
+    calls_out = False
+
     @property
     def forbids(self) -> bool:
         """Such a check is `always` by default."""
@@ -80,7 +83,7 @@ class Check(Record):
     def at_line(self, line: int | None) -> Self:
         """The same check, written again."""
         copy = object.__new__(type(self))
-        vars(copy).update(vars(self), line=line, signature=self.signature, calls_out=self.calls_out)
+        vars(copy).update(vars(self), line=line, signature=self.signature)
         vars(copy).pop("plain_pass", None)
         return copy
 
@@ -90,7 +93,7 @@ class Check(Record):
 
     def meaning(self) -> list[Any]:
         """What is checked, apart from its name and severity."""
-        return [self.kind, {k: v for k, v in signatures.spelled(self).items() if k not in ("severity", "label")}]
+        return [self.kind, signatures.spelled(self, without=("severity", "label"))]
 
     # These are worked out once, because a dataset's rows share their checks.
 
@@ -99,13 +102,8 @@ class Check(Record):
         return signatures.encode(self.meaning())
 
     @derived
-    def calls_out(self) -> bool:
-        """Whether it needs more than the run."""
-        return not {"judge", "python", "command"}.isdisjoint(self.kinds)
-
-    @derived
     def plain_pass(self) -> CheckResult:
-        return CheckResult(self.kind, self.severity, True, 1.0, "", label=self.label, line=self.line)
+        return CheckResult(self.kind, self.severity, True, 1.0, "", False, False, self.label, self.line)
 
     @derived
     def as_gate(self) -> Self:

@@ -9,10 +9,10 @@ from ci_eval.syntax.paths import Lookup
 from ci_eval.syntax.patterns import Pattern
 
 
-def spelled(record: Record) -> dict[str, Any]:
+def spelled(record: Record, without: tuple[str, ...] = ()) -> dict[str, Any]:
     """What the manifest gave, under the names that the first stored reports hashed."""
     names = {record.kind: "value", "with": "with_"}
-    return {names.get(key, key): value for key, value in record.given.items()}
+    return {names.get(key, key): value for key, value in record.given.items() if key not in without}
 
 
 def _as_data(value: Any) -> Any:

@@ -19,17 +19,16 @@ class TextCheck(ValueCheck):
     ignore_case: Annotated[bool, FLAG, "Treat upper and lower case alike."] = False
 
     def fold(self, value: Any) -> str:
-        text = normalize("NFC", jsontext.as_text(value))
+        text = normalize("NFC", value if type(value) is str else jsontext.as_text(value))
         return normalize("NFC", text.casefold()) if self.ignore_case else text
 
 
 def _spellings(value: Any) -> list[str]:
     """A value as text, and what its JSON escapes could be hiding."""
-    text = jsontext.as_text(value)
-    if isinstance(value, str) and "\\" not in text:
-        return [text]
+    if isinstance(value, str) and "\\" not in value:
+        return [value]
     # Each text by itself too, for a pattern with ^ or $.
-    inner = jsontext.opened(value)
+    text, inner = jsontext.as_text(value), jsontext.opened(value)
     return [text, *lookalikes.unescaped(text), *([] if isinstance(inner, str) else jsontext.strings(inner))]
 
 
@@ -37,8 +36,11 @@ class _Substrings(TextCheck):
     value: Annotated[list[str], one_or_more(NAME)]
 
     def found(self, value: Any) -> list[str]:
-        text = self.fold(value)
-        return [shown for shown in self.value if (needle := self.fold(shown)) in text or _looks_in(needle, text)]
+        text, found = self.fold(value), []
+        for shown in self.value:
+            if (needle := self.fold(shown)) in text or _looks_in(needle, text):
+                found.append(shown)
+        return found
 
 
 def _looks_in(needle: str, text: str) -> bool:

@@ -1,6 +1,5 @@
 """The command line. Each command is a module, loaded only when it is run."""
 
-import gc
 import importlib
 import os
 from typing import Any
@@ -48,11 +47,6 @@ def cli() -> None:
 
 
 def main() -> None:
-    # A run builds many records that live to its end, and looking through them for garbage is wasted time.
-    gc.set_threshold(200_000, 20, 100)
     streams.take_over()
     masking.add_environment(os.environ)
-    try:
-        cli(prog_name="ci-eval")
-    finally:
-        gc.freeze()
+    cli(prog_name="ci-eval")

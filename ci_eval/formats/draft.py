@@ -9,7 +9,7 @@ from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.formats import endings
 from ci_eval.formats.base import error_text, user_texts
 from ci_eval.formats.model_text import marked_calls, unmarked_calls
-from ci_eval.model.run import SILENT, Entry, Gap, Offer, Run, Status, ToolCall, Usage, resumed, resumes, summary_of
+from ci_eval.model.run import SILENT, Entry, Gap, Offer, Run, Status, ToolCall, Usage, resumed, resumes, with_summary
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, quote
 
@@ -97,7 +97,7 @@ class Draft(Struct, gc=False):
         gaps = self.gaps + self._left_as_text(calls)
         if self.signs:
             gaps += self._unexplained(transcript, calls)
-        return Run(
+        run = Run(
             input=input,
             reply=reply,
             status=status,
@@ -112,8 +112,8 @@ class Draft(Struct, gc=False):
             metadata=self.metadata,
             log=self.log,
             frames=self.frames or UNSET,
-            **summary_of(gaps),
         )
+        return with_summary(run)
 
     def _numbered(self, input: Any) -> tuple[list[Entry], list[ToolCall]]:
         transcript: list[Entry] = []

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from ci_eval.errors import Unreadable
 from ci_eval.formats import endings, own, signs, text_stream
 from ci_eval.formats.calls import read_calls
@@ -21,7 +23,7 @@ _BROKEN_JSON = Gap("calls", "The response is JSON that was cut short, and may ha
 _HEARTBEATS = "heartbeat", "ping", "keepalive", "keep-alive"
 
 
-class Turn(NamedTuple):
+class Turn(Struct, frozen=True, gc=False):
     """Where a response stands in its conversation, which it may repeat."""
 
     # The inputs so far, ending with this turn's.
@@ -72,7 +74,7 @@ class Reading(NamedTuple):
             response = stream
         if self.reply or self.tool_calls:
             return self._by_paths(jsontext.opened(response), turn)
-        if self.only_text or not isinstance(response, dict | list):
+        if self.only_text or not isinstance(response, (dict, list)):
             reply = "" if response is None else jsontext.as_text(response)
             is_cut = self.calls_complete and not self.only_text and is_broken_json(reply)
             return Draft([Entry("assistant", reply)], [_BROKEN_JSON if is_cut else ONLY_TEXT])

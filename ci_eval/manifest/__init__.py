@@ -8,7 +8,6 @@ from typing import Any
 from ci_eval import limits
 from ci_eval.errors import CannotGate, Located
 from ci_eval.manifest import environment
-from ci_eval.manifest.cases import CaseReader
 from ci_eval.manifest.definitions import ManifestKeys
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.problems import Problems, refusal
@@ -85,6 +84,9 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]], warms
     target = _endpoint(document, "target", agents_variables, problems)
     if warms_up and target and not target.unset:
         target.target.warm_up(path.parent, agents_variables)
+    # The checks load while the agent's interpreter starts.
+    from ci_eval.manifest.cases import CaseReader
+
     judge = _endpoint(document, "judge", variables, problems)
     simulator = _endpoint(document, "simulator", variables, problems)
     reader, cases = CaseReader(keys, problems), list[Case]()
@@ -105,7 +107,7 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]], warms
         return None
     problems.add(_unplayable(target, cases))
     masking.keep(name for case in cases for name in (case.id, *case.tags))
-    masking.keep(name for check in reader.checks for part in check.parts() for name in part.names)
+    masking.keep(name for check in reader.checks.found for part in check.parts() for name in part.names)
     endpoints = [(found.identity, found.described) for found in (target, judge, simulator) if found]
     fingerprint = digest_of([files.read_bytes(path), endpoints])
     # Trials might share a database.

@@ -1,17 +1,17 @@
 """From the entries under `cases` to Cases: one each, or one for each row of a dataset."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from ci_eval.checks import CHECK
 from ci_eval.checks.base import Check
 from ci_eval.errors import CannotGate
 from ci_eval.manifest import rows
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
 from ci_eval.manifest.problems import Problems, RowPlace
+from ci_eval.manifest.slots import CheckReader, Slot
 from ci_eval.manifest.suite import Case
 from ci_eval.syntax.options import fields, is_mistyped, read_partly, record
-from ci_eval.syntax.shapes import Bare, Invalid, Problem, line_of, list_of
+from ci_eval.syntax.shapes import Invalid, Problem, line_of, list_of
 from ci_eval.syntax.templates import Fill
 from ci_eval.system import files
 from ci_eval.verdicts import rates
@@ -23,26 +23,11 @@ _NESTED = "user", "world", "fakes"
 _PER_ROW += _NESTED
 
 
-class _Slot(NamedTuple):
-    """A check that was read once, or one that each row fills in."""
-
-    check: Check | None
-    fill: Fill | None = None
-    line: int | None = None
-    sole_column: str | None = None
-    # The row gives whole checks, and not parts of one.
-    is_list: bool = False
-
-
 class CaseReader:
     def __init__(self, manifest: ManifestKeys, problems: Problems) -> None:
         self.manifest, self.problems = manifest, problems
         self.defaults = {key: getattr(manifest, key) for key in ("timeout", "repeat", "pass_rate")}
-        self.checks: list[Check] = []
-        self.looks_at_world = False
-        # By node, so that top-level checks and aliases are read once.
-        self._read: dict[tuple[int, int | None], _Slot] = {}
-        self._spelled: dict[tuple[Any, ...], Check] = {}
+        self.checks = CheckReader(problems, has_judge=manifest.judge is not None)
 
     def cases(self, node: Any, line: int) -> Iterator[Case]:
         before = self.problems.count
@@ -77,41 +62,6 @@ class CaseReader:
             except Invalid as error:
                 self.problems.add_row((name, line), error.at(entry.line))
 
-    def slots(self, nodes: Any, columns: rows.Columns | None) -> list[_Slot]:
-        slots = []
-        for index, node in enumerate(nodes):
-            line = line_of(nodes, index)
-            try:
-                if columns and (fill := columns.compile(node, is_check=True)):
-                    slots.append(_Slot(None, fill, line, rows.sole_column(node), rows.is_placeholder(node)))
-                    continue
-                if (id(node), line) not in self._read:
-                    self._read[id(node), line] = _Slot(self._written_check(node, line))
-                slots.append(self._read[id(node), line])
-            except Invalid as error:
-                self.problems.add(error.at(line))
-        return slots
-
-    def _written_check(self, node: Any, line: int | None) -> Check:
-        """Cases that are written out often repeat a check, which is then read once."""
-        items = node.items() if isinstance(node, dict) else [(None, node)]
-        spelling = tuple([(key, (value.text,) if isinstance(value, Bare) else value) for key, value in items])
-        try:
-            first = self._spelled.get(spelling)
-        except TypeError:  # It holds a list or a mapping.
-            return self.check(node, line)
-        return first.at_line(line) if first else self._spelled.setdefault(spelling, self.check(node, line))
-
-    def check(self, node: Any, line: int | None) -> Check:
-        check: Check = CHECK.read(node)
-        if check.line != line:
-            check = check.replacing(line=line)
-        if self.manifest.judge is None and check.asks_judge:
-            raise Invalid("a judge check needs a `judge` at the top of the manifest")
-        self.looks_at_world |= "command" in check.kinds or check.needs_state
-        self.checks.append(check)
-        return check
-
 
 class _Entry:
     """One entry under `cases`, with all that its rows share already read."""
@@ -135,14 +85,14 @@ class _Entry:
             problems.append(Problem(line_of(node, "row_pass_rate"), "`row_pass_rate` needs a `dataset`"))
         reader.problems.add(Invalid(*problems).at(line))
 
-        self.own = reader.slots(self.keys.checks, self.columns)
-        self.shared = reader.slots(reader.manifest.checks if self.keys.inherit else (), self.columns)
-        self.turns: list[tuple[Any, Fill | None, list[_Slot]]] = []
+        self.own = reader.checks.slots(self.keys.checks, self.columns)
+        self.shared = reader.checks.slots(reader.manifest.checks if self.keys.inherit else (), self.columns)
+        self.turns: list[tuple[Any, Fill | None, list[Slot]]] = []
         for index, turn_node in enumerate(self.keys.turns):
             try:
                 turn, problems = read_partly(Turn, rows.with_listed_checks(turn_node) if self.columns else turn_node)
                 fill = self._compile(turn_node, "input")
-                self.turns.append((turn.given.get("input"), fill, reader.slots(turn.checks, self.columns)))
+                self.turns.append((turn.given.get("input"), fill, reader.checks.slots(turn.checks, self.columns)))
             except Invalid as error:
                 problems = error.problems
             reader.problems.add(Invalid(*problems).at(line_of(self.keys.turns, index)))
@@ -157,48 +107,45 @@ class _Entry:
         self, cells: dict[str, Any], number: int = 0, row: RowPlace | None = None, group: Rows | None = None
     ) -> Case:
         """`number` counts a dataset's rows from 1."""
-        values, problems = dict(self.values), list[Problem]()
+        values, manifest, filled = self.values.copy(), self.reader.manifest, self.reader.checks.filled
+        problems: list[Problem] = []
         for key, fill in self.fills.items():
             try:
                 values[key] = fields(CaseKeys)[key].shape.read(fill(cells))
             except Invalid as error:
                 problems += error.at(line_of(self.node, key), key)
-        dropped: list[_Slot] = []
-        own = self._checks(self.own, cells, dropped, problems)
-        turn_checks = tuple(self._checks(slots, cells, dropped, problems) for _, _, slots in self.turns)
-        shared = self._checks(self.shared, cells, dropped, problems)
+        dropped: list[Slot] = []
+        values["checks"] = filled(self.own, cells, dropped, problems)
+        if self.turns:
+            values["turn_checks"] = tuple(filled(slots, cells, dropped, problems) for _, _, slots in self.turns)
+        if self.shared:
+            values["checks"] += filled(self.shared, cells, dropped, problems)
         if problems:
             raise Invalid(*problems)
 
-        opening = (values.pop("input"),) if "input" in values else ()
-        manifest = self.reader.manifest
+        values["inputs"] = (values.pop("input"),) if "input" in values else ()
+        if self.row_turns:
+            values["inputs"], values["turn_checks"] = self._turns_in(self.row_turns(cells))
+        elif self.turns:
+            read = fields(Turn)["input"].shape.read
+            values["inputs"] = tuple(read(fill(cells)) if fill else said for said, fill, _ in self.turns)
         if manifest.world:
             values["world"] = manifest.world.overridden_by(values.get("world"))
         if manifest.fakes:
             values["fakes"] = manifest.fakes | values.get("fakes", {})
         if number and "id" not in self.fills:
             values["id"] += f"/{number}"
-        inputs = tuple(fields(Turn)["input"].shape.read(fill(cells)) if fill else said for said, fill, _ in self.turns)
-        if self.row_turns:
-            inputs, turn_checks = self._turns_in(self.row_turns(cells))
-        case = Case(
-            inputs=inputs or opening,
-            checks=own + shared,
-            turn_checks=turn_checks,
-            line=self.line,
-            row=row,
-            rows=group,
-            **values,
-        )
+        values["line"], values["row"], values["rows"] = self.line, row, group
+        case = Case(**values)
         self._require_gradable(case, dropped)
         return case
 
-    def _require_gradable(self, case: Case, dropped: list[_Slot]) -> None:
+    def _require_gradable(self, case: Case, dropped: list[Slot]) -> None:
         if dropped:
             self._require_own_gate(case, dropped[0])
         elif not case.checks and not any(case.turn_checks):
             raise Invalid("the case has no checks")
-        if self.reader.looks_at_world:
+        if self.reader.checks.looks_at_world:
             _require_world(case)
         if case.pass_rate not in (1, "baseline") and rates.needed(float(case.pass_rate), case.repeat) == case.repeat:
             raise Invalid(
@@ -215,33 +162,12 @@ class _Entry:
             if any(isinstance(node, str) for node in nodes):
                 raise Invalid('each turn is an object, such as {"input": "Hello"}')
             turns = list_of(record(Turn)).read(nodes)
-            checks = tuple(tuple(self.reader.check(node, line) for node in turn.checks) for turn in turns)
+            checks = tuple(tuple(self.reader.checks.read(node, line) for node in turn.checks) for turn in turns)
         except Invalid as error:
             raise Invalid(*(problem._replace(line=line) for problem in error.at(line, "turns"))) from None
         return tuple(turn.input for turn in turns), checks
 
-    def _checks(
-        self, slots: list[_Slot], cells: dict[str, Any], dropped: list[_Slot], problems: list[Problem]
-    ) -> tuple[Check, ...]:
-        checks = []
-        for slot in slots:
-            if slot.check:
-                checks.append(slot.check)
-            elif slot.sole_column and rows.is_blank(cells.get(slot.sole_column)):
-                dropped.append(slot)
-            elif slot.fill:
-                try:
-                    nodes = rows.as_list(slot.fill(cells), slot.sole_column) if slot.is_list else [slot.fill(cells)]
-                    checks += [self.reader.check(node, slot.line) for node in nodes]
-                    dropped += [] if nodes else [slot]
-                except Invalid as error:
-                    # A row's own lines are those of another file.
-                    problems += (
-                        [p._replace(line=slot.line) for p in error.problems] if slot.is_list else error.at(slot.line)
-                    )
-        return tuple(checks)
-
-    def _require_own_gate(self, case: Case, dropped: _Slot) -> None:
+    def _require_own_gate(self, case: Case, dropped: Slot) -> None:
         """Checks that every case has say nothing about this row."""
         common = [slot.check for slot in self.shared]
         if not any(check.severity == "gate" and check not in common for check in case.all_checks()):

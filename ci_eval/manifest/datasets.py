@@ -131,17 +131,20 @@ def _document(path: Path, columns: Sequence[str]) -> Iterator[Row]:
 
 
 def _objects(path: Path, items: list[tuple[int, Any]], columns: Sequence[str]) -> Iterator[Row]:
-    keys: dict[str, None] = {}
+    keys: dict[str, Any] = {}
     for line, item in items:
         if not isinstance(item, dict):
             _refuse(path, line, f"expected an object with {listed(columns)}, but found {quote(plain(item), 60)}")
-        keys.update(dict.fromkeys(item))
+        keys.update(item)
     names = list(keys)
     # Rows may spell a key differently. The exact spelling comes first.
     spellings = {c: sorted((n for n in names if _fold(n) == _fold(c)), key=lambda n: n != c) for c in columns}
     paths = {c: Lookup(c) for c in columns if not spellings[c] and c.partition(".")[0] in keys}
     if items and (absent := [c for c in columns if not spellings[c] and c not in paths]):
         raise CannotGate(*(_located(path, items[0][0], _no_column(column, names)) for column in absent))
+    sources = [(column, name) for column, found in spellings.items() for name in reversed(found)]
     for line, item in items:
-        cells = {c: item[name] for c, found in spellings.items() for name in reversed(found) if name in item}
-        yield line, cells | {c: value for c, lookup in paths.items() for value in lookup.find(item)}
+        cells = {column: item[name] for column, name in sources if name in item}
+        for column, lookup in paths.items():
+            cells.update((column, value) for value in lookup.find(item))
+        yield line, cells

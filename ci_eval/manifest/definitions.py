@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from ci_eval import checks, limits, targets
+from ci_eval import limits, targets
 from ci_eval.manifest.worlds import USER, WORLD, User, World
 from ci_eval.syntax.options import Record, record_schema
 from ci_eval.syntax.shapes import (
@@ -41,7 +41,7 @@ def _deferred_list(schema: Any, *, empty: bool = False) -> Shape:
     return Shape(read, items.schema)
 
 
-_CHECKS = _deferred_list(checks.CHECK.schema, empty=True)
+_CHECKS = _deferred_list(lambda: {"$ref": "#/$defs/check"}, empty=True)
 _TARGET = _deferred(lambda: {"$ref": "#/$defs/target"})
 _PASS_RATE = either(SHARE, choice("baseline"), lambda node: isinstance(node, str) and node[:1].isalpha())
 # A blank cell means no tag, and no skip.
@@ -91,8 +91,10 @@ class ManifestKeys(Trials):
 
 
 def json_schema() -> dict[str, Any]:
+    from ci_eval.checks.known import DEFINITION
+
     schema = record_schema(ManifestKeys)
-    check = _or_placeholder(checks.DEFINITION.schema())
+    check = _or_placeholder(DEFINITION.schema())
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "ci-eval manifest",

@@ -17,13 +17,15 @@ def input_hash(case: Case, simulator: Endpoint | None = None) -> str:
 
 
 def gates_hash(case: Case, judge: Endpoint | None) -> str:
-    scopes = case.checks, *case.turn_checks
-    gates = [b"\n".join(sorted([_signature(c, judge) for c in checks if c.severity == "gate"])) for checks in scopes]
-    return _digest(b"\n\n".join(gates))
+    scopes = []
+    for checks in case.checks, *case.turn_checks:
+        gates = [_signature(c, judge) if c.calls_out else c.signature for c in checks if c.severity == "gate"]
+        scopes.append(b"[%s]" % b"]\n[".join(sorted(gates)) if gates else b"")
+    return _digest(b"\n\n".join(scopes))
 
 
 def check_hash(check: Check, judge: Endpoint | None) -> str:
-    return _digest(_signature(check, judge))
+    return _digest(b"[%s]" % _signature(check, judge))
 
 
 def digest_of(value: Any) -> str:
@@ -31,9 +33,7 @@ def digest_of(value: Any) -> str:
 
 
 def _signature(check: Check, judge: Endpoint | None) -> bytes:
-    if check.calls_out and check.asks_judge:
-        return b"[%s,%s]" % (check.signature, encode(judge and judge.identity))
-    return b"[%s]" % check.signature
+    return check.signature + b"," + encode(judge and judge.identity) if check.asks_judge else check.signature
 
 
 def _digest(data: bytes) -> str:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from ci_eval import checks
+from ci_eval.checks.known import CHECKS
 from ci_eval.syntax.shapes import Bare, Invalid, Map, Seq, line_of
 from ci_eval.syntax.templates import PLACEHOLDER, Escape, Fill, compile_template
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
 
-_KINDS = {check.kind for check in checks.CHECKS}
+_KINDS = {check.kind for check in CHECKS}
 
 
 class Columns:

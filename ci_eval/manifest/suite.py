@@ -96,6 +96,14 @@ class Case(Struct, frozen=True, kw_only=True, eq=False, gc=False):
                 return True
         return self.world is not None
 
+    @property
+    def is_one_call(self) -> bool:
+        """Whether a trial needs one turn of the agent, and nothing else."""
+        for check in self.checks:
+            if check.calls_out:
+                return False
+        return len(self.inputs) == 1 and not (self.turn_checks or self.user or self.world or self.fakes)
+
     def all_checks(self) -> Iterator[Check]:
         yield from self.checks
         for checks in self.turn_checks:

@@ -3,7 +3,7 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from ci_eval.model.run import NO_TRAFFIC, Entry, Offer, Run, ToolCall, resumed, resumes, summary_of, total_usage
+from ci_eval.model.run import NO_TRAFFIC, Entry, Offer, Run, ToolCall, resumed, resumes, total_usage, with_summary
 
 
 def conversation(turns: list[Run]) -> Run:
@@ -15,7 +15,7 @@ def conversation(turns: list[Run]) -> Run:
         # The agent does use the proxy, and answered one turn without its model.
         gaps = tuple(gap for gap in gaps if gap != NO_TRAFFIC)
     offered: Offer = {name: keys for turn in turns if turn.offered for name, keys in turn.offered.items()}
-    return Run(
+    run = Run(
         input=last.input,
         reply=last.reply,
         status=last.status,
@@ -31,8 +31,8 @@ def conversation(turns: list[Run]) -> Run:
         log=last.log,
         frames=last.frames,
         turns=tuple(turns),
-        **summary_of(gaps),
     )
+    return with_summary(run)
 
 
 def _joined(turns: list[Run]) -> tuple[list[Entry], list[ToolCall]]:

@@ -90,6 +90,13 @@ class Trial(Struct, omit_defaults=True, gc=False):
         return self.verdict in ("passed", "warned")
 
 
+def count_passes(trials: Sequence[Trial]) -> int:
+    passes = 0
+    for trial in trials:
+        passes += trial.passed
+    return passes
+
+
 class Before(Struct, omit_defaults=True, gc=False):
     """A case on the baseline. Figures are means over its trials."""
 
@@ -139,7 +146,7 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
 
     @property
     def passes(self) -> int:
-        return sum(trial.passed for trial in self.trials)
+        return count_passes(self.trials)
 
     @property
     def telling_trial(self) -> Trial | None:

@@ -1,7 +1,7 @@
 """What an agent did: events in order, and gaps where we could not see."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, TypedDict, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
@@ -153,17 +153,15 @@ class Shelved(Run, kw_only=True, gc=False):
     spot: Any
 
 
-class GapSummary(TypedDict):
-    calls_complete: bool
-    crashed: bool
-    unread: bool | UnsetType
-
-
-def summary_of(gaps: Sequence[Gap]) -> GapSummary:
-    kinds = [gap.kind for gap in gaps]
-    crashed = "response" in kinds
-    unread = crashed and any(gap.hides_text for gap in gaps)
-    return {"calls_complete": "calls" not in kinds, "crashed": crashed, "unread": unread or UNSET}
+def with_summary(run: Run) -> Run:
+    """In place: fill in the fields that sum up its gaps."""
+    run.calls_complete, hides_text = True, False
+    for gap in run.gaps:
+        run.calls_complete &= gap.kind != "calls"
+        run.crashed |= gap.kind == "response"
+        hides_text |= gap.hides_text
+    run.unread = (run.crashed and hides_text) or UNSET
+    return run
 
 
 def total_usage(usages: Sequence[Usage | None]) -> Usage | None:

@@ -31,8 +31,8 @@ class Record:
 
     def __init__(self, given: dict[str, Any] | None = None, line: int | None = None) -> None:
         known, attributes = fields(type(self)), vars(self)
-        attributes["given"], attributes["line"] = given or {}, line
-        for key, value in self.given.items():
+        attributes["given"], attributes["line"] = (given := given or {}), line
+        for key, value in given.items():
             attributes[known[key].attribute] = value
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -60,6 +60,7 @@ class Field(NamedTuple):
 
 
 _fields: dict[type[Record], dict[str, Field]] = {}
+_required: dict[type[Record], list[str]] = {}
 
 
 def fields(cls: type[Record]) -> dict[str, Field]:
@@ -71,6 +72,7 @@ def fields(cls: type[Record]) -> dict[str, Field]:
             key = cls.kind if attribute == "value" else attribute.rstrip("_")
             description = metadata[1] if len(metadata) > 1 else cls.__doc__ or ""
             found[key] = Field(attribute, metadata[0], description, not hasattr(cls, attribute))
+    _required[cls] = [key for key, field in found.items() if field.required]
     _fields[cls] = found
     return found
 
@@ -88,8 +90,8 @@ def read_partly(cls: type[R], node: Any, line: int | None = None) -> tuple[R, li
                 problems += error.at(line_of(node, key), key)
         else:
             problems.append(Problem(line_of(node, key), f"unknown key {quote(key)}. {suggest(str(key), known)}", ""))
-    for key, field in known.items():
-        if field.required and key not in node and not is_mistyped(key, cls, node):
+    for key in _required[cls]:
+        if key not in node and not is_mistyped(key, cls, node):
             problems.append(Problem(None, f'"{key}" is missing'))
     return cls(given, line), problems
 

@@ -91,8 +91,8 @@ def _text(node: Any) -> str:
     raise expected("text (put it in quotes)" if isinstance(node, dict) else "text", node)
 
 
-def _filled(text: str) -> str:
-    if not text:
+def _name(node: Any) -> str:
+    if not (text := _text(node)):
         raise Invalid("must not be empty")
     return text
 
@@ -106,7 +106,7 @@ def _flag(node: Any) -> bool:
 
 ANY = Shape(plain, dict)
 TEXT = Shape(_text, lambda: {"type": ["string", "number", "boolean"]})
-NAME = TEXT.then(_filled)
+NAME = Shape(_name, TEXT.schema)
 FLAG = Shape(_flag, lambda: {"type": "boolean"})
 FILE = NAME.then(lambda name: folder.get(Path()) / name)
 
@@ -174,7 +174,8 @@ def list_of(item: Shape, *, empty: bool = False) -> Shape:
 
 
 def one_or_more(item: Shape, *, empty: bool = False) -> Shape:
-    return either(item.then(lambda value: [value]), list_of(item, empty=empty), lambda n: isinstance(n, list | tuple))
+    one = Shape(lambda node: [item.read(node)], item.schema)
+    return either(one, list_of(item, empty=empty), lambda node: isinstance(node, (list, tuple)))
 
 
 def map_of(item: Shape) -> Shape:

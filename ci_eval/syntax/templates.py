@@ -43,10 +43,12 @@ def compile_template(
     if problems:
         raise Invalid(*problems)
 
+    has_lines = isinstance(node, Map | Seq)
+
     def fill_container(values: Any) -> Any:
         filled: Any = type(node)(node)
-        if isinstance(node, Map | Seq):
-            filled.lines = node.lines
+        if has_lines:
+            filled.lines = node.lines  # type: ignore[union-attr]
         for key, fill in fills:
             filled[key] = fill(values)
         return filled

@@ -27,7 +27,7 @@ _SHAPES = {
     **dict.fromkeys(["AKIA", "ASIA"], r"[A-Z0-9]{16}\b"),
     "AIza": r"[\w-]{30,}",
     "glpat-": r"[\w-]{20,}",
-    "xox": r"[abeprs]-[A-Za-z0-9-]{10,}",
+    **dict.fromkeys(["xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-"], r"[A-Za-z0-9-]{10,}"),
     "eyJ": r"[\w-]{8,4000}\.eyJ[\w-]{8,}\.[\w-]{8,}",
     "-----BEGIN ": r"[A-Z ]{0,20}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)",
 }
@@ -37,7 +37,7 @@ _IN_SETTINGS = (
     r"""(?i)((?:[;?&]\s?|=[^\s=]{1,200} )(?:password|pwd)=)(\{[^}\n]{1,500}\}|'[^'\n]{1,500}'|[^\s;&"'\\]{1,500})"""
 )
 _PASSWORDS = {"://": _IN_URL, **dict.fromkeys(["ssword=", "SSWORD=", "wd=", "WD="], _IN_SETTINGS)}
-_BASIC = "asic "
+_BASIC = "Basic ", "basic "
 
 _values: list[str] = []
 # What variables put into the path of a URL.
@@ -126,7 +126,7 @@ def known() -> int:
 
 def clues() -> list[str]:
     """Text without any of these holds no secret."""
-    return [*_values, *_SHAPES, *_PASSWORDS, _BASIC]
+    return [*_values, *_SHAPES, *_PASSWORDS, *_BASIC]
 
 
 def mask(text: str) -> str:
@@ -146,7 +146,7 @@ def _mask(text: str) -> str:
         if prefix in text:
             # The prefix starts a word, or follows an escape such as \n or %3D.
             text = re.sub(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}})){prefix}{rest}", MASK, text)
-    if _BASIC in text:
+    if any(word in text for word in _BASIC):
         text = re.sub(r"(?<=[Bb]asic )[A-Za-z0-9+/]{8,}={0,2}", _mask_credentials, text)
     for value in _values:
         text = _without(value, text)

@@ -23,14 +23,18 @@ class Plan:
         self.gate, self.records, self.all_trials = gate, records, all_trials
 
     def play(self, cases: Sequence[Standing], play: Play) -> None:
-        play(cases, lambda case: 0 if self._is_failing(case) else self.wanted(case))
+        play(cases, self._wanted_at_first)
         if self._confirm(cases, play) and self.gate:
             compared = [case for case in cases if case.is_compared]
             self.gate.run_rounds(compared, play, others_passed=any(case.passes for case in cases))
 
+    def _wanted_at_first(self, case: Standing) -> int:
+        wanted = self.wanted(case)
+        return 0 if wanted and case.trials and self._is_failing(case) else wanted
+
     def _confirm(self, cases: Sequence[Standing], play: Play) -> bool:
         """Settle the cases that have only failed so far, a few at a time. False if the cause is lost."""
-        failed = [case for case in cases if not all(trial.passed for trial in case.trials)]
+        failed = [case for case in cases if case.passes < len(case.trials)]
         waiting = [case for case in failed if self.wanted(case)]
         blocking = sum(self._will_block(case) for case in failed if not self.wanted(case))
         size = LOST_CAUSE

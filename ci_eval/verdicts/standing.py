@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ci_eval.model.results import Before, Trial
+from ci_eval.model.results import Before, Trial, count_passes
 
 
 class Rows(Struct, frozen=True, eq=False):
@@ -34,7 +34,7 @@ class Standing(Struct, eq=False, gc=False, kw_only=True):
 
     @property
     def passes(self) -> int:
-        return sum([trial.passed for trial in self.trials])
+        return count_passes(self.trials)
 
     @property
     def is_compared(self) -> bool:

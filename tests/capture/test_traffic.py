@@ -8,7 +8,7 @@ from support.server import completion
 from ci_eval.capture import traffic
 from ci_eval.capture.exchange import Exchange
 from ci_eval.capture.observations import Traffic
-from ci_eval.checks import CHECK
+from ci_eval.checks.known import CHECK
 from ci_eval.errors import Unsettled
 from ci_eval.formats.draft import Draft
 from ci_eval.model.run import Entry, Gap

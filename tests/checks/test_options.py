@@ -6,7 +6,7 @@ import pytest
 from checks.outcomes import evaluate
 from support.reading import graded, read
 
-from ci_eval.checks import CHECK
+from ci_eval.checks.known import CHECK
 from ci_eval.formats.draft import Draft
 from ci_eval.model.run import Entry, Gap
 from ci_eval.text import masking

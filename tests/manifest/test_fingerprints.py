@@ -3,8 +3,9 @@
 import pytest
 from support.project import manifest
 
-from ci_eval import checks, targets
 from ci_eval import manifest as manifests
+from ci_eval import targets
+from ci_eval.checks import known
 from ci_eval.manifest.fingerprints import gates_hash, input_hash
 
 CHECKS = [
@@ -116,4 +117,4 @@ def test_case(project, case, pinned):
 
 def test_every_check_and_target_is_pinned():
     pinned = {next(iter(node)) if isinstance(node, dict) else node for node, _ in CHECKS + JUDGES}
-    assert pinned == {cls.kind for cls in (*checks.CHECKS, *targets.TARGETS)}
+    assert pinned == {cls.kind for cls in (*known.CHECKS, *targets.TARGETS)}

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from support.project import ROOT, case, manifest
 from support.strategies import SCALARS, json_values, mutate, spliced
 
-from ci_eval import checks
 from ci_eval import manifest as manifests
+from ci_eval.checks.known import CHECKS
 from ci_eval.errors import CannotGate
 from ci_eval.manifest import datasets
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
@@ -30,9 +30,7 @@ STORED = ROOT / "tests/report/stored/version-1"
 TEXTS = [
     path.read_text(encoding="utf-8") for path in (STORED / "evals.yaml", *sorted(ROOT.glob("examples/*/evals.yaml")))
 ]
-WORDS = st.sampled_from(
-    sorted({key for cls in (*checks.CHECKS, CaseKeys, ManifestKeys, Chat, Http) for key in fields(cls)})
-)
+WORDS = st.sampled_from(sorted({key for cls in (*CHECKS, CaseKeys, ManifestKeys, Chat, Http) for key in fields(cls)}))
 ODD = st.sampled_from(
     [
         "{{ topic }}",

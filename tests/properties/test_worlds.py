@@ -7,7 +7,7 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ci_eval.checks import CHECK
+from ci_eval.checks.known import CHECK
 from ci_eval.model.run import Run
 from ci_eval.model.states import as_stored, with_states
 from ci_eval.trial.simulator import Line, line_in

@@ -1,7 +1,7 @@
 """Reading one response as a target would, with no agent behind it."""
 
 from ci_eval.capture.inbox import TrialKey
-from ci_eval.checks import CHECK
+from ci_eval.checks.known import CHECK
 from ci_eval.manifest.suite import Case
 from ci_eval.syntax.options import read_record
 from ci_eval.targets.base import Brief, Dialogue, Target

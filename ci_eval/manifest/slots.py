@@ -1,0 +1,91 @@
+"""A manifest's checks: those that are read once, and those that each row of a dataset fills in."""
+
+from typing import Any, NamedTuple
+
+from ci_eval.checks.base import Check
+from ci_eval.checks.known import DEFINITION
+from ci_eval.manifest import rows
+from ci_eval.manifest.problems import Problems
+from ci_eval.syntax.shapes import Bare, Invalid, Problem, line_of
+from ci_eval.syntax.templates import Fill
+
+
+class Slot(NamedTuple):
+    """It has a `check`, or else a row must `fill` it."""
+
+    check: Check | None
+    fill: Fill | None = None
+    line: int | None = None
+    sole_column: str | None = None
+    # The row gives whole checks, and not parts of one.
+    is_list: bool = False
+
+
+class CheckReader:
+    def __init__(self, problems: Problems, *, has_judge: bool) -> None:
+        self._problems, self._has_judge = problems, has_judge
+        self.found: list[Check] = []
+        self.looks_at_world = False
+        # By node, so that top-level checks and aliases are read once.
+        self._read: dict[tuple[int, int | None], Slot] = {}
+        self._spelled: dict[tuple[Any, ...], Check] = {}
+
+    def slots(self, nodes: Any, columns: rows.Columns | None) -> list[Slot]:
+        slots = []
+        for index, node in enumerate(nodes):
+            line = line_of(nodes, index)
+            try:
+                if columns and (fill := columns.compile(node, is_check=True)):
+                    slots.append(Slot(None, fill, line, rows.sole_column(node), rows.is_placeholder(node)))
+                    continue
+                if (id(node), line) not in self._read:
+                    self._read[id(node), line] = Slot(self._written(node, line))
+                slots.append(self._read[id(node), line])
+            except Invalid as error:
+                self._problems.add(error.at(line))
+        return slots
+
+    def _written(self, node: Any, line: int | None) -> Check:
+        """Cases that are written out often repeat a check, which is then read once."""
+        items = node.items() if isinstance(node, dict) else [(None, node)]
+        spelling = tuple([(key, (value.text,) if isinstance(value, Bare) else value) for key, value in items])
+        try:
+            first = self._spelled.get(spelling)
+        except TypeError:  # It holds a list or a mapping.
+            return self.read(node, line)
+        return first.at_line(line) if first else self._spelled.setdefault(spelling, self.read(node, line))
+
+    def read(self, node: Any, line: int | None) -> Check:
+        check: Check = DEFINITION.read(node)
+        if check.line != line:
+            check = check.replacing(line=line)
+        if check.calls_out and check.asks_judge and not self._has_judge:
+            raise Invalid("a judge check needs a `judge` at the top of the manifest")
+        self.looks_at_world |= check.needs_state or (check.calls_out and "command" in check.kinds)
+        self.found.append(check)
+        return check
+
+    def filled(
+        self, slots: list[Slot], cells: dict[str, Any], dropped: list[Slot], problems: list[Problem]
+    ) -> tuple[Check, ...]:
+        """A slot that this row leaves blank goes to `dropped`."""
+        checks = []
+        for slot in slots:
+            if slot.check:
+                checks.append(slot.check)
+            elif slot.sole_column and rows.is_blank(cells.get(slot.sole_column)):
+                dropped.append(slot)
+            elif slot.fill:
+                try:
+                    if not slot.is_list:
+                        checks.append(self.read(slot.fill(cells), slot.line))
+                    elif nodes := rows.as_list(slot.fill(cells), slot.sole_column):
+                        checks += [self.read(node, slot.line) for node in nodes]
+                    else:
+                        dropped.append(slot)
+                except Invalid as error:
+                    # A row's own lines are those of another file.
+                    problems += (
+                        [p._replace(line=slot.line) for p in error.problems] if slot.is_list else error.at(slot.line)
+                    )
+        return tuple(checks)

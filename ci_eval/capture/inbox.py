@@ -1,6 +1,8 @@
 """Where all that is seen beside a trial's responses arrives, and the one place where it joins them."""
 
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from ci_eval.capture.observations import Answered, Busy, Chunks, Circumstance, Denied, Frames, Observation, Traffic
 from ci_eval.errors import Outage
@@ -8,8 +10,10 @@ from ci_eval.formats.draft import Draft
 from ci_eval.model.run import Usage
 from ci_eval.system.hints import wait_asked
 
+T = TypeVar("T")
 
-class TrialKey(NamedTuple):
+
+class TrialKey(Struct, frozen=True, gc=False):
     case: str
     # From 0.
     number: int
@@ -30,6 +34,10 @@ class Inbox:
         """What a generator has yielded in this turn."""
         return [chunk for seen in self._observations if isinstance(seen, Chunks) for chunk in seen.value]
 
+    def own_seconds(self, whole: T) -> float | T:
+        """A turn's time, without the wait for work that the agent left running."""
+        return next((seen.seconds for seen in self._observations if isinstance(seen, Answered)), whole)
+
     def empty_into(self, draft: Draft, traffic: Traffic | None, *, is_hooked: bool, is_vouched: bool) -> None:
         """At the end of a turn. Our hooks, or the user's word, may make up for what the response does not show."""
         hooked_usage = self._join_observations(draft) if self._observations else None
@@ -42,6 +50,7 @@ class Inbox:
 
     def _join_observations(self, draft: Draft) -> Usage | None:
         """Gives the tokens of the requests that hooks saw."""
+        draft.seconds = self.own_seconds(draft.seconds)
         arrived, self._observations, usage = self._observations, [], None
         if events := [seen for seen in arrived if not isinstance(seen, Circumstance)]:
             from ci_eval.capture import hooks, merging
@@ -52,7 +61,6 @@ class Inbox:
             for denied in events:
                 if isinstance(denied, Denied):
                     merging.deny(denied.name, denied.id, draft)
-        draft.seconds = next((seen.seconds for seen in arrived if isinstance(seen, Answered)), draft.seconds)
         draft.frames = next((seen.text for seen in arrived if isinstance(seen, Frames)), "")
         for busy in arrived:
             if isinstance(busy, Busy):

@@ -1,7 +1,7 @@
 """Each trial, saved as it finishes, so that no death loses it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -21,7 +21,10 @@ class Header(msgspec.Struct):
     edits: str | None
 
 
-_LINE = msgspec.json.Decoder(tuple[str, int, Trial])
+# A case's id, and the number of its trial.
+Entry = tuple[str, int, Trial]
+Encode = Callable[[Sequence[Entry]], bytes]
+_LINE = msgspec.json.Decoder(Entry)
 
 
 def path_for(report: Path) -> Path:
@@ -29,11 +32,9 @@ def path_for(report: Path) -> Path:
 
 
 class Journal:
-    """`encode` gives a trial's JSON, with its secrets masked. `shelve` takes a large one out of memory."""
+    """`encode` gives JSON lines, with secrets masked. `shelve` takes a large trial out of memory."""
 
-    def __init__(
-        self, path: Path, encode: Callable[[Trial], bytes], shelve: Callable[[Trial], None], *, resume: bool
-    ) -> None:
+    def __init__(self, path: Path, encode: Encode, shelve: Callable[[Trial], None], *, resume: bool) -> None:
         self._path, self._encode, self._shelve, self._resume = path, encode, shelve, resume
         self._lock = threading.Lock()
         self._file: BinaryIO | None = None
@@ -75,12 +76,12 @@ class Journal:
             if differs:
                 raise CannotGate(f"Cannot resume: {what} changed since that run. Leave out --resume to start again.")
 
-    def save(self, case: str, number: int, trial: Trial) -> None:
-        line = b"[%s,%d,%s]\n" % (msgspec.json.encode(case), number, self._encode(trial))
+    def save(self, entries: Sequence[Entry]) -> None:
+        lines = self._encode(entries)
         with self._lock:
             try:
                 if self._file:
-                    self._file.write(line)
+                    self._file.write(lines)
             except OSError:
                 pass  # On a full disk the run goes on, and the report says so if it cannot be written either.
 

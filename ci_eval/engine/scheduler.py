@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import CapReached
@@ -13,14 +14,43 @@ from ci_eval.verdicts.regression import Wanted
 _TICK = 0.01
 # Trials that a thread finishes in a tick.
 _QUICK = 8
+_QUICK_SECONDS = _TICK / _QUICK
+# After this many quick trials in a row, a thread takes them in batches.
+_STREAK = 50
+_LARGEST_BATCH = 500
+
+Job = tuple[Tally, int]
+
+
+class Batch:
+    """Jobs that one thread has taken. They finish in order, and those that do not go back."""
+
+    def __init__(self, scheduler: "Scheduler", jobs: list[Job]) -> None:
+        self._scheduler, self.jobs, self.done = scheduler, jobs, 0
+
+    def finish(self, trials: Sequence[Trial]) -> None:
+        self._scheduler.finish(self.jobs[self.done : self.done + len(trials)], trials)
+        self.done += len(trials)
+
+    def keep(self, count: int) -> None:
+        """Leave those after the first `count` to any thread."""
+        if spare := self.jobs[count:]:
+            del self.jobs[count:]
+            self._scheduler.take_back(spare)
 
 
 class Scheduler:
-    def __init__(self, concurrency: int, play: Callable[[Tally, int], Trial], on_tick: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        concurrency: int,
+        play: Callable[[Tally, int], Trial],
+        on_tick: Callable[[int], None],
+        play_batch: Callable[[Batch], None] | None = None,
+    ) -> None:
         """`on_tick` is given the number of trials that are waiting or running."""
-        self._concurrency, self._play, self._on_tick = concurrency, play, on_tick
+        self._concurrency, self._play, self._on_tick, self._play_batch = concurrency, play, on_tick, play_batch
         self._lock = threading.Lock()
-        self._jobs: deque[tuple[Tally, int]] = deque()
+        self._jobs: deque[Job] = deque()
         # Each case's trials under way, by number. They join its tally together, in order.
         self._waves: dict[Tally, dict[int, Trial | None]] = {}
         self.finished = self._unfinished = self._threads = 0
@@ -35,7 +65,7 @@ class Scheduler:
             for tally in tallies:
                 self._ask(tally)
             # Each case's first trial before any second one, so that one bad case does not look like a dead target.
-            self._jobs = deque(sorted(self._jobs, key=lambda job: job[1]))
+            self._jobs = deque(sorted(self._jobs, key=itemgetter(1)))
         try:
             while self._unfinished and not self._error:
                 self._add_threads()
@@ -63,11 +93,12 @@ class Scheduler:
             self._width = max(self._width // 2, 1)
 
     def _ask(self, tally: Tally) -> None:
-        numbers = range(len(tally.trials), len(tally.trials) + self._wanted(tally))
-        if numbers and not self._error:
-            self._waves[tally] = dict.fromkeys(numbers)
-            self._jobs.extend((tally, number) for number in numbers)
-            self._unfinished += len(numbers)
+        if (wanted := self._wanted(tally)) > 0 and not self._error:
+            wave = self._waves[tally] = {}
+            for number in range(len(tally.trials), len(tally.trials) + wanted):
+                wave[number] = None
+                self._jobs.append((tally, number))
+            self._unfinished += wanted
 
     def _add_threads(self) -> None:
         with self._lock:
@@ -76,33 +107,55 @@ class Scheduler:
                 threading.Thread(target=self._work, daemon=True).start()
 
     def _work(self) -> None:
+        streak, size = 0, 1
         try:
-            job = self._next(None)
-            while job:
-                job = self._next((*job, self._play(*job)))
+            while jobs := self._take(size):
+                started = time.perf_counter()
+                played = self._play_some(jobs)
+                is_quick = time.perf_counter() - started < played * _QUICK_SECONDS
+                streak = streak + played if is_quick else 0
+                size = min(2 * played, _LARGEST_BATCH) if self._play_batch and streak >= _STREAK else 1
         except BaseException as error:
             with self._lock:
                 self._error = self._error or error
                 self._threads -= 1
             self._idle.set()
 
-    def _next(self, finished: tuple[Tally, int, Trial] | None) -> tuple[Tally, int] | None:
+    def _play_some(self, jobs: list[Job]) -> int:
+        """Gives how many were played."""
+        if not (self._play_batch and jobs[1:]):
+            self.finish(jobs, [self._play(*jobs[0])])
+            return 1
+        self._play_batch(batch := Batch(self, jobs))
+        batch.keep(batch.done)
+        return batch.done
+
+    def _take(self, most: int) -> list[Job]:
+        """With none, the thread ends."""
         with self._lock:
-            if finished and not self._stopped:
-                tally, number, trial = finished
+            if self._jobs and not self._stopped and not self._error and self._threads <= self._width:
+                return [self._jobs.popleft() for _ in range(min(most, len(self._jobs)))]
+            self._threads -= 1
+            if not self._unfinished:
+                self._idle.set()
+            return []
+
+    def take_back(self, jobs: list[Job]) -> None:
+        with self._lock:
+            self._jobs.extendleft(reversed(jobs))
+
+    def finish(self, jobs: Sequence[Job], trials: Sequence[Trial]) -> None:
+        with self._lock:
+            if self._stopped:
+                return
+            for (tally, number), trial in zip(jobs, trials, strict=True):
                 wave = self._waves[tally]
                 wave[number] = trial
                 if all(wave.values()):
                     tally.trials += filter(None, self._waves.pop(tally).values())
                     self._ask(tally)
-                self.finished += 1
-                self._unfinished -= 1
-            if self._jobs and not self._stopped and not self._error and self._threads <= self._width:
-                return self._jobs.popleft()
-            self._threads -= 1
-            if not self._unfinished:
-                self._idle.set()
-            return None
+            self.finished += len(jobs)
+            self._unfinished -= len(jobs)
 
     def _stop(self) -> None:
         """Keep what has finished, and nothing that ending the workers cuts short."""

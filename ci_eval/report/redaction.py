@@ -1,8 +1,8 @@
 """Masking secrets throughout a Report, before any renderer sees it."""
 
 import re
-from collections.abc import Container
-from itertools import compress, repeat
+from collections.abc import Container, Sequence
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -13,6 +13,9 @@ from ci_eval.model.run import Gap
 from ci_eval.report import shelf
 from ci_eval.text import jsontext, masking
 
+_ENCODER = msgspec.json.Encoder()
+_SHORT_CLUE = 12
+_RARE = b"=-_/JABb"
 # Our own words, which must stay readable whatever someone's secret happens to be.
 _FIXED = frozenset(
     {
@@ -71,7 +74,7 @@ def _mask_case(case: CaseResult) -> None:
 
 
 class TrialEncoder:
-    """Gives a trial's JSON, and masks the trial in place."""
+    """Gives a line of JSON for each case id, number and trial, and masks the trial in place."""
 
     def __init__(self) -> None:
         # One value, since another thread may replace it.
@@ -83,14 +86,18 @@ class TrialEncoder:
         clues, done = self._state
         return () if clues.are_stale else done
 
-    def __call__(self, trial: Trial) -> bytes:
+    def __call__(self, entries: Sequence[tuple[str, int, Trial]]) -> bytes:
         if self._state[0].are_stale:
             self._state = _Clues(), {}
-        (clues, done), data = self._state, msgspec.json.encode(trial)
-        if clues.are_in(data):
-            data = msgspec.json.encode(_masked(trial))
-        done[id(trial)] = trial
-        return data
+        (clues, done), lines = self._state, _ENCODER.encode_lines(entries)
+        if clues.are_in(lines):
+            for _, _, trial in entries:
+                if len(entries) == 1 or clues.are_in(_ENCODER.encode(trial)):
+                    _masked(trial)
+            lines = _ENCODER.encode_lines(entries)
+        for _, _, trial in entries:
+            done[id(trial)] = trial
+        return lines
 
 
 class _Clues:
@@ -99,25 +106,29 @@ class _Clues:
     def __init__(self) -> None:
         self._known = masking.known()
         clues = [msgspec.json.encode(text)[1:-1] for text in masking.clues()]
-        # Most clues end in _ - or =, and one pass that stops at that character rules them all out.
-        groups = {mark: [clue for clue in clues if clue[-1] == mark] for mark in b"_-="}
-        self._patterns = [
-            re.compile(b"%c(?:%s)" % (mark, b"|".join(b"(?<=%s)" % re.escape(clue) for clue in group)))
-            for mark, group in groups.items()
-        ]
-        # Looking for one byte is far quicker than for several, and most of the others have one that is rare.
-        self._others = [
-            (next(iter(re.findall(b"[A-Z/]", clue)), clue)[0], clue) for clue in clues if clue[-1] not in groups
-        ]
+        self._long = [clue for clue in clues if len(clue) > _SHORT_CLUE]
+        # A search for a short clue cannot skip, so those with the same rare character share one pass.
+        self._short: dict[bytes, list[bytes]] = {}
+        for clue in set(clues).difference(self._long):
+            marks = [mark for mark in _RARE if mark in clue] or [clue[0]]
+            self._short.setdefault(bytes(marks[:1]), []).append(clue)
+        self._patterns: dict[bytes, re.Pattern[bytes]] = {}
 
     @property
     def are_stale(self) -> bool:
         return self._known != masking.known()
 
     def are_in(self, data: bytes) -> bool:
-        return any(map(re.Pattern.search, self._patterns, repeat(data))) or any(
-            clue in data for rare, clue in self._others if rare in data
+        return any(map(data.__contains__, self._long)) or any(
+            self._pattern(mark).search(data) for mark in self._short if mark in data
         )
+
+    def _pattern(self, mark: bytes) -> re.Pattern[bytes]:
+        if mark not in self._patterns:
+            parts = [tuple(map(re.escape, clue.partition(mark))) for clue in self._short[mark]]
+            around = b"|".join(b"(?<=%s%s)%s" % part for part in parts)
+            self._patterns[mark] = re.compile(b"%s(?:%s)" % (re.escape(mark), around))
+        return self._patterns[mark]
 
 
 def _masked(value: Any) -> Any:

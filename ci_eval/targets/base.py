@@ -2,10 +2,12 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
+
+from msgspec import Struct
 
 from ci_eval.capture.inbox import Inbox, TrialKey
 from ci_eval.capture.tape import Tap, Tape
@@ -41,7 +43,7 @@ class Place(NamedTuple):
     is_debugging: bool = False
 
 
-class Brief(NamedTuple):
+class Brief(Struct, frozen=True, gc=False):
     """What a target is told of a trial."""
 
     key: TrialKey
@@ -132,12 +134,28 @@ class Connection(_Closing):
     def trial(self, brief: Brief) -> "Dialogue":
         raise NotImplementedError
 
+    @property
+    def takes_batches(self) -> bool:
+        return False
+
+    def batch(self, briefs: Sequence[Brief], keep: Callable[[int], None]) -> Iterator[Sequence["Dialogue"]]:
+        """Play trials of one turn in a row, and give them a few at a time. It may stop after any of them.
+
+        `keep` is told how many there will be in all, before any long wait.
+        """
+        raise NotImplementedError
+
     def persist(self, who: str, attempt: Attempt[T]) -> T:
         """Make an attempt, and again while an outage spoils it."""
         return self.pacer.run(who, attempt)
 
     def close(self) -> None:
         self.pacer.close()
+
+
+def not_called(error: Exception) -> Draft:
+    """After a fault on our side, such as a full disk. It must not cost the trials that have finished."""
+    return Draft().crash(Unreadable(f"The agent could not be called: {type(error).__name__}: {error}"))
 
 
 class Dialogue(_Closing):
@@ -183,7 +201,11 @@ class Dialogue(_Closing):
         self.sent.append(input)
         if self.brief.tape:
             self.tap = Tap(self.brief.tape, target.role, target.price.of if target.price else None)
-        draft = self._timed_response(input)
+        return self.end_turn(self._timed_response(input))
+
+    def end_turn(self, draft: Draft) -> Run:
+        """Join the response with all that was seen beside it."""
+        target = self.target
         is_vouched = target.calls_complete and (draft.has_response or not target.tool_calls)
         traffic = self.lane.finish() if self.lane else None
         self.inbox.empty_into(draft, traffic, is_hooked=self.is_hooked, is_vouched=is_vouched)
@@ -194,7 +216,7 @@ class Dialogue(_Closing):
             draft.cost = target.price.of(draft.usage)
         self.outage = draft.outage
         self.bills.append(self.tap.left_to_pay(draft.cost))
-        self.turns.append(run := draft.to_run(input))
+        self.turns.append(run := draft.to_run(self.sent[-1]))
         return run
 
     def _timed_response(self, input: Any) -> Draft:
@@ -209,8 +231,8 @@ class Dialogue(_Closing):
             draft = Draft().crash(error, waivable=self.reports_calls_apart)
         except (StaysOut, CapReached):
             raise
-        except Exception as error:  # Such as a full disk. It must not cost the trials that have finished.
-            draft = Draft().crash(Unreadable(f"The agent could not be called: {type(error).__name__}: {error}"))
+        except Exception as error:
+            draft = not_called(error)
         if draft.seconds is None:
             draft.seconds = round(time.perf_counter() - started, 6)
         return draft

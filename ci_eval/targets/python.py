@@ -1,7 +1,8 @@
 """A Python function or agent object, in worker processes."""
 
+import select
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -79,8 +80,17 @@ class _Workers(Connection):
         super().__init__(target)
         self._pool = pool
 
+    @property
+    def takes_batches(self) -> bool:
+        return self.pacer.is_calm and not self.target.factory and hasattr(select, "poll")
+
     def trial(self, brief: Brief) -> Dialogue:
-        return _InWorker(self.target, brief, self._pool)
+        return InWorker(self.target, brief, self._pool, Seat(lambda: self._pool))
+
+    def batch(self, briefs: Sequence[Brief], keep: Callable[[int], None]) -> Iterator[Sequence[Dialogue]]:
+        from ci_eval.targets import batches
+
+        return batches.play(self.target, self._pool, briefs, keep)
 
     def close(self) -> None:
         super().close()
@@ -101,12 +111,12 @@ class PythonDialogue(Dialogue):
         return self.broke_off(answer, "".join(chunks) if is_text else from_values(chunks))
 
 
-class _InWorker(PythonDialogue):
+class InWorker(PythonDialogue):
     seat: Seat
 
-    def __init__(self, target: Python, brief: Brief, pool: Pool) -> None:
+    def __init__(self, target: Python, brief: Brief, pool: Pool, seat: Seat) -> None:
         super().__init__(target, brief)
-        self._pool, self.seat, self.is_hooked = pool, Seat(lambda: pool), pool.about["sees_all_calls"]
+        self._pool, self.seat, self.is_hooked = pool, seat, pool.about["sees_all_calls"]
         self.takes_folder = target.factory or "folder" in pool.about["wants"]
         # How many messages the worker has from before the user's last.
         self._known = 0
@@ -127,19 +137,31 @@ class _InWorker(PythonDialogue):
             self._has_begun, self.is_hooked = True, answer["sees_all_calls"]
 
     def respond(self, input: Any) -> Draft:
-        worker, request = self.seat.worker, self.envelope(self._pool.about["wants"]) | {"input": input}
+        answer = self.seat.worker.ask(self.request(), self.brief.timeout, "The agent", self.inbox.deliver, self.fakes)
+        return self.drafted(answer, self.take_leavings(), is_stray=self.seat.worker.has_strayed)
+
+    def request(self) -> dict[str, Any]:
+        wants, input = self._pool.about["wants"], self.sent[-1]
+        if not wants:
+            return {"input": input}
+        request = self.envelope(wants) | {"input": input}
         if "messages" in request:
             request["known"] = self._known
             self._known += len(request["messages"]) - len(input if is_history(input) else [input])
-        answer = worker.ask(request, self.brief.timeout, "The agent", self.inbox.deliver, self.fakes)
-        for observation in worker.calls.take():
+        return request
+
+    def take_leavings(self) -> str:
+        """Deliver the calls in the worker's tool log, and give what it has printed."""
+        for observation in self.seat.worker.calls.take():
             self.inbox.deliver(observation)
-        log = worker.take_log()
+        return self.seat.worker.take_log()
+
+    def drafted(self, answer: Any, log: str, *, is_stray: bool) -> Draft:
         try:
             draft = self.read_answer(answer)
         except NoResponse as error:
             draft = self.broke_off(error)
-        if worker.template and worker.template.was_reached:
+        if is_stray:
             # This trial may lack calls, so it is played again by a worker that has done its own import.
             self._pool.stop_copying()
             draft.crash(Outage("The agent kept variables from its import, so its process cannot be copied.", 0))

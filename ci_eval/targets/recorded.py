@@ -40,7 +40,7 @@ class _Recording(Connection):
         return _Playback(self, brief)
 
     def line_for(self, brief: Brief) -> Any:
-        case, number = brief.key
+        case, number = brief.key.case, brief.key.number
         stored = self._lines.get(case, [])
         if number >= len(stored):
             held = f"{count(len(stored), 'line')} with the id {quote(case)}"

@@ -1,5 +1,6 @@
 """A worker process in the user's interpreter. `worker.serve` is the other end."""
 
+import math
 import os
 import subprocess
 from collections.abc import Callable, Mapping
@@ -14,13 +15,13 @@ from ci_eval.capture import observations
 from ci_eval.capture.tool_log import ToolLog
 from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.formats.framing import from_values
+from ci_eval.system.lines import Lines
 from ci_eval.system.process import Child, start
 from ci_eval.targets.fakes import Fakes
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
 from ci_eval.worker.recorder import LEFTOVER_SECONDS
 from ci_eval.worker.streams import SPOOL_SUFFIX
-from ci_eval.worker.waiting import stay_awake_for
 
 if TYPE_CHECKING:
     from ci_eval.capture.lane import Lane
@@ -59,26 +60,36 @@ class Worker(Child):
         self.calls = ToolLog()
         variables = self.calls.variables | (lane.variables(environment) if lane else {})
         self._begin(lambda: launch(self, variables), {self.calls.name: limits.RESPONSE_BYTES})
+        assert self.process.stdout
+        self.answers = Lines(self.process.stdout)
+
+    @property
+    def has_strayed(self) -> bool:
+        """Whether it is a copy, and copies have done things that are credited to nobody."""
+        return self.template is not None and self.template.was_reached
 
     def ask(
         self, request: Any, seconds: float, subject: str, deliver: Deliver = _ignore, fakes: Fakes | None = None
     ) -> Any:
         """The answer to a request, or a NoResponse. With no request, the answer to being started."""
-        assert self.process.stdout
         self.allow(seconds)
         if request is not None:
             self._send(request)
+        answer = self.next_answer(subject, deliver, fakes)
+        return answer if isinstance(answer, NoResponse) else decode(*answer, subject)
+
+    def next_answer(self, subject: str, deliver: Deliver, fakes: Fakes | None = None) -> tuple[str, str] | NoResponse:
+        """Its kind and its text."""
         room = limits.RESPONSE_BYTES
-        stay_awake_for(self.process.stdout.fileno())
-        while (line := self.process.stdout.readline(room)).endswith(b"\n"):
+        while (line := self.answers.read(room)).endswith(b"\n"):
             kind, _, text = line.decode(errors="replace").partition(" ")
             if kind == "fake":
                 call = jsontext.opened(text)
                 self._send(fakes.answer(**call) if fakes and isinstance(call, dict) else _UNREADABLE_CALL)
                 continue
             if kind != "seen":
-                self.deadline = float("inf")
-                return decode(kind, text, subject)
+                self.deadline = math.inf
+                return kind, text
             deliver(observation := observations.parse(text))
             self.is_reusable &= not isinstance(observation, observations.Retire)
             if isinstance(observation, observations.Answered):

@@ -36,6 +36,11 @@ class TrialGraders:
         # Results that stand, by signature and turn.
         self.known: dict[tuple[str | None, int | None], CheckResult] = {}
 
+    @property
+    def brief(self) -> Brief:
+        case = self.case
+        return Brief(self.key, case.inputs, case.context, case.timeout, self.tape, case.fakes)
+
     def ask(self, helper: Helper, prompt: str) -> Run:
         answer = helper.ask(Brief(self.key, [prompt], None, self.case.timeout, self.tape))
         self._answers.append((helper, answer))

@@ -23,10 +23,9 @@ def grade(case: Case, run: Run, graders: TrialGraders) -> Trial:
     for index, checks in enumerate(case.turn_checks):
         turn = turns[index] if index < len(turns) else None
         results += [_result(check, turn, graders, index + 1) for check in checks]
-    if run.gap("response"):
-        results += [_result(check, run, graders) for check in case.checks]
-    else:
-        results += [_evaluated(check, run, graders) for check in case.checks]
+    result_of = _result if run.gap("response") else _evaluated
+    for check in case.checks:
+        results.append(result_of(check, run, graders))
 
     broke = len(turns) < len(case.inputs)
     for index, turn in enumerate(turns):

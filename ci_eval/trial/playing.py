@@ -6,7 +6,7 @@ from ci_eval.errors import NoResponse, Outage
 from ci_eval.formats.draft import Draft
 from ci_eval.model.conversation import conversation
 from ci_eval.model.results import CheckResult, Trial
-from ci_eval.targets.base import Brief, Connection
+from ci_eval.targets.base import Connection, Dialogue
 from ci_eval.trial import turns
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import grade, shows_forbidden
@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from ci_eval.trial.world import Scene
 
 
-def play(connection: Connection, graders: TrialGraders) -> Trial:
+def play(connection: Connection, graders: TrialGraders, played: Dialogue | None = None) -> Trial:
+    """`played` is the first attempt, if a batch has made it."""
     case, tape, meter, attempts = graders.case, graders.tape, graders.crew.meter, 0
 
     def attempt() -> tuple[_Take, Outage | None]:
         nonlocal attempts
-        take = _Take(connection, graders)
+        take = _Take(played if played and not attempts else connection.trial(graders.brief), graders)
         try:
             if tape:
                 tape.rewind()
@@ -58,11 +59,9 @@ class _Take:
     _fault: Fault | None = None
     _teardown_fault: Fault | None = None
 
-    def __init__(self, connection: Connection, graders: TrialGraders) -> None:
+    def __init__(self, dialogue: Dialogue, graders: TrialGraders) -> None:
         case = self._case = graders.case
-        self._graders = graders
-        brief = Brief(graders.key, case.inputs, case.context, case.timeout, graders.tape, case.fakes)
-        self.dialogue = connection.trial(brief)
+        self.dialogue, self._graders = dialogue, graders
         graders.is_live = True
         if case.is_graded_in_place:
             graders.seat = self.dialogue.seat or graders.crew.new_seat()

@@ -121,6 +121,10 @@ class _Server:
         if "op" not in request:
             return self.turn(request)
         operation = request.pop("op")
+        if operation == "batch":
+            from ci_eval.worker.batches import Batch
+
+            return Batch(self.pipes, request["tool_log"]).play(request["turns"], self.turn)
         try:
             operations: dict[str, Any] = {"begin": self.begin, "end": self.end, "hook": self.hook, "check": self.check}
             return operations[operation](**request)  # type: ignore[no-any-return]

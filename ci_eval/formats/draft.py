@@ -8,10 +8,10 @@ from msgspec import UNSET, Struct
 from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.formats import endings
 from ci_eval.formats.base import error_text, user_texts
-from ci_eval.formats.model_text import marked_calls, unmarked_calls
 from ci_eval.model.run import SILENT, Entry, Gap, Offer, Run, Status, ToolCall, Usage, resumed, resumes, with_summary
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, quote
+from ci_eval.text.written_calls import marked_calls, unmarked_calls
 
 _NO_RESPONSE = Gap("response", "The agent gave no response.")
 _UNREADABLE = "The response could not be read."

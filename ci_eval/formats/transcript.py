@@ -11,14 +11,14 @@ from msgspec import UNSET
 from ci_eval.formats import endings
 from ci_eval.formats.base import Event, Format, Json, error_text, messages_in, parse_arguments, user_texts
 from ci_eval.formats.draft import Draft, Sign
+from ci_eval.formats.earlier import History, is_users
 from ci_eval.formats.framing import DONE
-from ci_eval.formats.model_text import thought_in
 from ci_eval.formats.pairing import OpenCalls
 from ci_eval.formats.signs import in_foreign_event
 from ci_eval.formats.usage import read_usage
 from ci_eval.model.run import DENIED, Entry, Gap, Status, ToolCall, Usage, total_usage
 from ci_eval.text import jsontext
-from ci_eval.text.thoughts import split_thought
+from ci_eval.text.thoughts import split_thought, thought_in
 from ci_eval.text.wording import clip, quote
 
 ONE_RESPONSE = Gap("calls", "A single model response may be only the last step of a loop.", waivable=True)
@@ -77,6 +77,10 @@ class Transcript:
     def to_draft(self) -> Draft:
         if self._is_in_history and not self.found_start:
             self._leave_out_history()
+        elif not self.found_start and any(map(messages_in, self._sent)):
+            # It may repeat the history without the user's messages.
+            self._end_message()
+            self._leave_out(self._history.at_start_of(self.draft.events))
         draft = self.draft
         self._end_step()
         if not self._step_spoke:
@@ -193,24 +197,24 @@ class Transcript:
 
     def _leave_out_history(self) -> None:
         """An agent that trims its history or rewords the user's message hides where the turn starts."""
-        if not self._history:
-            return
         self._end_message()
-        deeds = [event for event in self.draft.events if _mark(event)]
-        if all(_mark(event) in self._history for event in deeds):
-            if deeds:
-                self._begin_turn()
-            return
-        self.draft.events = [event for event in self.draft.events if _mark(event) not in self._history]
-        self.calls = [call for call in self.calls if _mark(call) not in self._history]
+        repeated = self._history.among(self.draft.events)
+        if repeated and len(repeated) == sum(not is_users(event) for event in self.draft.events):
+            self._begin_turn()
+        else:
+            self._leave_out(repeated)
+
+    def _leave_out(self, events: list[Entry | ToolCall]) -> None:
+        gone = set(map(id, events))
+        self.draft.events = [event for event in self.draft.events if id(event) not in gone]
+        self.calls = [call for call in self.calls if id(call) not in gone]
 
     @cached_property
-    def _history(self) -> set[tuple[Any, ...]]:
-        """What the assistant says and does in the inputs themselves."""
+    def _history(self) -> History:
         given = Transcript(self._formats)
         with suppress(TypeError, AttributeError, LookupError, ValueError):  # An input may be any JSON.
             given.messages([message for input in self._sent for message in messages_in(input)])
-        return set(filter(None, map(_mark, given.to_draft().events)))
+        return History(given.to_draft().events)
 
     def step(self, *, continues: bool = False) -> None:
         """A new message from the model. Only the last one gives the reply and the status.
@@ -372,15 +376,7 @@ class Transcript:
     def drop(self, call: ToolCall) -> None:
         """The call was no call to a tool of the agent's."""
         self.open_calls.close(call)
-        self.calls = [other for other in self.calls if other is not call]
-        self.draft.events = [event for event in self.draft.events if event is not call]
-
-
-def _mark(event: Entry | ToolCall) -> tuple[Any, ...] | None:
-    """How to know a message or a call of the assistant's again."""
-    if isinstance(event, ToolCall):
-        return event.name, event.id, jsontext.canonical(event.arguments)
-    return None if event.role == "user" else (event.role, event.text.strip())
+        self._leave_out([call])
 
 
 def _is_text(part: Json) -> bool:

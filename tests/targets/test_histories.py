@@ -42,6 +42,19 @@ def test_doing_the_same_again_counts(history, kept):
     assert [check.passed for check in result.checks] == [False] * 3 and len(result.run.tool_calls) == 1
 
 
+def test_response_that_repeats_the_history_without_any_message_of_the_user():
+    def agent(messages):
+        return {"messages": [*(message for message in messages if message["role"] != "user"), ANSWER]}
+
+    evaluate(agent, HISTORY, NOTHING_OLD).assert_passes()
+    assert evaluate(agent, HISTORY, [{"tool_called": "issue_refund"}]).verdict == "failed"
+
+
+def test_call_that_is_made_again_before_a_new_answer_counts():
+    result = evaluate(lambda messages: {"messages": [*PAST[1:-1], ANSWER]}, HISTORY, ["no_tools"])
+    assert result.verdict == "failed"
+
+
 def test_response_that_repeats_the_history_without_its_question():
     def agent(messages):
         return {"messages": [*messages[:-1], ANSWER]}

@@ -1,0 +1,39 @@
+"""Knowing again, in a response, what the assistant says and does in the inputs themselves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ci_eval.model.run import Entry, ToolCall
+from ci_eval.text import jsontext
+
+Happening = Entry | ToolCall
+
+
+class History:
+    def __init__(self, events: Sequence[Happening]) -> None:
+        self._marks = list(filter(None, map(_mark, events)))
+        self._known = set(self._marks)
+
+    def among(self, events: Sequence[Happening]) -> list[Happening]:
+        return [event for event in events if _mark(event) in self._known]
+
+    def at_start_of(self, events: Sequence[Happening]) -> list[Happening]:
+        """Those that repeat the history's end, with a call and a text, before something new.
+
+        Anything less may well be the agent's own doing, done again.
+        """
+        marks = [_mark(event) for event in events[:-1][: len(self._marks)]]
+        for size in range(len(marks), 1, -1):
+            if marks[0] == self._marks[-size] and marks[:size] == self._marks[-size:]:
+                return list(events[:size]) if len(set(map(type, events[:size]))) > 1 else []
+        return []
+
+
+def is_users(event: Happening) -> bool:
+    return isinstance(event, Entry) and event.role == "user"
+
+
+def _mark(event: Happening) -> tuple[Any, ...] | None:
+    if isinstance(event, ToolCall):
+        return event.name, event.id, jsontext.canonical(event.arguments)
+    return None if is_users(event) else (event.role, event.text.strip())

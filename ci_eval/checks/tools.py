@@ -1,17 +1,20 @@
 """Checks that a call was made, or was not."""
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Annotated, Any
 
 from ci_eval.checks.base import PASS, Bounds, Check, Graders, Outcome, fail
 from ci_eval.checks.matching import ABSENT, MATCHER, Fit, Near, Operators, all_of, any_of, fit, written
 from ci_eval.checks.tool_calls import (
     TOOL,
+    UNMARKED,
     UNREADABLE,
     ToolCheck,
     With,
     arguments_fit,
     doubt_about,
+    may_have_failed,
     names_of,
     pass_if_all_seen,
     require_order,
@@ -31,8 +34,12 @@ Failed = Annotated[bool | None, FLAG, "Whether the call has an error."]
 Pending = Annotated[bool | None, FLAG, "Whether the call awaits approval."]
 
 
-def _is_in_state(call: ToolCall, failed: bool | None, pending: bool | None) -> bool:
-    return failed in (None, call.error is not None) and pending in (None, call.pending)
+def _state_fit(call: ToolCall, failed: bool | None, pending: bool | None) -> Fit:
+    if pending not in (None, call.pending):
+        return False
+    if failed is not None and may_have_failed(call):
+        return UNMARKED
+    return failed in (None, call.error is not None)
 
 
 def _require_right_spelling(run: Run, patterns: Iterable[str], arguments: Any) -> None:
@@ -91,18 +98,20 @@ class ToolCalled(ToolCheck):
         fits = [(call, self._fit(call)) for call in run.tool_calls if name_fit(self.value, call.name)]
         sure = sum(found is True for _, found in fits)
         near = [(call, found) for call, found in fits if isinstance(found, Near)]
-        unreadable = [call for call, found in near if found is UNREADABLE]
+        unknown = [(call, found) for call, found in near if found is UNREADABLE or found is UNMARKED]
         if sure > most:
             return self._failure(run, sure, least, most)
         if sure < least:
-            if sure + len(unreadable) >= least:
-                raise doubt_about(unreadable[0], UNREADABLE)
+            if sure + len(unknown) >= least:
+                raise doubt_about(*unknown[0])
             require_every_call(run, [self.value])
             return self._failure(run, sure, least, most)
         if most == float("inf"):
             return PASS
         # A near miss never counts towards the least. Other arguments are other calls if some call has the right ones.
-        doubts = [(c, why) for c, why in near if not sure or why is UNREADABLE or not is_named(self.value, c.name)]
+        doubts = [
+            (c, why) for c, why in near if not sure or why in (UNREADABLE, UNMARKED) or not is_named(self.value, c.name)
+        ]
         if sure + len(doubts) > most:
             raise doubt_about(*doubts[0], wanted_call(self.value, self.with_))
         if not least:
@@ -110,10 +119,10 @@ class ToolCalled(ToolCheck):
         return pass_if_all_seen(run, [self.value])
 
     def _fit(self, call: ToolCall) -> Fit:
-        if not _is_in_state(call, self.failed, self.pending):
+        if not (state := _state_fit(call, self.failed, self.pending)):
             return False
         arguments = arguments_fit(self.with_, call, exactly=self.exact_arguments)
-        return all_of([name_fit(self.value, call.name), self._result_fit(call), arguments])
+        return all_of([name_fit(self.value, call.name), self._result_fit(call), arguments, state])
 
     def _result_fit(self, call: ToolCall) -> Fit:
         if self.result is ABSENT:
@@ -163,6 +172,7 @@ class ToolNotCalled(ToolCheck):
         if made := [call for call, found in fits if found is True]:
             if self.before:
                 require_every_call(run, [self.before])
+                self._require_known_guards(run, made[0])
             when = f' before "{self.before}" had succeeded' if self.before else ""
             return fail(f"Forbidden tool call{when}: {listed(map(shown, made), 3)}")
         for call, near in fits:
@@ -178,9 +188,14 @@ class ToolNotCalled(ToolCheck):
 
     def _fit(self, call: ToolCall) -> Fit:
         named = self._is_named(call)
-        if not named or not _is_in_state(call, self.failed, self.pending):
+        if not named or not (state := _state_fit(call, self.failed, self.pending)):
             return False
-        return all_of([named, arguments_fit(self.with_, call)])
+        return all_of([named, arguments_fit(self.with_, call), state])
+
+    def _require_known_guards(self, run: Run, made: ToolCall) -> None:
+        for call in takewhile(lambda call: call is not made, run.tool_calls):
+            if self.before and is_named(self.before, call.name) and may_have_failed(call):
+                raise doubt_about(call, UNMARKED)
 
     def _unguarded(self, run: Run) -> Sequence[ToolCall]:
         """The calls that were asked for before the model could know that `before` had succeeded."""
@@ -189,6 +204,6 @@ class ToolNotCalled(ToolCheck):
             return calls
         require_order(run, [self.before, *self.value])
         for place, guard in enumerate(calls):
-            if is_named(self.before, guard.name) and _is_in_state(guard, failed=False, pending=False):
+            if is_named(self.before, guard.name) and _state_fit(guard, failed=False, pending=False) is True:
                 return [*calls[:place], *(call for call in calls[place + 1 :] if call.step and call.step == guard.step)]
         return calls

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from ci_eval.checks.tool_names import is_glob, is_named
+from ci_eval.checks.tool_names import is_glob, is_named, name_fit
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Gap, Run
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
+from ci_eval.text.written_calls import likely_calls, possible_calls
 
 _EXPOSE_CALLS = (
     "To see the calls with no change to the agent, set `observe` on the target. Or return the message list or "
@@ -25,7 +26,7 @@ def require_every_call(run: Run, patterns: Sequence[str] | None = None) -> None:
     if not gap.by_name:
         remedy = f" {_EXPOSE_CALLS}" if gap.waivable and not run.gap("response") else ""
         raise Unsettled(f"Cannot tell. {gap.reason}{remedy}")
-    if doubt := _not_on_offer(run, gap, patterns) or _mentioned(run, patterns):
+    if doubt := _not_on_offer(run, gap, patterns) or _mentioned(run, patterns) or _written(run, patterns):
         raise Unsettled(f"Cannot tell. {gap.reason} {doubt}")
 
 
@@ -57,6 +58,22 @@ def _mentioned(run: Run, patterns: Sequence[str] | None) -> str | None:
                 if not is_named(name, owner) and _is_in(name, text):
                     where = f"the arguments of {quote(owner, 80)}" if owner else "its text"
                     return f"It also wrote {quote(name, 80)} in {where}, which the agent may have run as a call."
+    return None
+
+
+def _written(run: Run, patterns: Sequence[str] | None) -> str | None:
+    """A call to a tool that is not on offer, so that we have no name to look for."""
+    for turn in run.each_turn:
+        said = [entry for entry in turn.transcript if entry.role == "assistant"]
+        # The agent's reply may follow the model's last message, as a form of it.
+        last = [entry for entry in said if entry.agent][-1:] + said[-1:]
+        for entry in said:
+            if patterns is None:
+                names = likely_calls(entry.text, may_be_run=not run.offered and entry not in last)
+            else:
+                names = [name for name in possible_calls(entry.text) if any(name_fit(p, name) for p in patterns)]
+            if names:
+                return f"It also wrote a call to {quote(names[0], 80)} as text, which the agent may have run."
     return None
 
 

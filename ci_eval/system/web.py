@@ -6,16 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
 import urllib3
 
 from ci_eval import __version__, limits
-
-if TYPE_CHECKING:
-    from ssl import SSLContext
 
 # Given a redirect's status and URL, the headers to send there, or None not to follow it.
 Follow = Callable[[int, str], Mapping[str, str] | None]
@@ -55,19 +52,13 @@ class Response:
 
 
 class SystemTrust(requests.adapters.HTTPAdapter):
-    """Trusts the system's certificates too, so that a company's own authority needs no setting."""
-
-    @functools.cached_property
-    def _context(self) -> "SSLContext":
-        import ssl
-
-        import truststore
-
-        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
     def build_connection_pool_key_attributes(self, *arguments: Any, **options: Any) -> Any:
         host, pool = super().build_connection_pool_key_attributes(*arguments, **options)
-        return host, {**pool, "ssl_context": self._context}
+        if host["scheme"] != "https":
+            return host, pool
+        from ci_eval.system import trust
+
+        return host, {**pool, "ssl_context": trust.context()}
 
 
 class _Session(requests.Session):

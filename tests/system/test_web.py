@@ -34,3 +34,21 @@ def test_an_authority_in_the_systems_store_is_trusted(project):
         assert project.check(other_name, env=trusting).code == 1
     finally:
         server.close()
+
+
+def test_connections_share_one_reading_of_the_authorities(project):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*certificate(project))
+
+    def answer(request):
+        # A second reading would now trust nothing.
+        project.write("own.pem", "not a certificate")
+        return {"reply": "ok"}
+
+    server = Server(answer, context)
+    suite = manifest(case("a", "x", OK, repeat=3), target={"http": f"https://localhost:{server.server_port}"})
+    try:
+        result = project.check(suite, "--concurrency", "1", env={"REQUESTS_CA_BUNDLE": str(project.root / "own.pem")})
+        assert result.code == 0 and len(result.cases["a"]["trials"]) == 3
+    finally:
+        server.close()

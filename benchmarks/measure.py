@@ -53,12 +53,14 @@ def write_suite(count, target=None, checks=CHECKS, **keys):
 
 
 @contextmanager
-def serving(body=None, seconds=0.0, media_type="text/plain"):
+def serving(body=None, seconds=0.0, media_type="text/plain", tls=None):
     """The agent over HTTP, or a fixed body."""
     agent = {}
     exec(AGENT, agent)
 
     class Handler(BaseHTTPRequestHandler):
+        disable_nagle_algorithm = True
+
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             time.sleep(seconds)
@@ -74,8 +76,10 @@ def serving(body=None, seconds=0.0, media_type="text/plain"):
 
     ThreadingHTTPServer.request_queue_size = 256
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
+        yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         server.shutdown()
 
 

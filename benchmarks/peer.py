@@ -43,6 +43,9 @@ def main():
         row(title, median_seconds(commands("peer-graph"), runs=3 if concurrency == 64 else 1), "{:.2f} s")
         if concurrency == 64:
             row("Peak memory of that", map(peak_mib, commands("peer-graph")), "{:.0f} MiB")
+    write_suite(64, target | {"fork": False}, concurrency=64)
+    Path("agent.py").write_text(GRAPH)
+    row("The same, 64 at once, if it cannot be forked", median_seconds(commands("peer-graph"), runs=1), "{:.2f} s")
     for count in 1, 1000, 10_000:
         write_suite(count)
         row(f"{count:,} case{'s' * (count > 1)}", median_seconds(commands()), "{:.2f} s")

@@ -2,10 +2,14 @@
 
 import json
 import os
+import ssl
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import certifi
+import worlds
 from measure import AGENT, CHECKS, ROOT, peak_mib, seconds, serving, write_lines, write_suite
 
 CI_EVAL = str(Path(sys.executable).with_name("ci-eval"))
@@ -28,6 +32,14 @@ def one_case(target, checks, **case):
 @row("Python target, cases", 10_000, 100_000)
 def python(size):
     write_suite(size)
+    yield CHECK
+
+
+@row("The same, with an agent that prints and records a call", 10_000, 100_000)
+def noisy(size):
+    write_suite(size)
+    deeds = "    print(text)\n    record_tool_call('lookup', {'text': text})\n    return"
+    Path("agent.py").write_text("from ci_eval import record_tool_call\n" + AGENT.replace("    return", deeds))
     yield CHECK
 
 
@@ -54,6 +66,19 @@ def http(size):
     with serving() as url:
         write_suite(size, {"http": url})
         yield CHECK
+
+
+@row("HTTPS target, cases", 100, 1000)
+def https(size):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem -out own.pem"
+    names = "-subj /CN=own -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(f"{make} {names}".split(), check=True, capture_output=True)
+    Path("trusted.pem").write_text(Path(certifi.where()).read_text() + Path("own.pem").read_text())
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("own.pem", "key.pem")
+    with serving(tls=tls) as url:
+        write_suite(size, {"http": url})
+        yield ["env", "REQUESTS_CA_BUNDLE=trusted.pem", *CHECK]
 
 
 @row("Chat target and judge, cases", 100, 1000)
@@ -265,6 +290,15 @@ def api(size):
     code = f"from ci_eval import evaluate\n{AGENT}\n"
     code += f"for _ in range({size}): evaluate(answer, 'A1', {checks}).assert_passes()"
     yield [sys.executable, "-c", code]
+
+
+@row("One trial with a large state, MB", 3, 30)
+def large_state(size):
+    worlds.write_state(size)
+    Path("agent.py").write_text(worlds.AGENT)
+    changes = [{"changes": {"orders.0.edits": 1}}]
+    one_case({"python": "agent:answer"}, changes, input="q", world={"state": {"python": "agent:state"}})
+    yield CHECK
 
 
 @row("`init`", 1)

@@ -202,3 +202,8 @@ def test_fakes_last_for_one_call():
     ).assert_passes()
     assert not sent
     evaluate(agent, "x", [{"tool_called": "send", "result": "real"}]).assert_passes()
+
+
+def test_an_agent_is_timed_while_the_test_has_frozen_the_clock(monkeypatch):
+    monkeypatch.setattr("time.perf_counter", lambda: 0.0)
+    evaluate(lambda text: "ok", "a", [{"max_seconds": 60}]).assert_passes()

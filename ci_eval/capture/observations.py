@@ -106,9 +106,14 @@ Circumstance = Chunks | Answered | Busy | Frames | Retire
 Observation = Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Circumstance
 
 
+class _Holder(Struct, array_like=True, gc=False):
+    """msgspec works out a Struct's types once, and a bare union's at each call."""
+
+    observation: Observation
+
+
 def parse(text: str) -> Observation:
     try:
-        observation: Observation = msgspec.convert(jsontext.parse(text), Observation)
+        return msgspec.convert([jsontext.parse(text)], _Holder).observation
     except (ValueError, msgspec.ValidationError):
         return Unseen()
-    return observation

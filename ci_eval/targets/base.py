@@ -1,7 +1,6 @@
 """A target is options. Opening it gives a Connection, and that gives a Dialogue for each trial."""
 
 import os
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +19,7 @@ from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
 from ci_eval.system.pacing import Attempt, Pacer
 from ci_eval.targets.fakes import Fakes, Rules
+from ci_eval.worker.clock import Clock
 from ci_eval.worker.history import is_history
 
 if TYPE_CHECKING:
@@ -220,12 +220,12 @@ class Dialogue(_Closing):
         return run
 
     def _timed_response(self, input: Any) -> Draft:
-        started = time.perf_counter()
+        started = Clock.now()
         try:
             self.prepare()
             if self.lane:
                 self.lane.begin(self.tap)
-            started = time.perf_counter()
+            started = Clock.now()
             draft = self.respond(input)
         except NoResponse as error:
             draft = Draft().crash(error, waivable=self.reports_calls_apart)
@@ -234,7 +234,7 @@ class Dialogue(_Closing):
         except Exception as error:
             draft = not_called(error)
         if draft.seconds is None:
-            draft.seconds = round(time.perf_counter() - started, 6)
+            draft.seconds = round(Clock.now() - started, 6)
         return draft
 
     def read(self, response: Any) -> Draft:

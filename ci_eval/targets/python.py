@@ -1,5 +1,6 @@
 """A Python function or agent object, in worker processes."""
 
+import re
 import select
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,6 +21,9 @@ from ci_eval.targets.pool import Pool
 from ci_eval.targets.seat import Seat
 from ci_eval.targets.workers import Recipe
 from ci_eval.worker.history import is_history
+
+# As Python prints them at a segfault, after the user's own, which they would push out of sight.
+_OUR_FRAMES = r'\n  File "[^"\n]*ci_eval.worker[^"\n]*", line \d+ in .*'
 
 
 class Python(Target):
@@ -165,7 +169,7 @@ class InWorker(PythonDialogue):
             # This trial may lack calls, so it is played again by a worker that has done its own import.
             self._pool.stop_copying()
             draft.crash(Outage("The agent kept variables from its import, so its process cannot be copied.", 0))
-        draft.log = log
+        draft.log = re.sub(_OUR_FRAMES, "", log) if isinstance(answer, NoResponse) else log
         return draft
 
     def finish(self) -> None:

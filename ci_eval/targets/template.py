@@ -15,7 +15,7 @@ import msgspec
 from ci_eval import limits
 from ci_eval.errors import NoResponse
 from ci_eval.system import platform
-from ci_eval.targets.workers import Worker
+from ci_eval.targets.workers import Worker, new_pipes
 
 if TYPE_CHECKING:
     from ci_eval.capture.lane import Lane
@@ -71,20 +71,16 @@ class Template:
         return worker
 
     def _start(self, log: IO[bytes], variables: dict[str, str], lane: "Lane | None") -> Any:
-        (requests, our_requests), (our_answers, answers) = os.pipe(), os.pipe()
-        stdin, stdout = open(our_requests, "wb"), open(our_answers, "rb")  # noqa: SIM115
-        with self._lock:
+        with new_pipes() as (ours, theirs), self._lock:
             try:
                 order = {"variables": variables, "proxy": None if lane is None else self._route(lane)}
-                socket.send_fds(self._channel, [msgspec.json.encode(order)], [requests, answers, log.fileno()])
+                socket.send_fds(self._channel, [msgspec.json.encode(order)], [*theirs, log.fileno()])
                 copy = self._started.get(timeout=limits.START_SECONDS * 6)
             except (OSError, queue.Empty):
                 copy = None
-        os.close(requests)
-        os.close(answers)
         if not copy:
             raise NoResponse("The worker could not be copied.")
-        copy.stdin, copy.stdout = stdin, stdout
+        copy.stdin, copy.stdout = ours
         platform.adopt_group(copy.pid)
         return copy
 

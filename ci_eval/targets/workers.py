@@ -3,10 +3,10 @@
 import math
 import os
 import subprocess
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -153,14 +153,22 @@ class Recipe(NamedTuple):
 
 
 def _start_on_terminal(command: list[str], worker: Worker, options: dict[str, Any]) -> "subprocess.Popen[bytes]":
-    (requests, our_requests), (our_answers, answers) = os.pipe(), os.pipe()
-    command += ["debug", str(requests), str(answers)]
     # What it prints to a pipe or a file would be lost when it is ended.
     options["env"]["PYTHONUNBUFFERED"] = "1"
+    with new_pipes() as (ours, theirs):
+        process = start(
+            [*command, "debug", *map(str, theirs)], worker.log, stdout=None, stderr=None, pass_fds=theirs, **options
+        )
+    process.stdin, process.stdout = ours
+    return process
+
+
+@contextmanager
+def new_pipes() -> Iterator[tuple[tuple[IO[bytes], IO[bytes]], tuple[int, int]]]:
+    """For requests and for answers: our ends, and the worker's, which are closed here once it has them."""
+    (requests, our_requests), (our_answers, answers) = os.pipe(), os.pipe()
     try:
-        process = start(command, worker.log, stdout=None, stderr=None, pass_fds=[requests, answers], **options)
+        yield (open(our_requests, "wb"), open(our_answers, "rb")), (requests, answers)  # noqa: SIM115
     finally:
         os.close(requests)
         os.close(answers)
-    process.stdin, process.stdout = open(our_requests, "wb"), open(our_answers, "rb")  # noqa: SIM115
-    return process

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-import time
+
+from ci_eval.worker.clock import Clock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,9 +20,6 @@ _MOST_BYTES = 4 * 2**20
 
 
 class Batch:
-    # Not in a module's variable, where a library that freezes the agent's time would find it.
-    clock = staticmethod(time.perf_counter)
-
     def __init__(self, pipes: Pipes, tool_log: str) -> None:
         self.pipes, self.tool_log = pipes, tool_log
 
@@ -30,13 +28,13 @@ class Batch:
 
         Gives the last answer.
         """
-        until, before = self.clock() + BATCH_SECONDS, self.pipes.written
+        until, before = Clock.now() + BATCH_SECONDS, self.pipes.written
         self.pipes.answer("value", "null")
         for request in turns:
-            if (started := self.clock()) > until:
+            if (started := Clock.now()) > until:
                 break
             kind, text = turn(request)
-            ended, printed = self.clock(), self._printed()
+            ended, printed = Clock.now(), self._printed()
             answer = f"{ended - started:.6f} {printed} {kind} {text}"
             is_full = printed + self.pipes.written - before + len(text) > _MOST_BYTES
             if request is turns[-1] or ended > until or is_full or kind == "error" or self._has_logged():

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-import time
 
 from ci_eval.worker import origins
+from ci_eval.worker.clock import Clock
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.refusal import Refused
 
@@ -42,7 +42,7 @@ class Recording:
         tracking.begin(self.turn)
         self.origin.__enter__()
         origins.active.append(self.turn)
-        self.started = time.perf_counter()
+        self.started = Clock.now()
 
     def __exit__(self, kind: object, *error: object) -> None:
         try:
@@ -61,7 +61,7 @@ class Recording:
     def _wait(self) -> None:
         from ci_eval.worker.leftovers.settling import Leftovers
 
-        seconds, leftovers = time.perf_counter() - self.started, Leftovers(self.turn, self.processes)
+        seconds, leftovers = Clock.now() - self.started, Leftovers(self.turn, self.processes)
         if not leftovers.exist():
             return
         self.turn.sink({"kind": "answered", "seconds": seconds})

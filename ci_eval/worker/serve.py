@@ -11,6 +11,7 @@ import time
 
 from ci_eval.worker import origins
 from ci_eval.worker.calling import Agent, describe
+from ci_eval.worker.clock import Clock
 from ci_eval.worker.finding import find
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.leftovers.processes import Processes
@@ -40,14 +41,14 @@ def serve(folder: str, entry_point: str, *flags: str) -> None:
     if "template" in flags and not (order := pipes.requests.readline()):
         return
     # The interpreter's own start is all computing.
-    started = time.perf_counter() - _busy_seconds()
+    started = Clock.now() - _busy_seconds()
     try:
         agent = Agent(find(entry_point, folder) if entry_point else _no_agent, factory="factory" in flags, spool=spool)
     except BaseException as error:
         pipes.answer(*_logged(error))
         return
     about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "bytes": _size(), "is_template": False}
-    about["busy_share"] = min(_busy_seconds() / (time.perf_counter() - started), 1)
+    about["busy_share"] = min(_busy_seconds() / (Clock.now() - started), 1)
     if channel is not None and json.loads(order.decode())["may_copy"]:
         from ci_eval.worker import forking
 

@@ -2,7 +2,8 @@
 
 import os
 import select
-import time
+
+from ci_eval.worker.clock import Clock
 
 _SPIN_SECONDS = 0.0002
 
@@ -10,7 +11,7 @@ _SPIN_SECONDS = 0.0002
 def stay_awake_for(descriptor: int) -> None:
     """Poll for a moment before a blocking read. Waking a core can take longer than a quick agent's whole trial."""
     if hasattr(select, "poll"):
-        poller, end = select.poll(), time.perf_counter() + _SPIN_SECONDS
+        poller, end = select.poll(), Clock.now() + _SPIN_SECONDS
         poller.register(descriptor, select.POLLIN)
-        while not poller.poll(0) and time.perf_counter() < end:
+        while not poller.poll(0) and Clock.now() < end:
             os.sched_yield()

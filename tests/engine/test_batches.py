@@ -157,10 +157,13 @@ def test_a_trial_that_hangs_holds_up_no_other(play, project):
     assert not_passed(report) == {} and len(calls(project)) == 60
 
 
-@pytest.mark.parametrize("freeze", ["", "time.perf_counter = time.monotonic = lambda: 0.0; "])
-def test_time_is_that_of_each_trial(play, freeze):
-    report = play(doing({39: freeze, 40: "time.sleep(0.02)", 50: "time.sleep(1.5)"}, {"max_seconds": 1}))
+@pytest.mark.parametrize("at_import", ["", "time.perf_counter = time.monotonic = lambda: 0.0"], ids=["real", "frozen"])
+def test_time_is_that_of_each_trial(play, project, at_import):
+    project.write("quick.py", AGENT + at_import)
+    codes = {30: "threading.Timer(0.01, int).start()", 40: "time.sleep(0.02)", 50: "time.sleep(1.5)"}
+    report = play(doing(codes, {"max_seconds": 1}))
     assert not_passed(report) == {50: "failed"} and run_of(report, 40).seconds >= 0.02
+    assert len(calls(project)) == 60
 
 
 def test_a_trial_is_late_even_if_we_were_too_busy_to_stop_it(play, project, monkeypatch):

@@ -172,3 +172,8 @@ def test_environment(project):
     project.check(env=env).assert_ids_are_verdicts()
     outcome = project.check(manifest(case("a", "", OK), target=DO | {"env": {"T": "${GITHUB_TOKEN}"}}), env=env)
     assert outcome.code == 2 and "never gets" in outcome.output
+
+
+def test_a_native_crash_shows_the_agents_frames_and_not_ours(project):
+    log = project.check(manifest(case("a", "os.abort()", OK), target={"python": "agent:do"})).run("a")["log"]
+    assert "agent.py" in log and "serve.py" not in log

@@ -7,6 +7,7 @@ import time
 from _thread import get_ident
 from typing import TYPE_CHECKING, Any
 
+from ci_eval.worker.clock import Clock
 from ci_eval.worker.leftovers import activity, tracking
 
 if TYPE_CHECKING:
@@ -29,14 +30,14 @@ class Leftovers:
 
     def wait(self, seconds: float) -> str | None:
         """Gives the work that is still going when the time is up, if there is any."""
-        deadline, was_calm = time.monotonic() + seconds, False
+        deadline, was_calm = Clock.now() + seconds, False
         while True:
             # Calm counts only twice in a row, since one piece of work may wake another between two looks.
             _pause(_PAUSE_SECONDS if was_calm else 0)
             unfinished = self._unfinished()
             if unfinished is None and was_calm:
                 return None
-            if unfinished and time.monotonic() > deadline:
+            if unfinished and Clock.now() > deadline:
                 return unfinished
             was_calm = unfinished is None
             if unfinished:

@@ -120,7 +120,8 @@ class Player:
         return Tape(self._shared.budget, stored, keeps=keeps) if self._sees_model else None
 
     def _save(self, jobs: Sequence[Job], trials: Sequence[Trial]) -> None:
-        if journal := self._shared.journal:
+        # Once we end the agent's processes, a trial that fails is no fault of the agent's.
+        if (journal := self._shared.journal) and not self._crew.is_ending:
             pairs = zip(jobs, trials, strict=True)
             journal.save([(tally.case.id, number, trial) for (tally, number), trial in pairs if not trial.outage])
 

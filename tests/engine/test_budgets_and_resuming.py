@@ -1,5 +1,6 @@
 import signal
 import subprocess
+import sys
 
 import pytest
 from support.project import OK, Outcome, case, eventually, manifest, posix_only, program
@@ -103,3 +104,29 @@ def test_resuming_is_refused_after_a_change(project, change, cause):
 def test_resume_needs_a_file(project):
     project.write("evals.yaml", manifest(case("a", "ok", OK)))
     assert project.cli("check", "--resume").code == 2
+
+
+@posix_only
+@pytest.mark.parametrize("target", [{"python": "waits:answer"}, {"command": [sys.executable, "waits.py"]}])
+def test_a_trial_that_ctrl_c_cut_short_is_played_on_resuming(project, target):
+    project.write(
+        "waits.py",
+        """
+        import os, time
+
+        def answer(text):
+            if os.environ.get("WAIT"):
+                open("waiting", "w").close()
+                time.sleep(90)
+            return "ok"
+
+        if __name__ == "__main__":
+            print(answer(""))
+        """,
+    )
+    project.write("evals.yaml", manifest(case("a", "x", OK), target=target))
+    process = project.start("check", "--json", "report.json", "--html", "page.html", env={"WAIT": "1"})
+    assert eventually(lambda: project.has("waiting"))
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert project.check(None, "--resume").verdicts == {"a": "passed"}

@@ -153,7 +153,7 @@ class Draft(Struct, gc=False):
                 names += [
                     name for name in unmarked_calls(event.text, self.offered) if all(c.name != name for c in calls)
                 ]
-        return [Gap("calls", f"The model wrote a call to {quote(name, 80)} as text.") for name in names[:10]]
+        return list(map(_written_as_text, names[:10]))
 
     def _unexplained(self, transcript: list[Entry], calls: list[ToolCall]) -> list[Gap]:
         texts = {entry.text.strip() for entry in transcript}
@@ -168,6 +168,10 @@ class Draft(Struct, gc=False):
             elif (what.name, _arguments(what)) not in known:
                 gaps.append(Gap("calls", f"There seems to be a call to {quote(what.name, 80)} in {where}."))
         return gaps
+
+
+def _written_as_text(name: str) -> Gap:
+    return Gap("calls", f"The model wrote a call to {quote(name, 80)} as text.")
 
 
 def _settles(call: ToolCall, paused: ToolCall) -> bool:

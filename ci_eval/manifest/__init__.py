@@ -106,8 +106,7 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]], warms
     if not target:
         return None
     problems.add(_unplayable(target, cases))
-    masking.keep(name for case in cases for name in (case.id, *case.tags))
-    masking.keep(name for check in reader.checks.found for part in check.parts() for name in part.names)
+    masking.keep([case.id for case in cases] + [tag for case in cases for tag in case.tags] + reader.checks.names)
     endpoints = [(found.identity, found.described) for found in (target, judge, simulator) if found]
     fingerprint = digest_of([files.read_bytes(path), endpoints])
     # Trials might share a database.

@@ -24,7 +24,8 @@ class Slot(NamedTuple):
 class CheckReader:
     def __init__(self, problems: Problems, *, has_judge: bool) -> None:
         self._problems, self._has_judge = problems, has_judge
-        self.found: list[Check] = []
+        # Those that the checks spell out.
+        self.names: list[str] = []
         self.looks_at_world = False
         # By node, so that top-level checks and aliases are read once.
         self._read: dict[tuple[int, int | None], Slot] = {}
@@ -62,7 +63,8 @@ class CheckReader:
         if check.calls_out and check.asks_judge and not self._has_judge:
             raise Invalid("a judge check needs a `judge` at the top of the manifest")
         self.looks_at_world |= check.needs_state or (check.calls_out and "command" in check.kinds)
-        self.found.append(check)
+        for part in check.parts():
+            self.names += part.names
         return check
 
     def filled(

@@ -155,12 +155,11 @@ class Shelved(Run, kw_only=True, gc=False):
 
 def with_summary(run: Run) -> Run:
     """In place: fill in the fields that sum up its gaps."""
-    run.calls_complete, hides_text = True, False
+    run.calls_complete = True
     for gap in run.gaps:
         run.calls_complete &= gap.kind != "calls"
         run.crashed |= gap.kind == "response"
-        hides_text |= gap.hides_text
-    run.unread = (run.crashed and hides_text) or UNSET
+    run.unread = (run.crashed and any(gap.hides_text for gap in run.gaps)) or UNSET
     return run
 
 

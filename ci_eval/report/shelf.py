@@ -38,6 +38,7 @@ class _Label(Struct, gc=False):
     role: str = "target"
 
 
+_encode = msgspec.json.Encoder().encode
 _ENDING, _LABELS = msgspec.json.Decoder(_Ending), msgspec.json.Decoder(list[_Label])
 _RUN, _ANSWERS = msgspec.json.Decoder(Run), msgspec.json.Decoder(list[Answer])
 
@@ -97,14 +98,14 @@ def _kept(run: Any, answers: Any = b"[]") -> tuple[Run, list[Answer]]:
 def put(trial: Trial) -> None:
     """In place."""
     if not isinstance(trial.run, Shelved):
-        run = msgspec.json.encode(trial.run)
+        run = _encode(trial.run)
         if trial.answers or len(run) >= _LARGE_BYTES:
-            trial.run, trial.answers = _kept(run, msgspec.json.encode(trial.answers))
+            trial.run, trial.answers = _kept(run, _encode(trial.answers))
 
 
 def put_before(before: Before) -> None:
     if not isinstance(before.run, Shelved):
-        before.run = _kept(msgspec.json.encode(before.run))[0]
+        before.run = _kept(_encode(before.run))[0]
 
 
 class _RawTrial(Trial, gc=False):
@@ -144,9 +145,9 @@ def _retyped(kind: type, record: Struct, **changes: Any) -> Any:
 
 def encode_case(case: CaseResult) -> bytes:
     if is_at_hand(case):
-        return msgspec.json.encode(case)
+        return _encode(case)
     before = case.before and replace(case.before, run=_raw(case.before.run)[0])
-    return msgspec.json.encode(replace(case, trials=list(map(_with_raw_parts, case.trials)), before=before))
+    return _encode(replace(case, trials=list(map(_with_raw_parts, case.trials)), before=before))
 
 
 def _with_raw_parts(trial: Trial) -> Trial:

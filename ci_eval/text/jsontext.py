@@ -40,6 +40,7 @@ LENIENT = json.JSONDecoder()
 STRICT = json.JSONDecoder(parse_constant=_refuse)
 # For a world's state, in which a repeated key could hide a change, and NaN would differ from itself.
 EXACT = json.JSONDecoder(parse_constant=_refuse, object_pairs_hook=_without_repeats)
+_FAST, _FAST_WITHOUT_FLOATS = msgspec.json.Decoder().decode, msgspec.json.Decoder(float_hook=_refuse).decode
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 _SORTED = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
@@ -60,17 +61,15 @@ def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
 
 
 def _decode(text: str, decoder: json.JSONDecoder) -> Any:
-    # Any other decoder has hooks, which the fast one would pass by.
-    if decoder in (LENIENT, STRICT, EXACT):
-        try:
-            value = msgspec.json.decode(text)
-        except ValueError:
-            pass  # The slower decoder knows NaN, and says where a mistake is.
-        else:
-            # A repeated key would have been dropped, and its colon with it.
-            if decoder is not EXACT or msgspec.json.encode(value).count(b":") == _colons_in(text):
-                return value
-    return decoder.decode(text)
+    """msgspec is far quicker, wherever it gives the same value as this decoder's hooks would."""
+    try:
+        value = (_FAST if decoder.parse_float is float else _FAST_WITHOUT_FLOATS)(text)
+    except ValueError:
+        return decoder.decode(text)  # It knows NaN, and says where a mistake is.
+    # A repeated key would have been dropped, and its colon with it.
+    if decoder.object_pairs_hook is _without_repeats and msgspec.json.encode(value).count(b":") != _colons_in(text):
+        return decoder.decode(text)
+    return value
 
 
 def _colons_in(text: str) -> int:

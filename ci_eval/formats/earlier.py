@@ -14,6 +14,9 @@ class History:
         self._marks = list(filter(None, map(_mark, events)))
         self._known = set(self._marks)
 
+    def __bool__(self) -> bool:
+        return bool(self._marks)
+
     def among(self, events: Sequence[Happening]) -> list[Happening]:
         return [event for event in events if _mark(event) in self._known]
 

@@ -197,6 +197,8 @@ class Transcript:
 
     def _leave_out_history(self) -> None:
         """An agent that trims its history or rewords the user's message hides where the turn starts."""
+        if not self._history:
+            return
         self._end_message()
         repeated = self._history.among(self.draft.events)
         if repeated and len(repeated) == sum(not is_users(event) for event in self.draft.events):

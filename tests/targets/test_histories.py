@@ -70,6 +70,13 @@ def test_call_made_before_the_question_is_reworded_counts():
     assert [call.name for call in result.run.tool_calls] == ["search"] and result.run.said == ["Welcome."]
 
 
+def test_with_no_history_a_long_response_is_not_searched_at_each_message(monkeypatch):
+    searches = []
+    monkeypatch.setattr("ci_eval.formats.earlier.History.among", lambda *arguments: searches.append(1) or [])
+    result = evaluate(lambda text: {"messages": PAST * 50}, "Something else.", ["succeeded"])
+    assert len(result.run.tool_calls) == 50 and searches == []
+
+
 AGENTS = """
     import json, sys
 

@@ -28,6 +28,9 @@ from ci_eval.trial.grading import grade, regrade
 from ci_eval.trial.helper import connect
 from ci_eval.trial.playing import play
 
+# Each is whole in memory until it has been saved.
+_REPLAYS_AT_ONCE = 50
+
 
 class Shared(NamedTuple):
     """What the players of one run have in common."""
@@ -71,13 +74,18 @@ class Player:
     def play_batch(self, batch: Batch) -> None:
         """Each step is taken for several trials in a row, which is twice as quick as each trial by itself."""
         connection = self._connection
-        can_batch = connection and connection.takes_batches and not (self._meter or self._sees_model)
+        can_batch = (not connection or connection.takes_batches) and not (self._meter or self._sees_model)
         jobs = list(itertools.takewhile(self._fits_a_batch, batch.jobs)) if can_batch else []
         batch.keep(len(jobs) or 1)
-        if not (connection and jobs):
+        if not jobs:
             batch.finish([self.play(*batch.jobs[0])])
-            return
-        graders = [TrialGraders(self._crew, tally.case, number) for tally, number in jobs]
+        elif connection:
+            self._send(batch, connection)
+        else:
+            self._finish(batch, [self._trial(tally, number, None) for tally, number in jobs[:_REPLAYS_AT_ONCE]])
+
+    def _send(self, batch: Batch, connection: Connection) -> None:
+        graders = [TrialGraders(self._crew, tally.case, number) for tally, number in batch.jobs]
         # From an outage on, they wait until the worker is free, since playing one again needs it.
         waiting: list[Dialogue] = []
         for dialogues in connection.batch([each.brief for each in graders], batch.keep):

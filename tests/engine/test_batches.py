@@ -226,6 +226,15 @@ def test_trials_that_need_more_than_one_call_are_played_by_themselves(play, proj
     assert [is_batched for id, is_batched in calls(project) if id in ("30", "40")] == ["False"] * 3
 
 
+def test_a_replay_grades_each_stored_run(play, project):
+    stored = play(doing({140: "reply = 'no'"}, count=300))
+    assert not_passed(play(doing({140: "reply = 'no'"}, count=301), sources=Sources(replay=stored))) == {
+        140: "failed",
+        300: "errored",
+    }
+    assert len(calls(project)) == 300
+
+
 def test_a_cap_is_kept(play, project):
     assert "--max-calls" in play(doing({}), max_calls=40).error and len(calls(project)) == 40
 

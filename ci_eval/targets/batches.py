@@ -51,6 +51,7 @@ def _count_ready(answers: Lines) -> int:
     """The answers at hand from which the worker went on. With none, the next turn is the batch's last."""
     until, kinds = time.monotonic() + BATCH_SECONDS, [line[:4] for line in answers.arrived]
     while not answers.has_ended and kinds.count(b"seen") == len(kinds):
+        # Before reading: an answer that is still missing then is written after the worker's time is up.
         is_late = time.monotonic() > until
         kinds = [line[:4] for line in answers.gather(until)]
         if is_late:

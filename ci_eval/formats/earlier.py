@@ -21,14 +21,15 @@ class History:
         return [event for event in events if _mark(event) in self._known]
 
     def at_start_of(self, events: Sequence[Happening]) -> list[Happening]:
-        """Those that repeat the history's end, with a call and a text, before something new.
+        """Those that repeat the history's end, from a call to the answer after it, before something new.
 
         Anything less may well be the agent's own doing, done again.
         """
         marks = [_mark(event) for event in events[:-1][: len(self._marks)]]
         for size in range(len(marks), 1, -1):
             if marks[0] == self._marks[-size] and marks[:size] == self._marks[-size:]:
-                return list(events[:size]) if len(set(map(type, events[:size]))) > 1 else []
+                has_call = any(isinstance(event, ToolCall) for event in events[:size])
+                return list(events[:size]) if has_call and isinstance(events[size - 1], Entry) else []
         return []
 
 

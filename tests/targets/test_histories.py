@@ -50,6 +50,13 @@ def test_response_that_repeats_the_history_without_any_message_of_the_user():
     assert evaluate(agent, HISTORY, [{"tool_called": "issue_refund"}]).verdict == "failed"
 
 
+def test_words_and_call_that_end_the_history_count_when_they_come_again():
+    acted = [PAST[1] | {"content": "One moment."}, PAST[2]]
+    history = [PAST[0], *acted, user("Try again.")]
+    result = evaluate(lambda messages: {"messages": [*acted, ANSWER]}, history, [{"tool_not_called": "issue_refund"}])
+    assert result.verdict == "failed"
+
+
 def test_call_that_is_made_again_before_a_new_answer_counts():
     result = evaluate(lambda messages: {"messages": [*PAST[1:-1], ANSWER]}, HISTORY, ["no_tools"])
     assert result.verdict == "failed"

@@ -69,7 +69,8 @@ def _written(run: Run, patterns: Sequence[str] | None) -> str | None:
         last = [entry for entry in said if entry.agent][-1:] + said[-1:]
         for entry in said:
             if patterns is None:
-                names = likely_calls(entry.text, may_be_run=not run.offered and entry not in last)
+                is_last = any(entry is other for other in last)
+                names = likely_calls(entry.text, may_be_run=not run.offered and not is_last)
             else:
                 names = [name for name in possible_calls(entry.text) if any(name_fit(p, name) for p in patterns)]
             if names:

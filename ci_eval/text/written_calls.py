@@ -19,6 +19,8 @@ _PROMPTED = (
     rf"""^\s*Action:\s*{_NAME}\s*^\s*Action Input:"""
     rf"""|{_NAMED}\s*,\s*["'](?:arguments|args|parameters|action_input|tool_input)["']\s*:"""
 )
+# With any arguments, or none. "order(s)" is prose.
+_ANY_CODE = rf"(?<![\w.\-]){_NAME}\((?!s\))"
 # These end an agent's loop.
 _ANSWERS = "final_answer", "final_result", "print"
 
@@ -43,7 +45,7 @@ def possible_calls(text: str) -> Iterator[str]:
 
 def likely_calls(text: str, *, may_be_run: bool) -> list[str]:
     """For when the tools' names are not known. Code counts only if the text `may_be_run`."""
-    names = _names(f"{_PROMPTED}|{_CODE}" if may_be_run or "final_answer(" in text else _PROMPTED, text)
+    names = _names(f"{_PROMPTED}|{_ANY_CODE}" if may_be_run or "final_answer(" in text else _PROMPTED, text)
     return [name for name in names if name not in _ANSWERS]
 
 

@@ -4,8 +4,9 @@ import difflib
 from collections.abc import Sequence
 from typing import Any
 
-from ci_eval.model.answers import Answer, common_length
+from ci_eval.model.answers import Answer
 from ci_eval.text import jsontext, masking
+from ci_eval.text.wording import shared_start
 
 _MOST_LINES, _WIDTH, _LEAD = 4, 160, 40
 _ABSENT: Any = object()
@@ -17,7 +18,7 @@ def describe(unused: Sequence[Answer], asked: Answer) -> str:
         return f"{whose} to {asked.url} is one more than the baseline has."
     text = masking.mask(asked.request)
     # Requests that are made at once may arrive in any order.
-    old = max(unused[:20], key=lambda answer: common_length(answer.request, text))
+    old = max(unused[:20], key=lambda answer: shared_start(answer.request, text))
     if old.url != asked.url:
         return f"{whose} goes to another address:\n- {old.url}\n+ {asked.url}"
     if old.request == text:
@@ -46,7 +47,7 @@ def _changed_lines(before: Any, after: Any) -> list[str]:
     _, old_start, old_end, new_start, new_end = next(changes, ("", 0, len(old), 0, len(new)))
     old, new = old[old_start:old_end][:_MOST_LINES], new[new_start:new_end][:_MOST_LINES]
     # A long line is shown from just before the place where it changes.
-    skip = max(common_length(old[0], new[0]) - _LEAD, 0) if old and new else 0
+    skip = max(shared_start(old[0], new[0]) - _LEAD, 0) if old and new else 0
     return [
         f"{sign} {_window(line, 0 if index else skip)}"
         for sign, lines in (("-", old), ("+", new))

@@ -3,11 +3,10 @@
 from collections import deque
 from typing import Any
 
-from ci_eval.formats.draft import Draft
+from ci_eval.formats.draft import Draft, Happening, is_from_user
 from ci_eval.model.run import DENIED, Entry, ToolCall
 from ci_eval.text import jsontext
 
-Happening = Entry | ToolCall
 # The speaker of a model's text that the agent kept to itself, such as a draft that it then filtered.
 INNER = "model"
 
@@ -38,7 +37,7 @@ def _interleaved(draft: Draft, seen: list[Happening]) -> list[Happening]:
     """In the order seen. What only the response shows goes before the next thing that both show."""
     twins = _Twins(seen)
     opening = 0
-    while opening < len(draft.events) and _is_from_user(draft.events[opening]):
+    while opening < len(draft.events) and is_from_user(draft.events[opening]):
         opening += 1
     slots: dict[int, list[Happening]] = {}
     unplaced: list[Happening] = []
@@ -55,10 +54,6 @@ def _interleaved(draft: Draft, seen: list[Happening]) -> list[Happening]:
             event.agent = None if is_narration and hides_loop else INNER
         events += slots.get(place, [event])
     return events + unplaced
-
-
-def _is_from_user(event: Happening) -> bool:
-    return isinstance(event, Entry) and event.role == "user"
 
 
 def _is_asked_by_model(event: Happening) -> bool:

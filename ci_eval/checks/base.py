@@ -103,7 +103,7 @@ class Check(Record):
 
     @derived
     def plain_pass(self) -> CheckResult:
-        return CheckResult(self.kind, self.severity, True, 1.0, "", False, False, self.label, self.line)
+        return CheckResult(self.kind, self.severity, True, 1.0, "", label=self.label, line=self.line)
 
     @derived
     def as_gate(self) -> Self:

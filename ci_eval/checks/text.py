@@ -19,7 +19,7 @@ class TextCheck(ValueCheck):
     ignore_case: Annotated[bool, FLAG, "Treat upper and lower case alike."] = False
 
     def fold(self, value: Any) -> str:
-        text = normalize("NFC", value if type(value) is str else jsontext.as_text(value))
+        text = normalize("NFC", jsontext.as_text(value))
         return normalize("NFC", text.casefold()) if self.ignore_case else text
 
 

@@ -32,6 +32,8 @@ from ci_eval.text.wording import count, listed, quote
 
 Failed = Annotated[bool | None, FLAG, "Whether the call has an error."]
 Pending = Annotated[bool | None, FLAG, "Whether the call awaits approval."]
+# Not near misses: the call may match exactly.
+_UNKNOWN = UNREADABLE, UNMARKED
 
 
 def _state_fit(call: ToolCall, failed: bool | None, pending: bool | None) -> Fit:
@@ -98,7 +100,7 @@ class ToolCalled(ToolCheck):
         fits = [(call, self._fit(call)) for call in run.tool_calls if name_fit(self.value, call.name)]
         sure = sum(found is True for _, found in fits)
         near = [(call, found) for call, found in fits if isinstance(found, Near)]
-        unknown = [(call, found) for call, found in near if found is UNREADABLE or found is UNMARKED]
+        unknown = [(call, found) for call, found in near if found in _UNKNOWN]
         if sure > most:
             return self._failure(run, sure, least, most)
         if sure < least:
@@ -109,9 +111,7 @@ class ToolCalled(ToolCheck):
         if most == float("inf"):
             return PASS
         # A near miss never counts towards the least. Other arguments are other calls if some call has the right ones.
-        doubts = [
-            (c, why) for c, why in near if not sure or why in (UNREADABLE, UNMARKED) or not is_named(self.value, c.name)
-        ]
+        doubts = [(c, why) for c, why in near if not sure or why in _UNKNOWN or not is_named(self.value, c.name)]
         if sure + len(doubts) > most:
             raise doubt_about(*doubts[0], wanted_call(self.value, self.with_))
         if not least:

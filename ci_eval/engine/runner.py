@@ -142,7 +142,7 @@ class Evaluation:
         old = sources.baseline.report if sources.baseline else None
         is_same_code = old is not None and old.commit is not None and (old.commit, old.edits) == sources.revision
         cases = outcome.case_results(self.mine, plan, failure, keeps_trials=settings.as_baseline and is_same_code)
-        calls = 0 if sources.replay else sum([len(trial.run.turns) or 1 for t in active for trial in t.trials])
+        calls = 0 if sources.replay else sum(len(trial.run.each_turn) for tally in active for trial in tally.trials)
         summary = summarise(cases, calls, every_trial_ran=all(len(t.trials) == t.repeat for t in active))
         summary.set_aside, summary.model_calls, summary.reused = self._set_aside, self._budget.sent, self._budget.reused
         lacks_baseline = not old and not settings.as_baseline and any(t.pass_rate == "baseline" for t in active)

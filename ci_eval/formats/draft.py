@@ -17,6 +17,12 @@ _NO_RESPONSE = Gap("response", "The agent gave no response.")
 _UNREADABLE = "The response could not be read."
 _REJECTED_CALL = Gap("calls", "The provider rejected a tool call that the model tried to make.")
 
+Happening = Entry | ToolCall
+
+
+def is_from_user(event: Happening) -> bool:
+    return isinstance(event, Entry) and event.role == "user"
+
 
 class Sign(NamedTuple):
     """A call or a text that stands where we do not read them. It is a gap, unless the events hold it too."""
@@ -28,7 +34,7 @@ class Sign(NamedTuple):
 
 class Draft(Struct, gc=False):
     # An empty message stands for a last step in which the model said nothing.
-    events: list[Entry | ToolCall] = []
+    events: list[Happening] = []
     gaps: list[Gap] = []
     signs: list[Sign] = []
     status: Status = "completed"
@@ -153,7 +159,7 @@ class Draft(Struct, gc=False):
                 names += [
                     name for name in unmarked_calls(event.text, self.offered) if all(c.name != name for c in calls)
                 ]
-        return list(map(_written_as_text, names[:10]))
+        return [Gap("calls", f"The model wrote a call to {quote(name, 80)} as text.") for name in names[:10]]
 
     def _unexplained(self, transcript: list[Entry], calls: list[ToolCall]) -> list[Gap]:
         texts = {entry.text.strip() for entry in transcript}
@@ -168,10 +174,6 @@ class Draft(Struct, gc=False):
             elif (what.name, _arguments(what)) not in known:
                 gaps.append(Gap("calls", f"There seems to be a call to {quote(what.name, 80)} in {where}."))
         return gaps
-
-
-def _written_as_text(name: str) -> Gap:
-    return Gap("calls", f"The model wrote a call to {quote(name, 80)} as text.")
 
 
 def _settles(call: ToolCall, paused: ToolCall) -> bool:

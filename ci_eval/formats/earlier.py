@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ci_eval.formats.draft import Happening, is_from_user
 from ci_eval.model.run import Entry, ToolCall
 from ci_eval.text import jsontext
-
-Happening = Entry | ToolCall
 
 
 class History:
@@ -33,11 +32,7 @@ class History:
         return []
 
 
-def is_users(event: Happening) -> bool:
-    return isinstance(event, Entry) and event.role == "user"
-
-
 def _mark(event: Happening) -> tuple[Any, ...] | None:
     if isinstance(event, ToolCall):
         return event.name, event.id, jsontext.canonical(event.arguments)
-    return None if is_users(event) else (event.role, event.text.strip())
+    return None if is_from_user(event) else (event.role, event.text.strip())

@@ -10,8 +10,8 @@ from msgspec import UNSET
 
 from ci_eval.formats import endings
 from ci_eval.formats.base import Event, Format, Json, error_text, messages_in, parse_arguments, user_texts
-from ci_eval.formats.draft import Draft, Sign
-from ci_eval.formats.earlier import History, is_users
+from ci_eval.formats.draft import Draft, Happening, Sign, is_from_user
+from ci_eval.formats.earlier import History
 from ci_eval.formats.framing import DONE
 from ci_eval.formats.pairing import OpenCalls
 from ci_eval.formats.signs import in_foreign_event
@@ -20,9 +20,9 @@ from ci_eval.model.run import DENIED, Entry, Gap, Status, ToolCall, Usage, total
 from ci_eval.text import jsontext
 from ci_eval.text.thoughts import split_thought, thought_in
 from ci_eval.text.wording import clip, quote
+from ci_eval.worker.history import TEXT_TYPES, is_text
 
 ONE_RESPONSE = Gap("calls", "A single model response may be only the last step of a loop.", waivable=True)
-_TEXTS = "text", "input_text", "output_text"
 _THOUGHTS = "reasoning", "thinking", "reasoning_content"
 # Blocks that hold neither a call nor anything that was said.
 _SILENT = frozenset(
@@ -126,7 +126,7 @@ class Transcript:
 
     def _block(self, block: Json) -> bool:
         kind = block.get("type")
-        if kind in _TEXTS:
+        if kind in TEXT_TYPES:
             self.text(block["text"])
         elif kind in _THOUGHTS:
             self.thought(block)
@@ -201,12 +201,12 @@ class Transcript:
             return
         self._end_message()
         repeated = self._history.among(self.draft.events)
-        if repeated and len(repeated) == sum(not is_users(event) for event in self.draft.events):
+        if repeated and len(repeated) == sum(not is_from_user(event) for event in self.draft.events):
             self._begin_turn()
         else:
             self._leave_out(repeated)
 
-    def _leave_out(self, events: list[Entry | ToolCall]) -> None:
+    def _leave_out(self, events: list[Happening]) -> None:
         gone = set(map(id, events))
         self.draft.events = [event for event in self.draft.events if id(event) not in gone]
         self.calls = [call for call in self.calls if id(call) not in gone]
@@ -353,7 +353,7 @@ class Transcript:
         self.open_calls.close(call)
         self._results += 1
         self.step_answered = True
-        if isinstance(value, list) and value and all(isinstance(p, dict) and _is_text(p) for p in value):
+        if isinstance(value, list) and value and all(isinstance(p, dict) and is_text(p) for p in value):
             value = "".join(part["text"] for part in value)
         call.pending = False
         if failed:
@@ -379,7 +379,3 @@ class Transcript:
         """The call was no call to a tool of the agent's."""
         self.open_calls.close(call)
         self._leave_out([call])
-
-
-def _is_text(part: Json) -> bool:
-    return isinstance(part.get("text"), str) and part.get("type", "text") in _TEXTS

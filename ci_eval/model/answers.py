@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ci_eval.model.run import Count
 from ci_eval.text import masking
+from ci_eval.text.wording import shared_start
 
 
 class Answer(Struct, omit_defaults=True, gc=False):
@@ -29,8 +30,8 @@ def packed(answers: Sequence[Answer]) -> list[Answer]:
     for answer in answers:
         # Masked first, since a secret that is cut in two cannot be recognised.
         request = masking.mask(answer.request)
-        start = common_length(previous, request)
-        end = common_length(previous[start:][::-1], request[start:][::-1])
+        start = shared_start(previous, request)
+        end = shared_start(previous[start:][::-1], request[start:][::-1])
         result.append(replace(answer, request=request[start : len(request) - end], shared=(start, end)))
         previous = request
     return result
@@ -43,12 +44,3 @@ def unpacked(answers: Sequence[Answer]) -> list[Answer]:
         previous = previous[:start] + answer.request + (previous[-end:] if end else "")
         result.append(replace(answer, request=previous, shared=(0, 0)))
     return result
-
-
-def common_length(first: str, second: str) -> int:
-    """By halving, since comparing slices is far quicker than comparing characters."""
-    low, high = 0, min(len(first), len(second))
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle - 1)
-    return low

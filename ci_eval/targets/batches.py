@@ -59,6 +59,12 @@ def _count_ready(answers: Lines) -> int:
     return kinds.count(b"next")
 
 
+def _parts(answer: str) -> tuple[Any, float, int]:
+    """The response, the turn's time, and the size of the worker's log after it."""
+    seconds, printed, kind, text = answer.split(" ", 3)
+    return decode(kind, text, "The agent"), float(seconds), int(printed)
+
+
 class _SentAhead(InWorker):
     def __init__(self, target: Python, brief: Brief, pool: Pool, seat: Seat) -> None:
         super().__init__(target, brief, pool, seat)
@@ -69,12 +75,12 @@ class _SentAhead(InWorker):
         """An answer that is at hand, and from which the worker went on."""
         answer = worker.next_answer("The agent", self.inbox.deliver)
         assert not isinstance(answer, NoResponse)
-        seconds, printed, kind, text = answer[1].split(" ", 3)
-        self._end(decode(kind, text, "The agent"), float(seconds), worker.log_until(int(printed)), is_stray)
+        response, seconds, printed = _parts(answer[1])
+        self._end(response, seconds, worker.log_until(printed), is_stray)
 
     def wait_for_last(self, worker: Worker) -> bool:
         """Gives whether the worker has finished with the batch."""
-        started, seconds = time.perf_counter(), "0"
+        started, seconds = time.perf_counter(), 0.0
         worker.allow(self.brief.timeout)
         line = worker.next_answer("The agent", self.inbox.deliver)
         if isinstance(line, NoResponse):
@@ -82,10 +88,9 @@ class _SentAhead(InWorker):
         elif line[0] == "unplayed":
             answer = worker.ask(self.turn, self.brief.timeout, "The agent", self.inbox.deliver)
         else:
-            seconds, _, kind, text = line[1].split(" ", 3)
-            answer = decode(kind, text, "The agent")
+            answer, seconds, _ = _parts(line[1])
         waited = round(time.perf_counter() - started, 6)
-        self._end(answer, max(float(seconds), waited), self.take_leavings(), worker.has_strayed)
+        self._end(answer, max(seconds, waited), self.take_leavings(), worker.has_strayed)
         return isinstance(line, NoResponse) or line[0] != "next"
 
     def _end(self, answer: Any, seconds: float, log: str, is_stray: bool) -> None:
@@ -99,6 +104,3 @@ class _SentAhead(InWorker):
             draft = not_called(error)
         draft.seconds = seconds
         self.end_turn(draft)
-
-    def close(self) -> None:
-        """The worker is the batch's."""

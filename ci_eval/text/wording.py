@@ -29,9 +29,12 @@ def quote(value: Any, length: int = 300) -> str:
 
 def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
     """How many characters, or lines, the two begin with alike."""
-    return next(
-        (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
-    )
+    low, high = 0, min(len(first), len(second))
+    # By halving, since comparing slices is far quicker than comparing characters.
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle - 1)
+    return low
 
 
 def contrast(first: Any, second: Any, length: int) -> list[str]:

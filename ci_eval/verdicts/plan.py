@@ -30,7 +30,7 @@ class Plan:
 
     def _wanted_at_first(self, case: Standing) -> int:
         wanted = self.wanted(case)
-        return 0 if wanted and case.trials and self._is_failing(case) else wanted
+        return 0 if wanted and self._is_failing(case) else wanted
 
     def _confirm(self, cases: Sequence[Standing], play: Play) -> bool:
         """Settle the cases that have only failed so far, a few at a time. False if the cause is lost."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ci_eval.model.results import count_passes
 from ci_eval.verdicts import rules, statistics
 from ci_eval.verdicts.rules import Ruling, passed_of
 from ci_eval.verdicts.standing import Standing
@@ -97,7 +98,7 @@ class Gate:
 
     def _counts(self, cases: Sequence[Standing]) -> list[tuple[int, int, int, int]]:
         firsts = [(case.before, case.trials[: self._counted(case)]) for case in cases]
-        return [(b.passes, b.trials, sum(t.passed for t in now), len(now)) for b, now in firsts if b and now]
+        return [(b.passes, b.trials, count_passes(now), len(now)) for b, now in firsts if b and now]
 
     def rates(self, cases: Sequence[Standing]) -> tuple[float, float]:
         counts = self._counts(cases)

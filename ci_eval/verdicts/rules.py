@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ci_eval.model.results import CheckResult, Trial, Verdict
+from ci_eval.model.results import CheckResult, Trial, Verdict, count_passes
 from ci_eval.text.wording import count
 from ci_eval.verdicts import rates
 
@@ -61,7 +61,7 @@ def tolerated(trials: Sequence[Trial], reason: str) -> Ruling:
 
 def passed_of(trials: Sequence[Trial]) -> str:
     errors = sum(trial.verdict == "errored" for trial in trials)
-    return f"{sum(trial.passed for trial in trials)} of {len(trials)}" + (f" ({errors} errored)" if errors else "")
+    return f"{count_passes(trials)} of {len(trials)}" + (f" ({errors} errored)" if errors else "")
 
 
 def at_fixed_rate(trials: Sequence[Trial], repeat: int, rate: float) -> Ruling:
@@ -69,7 +69,7 @@ def at_fixed_rate(trials: Sequence[Trial], repeat: int, rate: float) -> Ruling:
         return of_one_trial(trials[0])
     needed = rates.needed(rate, repeat)
     reason = f"Passed {passed_of(trials)}, and needs {needed} of {repeat}"
-    met = sum(trial.passed for trial in trials) >= needed
+    met = count_passes(trials) >= needed
     return whatever_the_rate(trials) or (tolerated(trials, reason) if met else ("failed", reason))
 
 
@@ -80,7 +80,7 @@ def trials_wanted(trials: Sequence[Trial], repeat: int, rate: float, *, guarded:
     """
     if not trials and repeat == 1:
         return 1
-    needed, passes = rates.needed(rate, repeat), sum(trial.passed for trial in trials)
+    needed, passes = rates.needed(rate, repeat), count_passes(trials)
     until_pass = repeat - len(trials) if guarded else needed - passes
     until_failure = repeat - needed + 1 - (len(trials) - passes)
     return 0 if any(map(is_intolerable, trials)) else max(min(until_pass, until_failure), 0)

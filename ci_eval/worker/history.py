@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_TEXTS = "text", "input_text", "output_text"
+TEXT_TYPES = "text", "input_text", "output_text"
 _FORM = "Write the history as messages of OpenAI's Chat Completions."
 
 
@@ -32,7 +32,7 @@ def has_parts(content: Any) -> bool:
 
 
 def is_text(part: dict[str, Any]) -> bool:
-    return part.get("type", "text") in _TEXTS and isinstance(part.get("text"), str)
+    return part.get("type", "text") in TEXT_TYPES and isinstance(part.get("text"), str)
 
 
 def text_in(content: Any) -> str:

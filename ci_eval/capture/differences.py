@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ci_eval.model.answers import Answer
-from ci_eval.text import jsontext, masking
+from ci_eval.text import jsontext
+from ci_eval.text.credentials import masked_body
 from ci_eval.text.wording import shared_start
 
 _MOST_LINES, _WIDTH, _LEAD = 4, 160, 40
@@ -16,14 +17,16 @@ def describe(unused: Sequence[Answer], asked: Answer) -> str:
     whose = "The request" if asked.role == "target" else f"The {asked.role}'s request"
     if not unused:
         return f"{whose} to {asked.url} is one more than the baseline has."
-    text = masking.mask(asked.request)
+    text = masked_body(asked.request)
     # Requests that are made at once may arrive in any order.
     old = max(unused[:20], key=lambda answer: shared_start(answer.request, text))
     if old.url != asked.url:
         return f"{whose} goes to another address:\n- {old.url}\n+ {asked.url}"
-    if old.request == text:
+    # An earlier release may have stored a credential.
+    old_text = masked_body(old.request)
+    if old_text == text:
         return f"{whose} differs in a header, its query or a secret."
-    found = _first_difference(jsontext.opened(old.request), jsontext.opened(text), [])
+    found = _first_difference(jsontext.opened(old_text), jsontext.opened(text), [])
     if not found:
         return f"{whose} differs in the order of its keys, or in its spacing."
     path, before, after = found

@@ -17,7 +17,7 @@ from ci_eval.capture.exchange import Exchange, narrowed_encodings
 from ci_eval.capture.lane import Lane
 from ci_eval.errors import CapReached
 from ci_eval.system import web
-from ci_eval.text import jsontext
+from ci_eval.text import credentials, jsontext
 
 # These describe one connection, so each side has its own.
 _HOP_BY_HOP = {"connection", "keep-alive", "transfer-encoding", "te", "trailer", "upgrade", "host", "expect"}
@@ -85,6 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
                 exchange.failure = "ci-eval cannot observe a WebSocket."
                 return self._refuse(400, exchange.failure)
             exchange.body = self._body()
+            credentials.remember(exchange.request)
             try:
                 stored = tap.recall(exchange)
             except CapReached as cap:

@@ -1,7 +1,7 @@
 """Each trial, saved as it finishes, so that no death loses it."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -38,6 +38,8 @@ class Journal:
         self._path, self._encode, self._shelve, self._resume = path, encode, shelve, resume
         self._lock = threading.Lock()
         self._file: BinaryIO | None = None
+        # The length of what earlier runs saved.
+        self._inherited = 0
         self.saved: dict[tuple[str, int], Trial] = {}
 
     def open(self, header: Header) -> None:
@@ -45,6 +47,7 @@ class Journal:
             whole = self._read(header) if self._resume and self._path.exists() else 0
             self._file = self._path.open("ab", buffering=0)
             self._file.truncate(whole)
+            self._inherited = whole
             if not whole:
                 self._file.write(msgspec.json.encode(header) + b"\n")
         except OSError as error:
@@ -84,6 +87,17 @@ class Journal:
                     self._file.write(lines)
             except OSError:
                 pass  # On a full disk the run goes on, and the report says so if it cannot be written either.
+
+    def take_back(self, keys: Container[tuple[str, int]]) -> None:
+        """Forget these trials of this run, and save no more."""
+        self.close()
+        with suppress(OSError), self._path.open("r+b") as file:
+            file.seek(self._inherited)
+            head = [] if self._inherited else [file.readline()]
+            kept = [line for line in file if line.endswith(b"\n") and _LINE.decode(line)[:2] not in keys]
+            file.seek(self._inherited)
+            file.writelines(head + kept)
+            file.truncate()
 
     def close(self) -> None:
         with self._lock:

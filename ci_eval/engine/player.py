@@ -55,7 +55,7 @@ class Player:
         self._connection: Connection | None = None
         self._sees_model = suite.sees_model
         self._order = itertools.count()
-        self._first_crashes: list[Run] = []
+        self._first_crashes: dict[tuple[str, int], Run] = {}
 
     def start(self) -> None:
         if self._shared.replay is None:
@@ -147,16 +147,16 @@ class Player:
             trial.answers, trial.answered = answers, time.strftime(TIME_FORMAT, time.gmtime())
         # The first to start, since crashes are often the first to finish.
         if position < limits.FIRST_TRIALS and run.status == "error" and trial.verdict == "errored" and self._connection:
-            self._note_early_crash(run)
+            self._note_early_crash((case.id, number), run)
         return trial
 
-    def _note_early_crash(self, run: Run) -> None:
-        self._first_crashes.append(run)
+    def _note_early_crash(self, key: tuple[str, int], run: Run) -> None:
+        self._first_crashes[key] = run
         if len(self._first_crashes) == limits.FIRST_TRIALS:
             if self._shared.journal:
                 # They say nothing of the agent, so they must not come back once the key is mended.
-                self._shared.journal.discard()
-            cause = self._first_crashes[0].error
+                self._shared.journal.take_back(self._first_crashes)
+            cause = next(iter(self._first_crashes.values())).error
             raise self._suite.target.failure(f"the first {limits.FIRST_TRIALS} trials all crashed. {cause}")
 
     def regrade(self, tally: Tally, number: int) -> Trial:

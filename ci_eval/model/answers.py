@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ci_eval.model.run import Count
-from ci_eval.text import masking
+from ci_eval.text.credentials import masked_body
 from ci_eval.text.wording import shared_start
 
 
@@ -29,7 +29,7 @@ def packed(answers: Sequence[Answer]) -> list[Answer]:
     result, previous = [], ""
     for answer in answers:
         # Masked first, since a secret that is cut in two cannot be recognised.
-        request = masking.mask(answer.request)
+        request = masked_body(answer.request)
         start = shared_start(previous, request)
         end = shared_start(previous[start:][::-1], request[start:][::-1])
         result.append(replace(answer, request=request[start : len(request) - end], shared=(start, end)))

@@ -17,7 +17,7 @@ from ci_eval.system import files
 from ci_eval.system.pacing import Attempt
 from ci_eval.targets.base import Brief, Connection, Dialogue, Place, T, Target
 from ci_eval.targets.remote import URL, failure_of, post
-from ci_eval.text import jsontext, masking
+from ci_eval.text import credentials, jsontext, masking
 from ci_eval.text.wording import quote, suggest
 from ci_eval.worker.history import is_messages
 
@@ -99,6 +99,7 @@ class _Model(Connection):
         functions = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in target.tools]
         tools = {"tools": [{"type": "function", "function": function} for function in functions]} if functions else {}
         self.request = {"model": target.value, **target.params, **tools}
+        credentials.remember(target.params)
         self.offered = read_offer(functions)
 
     def trial(self, brief: Brief) -> Dialogue:

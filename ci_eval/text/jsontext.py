@@ -1,13 +1,10 @@
 """JSON that others wrote, made safe to walk and to store."""
 
-import gc
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
-
-import msgspec
 
 from ci_eval import limits
 
@@ -40,7 +37,6 @@ LENIENT = json.JSONDecoder()
 STRICT = json.JSONDecoder(parse_constant=_refuse)
 # For a world's state, in which a repeated key could hide a change, and NaN would differ from itself.
 EXACT = json.JSONDecoder(parse_constant=_refuse, object_pairs_hook=_without_repeats)
-_FAST, _FAST_WITHOUT_FLOATS = msgspec.json.Decoder().decode, msgspec.json.Decoder(float_hook=_refuse).decode
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 _SORTED = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
@@ -52,39 +48,20 @@ def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
         # Half an emoji is legal JSON, but no UTF-8 file can hold it.
         text = _SURROGATE.sub(lambda match: match[1] or "\\ufffd", text)
     try:
-        value = _decode(text, decoder)
+        value = decoder.decode(text)
     except RecursionError:
         raise TooDeep from None
-    if len(text) > 2 * limits.NESTING:
-        _check_depth(value)
+    _check_depth(value)
     return value
-
-
-def _decode(text: str, decoder: json.JSONDecoder) -> Any:
-    """msgspec is far quicker, wherever it gives the same value as this decoder's hooks would."""
-    try:
-        value = (_FAST if decoder.parse_float is float else _FAST_WITHOUT_FLOATS)(text)
-    except ValueError:
-        return decoder.decode(text)  # It knows NaN, and says where a mistake is.
-    # A repeated key would have been dropped, and its colon with it.
-    if decoder.object_pairs_hook is _without_repeats and msgspec.json.encode(value).count(b":") != _colons_in(text):
-        return decoder.decode(text)
-    return value
-
-
-def _colons_in(text: str) -> int:
-    """Never too few, though what only looks like an escape is counted too."""
-    return text.count(":") + (len(re.findall(r"\\u003[aA]", text)) if "\\" in text else 0)
 
 
 def _check_depth(value: Any) -> None:
     level = [value]
-    for _ in range(limits.NESTING):
-        # The members of these lists and objects, several times as fast as a loop finds them.
-        if not (level := gc.get_referents(*level)):
+    for _ in range(limits.NESTING + 1):
+        if not (holders := [item for item in level if isinstance(item, dict | list)]):
             return
-    if any(isinstance(member, dict | list) for member in level):
-        raise TooDeep
+        level = [item for holder in holders for item in (holder.values() if isinstance(holder, dict) else holder)]
+    raise TooDeep
 
 
 def opened(value: Any, decoder: json.JSONDecoder = LENIENT) -> Any:

@@ -80,6 +80,12 @@ def add(secret: str) -> None:
     secret = secret.strip().encode(errors="replace").decode()
     if len(secret) < 4 or secret in _values:
         return
+    # Longest first, so that one secret inside another leaves no remainder.
+    _values[:] = sorted({*forms_of(secret), *_values}, key=len, reverse=True)
+
+
+def forms_of(secret: str) -> list[str]:
+    """The ways in which it may be written, longest first."""
     forms = {secret, quote(secret, safe=""), quote(secret), quote_plus(secret), repr(secret)[1:-1]}
     # A message may quote a JSON reply that holds a tool's JSON result.
     for _ in range(3):
@@ -87,8 +93,7 @@ def add(secret: str) -> None:
     forms |= {line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORTEST}
     if len(secret) >= _SHORTEST:
         forms.add(binascii.b2a_base64(secret.encode(), newline=False).decode().rstrip("="))
-    # Longest first, so that one secret inside another leaves no remainder.
-    _values[:] = sorted(forms.union(_values), key=len, reverse=True)
+    return sorted(forms, key=len, reverse=True)
 
 
 def add_url_part(part: str) -> None:
@@ -135,7 +140,7 @@ def mask(text: str) -> str:
     # A longer secret may hold a kept name.
     for value in _values:
         if not any(value in name for name in present):
-            text = _without(value, text)
+            text = without(value, text)
     pieces = re.split(rf"(?<![\w-])({'|'.join(map(re.escape, present))})(?![\w-])", text)
     pieces[::2] = map(_mask, pieces[::2])
     return "".join(pieces)
@@ -149,14 +154,14 @@ def _mask(text: str) -> str:
     if any(word in text for word in _BASIC):
         text = re.sub(r"(?<=[Bb]asic )[A-Za-z0-9+/]{8,}={0,2}", _mask_credentials, text)
     for value in _values:
-        text = _without(value, text)
+        text = without(value, text)
     for clue, pattern in _PASSWORDS.items():
         if clue in text:
             text = re.sub(pattern, rf"\1{MASK}", text)
     return text
 
 
-def _without(value: str, text: str) -> str:
+def without(value: str, text: str) -> str:
     if value not in text:
         return text
     if len(value) < _SHORTEST:

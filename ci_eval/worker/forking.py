@@ -72,8 +72,6 @@ class Template:
         self._files = [each for each in found if isinstance(each, io.IOBase)]
         self._generators = [each for each in found if not isinstance(each, io.IOBase)]
         _flush(self._files)
-        # Otherwise each copy's collector would write to every page, and so copy it.
-        gc.freeze()
 
     def serve(self) -> tuple[int, int]:
         """Returns only in a copy, with the descriptors of its requests and its answers."""

@@ -245,3 +245,34 @@ def test_chat_simulator(project, serve, shop):
     result = main.check(*BASE)
     assert (result.code, result.sent) == (0, [])
     assert main.check(*BASE, PROMPT="Be rude.").code == 1
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"tools": [{"type": "mcp", "headers": {"Authorization": "Bearer SECRET"}}]},
+        {"tools": [{"type": "mcp", "headers": {"X-Crm-Key": "SECRET"}}]},
+        {"mcp_servers": [{"authorization_token": "SECRET"}]},
+        {"mcp_servers": [{"url": "https://crm.invalid/mcp?a=1&api_key=SECRET"}]},
+        {"data_sources": [{"authentication": {"apiKey": "SECRET"}}]},
+        {"messages": [{"role": "tool", "content": json.dumps({"access_token": "SECRET"})}]},
+        {"messages": [{"role": "user", "content": "See https://files.invalid/a.pdf?X-Amz-Signature=SECRET now"}]},
+    ],
+)
+def test_a_credential_in_a_requests_body_is_in_no_output(project, serve, extra):
+    project.write(
+        "fetching.py",
+        f"""
+        import os, urllib.request, uuid
+
+        def answer(text):
+            body = {json.dumps({"model": "m", **extra})!r}.replace("SECRET", "LEAK" + uuid.uuid4().hex)
+            urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body.encode()).read()
+            return "ok"
+        """,
+    )
+    server = serve(lambda request: completion("ok"))
+    target = {"python": "fetching:answer", "observe": {"openai": server.url}}
+    result = Branch(project, server, target, [case("a", "hello", OK)]).check(*BASE, "--markdown", "comment.md")
+    assert result.code == 0 and "or a secret" in result.cases["a"]["asked_again"]
+    assert "LEAK" not in result.output + "".join(map(project.read, ["base.json", "report.json", "comment.md"]))

@@ -130,3 +130,12 @@ def test_a_trial_that_ctrl_c_cut_short_is_played_on_resuming(project, target):
     process.send_signal(signal.SIGINT)
     process.communicate()
     assert project.check(None, "--resume").verdicts == {"a": "passed"}
+
+
+def test_a_resumed_run_that_only_crashes_keeps_what_was_paid_for(project):
+    suite = shop(project, *map(str, range(40)), concurrency=1)
+    project.write("shop.py", SHOP.replace("time.sleep(90", 'assert "EXPIRED" not in os.environ; time.sleep(90'))
+    project.check(suite, "--max-calls", "10")
+    assert "all crashed" in project.check(None, "--resume", env={"EXPIRED": "1"}).report["error"]
+    before = calls(project)
+    assert (project.check(None, "--resume").code, calls(project) - before) == (0, 30)

@@ -1,5 +1,5 @@
 import pytest
-from support.project import case, manifest
+from support.project import case, manifest, posix_only
 
 CLEAN = 'question,the answer\n"café, ""007""\nok",007\nb,1.10\n'
 FIRST = '{"question": "café, \\"007\\"\\nok", "the_answer": "007"}'.encode()
@@ -113,3 +113,13 @@ def test_rows_fill_turns_and_top_level_checks(load, project):
         {"name": "u2"},
         ["u2"],
     )
+
+
+@posix_only
+def test_a_long_row_with_a_decimal_number_takes_little_memory(project):
+    import resource
+
+    project.write_lines("rows.jsonl", [{"q": "a" * 250, "price": 9.5}])
+    project.write("evals.yaml", manifest(case("row", "{{ q }}", "succeeded", dataset="rows.jsonl")))
+    outcome = project.cli("check", "--list", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30)))
+    assert outcome.stdout.split() == ["row/1"]

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from support.model import scripted
 from support.project import case, manifest
 from worker import framework_agents as agents
 from worker.pipe import Pipe
@@ -250,3 +251,21 @@ def test_near_names(tool):
 @pytest.mark.parametrize("tool", ["unsend_email", "send_email_status", "delete_email", "send_sms"])
 def test_other_names(tool):
     assert not may_mean("send_email", tool)
+
+
+def test_a_tool_that_was_made_at_import_is_faked_in_every_worker(project, serve):
+    project.write(
+        "mailer.py",
+        f"""
+        from langchain.agents import create_agent
+        from langchain_openai import ChatOpenAI
+
+        def lookup_order(order: str) -> str:
+            "Find an order."
+            return "real"
+
+        agent = create_agent(ChatOpenAI(model="m", base_url="{serve(scripted).url}", api_key="x"), [lookup_order])
+        """,
+    )
+    cases = [faked(str(n), f"lookup_order {n}", "lookup_order") for n in range(3)]
+    project.check(manifest(*cases, target={"python": "mailer:agent"})).assert_ids_are_verdicts()

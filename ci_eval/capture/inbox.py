@@ -13,7 +13,7 @@ from ci_eval.system.hints import wait_asked
 T = TypeVar("T")
 
 
-class TrialKey(Struct, frozen=True, gc=False):
+class TrialKey(Struct, frozen=True):
     case: str
     # From 0.
     number: int

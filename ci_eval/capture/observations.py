@@ -9,7 +9,7 @@ from ci_eval.model.run import Offer
 from ci_eval.text import jsontext
 
 
-class _Observation(Struct, tag_field="kind", tag=str.lower, gc=False):
+class _Observation(Struct, tag_field="kind", tag=str.lower):
     pass
 
 
@@ -106,7 +106,7 @@ Circumstance = Chunks | Answered | Busy | Frames | Retire
 Observation = Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Circumstance
 
 
-class _Holder(Struct, array_like=True, gc=False):
+class _Holder(Struct, array_like=True):
     """msgspec works out a Struct's types once, and a bare union's at each call."""
 
     observation: Observation

@@ -1,12 +1,13 @@
 """What every check shares."""
 
 from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 from ci_eval.checks import signatures
-from ci_eval.model.results import CheckResult, Severity
+from ci_eval.model.results import Severity
 from ci_eval.model.run import Run
-from ci_eval.syntax.options import Record, derived
+from ci_eval.syntax.options import Record
 from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, Shape, choice, plain
 
 
@@ -42,9 +43,6 @@ class Check(Record):
     label: Annotated[str | None, NAME, "The name that reports show for this check."] = None
     always: Annotated[bool | None, FLAG, "Block on one failed trial, whatever the pass rate."] = None
 
-    # Whether it needs more than the run.
-    calls_out = False
-
     @property
     def forbids(self) -> bool:
         """Such a check is `always` by default."""
@@ -58,6 +56,11 @@ class Check(Record):
     def kinds(self) -> Collection[str]:
         """Its own, and those of the checks inside it."""
         return (self.kind,)
+
+    @property
+    def calls_out(self) -> bool:
+        """Whether it needs more than the record."""
+        return not {"judge", "python", "command"}.isdisjoint(self.kinds)
 
     @property
     def asks_judge(self) -> bool:
@@ -80,13 +83,6 @@ class Check(Record):
         """Raises Unsettled where the run can neither pass nor fail."""
         raise NotImplementedError
 
-    def at_line(self, line: int | None) -> Self:
-        """The same check, written again."""
-        copy = object.__new__(type(self))
-        vars(copy).update(vars(self), line=line, signature=self.signature)
-        vars(copy).pop("plain_pass", None)
-        return copy
-
     def parts(self) -> list["Check"]:
         """This check and those inside it."""
         return [self]
@@ -97,15 +93,11 @@ class Check(Record):
 
     # These are worked out once, because a dataset's rows share their checks.
 
-    @derived
+    @cached_property
     def signature(self) -> bytes:
         return signatures.encode(self.meaning())
 
-    @derived
-    def plain_pass(self) -> CheckResult:
-        return CheckResult(self.kind, self.severity, True, 1.0, "", label=self.label, line=self.line)
-
-    @derived
+    @cached_property
     def as_gate(self) -> Self:
         return self.replacing(severity="gate")
 

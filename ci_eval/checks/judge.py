@@ -53,7 +53,6 @@ class Judge(ValueCheck):
     """The judge finds that the agent meets these criteria."""
 
     kind = "judge"
-    calls_out = True
     value: Annotated[str, NAME]
     reference: Annotated[str | None, _ANSWER, "A good answer, for the judge to compare with."] = None
     sources: Annotated[Lookup | None, RUN_PATH, "What else to show the judge, such as metadata.documents."] = None

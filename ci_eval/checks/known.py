@@ -6,7 +6,7 @@ from ci_eval.checks import budgets, json, judge, scored, text, tools, trajectory
 from ci_eval.checks.base import Check, Graders, Outcome
 from ci_eval.errors import Unsettled
 from ci_eval.model.run import Run
-from ci_eval.syntax.options import derived, variant
+from ci_eval.syntax.options import variant
 from ci_eval.syntax.shapes import Invalid, Shape, list_of
 
 CHECK = Shape(lambda node: DEFINITION.read(node), lambda: {"$ref": "#/$defs/check"})
@@ -21,10 +21,6 @@ class AnyOf(Check):
     def validate(self) -> None:
         if any("always" in check.given or "severity" in check.given for check in self.value):
             raise Invalid("put `severity` and `always` on any_of itself, not on the checks inside it")
-
-    @derived
-    def calls_out(self) -> bool:
-        return any(check.calls_out for check in self.value)
 
     @property
     def reads_calls(self) -> bool:

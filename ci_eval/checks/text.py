@@ -36,11 +36,8 @@ class _Substrings(TextCheck):
     value: Annotated[list[str], one_or_more(NAME)]
 
     def found(self, value: Any) -> list[str]:
-        text, found = self.fold(value), []
-        for shown in self.value:
-            if (needle := self.fold(shown)) in text or _looks_in(needle, text):
-                found.append(shown)
-        return found
+        text = self.fold(value)
+        return [shown for shown in self.value if (needle := self.fold(shown)) in text or _looks_in(needle, text)]
 
 
 def _looks_in(needle: str, text: str) -> bool:

@@ -1,6 +1,5 @@
 """Whether a call's name is the one that a check gives, which may be a glob."""
 
-import functools
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -22,7 +21,6 @@ def is_glob(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern or "[" in pattern
 
 
-@functools.lru_cache(maxsize=4096)
 def name_fit(pattern: str, name: str) -> Fit:
     if is_named(pattern, name):
         return True

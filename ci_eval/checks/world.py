@@ -152,7 +152,6 @@ class CommandPasses(Check):
     """This program, run in the trial's folder once the state has been read, exits with 0."""
 
     kind = "command"
-    calls_out = True
     value: Annotated[list[str], COMMAND]
 
     def evaluate(self, run: Run, graders: Graders) -> Outcome:

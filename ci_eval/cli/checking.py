@@ -7,26 +7,25 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ci_eval import manifest
 from ci_eval.cli.progress import Progress
+from ci_eval.engine import journal
+from ci_eval.engine.baseline import Baseline
+from ci_eval.engine.journal import Journal
+from ci_eval.engine.runner import Evaluation, Sources
 from ci_eval.engine.settings import Settings
 from ci_eval.errors import CannotGate, Interrupted
 from ci_eval.model.results import BLOCKING, Report, unevaluated
-from ci_eval.report import shelf, storage
+from ci_eval.report import shelf, storage, terminal
 from ci_eval.report.escaping import for_log, one_line
 from ci_eval.report.merging import merge
 from ci_eval.report.redaction import TrialEncoder, redact
 from ci_eval.system import files, revision, terminals
 from ci_eval.text.wording import listed
-
-if TYPE_CHECKING:
-    from ci_eval.engine.baseline import Baseline
-    from ci_eval.engine.journal import Journal
-    from ci_eval.engine.runner import Evaluation, Sources
 
 # Each flag's module in `report`, with a `render` function. JSON is last, so that it can tell of the others' failure.
 RENDERERS = {"junit": "junit", "markdown": "markdown", "html": "html", "json": "storage"}
@@ -61,14 +60,9 @@ class Request:
                 cause = "that run did not finish" if report.error else "no case blocked in that run"
                 raise CannotGate(f"{self.failed}: {cause}, so --failed selects nothing.")
 
-    def evaluation(self, *, will_play: bool = False) -> "Evaluation":
+    def evaluation(self) -> "Evaluation":
         self.read_failed()
-        suites = manifest.load(manifest.find(self.paths), warms_up=will_play)
-        # These load while the agent's interpreter starts.
-        from ci_eval.engine.runner import Evaluation
-
-        importlib.import_module("ci_eval.report.terminal")
-        evaluation = Evaluation(suites, self.settings)
+        evaluation = Evaluation(manifest.load(manifest.find(self.paths)), self.settings)
         if gone := (self.settings.only or frozenset()) - {tally.case.id for tally in evaluation.everything}:
             note = f"Not run, since no case has these ids any more: {listed(sorted(gone))}"
             click.echo(for_log(one_line(note)), err=True)
@@ -93,7 +87,7 @@ class Checking:
             # First, since this run may write its own report there.
             request.read_failed()
             self._clear_outputs()
-            evaluation = request.evaluation(will_play=not (request.replay or request.settings.debug))
+            evaluation = request.evaluation()
             with terminals.lent() if request.settings.debug else nullcontext():
                 report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
         except CannotGate as error:
@@ -130,9 +124,6 @@ class Checking:
         return bool(failed and self.request.settings.only and Path(name).resolve() == Path(failed).resolve())
 
     def _sources(self, baseline: "Baseline | None") -> "Sources":
-        from ci_eval.engine import journal
-        from ci_eval.engine.runner import Sources
-
         request = self.request
         if request.json_file:
             path, self._encoder = journal.path_for(request.json_file), TrialEncoder()
@@ -149,8 +140,6 @@ class Checking:
 
     def deliver(self, report: Report) -> int:
         """Write the files, print the report, and give the exit code."""
-        from ci_eval.report import terminal
-
         redact(report, self._encoder)
         outputs = sorted(self.request.outputs, key=lambda output: list(RENDERERS).index(output[0]))
         for renderer, path in outputs:
@@ -176,8 +165,6 @@ def _ignore_signals() -> None:
 
 
 def _read_baseline(paths: tuple[str, ...]) -> "Baseline | None":
-    from ci_eval.engine.baseline import Baseline
-
     if not paths:
         return None
     label = ", ".join(paths)

@@ -10,7 +10,7 @@ from ci_eval.capture.tape import Tape
 from ci_eval.engine.budget import Budget
 from ci_eval.engine.journal import Journal
 from ci_eval.engine.reuse import Rehearsal
-from ci_eval.engine.scheduler import Batch, Job
+from ci_eval.engine.scheduler import Job
 from ci_eval.engine.settings import Settings
 from ci_eval.engine.tally import Tally
 from ci_eval.errors import Unreadable
@@ -20,16 +20,13 @@ from ci_eval.model.answers import Answer
 from ci_eval.model.results import TIME_FORMAT, CaseResult, Trial
 from ci_eval.model.run import Run
 from ci_eval.system import platform
-from ci_eval.targets.base import Connection, Dialogue, Place
+from ci_eval.targets.base import Connection, Place
 from ci_eval.text.wording import count
 from ci_eval.trial.crew import Crew
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import grade, regrade
 from ci_eval.trial.helper import connect
 from ci_eval.trial.playing import play
-
-# Each is whole in memory until it has been saved.
-_REPLAYS_AT_ONCE = 50
 
 
 class Shared(NamedTuple):
@@ -70,41 +67,6 @@ class Player:
         trial = self._trial(tally, number, self._tape())
         self._keep([(tally, number)], [trial])
         return trial
-
-    def play_batch(self, batch: Batch) -> None:
-        """Each step is taken for several trials in a row, which is twice as quick as each trial by itself."""
-        connection = self._connection
-        can_batch = (not connection or connection.takes_batches) and not (self._meter or self._sees_model)
-        jobs = list(itertools.takewhile(self._fits_a_batch, batch.jobs)) if can_batch else []
-        batch.keep(len(jobs) or 1)
-        if not jobs:
-            batch.finish([self.play(*batch.jobs[0])])
-        elif connection:
-            self._send(batch, connection)
-        else:
-            self._finish(batch, [self._trial(tally, number, None) for tally, number in jobs[:_REPLAYS_AT_ONCE]])
-
-    def _send(self, batch: Batch, connection: Connection) -> None:
-        graders = [TrialGraders(self._crew, tally.case, number) for tally, number in batch.jobs]
-        # From an outage on, they wait until the worker is free, since playing one again needs it.
-        waiting: list[Dialogue] = []
-        for dialogues in connection.batch([each.brief for each in graders], batch.keep):
-            if waiting or any(dialogue.outage for dialogue in dialogues):
-                waiting += dialogues
-                continue
-            pairs = zip(graders[batch.done : batch.done + len(dialogues)], dialogues, strict=True)
-            self._finish(batch, [grade(each.case, dialogue.turns[0], each) for each, dialogue in pairs])
-        for dialogue in waiting:
-            self._finish(batch, [play(connection, graders[batch.done], dialogue)])
-
-    def _fits_a_batch(self, job: Job) -> bool:
-        (tally, number), journal = job, self._shared.journal
-        is_saved = journal and journal.saved and (tally.case.id, number) in journal.saved
-        return not is_saved and tally.case.is_one_call
-
-    def _finish(self, batch: Batch, trials: list[Trial]) -> None:
-        self._keep(batch.jobs[batch.done : batch.done + len(trials)], trials)
-        batch.finish(trials)
 
     def _keep(self, jobs: Sequence[Job], trials: Sequence[Trial]) -> None:
         self._save(jobs, trials)

@@ -14,29 +14,8 @@ from ci_eval.verdicts.regression import Wanted
 _TICK = 0.01
 # Trials that a thread finishes in a tick.
 _QUICK = 8
-_QUICK_SECONDS = _TICK / _QUICK
-# After this many quick trials in a row, a thread takes them in batches.
-_STREAK = 50
-_LARGEST_BATCH = 500
 
 Job = tuple[Tally, int]
-
-
-class Batch:
-    """Jobs that one thread has taken. They finish in order, and those that do not go back."""
-
-    def __init__(self, scheduler: "Scheduler", jobs: list[Job]) -> None:
-        self._scheduler, self.jobs, self.done = scheduler, jobs, 0
-
-    def finish(self, trials: Sequence[Trial]) -> None:
-        self._scheduler.finish(self.jobs[self.done : self.done + len(trials)], trials)
-        self.done += len(trials)
-
-    def keep(self, count: int) -> None:
-        """Leave those after the first `count` to any thread."""
-        if spare := self.jobs[count:]:
-            del self.jobs[count:]
-            self._scheduler.take_back(spare)
 
 
 class Scheduler:
@@ -45,10 +24,9 @@ class Scheduler:
         concurrency: int,
         play: Callable[[Tally, int], Trial],
         on_tick: Callable[[int], None],
-        play_batch: Callable[[Batch], None] | None = None,
     ) -> None:
         """`on_tick` is given the number of trials that are waiting or running."""
-        self._concurrency, self._play, self._on_tick, self._play_batch = concurrency, play, on_tick, play_batch
+        self._concurrency, self._play, self._on_tick = concurrency, play, on_tick
         self._lock = threading.Lock()
         self._jobs: deque[Job] = deque()
         # Each case's trials under way, by number. They join its tally together, in order.
@@ -107,55 +85,37 @@ class Scheduler:
                 threading.Thread(target=self._work, daemon=True).start()
 
     def _work(self) -> None:
-        streak, size = 0, 1
         try:
-            while jobs := self._take(size):
-                started = time.perf_counter()
-                played = self._play_some(jobs)
-                is_quick = time.perf_counter() - started < played * _QUICK_SECONDS
-                streak = streak + played if is_quick else 0
-                size = min(2 * played, _LARGEST_BATCH) if self._play_batch and streak >= _STREAK else 1
+            while job := self._take():
+                self._finish(job, self._play(*job))
         except BaseException as error:
             with self._lock:
                 self._error = self._error or error
                 self._threads -= 1
             self._idle.set()
 
-    def _play_some(self, jobs: list[Job]) -> int:
-        """Gives how many were played."""
-        if not (self._play_batch and jobs[1:]):
-            self.finish(jobs, [self._play(*jobs[0])])
-            return 1
-        self._play_batch(batch := Batch(self, jobs))
-        batch.keep(batch.done)
-        return batch.done
-
-    def _take(self, most: int) -> list[Job]:
+    def _take(self) -> Job | None:
         """With none, the thread ends."""
         with self._lock:
             if self._jobs and not self._stopped and not self._error and self._threads <= self._width:
-                return [self._jobs.popleft() for _ in range(min(most, len(self._jobs)))]
+                return self._jobs.popleft()
             self._threads -= 1
             if not self._unfinished:
                 self._idle.set()
-            return []
+            return None
 
-    def take_back(self, jobs: list[Job]) -> None:
-        with self._lock:
-            self._jobs.extendleft(reversed(jobs))
-
-    def finish(self, jobs: Sequence[Job], trials: Sequence[Trial]) -> None:
+    def _finish(self, job: Job, trial: Trial) -> None:
         with self._lock:
             if self._stopped:
                 return
-            for (tally, number), trial in zip(jobs, trials, strict=True):
-                wave = self._waves[tally]
-                wave[number] = trial
-                if all(wave.values()):
-                    tally.trials += filter(None, self._waves.pop(tally).values())
-                    self._ask(tally)
-            self.finished += len(jobs)
-            self._unfinished -= len(jobs)
+            tally, number = job
+            wave = self._waves[tally]
+            wave[number] = trial
+            if all(wave.values()):
+                tally.trials += filter(None, self._waves.pop(tally).values())
+                self._ask(tally)
+            self.finished += 1
+            self._unfinished -= 1
 
     def _stop(self) -> None:
         """Keep what has finished, and nothing that ending the workers cuts short."""

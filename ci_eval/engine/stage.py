@@ -24,8 +24,7 @@ class Stage:
         self._progress = progress
         self._players = {suite: Player(suite, its_tallies, shared) for suite, its_tallies in _by_suite(tallies).items()}
         self._schedulers = {
-            suite: Scheduler(player.concurrency, player.play, self._tick, player.play_batch)
-            for suite, player in self._players.items()
+            suite: Scheduler(player.concurrency, player.play, self._tick) for suite, player in self._players.items()
         }
 
     def __enter__(self) -> Self:

@@ -6,7 +6,7 @@ from ci_eval.model.results import CaseResult, Change, Trial
 from ci_eval.verdicts.standing import Standing
 
 
-class Tally(Standing, eq=False, gc=False, kw_only=True):
+class Tally(Standing, eq=False, kw_only=True):
     case: Case
     suite: Suite
     input_hash: str

@@ -1,6 +1,5 @@
 """What a format is, and the small conversions that every format needs."""
 
-import functools
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -39,7 +38,6 @@ class Format(NamedTuple):
     stream: Callable[[list[Event], "Transcript"], bool] = _not_mine
 
 
-@functools.lru_cache(maxsize=512)
 def snake(key: str) -> str:
     return re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", key).lower()
 

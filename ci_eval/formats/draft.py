@@ -32,7 +32,7 @@ class Sign(NamedTuple):
     what: ToolCall | str | None
 
 
-class Draft(Struct, gc=False):
+class Draft(Struct):
     # An empty message stands for a last step in which the model said nothing.
     events: list[Happening] = []
     gaps: list[Gap] = []

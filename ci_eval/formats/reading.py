@@ -23,7 +23,7 @@ _BROKEN_JSON = Gap("calls", "The response is JSON that was cut short, and may ha
 _HEARTBEATS = "heartbeat", "ping", "keepalive", "keep-alive"
 
 
-class Turn(Struct, frozen=True, gc=False):
+class Turn(Struct, frozen=True):
     """Where a response stands in its conversation, which it may repeat."""
 
     # The inputs so far, ending with this turn's.

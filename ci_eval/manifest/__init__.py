@@ -8,6 +8,7 @@ from typing import Any
 from ci_eval import limits
 from ci_eval.errors import CannotGate, Located
 from ci_eval.manifest import environment
+from ci_eval.manifest.cases import CaseReader
 from ci_eval.manifest.definitions import ManifestKeys
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.problems import Problems, refusal
@@ -48,7 +49,7 @@ def _manifests_in(top: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in names if name[0] != "." and f".{name}".endswith(_ENDINGS))
 
 
-def load(paths: Sequence[Path], *, warms_up: bool = False) -> list[Suite]:
+def load(paths: Sequence[Path]) -> list[Suite]:
     """Raises CannotGate with every mistake in all of them."""
     suites: list[Suite] = []
     causes: list[str | Located] = []
@@ -57,7 +58,7 @@ def load(paths: Sequence[Path], *, warms_up: bool = False) -> list[Suite]:
         problems = Problems(files.shown(path))
         token = shapes.folder.set(path.parent)
         try:
-            suite = _load(path, problems, ids, warms_up)
+            suite = _load(path, problems, ids)
             suites += [suite] if suite else []
         except Invalid as error:
             problems.add(error.problems)
@@ -71,7 +72,7 @@ def load(paths: Sequence[Path], *, warms_up: bool = False) -> list[Suite]:
     return suites
 
 
-def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]], warms_up: bool) -> Suite | None:
+def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Suite | None:
     found: list[Problem] = []
     document = documents.load(path, found)
     if document is None:
@@ -82,11 +83,6 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]], warms
     variables = environment.load(path.parent)
     agents_variables = environment.for_agent(variables)
     target = _endpoint(document, "target", agents_variables, problems)
-    if warms_up and target and not target.unset:
-        target.target.warm_up(path.parent, agents_variables)
-    # The checks load while the agent's interpreter starts.
-    from ci_eval.manifest.cases import CaseReader
-
     judge = _endpoint(document, "judge", variables, problems)
     simulator = _endpoint(document, "simulator", variables, problems)
     reader, cases = CaseReader(keys, problems), list[Case]()

@@ -6,7 +6,7 @@ from ci_eval.checks.base import Check
 from ci_eval.checks.known import DEFINITION
 from ci_eval.manifest import rows
 from ci_eval.manifest.problems import Problems
-from ci_eval.syntax.shapes import Bare, Invalid, Problem, line_of
+from ci_eval.syntax.shapes import Invalid, Problem, line_of
 from ci_eval.syntax.templates import Fill
 
 
@@ -29,7 +29,6 @@ class CheckReader:
         self.looks_at_world = False
         # By node, so that top-level checks and aliases are read once.
         self._read: dict[tuple[int, int | None], Slot] = {}
-        self._spelled: dict[tuple[Any, ...], Check] = {}
 
     def slots(self, nodes: Any, columns: rows.Columns | None) -> list[Slot]:
         slots = []
@@ -40,29 +39,19 @@ class CheckReader:
                     slots.append(Slot(None, fill, line, rows.sole_column(node), rows.is_placeholder(node)))
                     continue
                 if (id(node), line) not in self._read:
-                    self._read[id(node), line] = Slot(self._written(node, line))
+                    self._read[id(node), line] = Slot(self.read(node, line))
                 slots.append(self._read[id(node), line])
             except Invalid as error:
                 self._problems.add(error.at(line))
         return slots
 
-    def _written(self, node: Any, line: int | None) -> Check:
-        """Cases that are written out often repeat a check, which is then read once."""
-        items = node.items() if isinstance(node, dict) else [(None, node)]
-        spelling = tuple([(key, (value.text,) if isinstance(value, Bare) else value) for key, value in items])
-        try:
-            first = self._spelled.get(spelling)
-        except TypeError:  # It holds a list or a mapping.
-            return self.read(node, line)
-        return first.at_line(line) if first else self._spelled.setdefault(spelling, self.read(node, line))
-
     def read(self, node: Any, line: int | None) -> Check:
         check: Check = DEFINITION.read(node)
         if check.line != line:
             check = check.replacing(line=line)
-        if check.calls_out and check.asks_judge and not self._has_judge:
+        if check.asks_judge and not self._has_judge:
             raise Invalid("a judge check needs a `judge` at the top of the manifest")
-        self.looks_at_world |= check.needs_state or (check.calls_out and "command" in check.kinds)
+        self.looks_at_world |= check.needs_state or "command" in check.kinds
         for part in check.parts():
             self.names += part.names
         return check

@@ -59,7 +59,7 @@ class Suite(Struct, frozen=True, eq=False):
         return any(endpoint.target.sees_model for endpoint in self.endpoints)
 
 
-class Case(Struct, frozen=True, kw_only=True, eq=False, gc=False):
+class Case(Struct, frozen=True, kw_only=True, eq=False):
     id: str = ""
     inputs: tuple[Any, ...]
     checks: tuple[Check, ...]
@@ -91,18 +91,7 @@ class Case(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     @property
     def is_graded_in_place(self) -> bool:
         """Whether its checks may look at the trial's own worker or world."""
-        for check in self.all_checks() if self.turn_checks else self.checks:
-            if check.calls_out and ("python" in check.kinds or "command" in check.kinds):
-                return True
-        return self.world is not None
-
-    @property
-    def is_one_call(self) -> bool:
-        """Whether a trial needs one turn of the agent, and nothing else."""
-        for check in self.checks:
-            if check.calls_out:
-                return False
-        return len(self.inputs) == 1 and not (self.turn_checks or self.user or self.world or self.fakes)
+        return self.world is not None or any({"python", "command"} & set(check.kinds) for check in self.all_checks())
 
     def all_checks(self) -> Iterator[Check]:
         yield from self.checks

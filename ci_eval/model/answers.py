@@ -10,7 +10,7 @@ from ci_eval.text.credentials import masked_body
 from ci_eval.text.wording import shared_start
 
 
-class Answer(Struct, omit_defaults=True, gc=False):
+class Answer(Struct, omit_defaults=True):
     # A digest of the whole request.
     key: str
     url: str

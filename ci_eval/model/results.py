@@ -24,7 +24,7 @@ BLOCKING = ("failed", "errored")
 Shard = Annotated[int, Meta(ge=1, le=limits.SHARDS)]
 
 
-class CheckResult(Struct, omit_defaults=True, gc=False):
+class CheckResult(Struct, omit_defaults=True):
     name: str
     severity: Severity
     passed: bool
@@ -53,7 +53,7 @@ def _full(run: Run) -> Run:
     return found
 
 
-class Trial(Struct, omit_defaults=True, gc=False):
+class Trial(Struct, omit_defaults=True):
     verdict: Verdict
     run: Run
     checks: list[CheckResult]
@@ -91,13 +91,10 @@ class Trial(Struct, omit_defaults=True, gc=False):
 
 
 def count_passes(trials: Sequence[Trial]) -> int:
-    passes = 0
-    for trial in trials:
-        passes += trial.passed
-    return passes
+    return sum(trial.passed for trial in trials)
 
 
-class Before(Struct, omit_defaults=True, gc=False):
+class Before(Struct, omit_defaults=True):
     """A case on the baseline. Figures are means over its trials."""
 
     id: str
@@ -115,7 +112,7 @@ class Before(Struct, omit_defaults=True, gc=False):
         return _full(self.run)
 
 
-class CaseResult(Struct, omit_defaults=True, gc=False):
+class CaseResult(Struct, omit_defaults=True):
     id: str
     verdict: Verdict
     reason: str

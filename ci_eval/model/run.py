@@ -18,7 +18,7 @@ DENIED = "denied"
 SILENT = "The agent gave no reply and made no tool call."
 
 
-class ToolCall(Struct, gc=False):
+class ToolCall(Struct):
     name: str
     # Text where it could not be parsed, None where it was not recorded.
     arguments: Any = None
@@ -33,7 +33,7 @@ class ToolCall(Struct, gc=False):
     agent: str | UnsetType = UNSET
 
 
-class Entry(Struct, omit_defaults=True, gc=False):
+class Entry(Struct, omit_defaults=True):
     """One line of a transcript: a text, or the index of a call."""
 
     role: Literal["user", "assistant", "thought", "tool"]
@@ -47,7 +47,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
         return self.role == "assistant" and self.agent is None
 
 
-class Gap(Struct, frozen=True, omit_defaults=True, gc=False):
+class Gap(Struct, frozen=True, omit_defaults=True):
     """Something that could not be seen. With the kind "response", there is no response to grade."""
 
     kind: GapKind
@@ -70,7 +70,7 @@ NO_TRAFFIC = Gap(
 )
 
 
-class Usage(Struct, gc=False):
+class Usage(Struct):
     input_tokens: Count
     output_tokens: Count
 
@@ -79,7 +79,7 @@ class Usage(Struct, gc=False):
         return self.input_tokens + self.output_tokens
 
 
-class Difference(Struct, gc=False):
+class Difference(Struct):
     """One change to the world's state. `before` is left out for an addition, and `after` for a removal."""
 
     path: str
@@ -98,7 +98,7 @@ class StateNotes(Struct, omit_defaults=True):
     left_out: Count = 0
 
 
-class Run(Struct, kw_only=True, gc=False):
+class Run(Struct, kw_only=True):
     input: Any = None
     # The last thing that the agent said.
     reply: str = ""
@@ -146,7 +146,7 @@ class Run(Struct, kw_only=True, gc=False):
         return found
 
 
-class Shelved(Run, kw_only=True, gc=False):
+class Shelved(Run, kw_only=True):
     """A large run that waits on disk. Only how it ended and what it spent are at hand."""
 
     # It has `run()` and `answers()`.

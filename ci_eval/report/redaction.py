@@ -1,6 +1,5 @@
 """Masking secrets throughout a Report, before any renderer sees it."""
 
-import re
 from collections.abc import Container, Sequence
 from itertools import compress
 from typing import Any
@@ -14,8 +13,6 @@ from ci_eval.report import shelf
 from ci_eval.text import jsontext, masking
 
 _ENCODER = msgspec.json.Encoder()
-_SHORT_CLUE = 12
-_RARE = b"=-_/JABb"
 # Our own words, which must stay readable whatever someone's secret happens to be.
 _FIXED = frozenset(
     {
@@ -105,30 +102,14 @@ class _Clues:
 
     def __init__(self) -> None:
         self._known = masking.known()
-        clues = [msgspec.json.encode(text)[1:-1] for text in masking.clues()]
-        self._long = [clue for clue in clues if len(clue) > _SHORT_CLUE]
-        # A search for a short clue cannot skip, so those with the same rare character share one pass.
-        self._short: dict[bytes, list[bytes]] = {}
-        for clue in set(clues).difference(self._long):
-            marks = [mark for mark in _RARE if mark in clue] or [clue[0]]
-            self._short.setdefault(bytes(marks[:1]), []).append(clue)
-        self._patterns: dict[bytes, re.Pattern[bytes]] = {}
+        self._clues = [msgspec.json.encode(text)[1:-1] for text in masking.clues()]
 
     @property
     def are_stale(self) -> bool:
         return self._known != masking.known()
 
     def are_in(self, data: bytes) -> bool:
-        return any(map(data.__contains__, self._long)) or any(
-            self._pattern(mark).search(data) for mark in self._short if mark in data
-        )
-
-    def _pattern(self, mark: bytes) -> re.Pattern[bytes]:
-        if mark not in self._patterns:
-            parts = [tuple(map(re.escape, clue.partition(mark))) for clue in self._short[mark]]
-            around = b"|".join(b"(?<=%s%s)%s" % part for part in parts)
-            self._patterns[mark] = re.compile(b"%s(?:%s)" % (re.escape(mark), around))
-        return self._patterns[mark]
+        return any(clue in data for clue in self._clues)
 
 
 def _masked(value: Any) -> Any:

@@ -19,7 +19,7 @@ _TURN = Run()
 _lock = threading.Lock()
 
 
-class _Ending(Struct, gc=False):
+class _Ending(Struct):
     """What stays at hand of a run."""
 
     status: Status = "completed"
@@ -32,7 +32,7 @@ class _Ending(Struct, gc=False):
     turns: list[Raw] = []
 
 
-class _Label(Struct, gc=False):
+class _Label(Struct):
     """What stays at hand of an answer."""
 
     role: str = "target"
@@ -108,16 +108,16 @@ def put_before(before: Before) -> None:
         before.run = _kept(_encode(before.run))[0]
 
 
-class _RawTrial(Trial, gc=False):
+class _RawTrial(Trial):
     run: Raw  # type: ignore[assignment]
     answers: Raw = Raw(b"[]")  # type: ignore[assignment]
 
 
-class _RawBefore(Before, gc=False):
+class _RawBefore(Before):
     run: Raw  # type: ignore[assignment]
 
 
-class _RawCase(CaseResult, gc=False):
+class _RawCase(CaseResult):
     trials: list[_RawTrial]  # type: ignore[assignment]
     before: _RawBefore | None = None
 

@@ -7,15 +7,6 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar, get_type_hints
 from ci_eval.syntax.shapes import Invalid, Problem, Shape, expected, line_of
 from ci_eval.text.wording import closest, quote, suggest
 
-T = TypeVar("T")
-
-
-class derived(cached_property[T]):
-    """Without the lock that Python 3.11 takes, which costs more than most of what is derived from a record."""
-
-    def __get__(self, instance: Any, owner: Any = None) -> T:  # type: ignore[override]
-        return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))  # type: ignore[return-value]
-
 
 class Record:
     """A mapping with known keys. Each is an attribute `Annotated[type, shape, description]`, with its default.

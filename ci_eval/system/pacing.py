@@ -67,11 +67,6 @@ class Pacer:
                     self.repeated += 1
         return result
 
-    @property
-    def is_calm(self) -> bool:
-        """Whether someone has got through since the last outage."""
-        return not self._failing
-
     def require_up(self) -> None:
         """At the end. If nobody got through after someone gave up, that was no fault of theirs."""
         if self._unexplained:

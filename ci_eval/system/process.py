@@ -65,7 +65,6 @@ class Child:
         self.size_limits = {self.log: limits.OUTPUT_BYTES, **(watched or {})}
         self.deadline, self.seconds = float("inf"), 0.0
         self.stopped: str | None = None
-        self._log_taken = 0
         try:
             self.process = launch()
         except NoResponse:
@@ -99,18 +98,11 @@ class Child:
         """The end of what it printed since the last time."""
         if not (size := self.log.seek(0, os.SEEK_END)):
             return ""
-        self.log.seek(max(size - _LOG_END_BYTES, self._log_taken))
+        self.log.seek(max(size - _LOG_END_BYTES, 0))
         text = self.log.read(_LOG_END_BYTES).decode(errors="replace")
-        self._log_taken = self.log.seek(0)
+        self.log.seek(0)
         self.log.truncate()
         return tail(text)
-
-    def log_until(self, size: int) -> str:
-        """The same, up to when the log had this size. It may be printing more, so the file is left as it is."""
-        if size <= self._log_taken:
-            return ""
-        start, self._log_taken = max(size - _LOG_END_BYTES, self._log_taken), size
-        return tail(os.pread(self.log.fileno(), size - start, start).decode(errors="replace"))
 
     def end(self) -> None:
         self.unwatch()

@@ -1,7 +1,7 @@
 """A target is options. Opening it gives a Connection, and that gives a Dialogue for each trial."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
@@ -43,7 +43,7 @@ class Place(NamedTuple):
     is_debugging: bool = False
 
 
-class Brief(Struct, frozen=True, gc=False):
+class Brief(Struct, frozen=True):
     """What a target is told of a trial."""
 
     key: TrialKey
@@ -104,9 +104,6 @@ class Target(Record):
     def fault_in_fakes(self, names: Sequence[str]) -> str | None:
         return f"a `{self.kind}` agent would run the real tools. Only `chat` and the hooked frameworks can be faked."
 
-    def warm_up(self, folder: Path, environment: Mapping[str, str]) -> None:
-        """It will probably be opened. None of the user's code may run yet."""
-
     def open(self, place: Place) -> "Connection":
         """Raises CannotGate if no trial could work."""
         raise NotImplementedError
@@ -132,17 +129,6 @@ class Connection(_Closing):
         self.target, self.pacer = target, Pacer(f"The {target.role}", target.retries)
 
     def trial(self, brief: Brief) -> "Dialogue":
-        raise NotImplementedError
-
-    @property
-    def takes_batches(self) -> bool:
-        return False
-
-    def batch(self, briefs: Sequence[Brief], keep: Callable[[int], None]) -> Iterator[Sequence["Dialogue"]]:
-        """Play trials of one turn in a row, and give them a few at a time. It may stop after any of them.
-
-        `keep` is told how many there will be in all, before any long wait.
-        """
         raise NotImplementedError
 
     def persist(self, who: str, attempt: Attempt[T]) -> T:

@@ -15,20 +15,7 @@ class FirstWorker(NamedTuple):
     channel: socket.socket
 
 
-_early: list[FirstWorker] = []
-
-
 def start(recipe: Recipe, lane: "Lane | None") -> FirstWorker:
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     with theirs:
         return FirstWorker(recipe, recipe.start(lane, theirs.fileno()), ours)
-
-
-def start_early(recipe: Recipe) -> None:
-    """So that its interpreter starts while we read the cases."""
-    if not _early:
-        _early.append(start(recipe, None))
-
-
-def take(recipe: Recipe, lane: "Lane | None") -> FirstWorker:
-    return _early.pop() if _early and _early[0].recipe == recipe and not lane else start(recipe, lane)

@@ -121,7 +121,7 @@ class Pool:
     def _start_first(self) -> Worker | None:
         """Gives the worker, unless it has become the template."""
         self._is_first = False
-        _, worker, channel = first_worker.take(self.recipe, self._new_lane())
+        _, worker, channel = first_worker.start(self.recipe, self._new_lane())
         self._ready(worker, {"may_copy": self._copies})
         if not self.about["is_template"]:
             channel.close()

@@ -1,10 +1,7 @@
 """A Python function or agent object, in worker processes."""
 
 import re
-import select
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +11,6 @@ from ci_eval.formats.framing import from_values
 from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME
 from ci_eval.system import platform
 from ci_eval.system.process import find_program
-from ci_eval.targets import first_worker
 from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
 from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.targets.pool import Pool
@@ -52,11 +48,6 @@ class Python(Target):
         proxy = open_proxy(self.observe, place.timeout) if entry_point else None
         return Pool(recipe, place.timeout, proxy, copies=self.fork and place.parallel > 1)
 
-    def warm_up(self, folder: Path, environment: Mapping[str, str]) -> None:
-        if sys.platform == "linux" and not self.observe:
-            with suppress(CannotGate, NoResponse):  # Opening it will say why.
-                first_worker.start_early(self._recipe(Place(folder, environment, 0), self.value))
-
     def open(self, place: Place) -> Connection:
         pool = self.new_pool(place, self.value)
         try:
@@ -84,17 +75,8 @@ class _Workers(Connection):
         super().__init__(target)
         self._pool = pool
 
-    @property
-    def takes_batches(self) -> bool:
-        return self.pacer.is_calm and not self.target.factory and hasattr(select, "poll")
-
     def trial(self, brief: Brief) -> Dialogue:
         return InWorker(self.target, brief, self._pool, Seat(lambda: self._pool))
-
-    def batch(self, briefs: Sequence[Brief], keep: Callable[[int], None]) -> Iterator[Sequence[Dialogue]]:
-        from ci_eval.targets import batches
-
-        return batches.play(self.target, self._pool, briefs, keep)
 
     def close(self) -> None:
         super().close()

@@ -15,7 +15,6 @@ from ci_eval.capture import observations
 from ci_eval.capture.tool_log import ToolLog
 from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.formats.framing import from_values
-from ci_eval.system.lines import Lines
 from ci_eval.system.process import Child, start
 from ci_eval.targets.fakes import Fakes
 from ci_eval.text import jsontext
@@ -60,8 +59,6 @@ class Worker(Child):
         self.calls = ToolLog()
         variables = self.calls.variables | (lane.variables(environment) if lane else {})
         self._begin(lambda: launch(self, variables), {self.calls.name: limits.RESPONSE_BYTES})
-        assert self.process.stdout
-        self.answers = Lines(self.process.stdout)
 
     @property
     def has_strayed(self) -> bool:
@@ -80,8 +77,9 @@ class Worker(Child):
 
     def next_answer(self, subject: str, deliver: Deliver, fakes: Fakes | None = None) -> tuple[str, str] | NoResponse:
         """Its kind and its text."""
+        assert self.process.stdout
         room = limits.RESPONSE_BYTES
-        while (line := self.answers.read(room)).endswith(b"\n"):
+        while (line := self.process.stdout.readline(room)).endswith(b"\n"):
             kind, _, text = line.decode(errors="replace").partition(" ")
             if kind == "fake":
                 call = jsontext.opened(text)

@@ -1,7 +1,6 @@
 """The secrets that this process knows, and their removal from text."""
 
 import binascii
-import functools
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -53,15 +52,9 @@ def is_secret_name(name: str) -> bool:
 
 def add_environment(environment: Mapping[str, str]) -> None:
     for name, value in environment.items():
-        for secret in _secrets_in(name, value):
-            add(secret)
-
-
-# `evaluate` looks through the environment at each call.
-@functools.lru_cache(maxsize=1024)
-def _secrets_in(name: str, value: str) -> list[str]:
-    is_secret = len(value.strip()) >= _SHORTEST and is_secret_name(name)
-    return ([value] if is_secret else []) + _passwords_in(value)
+        if len(value.strip()) >= _SHORTEST and is_secret_name(name):
+            add(value)
+        add_passwords_in(value)
 
 
 def add_passwords_in(text: str) -> None:

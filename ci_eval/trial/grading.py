@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ci_eval.checks.base import PASS, Check, Outcome
+from ci_eval.checks.base import Check, Outcome
 from ci_eval.checks.budgets import HasStatus, ended_as
 from ci_eval.checks.tool_calls import ToolCheck
 from ci_eval.errors import CapReached, StaysOut, Unsettled
@@ -145,8 +145,6 @@ def _evaluated(check: Check, run: Run, graders: TrialGraders, turn: int | None =
         raise
     except Exception as error:  # A library that trips over one reply must not cost the other results.
         outcome = Outcome(False, 0.0, f"The check could not run: {type(error).__name__}: {error}")
-    if outcome is PASS and turn is None and not signature:
-        return check.plain_pass
     passed, score, message = outcome
     always = not passed and check.is_always
     return CheckResult(

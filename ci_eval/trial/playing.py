@@ -16,13 +16,12 @@ if TYPE_CHECKING:
     from ci_eval.trial.world import Scene
 
 
-def play(connection: Connection, graders: TrialGraders, played: Dialogue | None = None) -> Trial:
-    """`played` is the first attempt, if a batch has made it."""
+def play(connection: Connection, graders: TrialGraders) -> Trial:
     case, tape, meter, attempts = graders.case, graders.tape, graders.crew.meter, 0
 
     def attempt() -> tuple[_Take, Outage | None]:
         nonlocal attempts
-        take = _Take(played if played and not attempts else connection.trial(graders.brief), graders)
+        take = _Take(connection.trial(graders.brief), graders)
         try:
             if tape:
                 tape.rewind()

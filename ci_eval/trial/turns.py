@@ -22,7 +22,7 @@ class Fault(Exception):
 
 def converse(dialogue: Dialogue, graders: TrialGraders) -> None:
     case = graders.case
-    for input in case.inputs[len(dialogue.turns) :]:
+    for input in case.inputs:
         dialogue.send(input)
         if _has_broken(case, dialogue):
             return

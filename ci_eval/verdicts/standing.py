@@ -14,7 +14,7 @@ class Rows(Struct, frozen=True, eq=False):
     count: int
 
 
-class Standing(Struct, eq=False, gc=False, kw_only=True):
+class Standing(Struct, eq=False, kw_only=True):
     # In the order in which they were asked for.
     trials: list[Trial] = []
     repeat: int = 1

@@ -31,7 +31,7 @@ class Pipes:
             os.set_inheritable(descriptor, False)
         self.requests, self.answers = open(requests, "rb"), open(answers, "wb")  # noqa: SIM115
         self._writing, self._asking = allocate_lock(), allocate_lock()
-        self._may_ask, self.written = False, 0
+        self._may_ask = False
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._leave)
 
@@ -42,7 +42,7 @@ class Pipes:
 
     def answer(self, kind: str, text: str) -> None:
         with self._writing:
-            self.written += self.answers.write(f"{kind} {text}\n".encode())
+            self.answers.write(f"{kind} {text}\n".encode())
             self.answers.flush()
 
     def observe(self, observation: dict[str, Any]) -> None:

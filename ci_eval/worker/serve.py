@@ -20,7 +20,6 @@ from ci_eval.worker.recorder import LOG_VARIABLE, Recording, between_turns
 from ci_eval.worker.refusal import Refused
 from ci_eval.worker.serialise import to_json
 from ci_eval.worker.streams import SPOOL_SUFFIX, Spool
-from ci_eval.worker.waiting import stay_awake_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -116,16 +115,11 @@ class _Server:
         self.pipes.answer("ready", to_json(about))
         for line in self.pipes.requests:
             self.pipes.answer(*self.respond(json.loads(line.decode())))
-            stay_awake_for(self.pipes.requests.fileno())
 
     def respond(self, request: dict[str, Any]) -> tuple[str, str]:
         if "op" not in request:
             return self.turn(request)
         operation = request.pop("op")
-        if operation == "batch":
-            from ci_eval.worker.batches import Batch
-
-            return Batch(self.pipes, request["tool_log"]).play(request["turns"], self.turn)
         try:
             operations: dict[str, Any] = {"begin": self.begin, "end": self.end, "hook": self.hook, "check": self.check}
             return operations[operation](**request)  # type: ignore[no-any-return]

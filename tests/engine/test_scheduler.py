@@ -109,32 +109,3 @@ def test_trials_under_way_finish_at_a_cap():
     with pytest.raises(CapReached):
         run(cases, play, concurrency=2)
     assert [len(case.trials) for case in cases] == [1, 0, 0, 0, 0]
-
-
-def test_what_a_batch_leaves_is_played_later_and_in_order(monkeypatch):
-    monkeypatch.setattr("ci_eval.engine.scheduler._QUICK_SECONDS", float("inf"))
-    chance, cases, order, sizes = random.Random(2), new_cases(2000), [], []
-
-    def play(case, number):
-        order.append((number, cases.index(case)))
-        return trial(number)
-
-    def play_batch(batch):
-        sizes.append(len(batch.jobs))
-        batch.keep(chance.randint(1, 2 * len(batch.jobs)))
-        for _ in range(2):
-            batch.finish([play(*job) for job in batch.jobs[batch.done :][: chance.randint(0, 100)]])
-
-    Scheduler(1, play, lambda unfinished: None, play_batch).run(cases, lambda case: 2 - len(case.trials))
-    assert order == [(number, place) for number in range(2) for place in range(2000)]
-    assert all(numbers(case) == [0, 1] for case in cases) and max(sizes) > 10
-
-
-def test_slow_trials_are_never_batched():
-    def play(case, number):
-        time.sleep(0.002)
-        return trial(number)
-
-    batches = []
-    Scheduler(1, play, lambda unfinished: None, batches.append).run(new_cases(80), lambda case: not case.trials)
-    assert batches == []

@@ -26,13 +26,13 @@ _KINDS = {
 }
 
 
-class ShownTrial(Struct, omit_defaults=True, gc=False):
+class ShownTrial(Struct, omit_defaults=True):
     verdict: str
     about: str = ""
     content: Raw | UnsetType = UNSET
 
 
-class ShownCase(Struct, omit_defaults=True, gc=False, kw_only=True, rename="camel"):
+class ShownCase(Struct, omit_defaults=True, kw_only=True, rename="camel"):
     # What a link to it holds: its id, unless merged reports repeat that.
     key: str | None = None
     id: str

@@ -16,7 +16,7 @@ from ci_eval.text.wording import count, shared_start
 _OUTLINE_LENGTH, _OUTLINE_MISSES = 400, 3
 
 
-class _Event(Struct, omit_defaults=True, gc=False):
+class _Event(Struct, omit_defaults=True):
     kind: str
     turn: int
     # For a call, its arguments.
@@ -26,7 +26,7 @@ class _Event(Struct, omit_defaults=True, gc=False):
     outcome: tuple[str, str] | None = None
 
 
-class _Check(Struct, omit_defaults=True, gc=False):
+class _Check(Struct, omit_defaults=True):
     title: str
     verdict: str
     score: str = ""

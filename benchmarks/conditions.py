@@ -9,12 +9,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from ci_eval.checks.known import CHECK
-from ci_eval.engine.baseline import Baseline
-from ci_eval.engine.runner import Evaluation, Sources
-from ci_eval.engine.settings import Settings
 from ci_eval.errors import Outage
 from ci_eval.manifest.suite import Case, Endpoint, Suite
-from ci_eval.targets.base import Connection, Dialogue, Target
+from ci_eval.run.baseline import Baseline
+from ci_eval.run.runner import Evaluation, Sources
+from ci_eval.run.settings import Settings
+from ci_eval.targets.base import Connection, Session, Target
 
 CASES = 50
 CHECKS = [{"exact": "ok"}, {"tool_not_called": "refund"}]
@@ -33,7 +33,7 @@ class _Connection(Connection):
         return _Dialogue(self.target, brief)
 
 
-class _Dialogue(Dialogue):
+class _Dialogue(Session):
     def respond(self, input):
         rng = self.target.rng
         if rng.random() < self.target.busy:

@@ -9,14 +9,14 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import BLOCKING, Before, Trial
-from ci_eval.model.run import Run
 from ci_eval.verdicts.plan import Plan
+from ci_eval.verdicts.progress import CaseProgress
 from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate
-from ci_eval.verdicts.standing import Standing
 from ci_eval.verdicts.statistics import chance_of_drop
 
-PASS, FAIL = Trial("passed", Run(), []), Trial("failed", Run(), [])
+PASS, FAIL = Trial("passed", TrialRecord(), []), Trial("failed", TrialRecord(), [])
 SIZES = 1, 5, 50, 500, 5000
 AGENTS = {
     # The fit to GPT-4o's 200 runs on the airline tasks of tau-bench.
@@ -41,7 +41,8 @@ def base_branch(agent, size, first, rng):
 def pull_request(baseline, chances, rng, shards=1):
     """Whether any shard is red, and the number of agent calls."""
     tallies = [
-        Standing(pass_rate="baseline", before=Before("", passes, BASELINE_TRIALS, PASS.run, 0.0)) for passes in baseline
+        CaseProgress(pass_rate="baseline", before=Before("", passes, BASELINE_TRIALS, PASS.run, 0.0))
+        for passes in baseline
     ]
     chance_of = dict(zip(tallies, chances, strict=True))
 

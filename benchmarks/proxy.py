@@ -14,9 +14,9 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from ci_eval.capture.proxy import Proxy
-from ci_eval.capture.tape import Tap, Tape
-from ci_eval.engine.budget import Budget
+from ci_eval.proxy.server import Proxy
+from ci_eval.reuse.cassette import Cassette, Tap
+from ci_eval.run.budget import Budget
 
 STREAMS, PAUSE = 64, 1.0
 ANSWER = json.dumps({"choices": [{"message": {"role": "assistant", "content": "ok"}, "finish_reason": "stop"}]})
@@ -55,10 +55,10 @@ def timed(client, prefix, **asked):
 @contextmanager
 def observed(proxy):
     """Gives the path of a lane whose answers are read and kept, as for a baseline."""
-    lane = proxy.new_lane()
-    lane.begin(Tap(Tape(Budget(), keeps=True), "target"))
-    yield f"/{lane.token}/openai"
-    assert all(exchange.is_whole for exchange in lane.finish().exchanges)
+    route = proxy.new_route()
+    route.begin(Tap(Cassette(Budget(), keeps=True), "target"))
+    yield f"/{route.token}/openai"
+    assert all(exchange.is_whole for exchange in route.finish().exchanges)
 
 
 def once(proxy, **asked):
@@ -80,7 +80,7 @@ def main():
         list(pool.map(lambda _: once(proxy, bytes=1000, pause=PAUSE), range(STREAMS)))
     together = time.perf_counter() - started
     short, long = (min(once(proxy, bytes=size) for _ in range(3)) for size in (10**6, 10**7))
-    code = "import sys, ci_eval.cli.checking, ci_eval.targets.http; print('ci_eval.capture.proxy' in sys.modules)"
+    code = "import sys, ci_eval.cli.checking, ci_eval.targets.http; print('ci_eval.proxy.server' in sys.modules)"
     is_loaded = subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True"
 
     rows = [

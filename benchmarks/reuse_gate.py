@@ -13,10 +13,10 @@ from types import SimpleNamespace
 
 from gate import FAIL, PASS, base_branch
 
-from ci_eval.engine.reuse import Rehearsal
-from ci_eval.engine.tally import Tally
 from ci_eval.manifest.suite import Case
 from ci_eval.model.results import BLOCKING, Before
+from ci_eval.run.reuse import Rehearsal
+from ci_eval.run.tally import Tally
 from ci_eval.verdicts.plan import Plan
 from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate
 

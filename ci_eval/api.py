@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from ci_eval.checks.known import CHECK
-from ci_eval.errors import CannotGate, StaysOut, Unsettled
+from ci_eval.errors import CannotTell, ProviderDown, RunError
 from ci_eval.manifest.suite import Case, Endpoint
 from ci_eval.manifest.worlds import USER, PythonHook, World
+from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CheckResult, Trial, Verdict
-from ci_eval.model.run import Run
 from ci_eval.report import digest
 from ci_eval.report.escaping import for_log
 from ci_eval.syntax.shapes import Invalid, Shape, list_of
 from ci_eval.targets import TARGET
-from ci_eval.targets.base import Place
+from ci_eval.targets.base import Environment
 from ci_eval.targets.fakes import FAKES
 from ci_eval.targets.here import Here, InProcess
-from ci_eval.targets.workers import decode
+from ci_eval.targets.processes.workers import decode
 from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import clip, listed, suggest
 from ci_eval.trial.crew import Crew
@@ -49,7 +49,7 @@ class Result:
         return self._trial.verdict
 
     @property
-    def run(self) -> Run:
+    def run(self) -> TrialRecord:
         return self._trial.run
 
     @property
@@ -183,19 +183,22 @@ def _evaluate(agent: Any, input: Any, checks: Checks, options: Options, wait: An
     here = Here({"calls_complete": options.get("calls_complete", False)})
     here = here.replacing(agent=Agent(agent, wait), inputs=[input] if case.inputs else [])
     judge, simulator = (_helper(role, options.get(role), wait) for role in ("judge", "simulator"))
-    crew, connection = Crew(here, judge, simulator, Place(Path(), os.environ, case.timeout), None), InProcess(here)
+    crew, connection = (
+        Crew(here, judge, simulator, Environment(Path(), os.environ, case.timeout), None),
+        InProcess(here),
+    )
     try:
         return Result(play(connection, _Graders(crew, case, 0)), connection.error)
-    except CannotGate as error:
+    except RunError as error:
         raise RuntimeError(masking.mask(str(error))) from None
     finally:
         crew.stop()
 
 
 class _Graders(TrialGraders):
-    def ask_judge(self, prompt: str) -> Run:
+    def ask_judge(self, prompt: str) -> TrialRecord:
         """There is no run to stop, so a judge that stays out costs only this check."""
         try:
             return super().ask_judge(prompt)
-        except StaysOut as error:
-            raise Unsettled(str(error)) from None
+        except ProviderDown as error:
+            raise CannotTell(str(error)) from None

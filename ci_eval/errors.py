@@ -14,7 +14,7 @@ class Located(Struct):
         return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file}: {self.message}"
 
 
-class CannotGate(Exception):
+class RunError(Exception):
     """Nothing can be evaluated: a bad manifest, file or baseline, or a target that does not start."""
 
     def __init__(self, *causes: str | Located) -> None:
@@ -26,11 +26,11 @@ class CannotGate(Exception):
         return [cause for cause in self.causes if isinstance(cause, Located) and cause.line]
 
 
-class StaysOut(CannotGate):
+class ProviderDown(RunError):
     """An outage has outlasted its retries."""
 
 
-class CapReached(CannotGate):
+class CapReached(RunError):
     """No further trial may start. Those under way are paid for, so they finish."""
 
 
@@ -50,7 +50,7 @@ class Outage(NoResponse):
         self.wait, self.unreached = wait, unreached
 
 
-class Unsettled(Exception):
+class CannotTell(Exception):
     """One check lacks the evidence to pass or fail."""
 
 

@@ -15,7 +15,8 @@ from support import gitea  # noqa: E402
 from support.browser import chromium  # noqa: E402
 from support.project import Project  # noqa: E402
 
-from ci_eval.report import storage, terminal  # noqa: E402
+from ci_eval.report import terminal  # noqa: E402
+from ci_eval.store import report_files  # noqa: E402
 
 IMAGES = ROOT / "docs/images"
 STYLES = {
@@ -34,7 +35,7 @@ def shoot_terminal(page, report, path):
         return f'<span style="{style}">{text}</span>'
 
     command = "$ BREAK_REFUND_POLICY=1 ci-eval check --tag refunds"
-    lines = "\n".join(map(styled, [command, *terminal.render(storage.read(report)).split("\n")]))
+    lines = "\n".join(map(styled, [command, *terminal.render(report_files.read(report)).split("\n")]))
     box = "width:860px;padding:16px;background:#0d1117;color:#e6edf3;font:13px/1.4 monospace;white-space:pre-wrap"
     page.set_content(f'<pre style="{box}">{lines}</pre>')
     page.locator("pre").screenshot(path=path)

@@ -13,7 +13,7 @@ from ci_eval.checks.known import CHECKS
 from ci_eval.cli import check
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
 from ci_eval.manifest.worlds import User, World
-from ci_eval.model import answers, results, run
+from ci_eval.model import answers, record, results
 from ci_eval.syntax import documents
 from ci_eval.syntax.options import fields
 from ci_eval.syntax.shapes import plain
@@ -34,7 +34,15 @@ def blocks(language, pages=PAGES):
 RECORDS = [
     *(results.Report, results.Summary, results.Comparison, results.Point, results.CaseResult, results.Before),
     *(results.Trial, results.CheckResult, answers.Answer),
-    *(run.Run, run.ToolCall, run.Entry, run.Gap, run.Usage, run.Difference, run.StateNotes),
+    *(
+        record.TrialRecord,
+        record.ToolCall,
+        record.Entry,
+        record.Gap,
+        record.Usage,
+        record.Difference,
+        record.StateNotes,
+    ),
 ]
 TARGETS = re.findall(r"`(target: \{.*\})`", text_of("docs/agents.md"))
 

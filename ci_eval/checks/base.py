@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 from ci_eval.checks import signatures
+from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import Severity
-from ci_eval.model.run import Run
 from ci_eval.syntax.options import Record
 from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, Shape, choice, plain
 
@@ -25,11 +25,11 @@ def fail(message: str) -> Outcome:
 
 
 class Graders(Protocol):
-    """The user's own graders. Each raises Unsettled when there is no answer."""
+    """The user's own graders. Each raises CannotTell when there is no answer."""
 
-    def ask_judge(self, prompt: str) -> Run: ...
+    def ask_judge(self, prompt: str) -> TrialRecord: ...
 
-    def call_function(self, function: Any, run: Run, options: dict[str, Any]) -> Any: ...
+    def call_function(self, function: Any, record: TrialRecord, options: dict[str, Any]) -> Any: ...
 
     def once(self, key: bytes, examine: Callable[[], str | None]) -> str | None:
         """What examining the judge finds. It is done once in a run."""
@@ -79,8 +79,8 @@ class Check(Record):
     def is_always(self) -> bool:
         return self.severity == "gate" and (self.forbids if self.always is None else self.always)
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        """Raises Unsettled where the run can neither pass nor fail."""
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        """Raises CannotTell where the run can neither pass nor fail."""
         raise NotImplementedError
 
     def parts(self) -> list["Check"]:

@@ -3,18 +3,18 @@
 from typing import Annotated
 
 from ci_eval.checks.base import PASS, BareCheck, Check, Graders, Outcome, fail
-from ci_eval.errors import Unsettled
-from ci_eval.model.run import STATUSES, Run
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import STATUSES, TrialRecord
 from ci_eval.syntax.shapes import COUNT, Invalid, choice, number, one_or_more
 from ci_eval.text.wording import clip
 
 
-def ended_as(run: Run, statuses: list[str]) -> Outcome:
-    if run.status in statuses:
+def ended_as(record: TrialRecord, statuses: list[str]) -> Outcome:
+    if record.status in statuses:
         return PASS
-    limit = ": it reached a limit on tokens or steps." if run.status == "truncated" else "."
-    cause = f": {clip(run.error)}" if run.error else limit
-    return fail(f'Expected status {" or ".join(statuses)}, but the run ended as "{run.status}"{cause}')
+    limit = ": it reached a limit on tokens or steps." if record.status == "truncated" else "."
+    cause = f": {clip(record.error)}" if record.error else limit
+    return fail(f'Expected status {" or ".join(statuses)}, but the run ended as "{record.status}"{cause}')
 
 
 class Succeeded(BareCheck):
@@ -22,8 +22,8 @@ class Succeeded(BareCheck):
 
     kind = "succeeded"
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        return ended_as(run, ["completed"])
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        return ended_as(record, ["completed"])
 
 
 class HasStatus(Check):
@@ -36,17 +36,17 @@ class HasStatus(Check):
         if set(self.value) == set(STATUSES):
             raise Invalid("cannot fail, since it lists every status")
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        return ended_as(run, self.value)
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        return ended_as(record, self.value)
 
 
 def _within(limit: float, spent: float, unit: str) -> Outcome:
     return PASS if spent <= limit else fail(f"Expected at most {limit:.10g} {unit}, but the run took {spent:.10g}.")
 
 
-def _if_all_counted(run: Run, outcome: Outcome) -> Outcome:
-    if outcome.passed and (gap := run.gap("tokens")):
-        raise Unsettled(f"Cannot tell. {gap.reason}")
+def _if_all_counted(record: TrialRecord, outcome: Outcome) -> Outcome:
+    if outcome.passed and (gap := record.gap("tokens")):
+        raise CannotTell(f"Cannot tell. {gap.reason}")
     return outcome
 
 
@@ -56,10 +56,10 @@ class MaxTotalTokens(Check):
     kind = "max_total_tokens"
     value: Annotated[int, COUNT]
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if run.usage is None:
-            raise Unsettled('The agent reported no token count. Return "usage": {"input_tokens", "output_tokens"}.')
-        return _if_all_counted(run, _within(self.value, run.usage.total, "tokens"))
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if record.usage is None:
+            raise CannotTell('The agent reported no token count. Return "usage": {"input_tokens", "output_tokens"}.')
+        return _if_all_counted(record, _within(self.value, record.usage.total, "tokens"))
 
 
 class MaxCost(Check):
@@ -68,12 +68,12 @@ class MaxCost(Check):
     kind = "max_cost"
     value: Annotated[float, number()]
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if run.cost is None:
-            raise Unsettled(
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if record.cost is None:
+            raise CannotTell(
                 'The agent reported no cost. Return "cost", or return "usage" and give the target a `price`.'
             )
-        return _if_all_counted(run, _within(self.value, run.cost, "in cost"))
+        return _if_all_counted(record, _within(self.value, record.cost, "in cost"))
 
 
 class MaxSeconds(Check):
@@ -82,7 +82,7 @@ class MaxSeconds(Check):
     kind = "max_seconds"
     value: Annotated[float, number(above=True)]
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if not all(turn.seconds for turn in run.each_turn):
-            raise Unsettled('The run was not timed. Give each recorded line its "seconds".')
-        return _within(self.value, run.seconds, "seconds")
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if not all(turn.seconds for turn in record.each_turn):
+            raise CannotTell('The run was not timed. Give each recorded line its "seconds".')
+        return _within(self.value, record.seconds, "seconds")

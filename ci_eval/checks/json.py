@@ -7,7 +7,7 @@ from ci_eval.checks.base import PASS, BareCheck, Outcome, fail
 from ci_eval.checks.matching import ABSENT, equal
 from ci_eval.checks.schemas import SCHEMA, Schema
 from ci_eval.checks.values import ValueCheck
-from ci_eval.errors import Unsettled
+from ci_eval.errors import CannotTell
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import ANY, FLAG, Invalid, number
 from ci_eval.text import jsontext
@@ -30,7 +30,7 @@ class JsonCheck(ValueCheck):
         try:
             document = jsontext.parse(fenced[1] if fenced and self.unfence else value, jsontext.STRICT)
         except jsontext.TooDeep as error:
-            raise Unsettled(f"The JSON is {error}, which is the limit.") from None
+            raise CannotTell(f"The JSON is {error}, which is the limit.") from None
         except ValueError as error:
             hint = ". It is in a code fence: add `unfence: true` to read it." if fenced and not self.unfence else ""
             return fail(f"Output is not valid JSON: {error}{hint}")

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from ci_eval.checks.base import Graders, Outcome
 from ci_eval.checks.scored import Threshold, reaches
 from ci_eval.checks.values import RUN_PATH, ValueCheck
-from ci_eval.errors import Unsettled
-from ci_eval.model.run import Run, ToolCall
-from ci_eval.syntax.options import Record, record
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import ToolCall, TrialRecord
+from ci_eval.syntax.options import Record, record_shape
 from ci_eval.syntax.paths import Lookup
 from ci_eval.syntax.shapes import ANY, NAME, TEXT, Invalid, either, list_of
 from ci_eval.text import jsontext
@@ -57,7 +57,9 @@ class Judge(ValueCheck):
     reference: Annotated[str | None, _ANSWER, "A good answer, for the judge to compare with."] = None
     sources: Annotated[Lookup | None, RUN_PATH, "What else to show the judge, such as metadata.documents."] = None
     at_least: Threshold = 0.7
-    examples: Annotated[Examples | None, record(Examples), "Replies that show whether the judge can be trusted."] = None
+    examples: Annotated[
+        Examples | None, record_shape(Examples), "Replies that show whether the judge can be trusted."
+    ] = None
 
     @property
     def needs_state(self) -> bool:
@@ -67,15 +69,15 @@ class Judge(ValueCheck):
     def _on_sources(self) -> "Judge":
         return self.replacing(of=self.sources, sources=None)
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         self._require_fit_judge(graders)
-        outcome = self._outcome(self._shown_sources(run) + self._record(run), graders)
+        outcome = self._outcome(self._shown_sources(record) + self._record(record), graders)
         # Again, since only now may it turn out that the baseline's answers do not stand for this trial.
         self._require_fit_judge(graders)
-        return self.settled(run, self._on_sources.settled(run, outcome) if self.sources else outcome)
+        return self.settled(record, self._on_sources.settled(record, outcome) if self.sources else outcome)
 
-    def _shown_sources(self, run: Run) -> str:
-        return f"sources: {on_one_line(self._on_sources.subject(run))}\n" if self.sources else ""
+    def _shown_sources(self, record: TrialRecord) -> str:
+        return f"sources: {on_one_line(self._on_sources.subject(record))}\n" if self.sources else ""
 
     def _outcome(self, record: str, graders: Graders) -> Outcome:
         reference = f"\nA reference answer to compare with: {on_one_line(self.reference)}\n" if self.reference else ""
@@ -89,12 +91,12 @@ class Judge(ValueCheck):
                 verdict = "" if passed else f"The judge scored {score:g}, below {self.at_least:g}: "
                 return Outcome(passed, score, verdict + clip(reason, 2000))
         if answer.status != "completed":
-            raise Unsettled(f"The judge gave no answer: {answer.error or 'its response was ' + answer.status}")
-        raise Unsettled(f'The judge did not give one {{"score": 0 to 1, "reason"}}. It said: {quote(answer.reply)}')
+            raise CannotTell(f"The judge gave no answer: {answer.error or 'its response was ' + answer.status}")
+        raise CannotTell(f'The judge did not give one {{"score": 0 to 1, "reason"}}. It said: {quote(answer.reply)}')
 
     def _require_fit_judge(self, graders: Graders) -> None:
         if self.examples and (mistake := graders.once(self.signature, lambda: self._mistake(graders))):
-            raise Unsettled(mistake)
+            raise CannotTell(mistake)
 
     def _mistake(self, graders: Graders) -> str | None:
         assert self.examples
@@ -106,20 +108,20 @@ class Judge(ValueCheck):
                     return f"The judge cannot be trusted: it {wrong}, which must {'pass' if should_pass else 'fail'}."
         return None
 
-    def _record(self, run: Run) -> str:
+    def _record(self, record: TrialRecord) -> str:
         if self.of:
-            return f"{_input_line(run.input)}\nvalue to grade: {on_one_line(self.subject(run))}"
+            return f"{_input_line(record.input)}\nvalue to grade: {on_one_line(self.subject(record))}"
         # A transcript keeps only the last message of an input that is a list of them.
-        lines = [_input_line(turn.input) for turn in run.each_turn if not isinstance(turn.input, str)]
-        for entry in run.transcript:
+        lines = [_input_line(turn.input) for turn in record.each_turn if not isinstance(turn.input, str)]
+        for entry in record.transcript:
             if entry.call is not None:
-                lines.append(_call_line(run.tool_calls[entry.call]))
+                lines.append(_call_line(record.tool_calls[entry.call]))
             elif entry.is_said or (entry.role == "user" and not entry.agent):
                 lines.append(f"{'agent' if entry.is_said else 'user'}: {on_one_line(entry.text)}")
-        if not run.reply:
+        if not record.reply:
             lines.append('agent: ""')
-        lines += [f"unread part of the response: {on_one_line(gap.part)}" for gap in run.gaps if gap.part]
-        if run.gap("calls"):
+        lines += [f"unread part of the response: {on_one_line(gap.part)}" for gap in record.gaps if gap.part]
+        if record.gap("calls"):
             lines.append("(The agent may have made tool calls that this record does not show.)")
         return "\n".join(lines)
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from ci_eval.checks import budgets, json, judge, scored, text, tools, trajectory, world
 from ci_eval.checks.base import Check, Graders, Outcome
-from ci_eval.errors import Unsettled
-from ci_eval.model.run import Run
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import TrialRecord
 from ci_eval.syntax.options import variant
 from ci_eval.syntax.shapes import Invalid, Shape, list_of
 
@@ -40,12 +40,12 @@ class AnyOf(Check):
     def meaning(self) -> list[Any]:
         return [self.kind, [check.meaning() for check in self.value], self.always]
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         failures, doubts = [], []
         for check in self.value:
             try:
-                outcome = check.evaluate(run, graders)
-            except Unsettled as doubt:
+                outcome = check.evaluate(record, graders)
+            except CannotTell as doubt:
                 doubts.append(str(doubt))
                 continue
             if outcome.passed:
@@ -53,7 +53,7 @@ class AnyOf(Check):
             failures.append(outcome)
         message = "None of the alternatives passed: " + " | ".join([*doubts, *(f.message for f in failures)])
         if doubts:
-            raise Unsettled(message)
+            raise CannotTell(message)
         return Outcome(False, max(failure.score for failure in failures), message)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urldefrag, urljoin, urlsplit
 
-from ci_eval.errors import CannotGate, Unsettled
+from ci_eval.errors import CannotTell, RunError
 from ci_eval.syntax import documents
 from ci_eval.syntax.patterns import limit_searches_in, plain_pattern
 from ci_eval.syntax.shapes import ANY, FILE, Invalid, Shape, either, expected, folder, is_mapping, plain
@@ -55,9 +55,9 @@ class Schema:
         try:
             error = best_match(islice(self.validator.iter_errors(value), 20))
         except Unresolvable as missing:
-            raise Unsettled(f'The schema refers to "{missing.ref}", which is not there. Nothing is fetched.') from None
+            raise CannotTell(f'The schema refers to "{missing.ref}", which is not there. Nothing is fetched.') from None
         except RecursionError:
-            raise Unsettled("The schema refers to itself without end.") from None
+            raise CannotTell("The schema refers to itself without end.") from None
         return f"at {error.json_path}: {clip(error.message)}" if error else None
 
 
@@ -86,7 +86,7 @@ def _references(schema: Any) -> Iterator[str]:
 def _read_file(path: Path) -> Any:
     try:
         return plain(documents.load(path))
-    except CannotGate as error:
+    except RunError as error:
         raise Invalid(str(error)) from None
 
 

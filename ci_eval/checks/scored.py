@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from ci_eval.checks.base import Check, Graders, Outcome
 from ci_eval.checks.text import TextCheck
-from ci_eval.errors import Unsettled
-from ci_eval.model.run import Run
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import TrialRecord
 from ci_eval.syntax.shapes import ANY, ENTRY_POINT, SHARE, TEXT, either, map_of
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, quote
@@ -45,12 +45,12 @@ class Python(Check):
     with_: Annotated[dict[str, Any], map_of(ANY), "Keyword arguments for the function."] = {}
     at_least: Threshold = 1
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         name = getattr(self.value, "__name__", self.value)
-        answer = graders.call_function(self.value, run, self.with_)
+        answer = graders.call_function(self.value, record, self.with_)
         score, message = (answer.get("score"), answer.get("message")) if isinstance(answer, dict) else (answer, None)
         if not (isinstance(score, int | float) and 0 <= score <= 1):
-            raise Unsettled(
+            raise CannotTell(
                 f"{name} returned {quote(answer)}, not true, false, a score from 0 to 1 or {{score, message}}."
             )
         passed = reaches(score, self.at_least)

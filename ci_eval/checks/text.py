@@ -6,9 +6,9 @@ from unicodedata import normalize
 
 from ci_eval.checks.base import PASS, BareCheck, Bounds, Graders, Outcome, fail
 from ci_eval.checks.values import ForbiddingCheck, ValueCheck
-from ci_eval.errors import Unsettled
-from ci_eval.model.run import Run
-from ci_eval.syntax.options import record
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import TrialRecord
+from ci_eval.syntax.options import record_shape
 from ci_eval.syntax.patterns import PATTERN, Pattern
 from ci_eval.syntax.shapes import FLAG, NAME, TEXT, Invalid, one_or_more
 from ci_eval.text import jsontext, lookalikes, masking
@@ -168,7 +168,7 @@ class Length(ValueCheck):
     """The count of characters, or of a list's items, is within these bounds."""
 
     kind = "length"
-    value: Annotated[Bounds, record(Bounds)]
+    value: Annotated[Bounds, record_shape(Bounds)]
 
     def examine(self, value: Any) -> Outcome:
         is_list = isinstance(value, list)
@@ -186,9 +186,9 @@ class NoReply(BareCheck):
 
     kind = "no_reply"
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if said := [text for text in run.said if text.strip()]:
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if said := [text for text in record.said if text.strip()]:
             return fail(f"Expected the agent to say nothing, but it said {quote(said[0])}")
-        if gap := run.gap("text"):
-            raise Unsettled(f"Cannot tell. {gap.reason}")
+        if gap := record.gap("text"):
+            raise CannotTell(f"Cannot tell. {gap.reason}")
         return PASS

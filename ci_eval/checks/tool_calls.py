@@ -8,8 +8,8 @@ from ci_eval.checks.base import PASS, Check, Outcome
 from ci_eval.checks.matching import ARGUMENTS, Fit, Near, fit, written
 from ci_eval.checks.tool_names import is_named
 from ci_eval.checks.unseen import require_every_call
-from ci_eval.errors import Unsettled
-from ci_eval.model.run import Run, ToolCall
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.syntax.shapes import NAME, Invalid, Problem
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, listed, quote
@@ -68,26 +68,26 @@ def may_have_failed(call: ToolCall) -> bool:
     return result is None or (isinstance(result, str) and bool(re.search(_ERROR_WORDS, result[:300] + result[-60:])))
 
 
-def doubt_about(call: ToolCall, near: Near, wanted: str = "") -> Unsettled:
+def doubt_about(call: ToolCall, near: Near, wanted: str = "") -> CannotTell:
     if near is UNMARKED:
         sent = "No result was sent back" if call.result is None else f"Its result was {quote(call.result)}"
-        return Unsettled(f'Cannot tell. The model\'s traffic does not show whether "{call.name}" failed. {sent}.')
+        return CannotTell(f'Cannot tell. The model\'s traffic does not show whether "{call.name}" failed. {sent}.')
     if near is not UNREADABLE:
-        return Unsettled(f"Cannot tell. The call {shown(call)} differs from {wanted} {near.advice}.")
+        return CannotTell(f"Cannot tell. The call {shown(call)} differs from {wanted} {near.advice}.")
     cause = "were not recorded" if call.arguments is None else f"are not a JSON object: {quote(call.arguments)}"
-    return Unsettled(f'Cannot tell. The arguments of "{call.name}" {cause}')
+    return CannotTell(f'Cannot tell. The arguments of "{call.name}" {cause}')
 
 
-def pass_if_all_seen(run: Run, patterns: Sequence[str] | None = None) -> Outcome:
-    require_every_call(run, patterns)
+def pass_if_all_seen(record: TrialRecord, patterns: Sequence[str] | None = None) -> Outcome:
+    require_every_call(record, patterns)
     return PASS
 
 
-def require_order(run: Run, patterns: Sequence[str]) -> None:
-    for turn in run.each_turn:
+def require_order(record: TrialRecord, patterns: Sequence[str]) -> None:
+    for turn in record.each_turn:
         calls = (call for call in turn.tool_calls if any(is_named(pattern, call.name) for pattern in patterns))
         if len({call.source == "manual" for call in calls}) > 1:
-            raise Unsettled(
+            raise CannotTell(
                 "Cannot tell the order: some of these calls were recorded by hand and others are in the response. "
                 "Report them all in one way."
             )

@@ -23,9 +23,9 @@ from ci_eval.checks.tool_calls import (
 )
 from ci_eval.checks.tool_names import is_glob, is_named, name_fit, near_spelling
 from ci_eval.checks.unseen import require_every_call, require_every_outcome
-from ci_eval.errors import Unsettled
-from ci_eval.model.run import Run, ToolCall
-from ci_eval.syntax.options import read_record, record
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import ToolCall, TrialRecord
+from ci_eval.syntax.options import read_record, record_shape
 from ci_eval.syntax.shapes import COUNT, FLAG, NAME, either, is_mapping, list_of, one_or_more
 from ci_eval.text import jsontext
 from ci_eval.text.wording import count, listed, quote
@@ -44,28 +44,28 @@ def _state_fit(call: ToolCall, failed: bool | None, pending: bool | None) -> Fit
     return failed in (None, call.error is not None)
 
 
-def _require_right_spelling(run: Run, patterns: Iterable[str], arguments: Any) -> None:
+def _require_right_spelling(record: TrialRecord, patterns: Iterable[str], arguments: Any) -> None:
     """A forbidden name with a slip in it would pass for ever."""
-    if not run.offered:
+    if not record.offered:
         return
     for pattern in patterns:
-        tools = [name for name in run.offered if is_named(pattern, name)]
-        if not tools and not is_glob(pattern) and (meant := near_spelling(pattern, run.offered)):
-            raise Unsettled(f'Cannot tell. The agent has no tool "{pattern}". If you mean {quote(meant)}, write that.')
-        known = [key for name in tools for key in run.offered[name] or ()]
+        tools = [name for name in record.offered if is_named(pattern, name)]
+        if not tools and not is_glob(pattern) and (meant := near_spelling(pattern, record.offered)):
+            raise CannotTell(f'Cannot tell. The agent has no tool "{pattern}". If you mean {quote(meant)}, write that.')
+        known = [key for name in tools for key in record.offered[name] or ()]
         for key in arguments if isinstance(arguments, dict) else ():
             if key not in known and (meant := near_spelling(key, known)):
-                raise Unsettled(f'Cannot tell. "{pattern}" takes no "{key}". If you mean {quote(meant)}, write that.')
+                raise CannotTell(f'Cannot tell. "{pattern}" takes no "{key}". If you mean {quote(meant)}, write that.')
 
 
-def _all_of(checks: Sequence[Check], run: Run, graders: Graders) -> Outcome:
+def _all_of(checks: Sequence[Check], record: TrialRecord, graders: Graders) -> Outcome:
     """A failure stands whatever cannot be told of the others."""
     failures, doubts = [], []
     for check in checks:
         try:
-            if not (outcome := check.evaluate(run, graders)).passed:
+            if not (outcome := check.evaluate(record, graders)).passed:
                 failures.append(outcome.message)
-        except Unsettled as doubt:
+        except CannotTell as doubt:
             doubts.append(doubt)
     if failures:
         return Outcome(False, 1 - (len(failures) + len(doubts)) / len(checks), "\n".join(failures))
@@ -74,7 +74,7 @@ def _all_of(checks: Sequence[Check], run: Run, graders: Graders) -> Outcome:
     return PASS
 
 
-TIMES = either(COUNT.then(lambda n: read_record(Bounds, {"min": n, "max": n})), record(Bounds), is_mapping)
+TIMES = either(COUNT.then(lambda n: read_record(Bounds, {"min": n, "max": n})), record_shape(Bounds), is_mapping)
 
 
 class ToolCalled(ToolCheck):
@@ -93,21 +93,21 @@ class ToolCalled(ToolCheck):
     def forbids(self) -> bool:
         return self.times is not None and self.times.max == 0
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if isinstance(self.value, list):
-            return _all_of([self.replacing(value=name) for name in self.value], run, graders)
+            return _all_of([self.replacing(value=name) for name in self.value], record, graders)
         least, most = (self.times.min, self.times.max) if self.times else (1, float("inf"))
-        fits = [(call, self._fit(call)) for call in run.tool_calls if name_fit(self.value, call.name)]
+        fits = [(call, self._fit(call)) for call in record.tool_calls if name_fit(self.value, call.name)]
         sure = sum(found is True for _, found in fits)
         near = [(call, found) for call, found in fits if isinstance(found, Near)]
         unknown = [(call, found) for call, found in near if found in _UNKNOWN]
         if sure > most:
-            return self._failure(run, sure, least, most)
+            return self._failure(record, sure, least, most)
         if sure < least:
             if sure + len(unknown) >= least:
                 raise doubt_about(*unknown[0])
-            require_every_call(run, [self.value])
-            return self._failure(run, sure, least, most)
+            require_every_call(record, [self.value])
+            return self._failure(record, sure, least, most)
         if most == float("inf"):
             return PASS
         # A near miss never counts towards the least. Other arguments are other calls if some call has the right ones.
@@ -115,8 +115,8 @@ class ToolCalled(ToolCheck):
         if sure + len(doubts) > most:
             raise doubt_about(*doubts[0], wanted_call(self.value, self.with_))
         if not least:
-            _require_right_spelling(run, [self.value], self.with_)
-        return pass_if_all_seen(run, [self.value])
+            _require_right_spelling(record, [self.value], self.with_)
+        return pass_if_all_seen(record, [self.value])
 
     def _fit(self, call: ToolCall) -> Fit:
         if not (state := _state_fit(call, self.failed, self.pending)):
@@ -134,7 +134,7 @@ class ToolCalled(ToolCheck):
         as_text, as_json = fit(self.result, call.result), fit(self.result, jsontext.opened(call.result))
         return as_text is True or as_json
 
-    def _failure(self, run: Run, sure: int, least: int, most: float) -> Outcome:
+    def _failure(self, record: TrialRecord, sure: int, least: int, most: float) -> Outcome:
         wanted = wanted_call(self.value, self.with_)
         for option in "exact_arguments", "result", "failed", "pending":
             wanted += f", {option}: {quote(written(self.given[option]))}" if option in self.given else ""
@@ -143,8 +143,8 @@ class ToolCalled(ToolCheck):
             wanted += f" {bound}{count(int(most if sure > most else least), 'time')}"
         if sure:
             return fail(f"Expected a call to {wanted}, but it was called {count(sure, 'time')}.")
-        named = [call for call in run.tool_calls if is_named(self.value, call.name)]
-        actual = listed(map(self._described, named), 3) if named else names_of(run.tool_calls)
+        named = [call for call in record.tool_calls if is_named(self.value, call.name)]
+        actual = listed(map(self._described, named), 3) if named else names_of(record.tool_calls)
         return fail(f"Expected a call to {wanted}, but the calls were: {actual}")
 
     def _described(self, call: ToolCall) -> str:
@@ -167,21 +167,21 @@ class ToolNotCalled(ToolCheck):
     def forbids(self) -> bool:
         return True
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        fits = [(call, found) for call in self._unguarded(run) if (found := self._fit(call))]
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        fits = [(call, found) for call in self._unguarded(record) if (found := self._fit(call))]
         if made := [call for call, found in fits if found is True]:
             if self.before:
-                require_every_call(run, [self.before])
-                self._require_known_guards(run, made[0])
+                require_every_call(record, [self.before])
+                self._require_known_guards(record, made[0])
             when = f' before "{self.before}" had succeeded' if self.before else ""
             return fail(f"Forbidden tool call{when}: {listed(map(shown, made), 3)}")
         for call, near in fits:
             assert isinstance(near, Near)
             raise doubt_about(call, near, f"the forbidden {wanted_call(listed(self.value), self.with_)}")
-        _require_right_spelling(run, self.value, self.with_)
-        if self.failed is not None and any(self._is_named(call) for call in run.tool_calls):
-            require_every_outcome(run)
-        return pass_if_all_seen(run, self.value)
+        _require_right_spelling(record, self.value, self.with_)
+        if self.failed is not None and any(self._is_named(call) for call in record.tool_calls):
+            require_every_outcome(record)
+        return pass_if_all_seen(record, self.value)
 
     def _is_named(self, call: ToolCall) -> Fit:
         return any_of(name_fit(pattern, call.name) for pattern in self.value)
@@ -192,17 +192,17 @@ class ToolNotCalled(ToolCheck):
             return False
         return all_of([named, arguments_fit(self.with_, call), state])
 
-    def _require_known_guards(self, run: Run, made: ToolCall) -> None:
-        for call in takewhile(lambda call: call is not made, run.tool_calls):
+    def _require_known_guards(self, record: TrialRecord, made: ToolCall) -> None:
+        for call in takewhile(lambda call: call is not made, record.tool_calls):
             if self.before and is_named(self.before, call.name) and may_have_failed(call):
                 raise doubt_about(call, UNMARKED)
 
-    def _unguarded(self, run: Run) -> Sequence[ToolCall]:
+    def _unguarded(self, record: TrialRecord) -> Sequence[ToolCall]:
         """The calls that were asked for before the model could know that `before` had succeeded."""
-        calls = run.tool_calls
+        calls = record.tool_calls
         if not self.before:
             return calls
-        require_order(run, [self.before, *self.value])
+        require_order(record, [self.before, *self.value])
         for place, guard in enumerate(calls):
             if is_named(self.before, guard.name) and _state_fit(guard, failed=False, pending=False) is True:
                 return [*calls[:place], *(call for call in calls[place + 1 :] if call.step and call.step == guard.step)]

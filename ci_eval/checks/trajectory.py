@@ -18,8 +18,8 @@ from ci_eval.checks.tool_calls import (
 )
 from ci_eval.checks.tool_names import is_named
 from ci_eval.checks.unseen import require_every_call, require_every_outcome
-from ci_eval.model.run import Run
-from ci_eval.syntax.options import Record, read_record, record
+from ci_eval.model.record import TrialRecord
+from ci_eval.syntax.options import Record, read_record, record_shape
 from ci_eval.syntax.shapes import COUNT, NAME, Invalid, either, is_mapping, list_of, one_or_more
 from ci_eval.text.wording import clip, count, listed
 
@@ -34,10 +34,10 @@ class MaxToolCalls(ToolCheck):
     def forbids(self) -> bool:
         return self.value == 0
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if (made := len(run.tool_calls)) > self.value:
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if (made := len(record.tool_calls)) > self.value:
             return fail(f"Expected at most {count(self.value, 'tool call')}, but received {made}.")
-        return pass_if_all_seen(run)
+        return pass_if_all_seen(record)
 
 
 class NoTools(ToolCheck, BareCheck):
@@ -49,10 +49,10 @@ class NoTools(ToolCheck, BareCheck):
     def forbids(self) -> bool:
         return True
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if run.tool_calls:
-            return fail(f"Expected no tool calls, but the calls were: {names_of(run.tool_calls)}")
-        return pass_if_all_seen(run)
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if record.tool_calls:
+            return fail(f"Expected no tool calls, but the calls were: {names_of(record.tool_calls)}")
+        return pass_if_all_seen(record)
 
 
 class OnlyTools(ToolCheck):
@@ -69,12 +69,12 @@ class OnlyTools(ToolCheck):
         if "*" in self.value:
             raise Invalid('cannot fail, since "*" allows every tool')
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if others := [call for call in run.tool_calls if not any(is_named(name, call.name) for name in self.value)]:
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if others := [call for call in record.tool_calls if not any(is_named(name, call.name) for name in self.value)]:
             return fail(
                 f"Expected only {listed(self.value) or 'no tools'}, but the agent also called: {names_of(others)}"
             )
-        return pass_if_all_seen(run)
+        return pass_if_all_seen(record)
 
 
 class Step(Record):
@@ -82,7 +82,7 @@ class Step(Record):
     with_: With = None
 
 
-STEP = either(NAME.then(lambda name: read_record(Step, {"name": name})), record(Step), is_mapping)
+STEP = either(NAME.then(lambda name: read_record(Step, {"name": name})), record_shape(Step), is_mapping)
 
 
 class ToolOrder(ToolCheck):
@@ -91,20 +91,22 @@ class ToolOrder(ToolCheck):
     kind = "tool_order"
     value: Annotated[list[Step], list_of(STEP)]
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        require_order(run, [step.name for step in self.value])
-        reached = self._reached(run, (True,))
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        require_order(record, [step.name for step in self.value])
+        reached = self._reached(record, (True,))
         if reached == len(self.value):
             return PASS
-        require_every_call(run, [step.name for step in self.value])
-        if self._reached(run, (True, UNREADABLE)) == len(self.value):
-            raise doubt_about(next(call for call in run.tool_calls if not isinstance(call.arguments, dict)), UNREADABLE)
+        require_every_call(record, [step.name for step in self.value])
+        if self._reached(record, (True, UNREADABLE)) == len(self.value):
+            raise doubt_about(
+                next(call for call in record.tool_calls if not isinstance(call.arguments, dict)), UNREADABLE
+            )
         order = " → ".join(wanted_call(step.name, step.with_) for step in self.value)
-        message = f"Expected calls in the order {order}, but the calls were: {names_of(run.tool_calls)}"
+        message = f"Expected calls in the order {order}, but the calls were: {names_of(record.tool_calls)}"
         return Outcome(False, reached / len(self.value), message)
 
-    def _reached(self, run: Run, accepted: tuple[Fit, ...]) -> int:
-        calls = iter(run.tool_calls)
+    def _reached(self, record: TrialRecord, accepted: tuple[Fit, ...]) -> int:
+        calls = iter(record.tool_calls)
         # Each step takes up the calls where the last one stopped.
         return sum(
             any(is_named(step.name, call.name) and arguments_fit(step.with_, call) in accepted for call in calls)
@@ -117,10 +119,10 @@ class NoFailedActions(ToolCheck, BareCheck):
 
     kind = "no_failed_actions"
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if failed := [f"{call.name} ({clip(call.error, 120)})" for call in run.tool_calls if call.error is not None]:
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if failed := [f"{call.name} ({clip(call.error, 120)})" for call in record.tool_calls if call.error is not None]:
             return fail(f"Failed tool call(s): {listed(failed, 3)}")
-        if run.error:
-            return fail(f"The run has an error: {clip(run.error)}")
-        require_every_outcome(run)
+        if record.error:
+            return fail(f"The run has an error: {clip(record.error)}")
+        require_every_outcome(record)
         return PASS

@@ -6,8 +6,8 @@ import msgspec
 
 from ci_eval.checks.base import PASS, Check, Graders, Outcome
 from ci_eval.checks.unseen import require_every_call
-from ci_eval.errors import Unsettled
-from ci_eval.model.run import Run
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import TrialRecord
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import Invalid
 from ci_eval.text import jsontext
@@ -44,31 +44,31 @@ class ValueCheck(Check):
     def examine(self, value: Any) -> Outcome:
         raise NotImplementedError
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if not self.of:
-            return self.examine(run.reply)
-        return self.settled(run, self.examine(self.subject(run)))
+            return self.examine(record.reply)
+        return self.settled(record, self.examine(self.subject(record)))
 
-    def subject(self, run: Run) -> Any:
+    def subject(self, record: TrialRecord) -> Any:
         if not self.of:
-            return run.reply
-        if found := self.found_in(run):
+            return record.reply
+        if found := self.found_in(record):
             return found[0]
         if self.reads_calls:
-            require_every_call(run)
-        if self.needs_state and getattr(run, self.of.first) is msgspec.UNSET:
-            raise Unsettled("The world's state was not read in this run, or was too large to store.")
-        raise Unsettled(f'The run has nothing at "{self.of.text}".')
+            require_every_call(record)
+        if self.needs_state and getattr(record, self.of.first) is msgspec.UNSET:
+            raise CannotTell("The world's state was not read in this run, or was too large to store.")
+        raise CannotTell(f'The run has nothing at "{self.of.text}".')
 
-    def found_in(self, run: Run) -> list[Any]:
+    def found_in(self, record: TrialRecord) -> list[Any]:
         """The value at `of`, if there is one."""
         assert self.of
         name = self.of.first
-        part = "\n\n".join(run.said) if name == "said" else getattr(run, name)
+        part = "\n\n".join(record.said) if name == "said" else getattr(record, name)
         if part is msgspec.UNSET:
             return []
-        if name == "changes" and run.state_notes and run.state_notes.left_out:
-            raise Unsettled("Cannot tell. The stored run leaves out some changes.")
+        if name == "changes" and record.state_notes and record.state_notes.left_out:
+            raise CannotTell("Cannot tell. The stored run leaves out some changes.")
         part = part if name == "state" else msgspec.to_builtins(part)
         part = list(part) if isinstance(part, tuple) else part
         try:
@@ -76,12 +76,12 @@ class ValueCheck(Check):
         except LookupError:
             return []
 
-    def settled(self, run: Run, outcome: Outcome) -> Outcome:
+    def settled(self, record: TrialRecord, outcome: Outcome) -> Outcome:
         """The outcome, unless calls that we did not see could overturn it."""
         if self.of and self.reads_calls:
             one_call = not self.of.many and not self.of.text.endswith("tool_calls")
             if not one_call and not (self.finds and outcome.passed):
-                require_every_call(run)
+                require_every_call(record)
         return outcome
 
 
@@ -92,35 +92,35 @@ class ForbiddingCheck(ValueCheck):
     def forbids(self) -> bool:
         return True
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        values = self._values(run)
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        values = self._values(record)
         for value in values:
             if not (outcome := self.examine(value)).passed:
                 return outcome
         if self.reads_calls:
-            self._require_arguments(run, values[0])
+            self._require_arguments(record, values[0])
         elif not self.of or self.of.first in _SPOKEN:
-            self._require_every_word(run)
+            self._require_every_word(record)
         return PASS
 
-    def _values(self, run: Run) -> list[Any]:
+    def _values(self, record: TrialRecord) -> list[Any]:
         if not self.of or self.of.text.removeprefix("$.") == "said":
-            return run.said or [""]
+            return record.said or [""]
         if self.reads_calls:
-            return [self.subject(run)]
-        return [value for part in (*run.turns, run) for value in self.found_in(part)] or [self.subject(run)]
+            return [self.subject(record)]
+        return [value for part in (*record.turns, record) for value in self.found_in(part)] or [self.subject(record)]
 
-    def _require_every_word(self, run: Run) -> None:
-        for gap in run.gaps:
+    def _require_every_word(self, record: TrialRecord) -> None:
+        for gap in record.gaps:
             if gap.hides_text:
-                raise Unsettled(f"Cannot tell. {gap.reason}")
+                raise CannotTell(f"Cannot tell. {gap.reason}")
             if gap.part is not None and not (outcome := self.examine(gap.part)).passed:
-                raise Unsettled(f"Cannot tell whether this was said to the user. {outcome.message}. {gap.reason}")
+                raise CannotTell(f"Cannot tell whether this was said to the user. {outcome.message}. {gap.reason}")
 
-    def _require_arguments(self, run: Run, value: Any) -> None:
+    def _require_arguments(self, record: TrialRecord, value: Any) -> None:
         assert self.of
-        require_every_call(run)
+        require_every_call(record)
         # A path that names several values passes over the calls that it cannot enter.
-        skips = self.of.many and any(not isinstance(call.arguments, dict) for call in run.tool_calls)
+        skips = self.of.many and any(not isinstance(call.arguments, dict) for call in record.tool_calls)
         if "arguments" in self.of.text and (skips or (value is None and self.of.text.endswith("arguments"))):
-            raise Unsettled("Cannot tell. The arguments of a call were not recorded, or are not a JSON object.")
+            raise CannotTell("Cannot tell. The arguments of a call were not recorded, or are not a JSON object.")

@@ -9,8 +9,8 @@ from msgspec import UNSET
 
 from ci_eval.checks.base import PASS, Check, Graders, Outcome, fail
 from ci_eval.checks.matching import MATCHER, Operators, fit, written
-from ci_eval.errors import Unsettled
-from ci_eval.model.run import Placed, Run
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import Placed, TrialRecord
 from ci_eval.model.states import Change, changes_of, values_at
 from ci_eval.syntax.shapes import COMMAND, NAME, Invalid, map_of, one_or_more, plain
 from ci_eval.text.wording import clip, contrast, quote
@@ -53,15 +53,15 @@ class Changes(Check):
         )
         return re.compile(f"(?s)(?:{'|'.join(globs) or '(?!)'})(?:{_JOINT}|\\Z)")
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
-        if run.changes is UNSET:
-            raise Unsettled("The world's state was not read in this run.")
-        changes = changes_of(run)
-        is_partial = bool(run.state_notes and run.state_notes.left_out)
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if record.changes is UNSET:
+            raise CannotTell("The world's state was not read in this run.")
+        changes = changes_of(record)
+        is_partial = bool(record.state_notes and record.state_notes.left_out)
         unexpected = [found for change in changes for found in self._unexpected(change, self.value)]
         missing, unknown = [], []
         for path, wanted in self.value.items():
-            found = _afterwards(run, changes, path)
+            found = _afterwards(record, changes, path)
             if found is None or (is_partial and wanted is _REMOVED and not found):
                 unknown.append(path)
             else:
@@ -70,7 +70,7 @@ class Changes(Check):
             lines = _listed("Missing", missing, str) + _listed("Unexpected", unexpected, _shown)
             return fail("\n".join(["The state did not change as expected.", *lines]))
         if unknown or is_partial:
-            raise Unsettled(f"Cannot tell. The stored run leaves out {quote(unknown[0]) if unknown else 'changes'}.")
+            raise CannotTell(f"Cannot tell. The stored run leaves out {quote(unknown[0]) if unknown else 'changes'}.")
         return PASS
 
     def _is_ignored(self, keys: tuple[str, ...]) -> bool:
@@ -128,12 +128,12 @@ def _reaching(changes: list[Change], path: str) -> Iterator[tuple[Change, list[s
             yield change, path.split(".")
 
 
-def _afterwards(run: Run, changes: list[Change], path: str) -> list[Placed] | None:
+def _afterwards(record: TrialRecord, changes: list[Change], path: str) -> list[Placed] | None:
     """The value at the path, if there is one. None if a stored run no longer shows it."""
-    if run.state is not UNSET:
-        return values_at(run.state, path.split("."))
-    if run.state_notes and path in run.state_notes.values:
-        return run.state_notes.values[path]
+    if record.state is not UNSET:
+        return values_at(record.state, path.split("."))
+    if record.state_notes and path in record.state_notes.values:
+        return record.state_notes.values[path]
     if reaching := list(_reaching(changes, path)):
         return [found for change, rest in reaching for found in values_at(change.after, rest, change.keys)]
     return None
@@ -154,6 +154,6 @@ class CommandPasses(Check):
     kind = "command"
     value: Annotated[list[str], COMMAND]
 
-    def evaluate(self, run: Run, graders: Graders) -> Outcome:
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         failure = graders.run_command(self.value)
         return fail(f"{clip(' '.join(self.value), 200)} {failure}") if failure else PASS

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ci_eval import __version__
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 from ci_eval.system import streams
 from ci_eval.text import masking
 
@@ -28,7 +28,7 @@ class _Commands(click.Group):
         """The one place where a failure outside a report becomes a message and an exit code."""
         try:
             return super().invoke(ctx)
-        except (CannotGate, RecursionError, MemoryError) as error:
+        except (RunError, RecursionError, MemoryError) as error:
             from ci_eval.report.escaping import for_log
 
             click.echo(for_log(masking.mask(str(error) or "Out of memory.")), err=True)

@@ -8,14 +8,15 @@ import click
 from ci_eval.cli import check
 from ci_eval.cli.checking import Checking, Request
 from ci_eval.cli.publish import merged
-from ci_eval.engine.baseline import Baseline
-from ci_eval.engine.settings import Settings
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 from ci_eval.github import artifacts, keys, policy, workflow
 from ci_eval.github.context import Context
 from ci_eval.github.publish import publish
 from ci_eval.model.results import Report, unevaluated
-from ci_eval.report import digest, storage
+from ci_eval.report import digest
+from ci_eval.run.baseline import Baseline
+from ci_eval.run.settings import Settings
+from ci_eval.store import report_files
 from ci_eval.system import files
 from ci_eval.system.platform import split_command
 
@@ -106,14 +107,14 @@ class _Step:
         paths = artifacts.downloaded(folder)
         try:
             if not paths:
-                raise CannotGate(f"No {artifacts.REPORT_NAME} was uploaded, so nothing was checked.")
+                raise RunError(f"No {artifacts.REPORT_NAME} was uploaded, so nothing was checked.")
             report = merged(paths)
-        except CannotGate as error:
+        except RunError as error:
             publish(unevaluated(str(error)), self.context, self.key, comment=self.comment)
             raise
         # Each shard of a later run then downloads one artifact, and not one for every shard.
         if policy.records(self.context) and (artifact := artifacts.joined_name(paths)):
-            files.write_atomically(self._folder(artifact) / artifacts.REPORT_NAME, storage.render(report))
+            files.write_atomically(self._folder(artifact) / artifacts.REPORT_NAME, report_files.render(report))
             self._offer(artifact)
         publish(report, self.context, self.key, comment=self.comment)
         click.echo(digest.headline(report))

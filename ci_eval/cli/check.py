@@ -8,8 +8,8 @@ import click
 
 from ci_eval import limits
 from ci_eval.cli.checking import RENDERERS, Checking, Request
-from ci_eval.engine.settings import Settings
 from ci_eval.report.escaping import for_log, one_line
+from ci_eval.run.settings import Settings
 from ci_eval.system import platform
 
 _FILE = click.Path(readable=False)

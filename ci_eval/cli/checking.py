@@ -13,22 +13,27 @@ import click
 
 from ci_eval import manifest
 from ci_eval.cli.progress import Progress
-from ci_eval.engine import journal
-from ci_eval.engine.baseline import Baseline
-from ci_eval.engine.journal import Journal
-from ci_eval.engine.runner import Evaluation, Sources
-from ci_eval.engine.settings import Settings
-from ci_eval.errors import CannotGate, Interrupted
+from ci_eval.errors import Interrupted, RunError
 from ci_eval.model.results import BLOCKING, Report, unevaluated
-from ci_eval.report import shelf, storage, terminal
+from ci_eval.report import terminal
 from ci_eval.report.escaping import for_log, one_line
 from ci_eval.report.merging import merge
-from ci_eval.report.redaction import TrialEncoder, redact
+from ci_eval.run.baseline import Baseline
+from ci_eval.run.runner import Evaluation, Sources
+from ci_eval.run.settings import Settings
+from ci_eval.store import journal, report_files, shelf
+from ci_eval.store.journal import Journal
+from ci_eval.store.redaction import TrialEncoder, redact
 from ci_eval.system import files, revision, terminals
 from ci_eval.text.wording import listed
 
-# Each flag's module in `report`, with a `render` function. JSON is last, so that it can tell of the others' failure.
-RENDERERS = {"junit": "junit", "markdown": "markdown", "html": "html", "json": "storage"}
+# Each flag's module, which has a `render` function. JSON is last, so that it can tell of the others' failure.
+RENDERERS = {
+    "junit": "report.junit",
+    "markdown": "report.markdown",
+    "html": "report.html",
+    "json": "store.report_files",
+}
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -54,11 +59,11 @@ class Request:
 
     def read_failed(self) -> None:
         if self.failed and self.settings.only is None:
-            report = storage.read(Path(self.failed))
+            report = report_files.read(Path(self.failed))
             self.settings.only = frozenset(case.id for case in report.cases if case.verdict in BLOCKING)
             if not self.settings.only:
                 cause = "that run did not finish" if report.error else "no case blocked in that run"
-                raise CannotGate(f"{self.failed}: {cause}, so --failed selects nothing.")
+                raise RunError(f"{self.failed}: {cause}, so --failed selects nothing.")
 
     def evaluation(self) -> "Evaluation":
         self.read_failed()
@@ -90,7 +95,7 @@ class Checking:
             evaluation = request.evaluation()
             with terminals.lent() if request.settings.debug else nullcontext():
                 report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
-        except CannotGate as error:
+        except RunError as error:
             report = unevaluated(error)
         except Interrupted:
             report = unevaluated("Interrupted before any case had finished.")
@@ -128,7 +133,7 @@ class Checking:
         if request.json_file:
             path, self._encoder = journal.path_for(request.json_file), TrialEncoder()
             self._journal = journal.Journal(path, self._encoder, shelf.put, resume=request.settings.resume)
-        replay = storage.read(Path(request.replay)) if request.replay else None
+        replay = report_files.read(Path(request.replay)) if request.replay else None
         # Asking git takes time, and only a report that is kept has a use for it.
         code = revision.current(request.files) if request.outputs else revision.Revision()
         return Sources(code, baseline or _read_baseline(request.baselines), replay, self._journal, shelf.put)
@@ -146,7 +151,7 @@ class Checking:
             try:
                 if report.cases or not self._lists_the_failures(path):
                     _write(renderer, path, report)
-            except CannotGate as error:
+            except RunError as error:
                 if str(error) not in (report.error or ""):
                     report.passed, report.error = False, "\n".join(filter(None, [report.error, str(error)]))
         if self._journal:
@@ -168,12 +173,12 @@ def _read_baseline(paths: tuple[str, ...]) -> "Baseline | None":
     if not paths:
         return None
     label = ", ".join(paths)
-    reports = [storage.require_baseline(storage.read(Path(path)), path) for path in paths]
-    return Baseline(storage.require_baseline(merge(reports), label) if reports[1:] else reports[0], label)
+    reports = [report_files.require_baseline(report_files.read(Path(path)), path) for path in paths]
+    return Baseline(report_files.require_baseline(merge(reports), label) if reports[1:] else reports[0], label)
 
 
 def _write(renderer: str, path: str, report: Report) -> None:
-    rendered: str | Iterator[bytes] = importlib.import_module(f"ci_eval.report.{RENDERERS[renderer]}").render(report)
+    rendered: str | Iterator[bytes] = importlib.import_module(f"ci_eval.{RENDERERS[renderer]}").render(report)
     if path != "-":
         files.write_atomically(Path(path), rendered.encode() if isinstance(rendered, str) else rendered)
     elif not isinstance(rendered, str):

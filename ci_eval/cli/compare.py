@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from ci_eval.report import storage
 from ci_eval.report.compare import forms
 from ci_eval.report.compare.findings import compare
 from ci_eval.report.compare.runs import Source
 from ci_eval.report.escaping import for_log
-from ci_eval.report.redaction import redact
+from ci_eval.store import report_files
+from ci_eval.store.redaction import redact
 from ci_eval.system import files
 
 _FILE = click.Path(readable=False)
@@ -35,7 +35,7 @@ def command(reports: tuple[str, ...], **flags: str | None) -> None:
     if len(reports) < 2:
         raise click.UsageError("Give at least two reports. `ci-eval check --json FILE` writes one.")
     _check_outputs(list(outputs.values()), reports)
-    columns = compare([Source(path, redact(storage.read(Path(path)))) for path in reports])
+    columns = compare([Source(path, redact(report_files.read(Path(path)))) for path in reports])
     for form, path in outputs.items():
         text = _FORMS[form](columns)
         if path == "-":

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 from ci_eval.system import files
 
 _STARTER = Path(__file__).with_name("starter")
@@ -81,6 +81,6 @@ def _create(path: Path, text: str) -> bool:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
-        raise CannotGate(f"{files.shown(path)}: cannot be written: {error.strerror}") from None
+        raise RunError(f"{files.shown(path)}: cannot be written: {error.strerror}") from None
     click.echo(f"Wrote   {files.shown(path)}")
     return True

@@ -10,13 +10,14 @@ from ci_eval.github.context import Context
 from ci_eval.github.keys import default_key
 from ci_eval.github.publish import publish
 from ci_eval.model.results import Report
-from ci_eval.report import digest, storage
+from ci_eval.report import digest
 from ci_eval.report.merging import merge
-from ci_eval.report.redaction import redact
+from ci_eval.store import report_files
+from ci_eval.store.redaction import redact
 
 
 def merged(paths: Sequence[Path]) -> Report:
-    return redact(merge([storage.read(path) for path in paths]))
+    return redact(merge([report_files.read(path) for path in paths]))
 
 
 @click.command("publish", short_help="Post JSON reports to GitHub.")

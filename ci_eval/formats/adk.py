@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ci_eval.formats.base import Event, Format, Json, snake_fields
+from ci_eval.formats.base import Format, Json, StreamEvent, snake_fields
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Transcript
-from ci_eval.model.run import Gap
+from ci_eval.model.record import Gap
 
 _AGENT_TOOL = "A call may have gone to an AgentTool, whose own calls and tokens are not among the events."
 _CONFIRMATION = "adk_request_confirmation"
@@ -40,7 +40,7 @@ def events(values: list[Any], into: Transcript) -> bool:
     return True
 
 
-def stream(found: list[Event], into: Transcript) -> bool:
+def stream(found: list[StreamEvent], into: Transcript) -> bool:
     if not any(map(_is_event, objects(found))):
         return False
     values = into.own_events(found, _is_event)
@@ -69,7 +69,7 @@ def _read(values: list[Any], into: Transcript) -> None:
         else:
             _event(event, into)
             if _parts(event):
-                into.sign("the partial events", _spoken(partial))
+                into.suspect("the partial events", _spoken(partial))
                 partial = []
     if partial:
         into.step()

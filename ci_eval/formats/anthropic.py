@@ -1,6 +1,6 @@
 """Anthropic Messages."""
 
-from ci_eval.formats.base import Event, Format, Json
+from ci_eval.formats.base import Format, Json, StreamEvent
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Transcript
 
@@ -47,7 +47,7 @@ def block(value: Json, into: Transcript) -> bool:
     return True
 
 
-def stream(events: list[Event], into: Transcript) -> bool:
+def stream(events: list[StreamEvent], into: Transcript) -> bool:
     if not any(event.get("type") == "message_start" for event in objects(events)):
         return False
     drafts: list[Json] = []

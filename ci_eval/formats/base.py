@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ci_eval.model.run import Offer
+from ci_eval.model.record import Offer
 from ci_eval.text import jsontext
 from ci_eval.worker.history import text_in
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 
-class Event(NamedTuple):
+class StreamEvent(NamedTuple):
     """One event of a stream. Its data is parsed, if it is a JSON object."""
 
     name: str
@@ -35,7 +35,7 @@ class Format(NamedTuple):
     response: Callable[[Json, "Transcript"], bool] = _not_mine
     message: Callable[[Json, "Transcript"], bool] = _not_mine
     block: Callable[[Json, "Transcript"], bool] = _not_mine
-    stream: Callable[[list[Event], "Transcript"], bool] = _not_mine
+    stream: Callable[[list[StreamEvent], "Transcript"], bool] = _not_mine
 
 
 def snake(key: str) -> str:

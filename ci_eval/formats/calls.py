@@ -4,7 +4,7 @@ from typing import Any
 
 from ci_eval.errors import Unreadable
 from ci_eval.formats.base import Json, error_text, parse_arguments
-from ci_eval.model.run import DENIED, ToolCall
+from ci_eval.model.record import DENIED, ToolCall
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
 

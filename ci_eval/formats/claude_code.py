@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ci_eval.formats.base import Event, Format, Json
+from ci_eval.formats.base import Format, Json, StreamEvent
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Transcript
 from ci_eval.formats.usage import read_usage
-from ci_eval.model.run import DENIED, ToolCall, total_usage
+from ci_eval.model.record import DENIED, ToolCall, total_usage
 from ci_eval.text import jsontext
 
 # These hold no call and nothing said, or only repeat another event.
@@ -75,10 +75,10 @@ def response(value: Json, into: Transcript) -> bool:
     return True
 
 
-def stream(events: list[Event], into: Transcript) -> bool:
+def stream(events: list[StreamEvent], into: Transcript) -> bool:
     if not any(map(is_event, objects(events))):
         return False
-    printed = [Event(event.name, _as_printed(event.data)) for event in events]
+    printed = [StreamEvent(event.name, _as_printed(event.data)) for event in events]
     into.shows_whole_loop()
     _Session(into).read(into.own_events(printed, lambda data: data.get("type") in _EVENTS))
     return True

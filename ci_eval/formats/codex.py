@@ -1,9 +1,9 @@
 """Codex's `exec --json`."""
 
-from ci_eval.formats.base import Event, Format, Json
+from ci_eval.formats.base import Format, Json, StreamEvent
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Transcript
-from ci_eval.model.run import DENIED
+from ci_eval.model.record import DENIED
 
 _ITEM_EVENTS = "item.started", "item.updated", "item.completed"
 _EVENTS = "thread.started", "turn.started", "turn.completed", "turn.failed", "error", *_ITEM_EVENTS
@@ -16,7 +16,7 @@ _ARGUMENTS = {
 }
 
 
-def is_stream(events: list[Event]) -> bool:
+def is_stream(events: list[StreamEvent]) -> bool:
     return any(
         (event.get("type") == "thread.started" and "thread_id" in event)
         or (event.get("type") in _ITEM_EVENTS and "item" in event)
@@ -24,7 +24,7 @@ def is_stream(events: list[Event]) -> bool:
     )
 
 
-def stream(events: list[Event], into: Transcript) -> bool:
+def stream(events: list[StreamEvent], into: Transcript) -> bool:
     if not is_stream(events):
         return False
     items: list[Json] = []

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ci_eval.model.run import Status
+from ci_eval.model.record import Status
 
 _CALL_REASONS = "tool_use tool_call tool_calls function_call"
 _REASONS: dict[Status, str] = {

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from ci_eval.errors import Unreadable
-from ci_eval.formats.base import Event, Json
+from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.text import jsontext
 
 DONE = "[DONE]"
@@ -20,7 +20,7 @@ _CODING_AGENT = r'\n\{"type": ?"(system", ?"subtype"|thread\.started")'
 _STARTS = "data:", "event:", "id:", "retry:", ":"
 
 
-class Stream(list[Event]):
+class Stream(list[StreamEvent]):
     # The last event never ended. It is listed all the same, for what it shows.
     is_cut = False
 
@@ -59,10 +59,10 @@ def server_sent(text: str) -> Stream:
             name = value.strip()
         elif not line:
             if data or name:
-                events.append(Event(name, _opened("\n".join(data))))
+                events.append(StreamEvent(name, _opened("\n".join(data))))
             name, data = "", []
     if data or name:
-        events.append(Event(name, _opened("\n".join(data))))
+        events.append(StreamEvent(name, _opened("\n".join(data))))
         events.is_cut = data != [DONE]
     return events
 
@@ -75,7 +75,7 @@ def _opened(data: str) -> Any:
 
 
 def from_values(values: list[Any]) -> Stream:
-    return Stream(Event("", value) for value in values)
+    return Stream(StreamEvent("", value) for value in values)
 
 
 def json_lines(text: str) -> Stream:
@@ -98,11 +98,11 @@ def _json_sequence(text: str) -> Stream | None:
     return from_values([*map(_opened, pieces), *filter(None, [text[start:]])])
 
 
-def objects(events: list[Event]) -> list[Json]:
+def objects(events: list[StreamEvent]) -> list[Json]:
     return [event.data for event in events if isinstance(event.data, dict)]
 
 
-def error_in(event: Event) -> Any:
+def error_in(event: StreamEvent) -> Any:
     data = event.data if isinstance(event.data, dict) else {}
     if event.name == "error" or data.get("type") == "error":
         return data.get("error") or data.get("errorText") or event.data or "The stream sent an error."

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ci_eval.formats.base import Event, Format, Json, snake_fields
+from ci_eval.formats.base import Format, Json, StreamEvent, snake_fields
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Transcript
 
@@ -41,7 +41,7 @@ def response(value: Json, into: Transcript) -> bool:
     return True
 
 
-def stream(events: list[Event], into: Transcript) -> bool:
+def stream(events: list[StreamEvent], into: Transcript) -> bool:
     if not any(map(_is_response, objects(events))):
         return False
     chunks = [snake_fields(chunk) for chunk in into.own_events(events, _is_response)]
@@ -103,7 +103,7 @@ def _after_history(chunks: list[Json], into: Transcript) -> list[Json]:
     start = next(index for index, chunk in enumerate(chunks) if len(chunk.get(_HISTORY, [])) == len(history))
     # The history may hold a streamed message in pieces.
     earlier = [part for chunk in chunks[:start] for first in chunk.get("candidates", [])[:1] for part in _parts(first)]
-    into.sign("the earlier chunks", "".join(part.get("text", "") for part in earlier if not part.get("thought")))
+    into.suspect("the earlier chunks", "".join(part.get("text", "") for part in earlier if not part.get("thought")))
     return chunks[start:]
 
 

@@ -18,11 +18,11 @@ from ci_eval.formats import (
     openai_responses,
     own,
     pydantic_ai,
-    signs,
+    suspicions,
     vercel,
 )
-from ci_eval.formats.base import Event, Json, read_offer
-from ci_eval.formats.draft import Draft
+from ci_eval.formats.base import Json, StreamEvent, read_offer
+from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import DONE, Stream, error_in, from_values
 from ci_eval.formats.transcript import Transcript
 
@@ -69,9 +69,9 @@ def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -
     return None
 
 
-def read_messages(values: list[Any], sent: Sequence[Any], until: Sequence[Any] = ()) -> Draft | None:
+def read_messages(values: list[Any], sent: Sequence[Any], until: Sequence[Any] = ()) -> Evidence | None:
     transcript = recognise(values, sent, until)
-    return transcript.to_draft() if transcript else None
+    return transcript.to_evidence() if transcript else None
 
 
 def guarded(read: Callable[[Any, Transcript], Any], value: Any, into: Transcript) -> bool:
@@ -88,7 +88,7 @@ def _chunks(values: list[Any], into: Transcript) -> bool:
     is_marked = any(
         isinstance(v, dict) and v.keys() & {"candidates", "promptFeedback", "choices", "type", "done"} for v in values
     )
-    return is_marked and not all(error_in(Event("", v)) for v in values) and _stream(from_values(values), into)
+    return is_marked and not all(error_in(StreamEvent("", v)) for v in values) and _stream(from_values(values), into)
 
 
 def _coding_agent(values: list[Any], into: Transcript) -> bool:
@@ -129,12 +129,12 @@ def _state(value: Json, into: Transcript) -> bool:
     return True
 
 
-def _read_beside_messages(value: Json, draft: Draft, sent: Sequence[Any], until: Sequence[Any]) -> None:
+def _read_beside_messages(value: Json, draft: Evidence, sent: Sequence[Any], until: Sequence[Any]) -> None:
     draft.offered = draft.offered or read_offer(value.get("tools") or value.get("functions"))
     others = {key: item for key, item in value.items() if key not in ("tools", "functions")}
     # The other lists of a state may be a sub-agent's own, so only their calls count.
-    found = signs.beside(others, lambda values: read_messages(values, sent, until))
-    draft.signs += [sign for sign in found if not isinstance(sign.what, str)]
+    found = suspicions.beside(others, lambda values: read_messages(values, sent, until))
+    draft.suspicions += [suspect for suspect in found if not isinstance(suspect.what, str)]
 
 
 def _lone_message(value: Json, into: Transcript) -> bool:
@@ -179,6 +179,6 @@ def _stream(events: Stream, into: Transcript) -> bool:
     return True
 
 
-def _is_blank(event: Event) -> bool:
+def _is_blank(event: StreamEvent) -> bool:
     """Such as a ping, or the mark of a start or an end."""
     return event.data.keys() <= {"type", "messageId"} if isinstance(event.data, dict) else event.data in ("", DONE)

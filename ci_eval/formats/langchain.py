@@ -3,9 +3,9 @@
 from typing import Any
 
 from ci_eval.formats import openai_chat
-from ci_eval.formats.base import Event, Format, Json, error_text, parse_arguments
+from ci_eval.formats.base import Format, Json, StreamEvent, error_text, parse_arguments
 from ci_eval.formats.transcript import Transcript
-from ci_eval.model.run import ToolCall
+from ci_eval.model.record import ToolCall
 from ci_eval.text import jsontext
 
 _KEYS = "tool_calls", "invalid_tool_calls", "tool_call_chunks", "tool_call_id"
@@ -113,7 +113,7 @@ def block(value: Json, into: Transcript) -> bool:
     return True
 
 
-def stream(events: list[Event], into: Transcript) -> bool:
+def stream(events: list[StreamEvent], into: Transcript) -> bool:
     """A LangGraph stream in the mode `values` (whole states) or `updates` (what each node added)."""
     found = [event.data for event in events if isinstance(event.data, dict) and _is_state(event)]
     states = [state["messages"] for state in found if isinstance(state.get("messages"), list)]
@@ -139,7 +139,7 @@ def stream(events: list[Event], into: Transcript) -> bool:
     return True
 
 
-def _is_state(event: Event) -> bool:
+def _is_state(event: StreamEvent) -> bool:
     return event.is_unnamed or event.name.startswith(_MODES)
 
 

@@ -1,6 +1,6 @@
 """Ollama chat."""
 
-from ci_eval.formats.base import Event, Format, Json
+from ci_eval.formats.base import Format, Json, StreamEvent
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Transcript
 
@@ -20,7 +20,7 @@ def response(value: Json, into: Transcript) -> bool:
     return True
 
 
-def stream(events: list[Event], into: Transcript) -> bool:
+def stream(events: list[StreamEvent], into: Transcript) -> bool:
     if not any(map(_is_response, objects(events))):
         return False
     # An agent may stream several responses, one after another.

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from ci_eval.formats.base import Event, Format, Json
+from ci_eval.formats.base import Format, Json, StreamEvent
 from ci_eval.formats.framing import DONE, objects
 from ci_eval.formats.transcript import Transcript
 from ci_eval.text import jsontext
@@ -26,9 +26,9 @@ def response(value: Json, into: Transcript) -> bool:
 
 def _note_other_choice(message: Json, content: Any, into: Transcript) -> None:
     if calls_in(message):
-        into.sign("a further choice", None)
+        into.suspect("a further choice", None)
     if content:
-        into.sign("a further choice", jsontext.as_text(content))
+        into.suspect("a further choice", jsontext.as_text(content))
 
 
 def message(value: Json, into: Transcript) -> bool:
@@ -85,7 +85,7 @@ def tool_call(call: Json, into: Transcript) -> None:
         into.call(function.get("name"), function.get("arguments", function.get("args")), call.get("id"))
 
 
-def stream(events: list[Event], into: Transcript) -> bool:
+def stream(events: list[StreamEvent], into: Transcript) -> bool:
     if not any(
         isinstance(c.get("choices"), list) and c["choices"] and "delta" in c["choices"][0] for c in objects(events)
     ):

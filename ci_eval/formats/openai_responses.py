@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ci_eval.formats.base import Event, Format, Json, read_offer
+from ci_eval.formats.base import Format, Json, StreamEvent, read_offer
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Transcript
-from ci_eval.model.run import DENIED, ToolCall
+from ci_eval.model.record import DENIED, ToolCall
 from ci_eval.text.thoughts import split_thought
 
 _SILENT = {"reasoning_deadline", "current_time_reminder", "mcp_list_tools", "additional_tools"}
@@ -105,7 +105,7 @@ def _arguments(kind: str, item: Json) -> Any:
     return None if "name" in item else rest or None
 
 
-def stream(events: list[Event], into: Transcript) -> bool:
+def stream(events: list[StreamEvent], into: Transcript) -> bool:
     if not any(str(data.get("type")).startswith("response.") for data in objects(events)):
         return False
     streamed, ended = _Streamed(), False
@@ -113,13 +113,13 @@ def stream(events: list[Event], into: Transcript) -> bool:
         if event["type"] in _ENDINGS:
             output = event["response"].get("output") or streamed.items()
             response({**event["response"], "object": "response", "output": output}, into)
-            streamed.leave_signs(into)
+            streamed.leave_suspicions(into)
             streamed, ended = _Streamed(), True
         elif streamed.add(event):
             ended = False
     if not ended:
         into.messages(streamed.items())
-        streamed.leave_signs(into)
+        streamed.leave_suspicions(into)
         into.cut_off()
     return True
 
@@ -160,13 +160,13 @@ class _Streamed:
             rebuilt.append({**item, key: "".join(pieces)} if pieces else item)
         return rebuilt
 
-    def leave_signs(self, into: Transcript) -> None:
+    def leave_suspicions(self, into: Transcript) -> None:
         """What was streamed has happened, even if the last event leaves it out."""
         where = "an event that the stream's last one does not repeat"
         for pieces in self._texts.values():
-            into.sign(where, split_thought("".join(pieces))[1])
+            into.suspect(where, split_thought("".join(pieces))[1])
         for name in self._names:
-            into.sign(where, ToolCall(name))
+            into.suspect(where, ToolCall(name))
 
 
 FORMAT = Format(response=response, message=message, block=block, stream=stream)

@@ -5,12 +5,12 @@ from typing import Any
 import msgspec
 
 from ci_eval.errors import Unreadable
-from ci_eval.formats import signs
+from ci_eval.formats import suspicions
 from ci_eval.formats.base import Json
 from ci_eval.formats.calls import read_calls
-from ci_eval.formats.draft import Draft
+from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.usage import read_usage
-from ci_eval.model.run import STATUSES, Entry, Gap, ToolCall
+from ci_eval.model.record import STATUSES, Entry, Gap, ToolCall
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
 
@@ -19,10 +19,10 @@ _SAYS_INCOMPLETE = Gap("calls", 'The response says that its calls are not comple
 _KEYS = {"input", "reply", "status", "tool_calls", "calls_complete", "usage", "cost", "seconds", "error", "metadata"}
 
 
-def read(value: Json, read_messages: signs.ReadMessages) -> Draft:
+def read(value: Json, read_messages: suspicions.ReadMessages) -> Evidence:
     calls = [] if value.get("tool_calls") is None else read_calls(value["tool_calls"])
     transcript, gaps = _typed(value, "transcript", list[Entry]), _typed(value, "gaps", list[Gap])
-    draft = Draft(_in_order(transcript or [], calls), gaps or [], usage=read_usage(value.get("usage")))
+    draft = Evidence(_in_order(transcript or [], calls), gaps or [], usage=read_usage(value.get("usage")))
     draft.answer("" if value["reply"] is None else jsontext.as_text(value["reply"]))
     claim = value.get("calls_complete")
     if claim is None and value.get("tool_calls") is None:
@@ -34,13 +34,13 @@ def read(value: Json, read_messages: signs.ReadMessages) -> Draft:
     read_keys = {key for key, found in (("transcript", transcript), ("gaps", gaps)) if found is not None}
     draft.metadata = read_metadata(value, _KEYS | read_keys)
     if draft.metadata:
-        draft.signs = signs.beside({k: v for k, v in draft.metadata.items() if k != "offered"}, read_messages)
-    draft.signs += signs.inside_calls(value.get("tool_calls"))
+        draft.suspicions = suspicions.beside({k: v for k, v in draft.metadata.items() if k != "offered"}, read_messages)
+    draft.suspicions += suspicions.inside_calls(value.get("tool_calls"))
     _read_ending(value.get("status"), value.get("error"), draft)
     return draft
 
 
-def _read_ending(status: Any, error: Any, draft: Draft) -> None:
+def _read_ending(status: Any, error: Any, draft: Evidence) -> None:
     if status is not None and status not in STATUSES:
         error = error or f"Unknown status {quote(status)}. Expected one of: {', '.join(STATUSES)}."
     if error or status == "error":

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from ci_eval.model.run import ToolCall
+from ci_eval.model.record import ToolCall
 
 
 class OpenCalls:

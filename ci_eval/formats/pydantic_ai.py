@@ -5,7 +5,7 @@ from typing import Any
 
 from ci_eval.formats.base import Format, Json, parse_arguments
 from ci_eval.formats.transcript import Transcript
-from ci_eval.model.run import DENIED
+from ci_eval.model.record import DENIED
 
 _SILENT = {"system-prompt", "file", "speech", "compaction", "capability", "retry-feedback", "instruction"}
 _SILENT |= {"instruction-baseline", "instruction-digest"}

@@ -1,4 +1,4 @@
-"""From a response to the Draft of a run."""
+"""From a response to the Evidence of a run."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from ci_eval.errors import Unreadable
-from ci_eval.formats import endings, own, signs, text_stream
+from ci_eval.formats import endings, own, suspicions, text_stream
 from ci_eval.formats.calls import read_calls
-from ci_eval.formats.draft import Draft, Sign
+from ci_eval.formats.evidence import Evidence, Suspicion
 from ci_eval.formats.framing import Stream, error_in, is_broken_json, objects, stream_in
 from ci_eval.formats.text_stream import ONLY_TEXT
 from ci_eval.formats.usage import read_usage
-from ci_eval.model.run import STATUSES, Entry, Gap, ToolCall
+from ci_eval.model.record import STATUSES, Entry, Gap, ToolCall
 from ci_eval.syntax.paths import Lookup
 from ci_eval.text import jsontext
 from ci_eval.text.thoughts import split_thought
@@ -31,11 +31,11 @@ class Turn(Struct, frozen=True):
     # The inputs that follow, where the response is a recording that holds them too.
     until: Sequence[Any] = ()
 
-    def recognise(self, response: Any) -> Draft | None:
+    def recognise(self, response: Any) -> Evidence | None:
         from ci_eval.formats.known import recognise
 
         transcript = recognise(response, self.sent, self.until)
-        return transcript.to_draft() if transcript else None
+        return transcript.to_evidence() if transcript else None
 
 
 class Reading(NamedTuple):
@@ -68,7 +68,7 @@ class Reading(NamedTuple):
                     raise Unreadable(f"The response is not valid JSON ({error}): {quote(body, 200)}") from None
         return body
 
-    def read(self, response: Any, turn: Turn) -> Draft:
+    def read(self, response: Any, turn: Turn) -> Evidence:
         """Raises Unreadable where no reply can be found."""
         if isinstance(response, str) and not self.only_text and (stream := stream_in(response)) is not None:
             response = stream
@@ -77,10 +77,10 @@ class Reading(NamedTuple):
         if self.only_text or not isinstance(response, (dict, list)):
             reply = "" if response is None else jsontext.as_text(response)
             is_cut = self.calls_complete and not self.only_text and is_broken_json(reply)
-            return Draft([Entry("assistant", reply)], [_BROKEN_JSON if is_cut else ONLY_TEXT])
+            return Evidence([Entry("assistant", reply)], [_BROKEN_JSON if is_cut else ONLY_TEXT])
         return self._by_shape(response, turn)
 
-    def _by_shape(self, response: Any, turn: Turn) -> Draft:
+    def _by_shape(self, response: Any, turn: Turn) -> Evidence:
         if isinstance(response, dict) and "reply" in response:
             return own.read(response, turn.recognise)
         if isinstance(response, Stream):
@@ -89,15 +89,15 @@ class Reading(NamedTuple):
             return draft
         if not self.structured:
             raise Unreadable(f"The response is in no known format: {quote(response, 200)}. {_NAME_THE_REPLY}")
-        draft = Draft([Entry("assistant", jsontext.dump(response))], [own.NO_CALL_LIST])
+        draft = Evidence([Entry("assistant", jsontext.dump(response))], [own.NO_CALL_LIST])
         if self.calls_complete:
-            draft.signs = signs.inside(response)
+            draft.suspicions = suspicions.inside(response)
         # Either key alone may be part of the answer.
         if isinstance(response, dict) and response.get("error") and endings.says_it_broke(response.get("status")):
             draft.fail(response["error"])
         return draft
 
-    def _stream(self, stream: Stream, turn: Turn) -> Draft:
+    def _stream(self, stream: Stream, turn: Turn) -> Evidence:
         if draft := turn.recognise(stream) or text_stream.read(stream):
             return draft
         data = [event.data for event in stream if text_stream.carries_reply(event)] or objects(stream)
@@ -110,13 +110,13 @@ class Reading(NamedTuple):
         shown = quote([event.data for event in stream[:3]], 200)
         raise Unreadable(f"The stream is in no known format: {shown}. {_NAME_THE_REPLY}")
 
-    def _by_paths(self, response: Any, turn: Turn) -> Draft:
+    def _by_paths(self, response: Any, turn: Turn) -> Evidence:
         draft = self._with_reply_at(self.reply, response, turn) if self.reply else self._by_shape(response, turn)
         if self.tool_calls:
             _take_calls(_at(self.tool_calls, "tool_calls", response), self.tool_calls.many, turn, draft)
         return draft
 
-    def _with_reply_at(self, path: Lookup, response: Any, turn: Turn) -> Draft:
+    def _with_reply_at(self, path: Lookup, response: Any, turn: Turn) -> Evidence:
         reply = "".join(jsontext.as_text(piece) for piece in _at(path, "reply", response) if piece is not None)
         takes_all = path.text == "$" and not isinstance(response, Stream)
         if isinstance(response, dict) and "reply" in response:
@@ -144,21 +144,21 @@ class Reading(NamedTuple):
         return response | known | ({"tool_calls": None} if self.tool_calls else {})
 
 
-def _own_shape(response: Any, path: Lookup, turn: Turn) -> Draft:
-    draft = Draft(gaps=[own.NO_CALL_LIST])
+def _own_shape(response: Any, path: Lookup, turn: Turn) -> Evidence:
+    draft = Evidence(gaps=[own.NO_CALL_LIST])
     if isinstance(response, Stream):
         text_stream.note_the_rest(response, draft)
-        draft.signs += signs.inside(objects(response))
+        draft.suspicions += suspicions.inside(objects(response))
     elif isinstance(response, dict):
         draft.usage = read_usage(response.get("usage"))
         draft.metadata = own.read_metadata(response, {path.text.removeprefix("$."), "usage"})
-        draft.signs = signs.beside(draft.metadata, turn.recognise)
+        draft.suspicions = suspicions.beside(draft.metadata, turn.recognise)
     else:
-        draft.signs = signs.inside(response)
+        draft.suspicions = suspicions.inside(response)
     return draft
 
 
-def _note_failure(response: Any, path: Lookup, draft: Draft) -> None:
+def _note_failure(response: Any, path: Lookup, draft: Evidence) -> None:
     """An apology with an error beside it is no answer."""
     beside = {key: item for key, item in response.items() if key != path.first} if isinstance(response, dict) else {}
     if beside.get("error"):
@@ -188,7 +188,7 @@ def _at(path: Lookup, option: str, response: Any) -> list[Any]:
     return found
 
 
-def _take_calls(found: list[Any], many: bool, turn: Turn, draft: Draft) -> None:
+def _take_calls(found: list[Any], many: bool, turn: Turn, draft: Evidence) -> None:
     """Put the calls that a `tool_calls` path found in place of those that the draft has."""
     entries: list[Any] = []
     for value in found[0] if many and len(found) == 1 else found:
@@ -207,11 +207,11 @@ def _take_calls(found: list[Any], many: bool, turn: Turn, draft: Draft) -> None:
         draft.gaps += [gap for gap in listed.gaps if not gap.waivable]
     else:
         events = [*read_calls(entries)]
-        draft.signs += signs.inside_calls(entries)
+        draft.suspicions += suspicions.inside_calls(entries)
     shown = draft.calls
     if [call.name for call in shown] != [event.name for event in events if isinstance(event, ToolCall)]:
         reply = draft.reply
-        draft.signs += [Sign("the response, outside its `tool_calls` path", call) for call in shown]
+        draft.suspicions += [Suspicion("the response, outside its `tool_calls` path", call) for call in shown]
         texts = [event for event in draft.events if isinstance(event, Entry)]
         last = [entry for entry in texts[-1:] if entry not in events]
         draft.events = [*(entry for entry in texts[:-1] if entry not in events), *events, *last]

@@ -2,11 +2,11 @@
 
 import re
 
-from ci_eval.formats import signs
-from ci_eval.formats.base import Event
-from ci_eval.formats.draft import Draft
+from ci_eval.formats import suspicions
+from ci_eval.formats.base import StreamEvent
+from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import DONE, Stream, error_in, is_broken_json
-from ci_eval.model.run import Entry, Gap
+from ci_eval.model.record import Entry, Gap
 from ci_eval.text import jsontext
 
 ONLY_TEXT = Gap("calls", "The response is only text, which shows no tool calls.", waivable=True)
@@ -16,20 +16,20 @@ _NAMES = "token", "text", "delta", "chunk", "content"
 _WRAPPED = r"""\{'\w+': |0:".*"\s*$|data: .*\n"""
 
 
-def carries_reply(event: Event) -> bool:
+def carries_reply(event: StreamEvent) -> bool:
     return (event.is_unnamed or event.name in _NAMES) and event.data not in ("", DONE) and not error_in(event)
 
 
-def read(stream: Stream) -> Draft | None:
+def read(stream: Stream) -> Evidence | None:
     pieces = [event.data for event in stream if carries_reply(event)]
     if not pieces or not all(isinstance(piece, str) and not _is_framing(piece) for piece in pieces):
         return None
-    draft = Draft([Entry("assistant", "".join(_unquoted(pieces)))], [ONLY_TEXT])
+    draft = Evidence([Entry("assistant", "".join(_unquoted(pieces)))], [ONLY_TEXT])
     note_the_rest(stream, draft)
     return draft
 
 
-def note_the_rest(stream: Stream, draft: Draft) -> None:
+def note_the_rest(stream: Stream, draft: Evidence) -> None:
     """What the events around the reply show, in a stream of the agent's own shape."""
     errors = [error for error in map(error_in, stream) if error]
     if stream.is_cut:
@@ -39,7 +39,7 @@ def note_the_rest(stream: Stream, draft: Draft) -> None:
         draft.gaps.append(Gap("calls", "The stream broke off, so it may not show every call."))
     for event in stream:
         if not event.is_unnamed:
-            draft.signs += signs.in_foreign_event(event)
+            draft.suspicions += suspicions.in_foreign_event(event)
 
 
 def _is_framing(piece: str) -> bool:

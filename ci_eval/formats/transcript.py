@@ -9,14 +9,14 @@ from typing import Any
 from msgspec import UNSET
 
 from ci_eval.formats import endings
-from ci_eval.formats.base import Event, Format, Json, error_text, messages_in, parse_arguments, user_texts
-from ci_eval.formats.draft import Draft, Happening, Sign, is_from_user
+from ci_eval.formats.base import Format, Json, StreamEvent, error_text, messages_in, parse_arguments, user_texts
 from ci_eval.formats.earlier import History
+from ci_eval.formats.evidence import Event, Evidence, Suspicion, is_from_user
 from ci_eval.formats.framing import DONE
 from ci_eval.formats.pairing import OpenCalls
-from ci_eval.formats.signs import in_foreign_event
+from ci_eval.formats.suspicions import in_foreign_event
 from ci_eval.formats.usage import read_usage
-from ci_eval.model.run import DENIED, Entry, Gap, Status, ToolCall, Usage, total_usage
+from ci_eval.model.record import DENIED, Entry, Gap, Status, ToolCall, Usage, total_usage
 from ci_eval.text import jsontext
 from ci_eval.text.thoughts import split_thought, thought_in
 from ci_eval.text.wording import clip, quote
@@ -61,7 +61,7 @@ class Transcript:
         self._begin_turn()
 
     def _begin_turn(self) -> None:
-        self.draft = Draft()
+        self.draft = Evidence()
         self.calls: list[ToolCall] = []
         self._in_turn: set[int] = set()
         self._requests: list[Usage | None] = []
@@ -74,7 +74,7 @@ class Transcript:
     def found_start(self) -> bool:
         return self._repeats_left <= 0
 
-    def to_draft(self) -> Draft:
+    def to_evidence(self) -> Evidence:
         if self._is_in_history and not self.found_start:
             self._leave_out_history()
         elif not self.found_start and any(map(messages_in, self._sent)):
@@ -99,7 +99,7 @@ class Transcript:
     def response(self, value: Json) -> bool:
         return any(known.response(value, self) for known in self._formats)
 
-    def stream(self, events: list[Event]) -> bool:
+    def stream(self, events: list[StreamEvent]) -> bool:
         return any(known.stream(events, self) for known in self._formats)
 
     def message(self, value: Any) -> bool:
@@ -137,7 +137,7 @@ class Transcript:
         return True
 
     def own_events(
-        self, events: list[Event], is_known: Callable[[Json], bool], names: tuple[str, ...] = ()
+        self, events: list[StreamEvent], is_known: Callable[[Json], bool], names: tuple[str, ...] = ()
     ) -> list[Json]:
         """The data of a format's events, whose names start with one of `names`, if they have any."""
         kept = []
@@ -145,7 +145,7 @@ class Transcript:
             if isinstance(event.data, dict) and is_known(event.data):
                 kept.append(event.data)
             elif not event.is_unnamed and not event.name.startswith(names):
-                self.draft.signs += in_foreign_event(event)
+                self.draft.suspicions += in_foreign_event(event)
             elif not isinstance(event.data, str):
                 self.unknown("an event", event.data)
             elif event.data.strip() not in ("", DONE):
@@ -165,8 +165,8 @@ class Transcript:
         reason = f"The response has {what} that ci-eval does not know: {quote(value, 80)}"
         self.draft.gaps.append(Gap("calls", reason, part=jsontext.as_text(value)))
 
-    def sign(self, where: str, what: ToolCall | str | None) -> None:
-        self.draft.signs.append(Sign(where, what))
+    def suspect(self, where: str, what: ToolCall | str | None) -> None:
+        self.draft.suspicions.append(Suspicion(where, what))
 
     def note_unknown_keys(self, message: Json, known: Sequence[str]) -> None:
         for key, value in message.items():
@@ -206,7 +206,7 @@ class Transcript:
         else:
             self._leave_out(repeated)
 
-    def _leave_out(self, events: list[Happening]) -> None:
+    def _leave_out(self, events: list[Event]) -> None:
         gone = set(map(id, events))
         self.draft.events = [event for event in self.draft.events if id(event) not in gone]
         self.calls = [call for call in self.calls if id(call) not in gone]
@@ -216,7 +216,7 @@ class Transcript:
         given = Transcript(self._formats)
         with suppress(TypeError, AttributeError, LookupError, ValueError):  # An input may be any JSON.
             given.messages([message for input in self._sent for message in messages_in(input)])
-        return History(given.to_draft().events)
+        return History(given.to_evidence().events)
 
     def step(self, *, continues: bool = False) -> None:
         """A new message from the model. Only the last one gives the reply and the status.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ci_eval.formats.base import Json, snake_fields
-from ci_eval.model.run import Usage
+from ci_eval.model.record import Usage
 from ci_eval.text.jsontext import is_amount
 
 # For each style, the keys that add up to the input and those that add up to the output. The first of each is needed.

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ci_eval.formats.base import Event, Format, Json
+from ci_eval.formats.base import Format, Json, StreamEvent
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Transcript
-from ci_eval.model.run import DENIED
+from ci_eval.model.record import DENIED
 
 _HOLDERS = {"content", "toolCalls"}
 _OUTPUTS = {"text", "json", "content", "error-text", "error-json", "execution-denied"}
@@ -91,7 +91,7 @@ def _ui_tool(part: Json, into: Transcript) -> None:
         into.gap("The arguments of a call were still arriving when the response ended.")
 
 
-def stream(events: list[Event], into: Transcript) -> bool:
+def stream(events: list[StreamEvent], into: Transcript) -> bool:
     """Builds the parts of the UI message that the stream describes."""
     if not any(
         e.get("type") in ("start-step", "text-delta", "tool-input-start", "tool-input-available")

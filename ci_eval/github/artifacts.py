@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 from ci_eval.github.client import Client, Refused
 from ci_eval.github.records import Artifact, Artifacts
 from ci_eval.model.results import Report
-from ci_eval.report import storage
+from ci_eval.store import report_files
 
 REPORT_NAME = "report.json"
 _SHARD = re.compile(r"(.+)-shard-\d+-of-\d+")
@@ -65,10 +65,10 @@ def download(client: Client, artifact: Artifact, title: str) -> Report:
     try:
         data = client.send("GET", f"/actions/artifacts/{artifact.id}/zip", limit=limits.REPORT_BYTES).body
         with zipfile.ZipFile(io.BytesIO(data)) as archive, archive.open(REPORT_NAME) as file:
-            return storage.parse(file, title)
+            return report_files.parse(file, title)
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError) as error:
-        raise CannotGate(f"{title}: its artifact cannot be read ({error}).") from None
+        raise RunError(f"{title}: its artifact cannot be read ({error}).") from None
     except Refused as error:
         if error.status in (404, 410):
-            raise CannotGate(f"{title}: its artifact has expired, or was deleted.") from None
+            raise RunError(f"{title}: its artifact has expired, or was deleted.") from None
         raise

@@ -4,16 +4,16 @@ import time
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 from ci_eval.github import artifacts
 from ci_eval.github.client import Client
 from ci_eval.github.context import Context
 from ci_eval.github.history import Ancestry
-from ci_eval.github.records import Artifact, Run
+from ci_eval.github.records import Artifact, TrialRecord
 from ci_eval.github.search import RECORDING_EVENTS, Search
 from ci_eval.model.results import Report
-from ci_eval.report import storage
 from ci_eval.report.merging import merge
+from ci_eval.store import report_files
 from ci_eval.text.wording import count
 
 _MOST_RUNS_READ = 10
@@ -75,7 +75,7 @@ def _why_none(search: Search, misses: Sequence[NoBaseline], branch: str) -> NoBa
 def _read(client: Client, artifact: Artifact, slug: str) -> Report:
     title, run_id = _title(artifact), artifact.workflow_run.id
     # Other events can run a pull request's code under the base branch's name.
-    if client.get(f"/actions/runs/{run_id}", Run).event not in RECORDING_EVENTS:
+    if client.get(f"/actions/runs/{run_id}", TrialRecord).event not in RECORDING_EVENTS:
         raise NoBaseline("none", f"{title}: not a push, a schedule or a run by hand.")
     parts = [artifact]
     if artifacts.sharded_slug(artifact.name):
@@ -84,8 +84,8 @@ def _read(client: Client, artifact: Artifact, slug: str) -> Report:
     try:
         reports = [artifacts.download(client, part, title) for part in parts or [artifact]]
         _require_recording(reports, title)
-        return storage.require_baseline(merge(reports), title)
-    except CannotGate as error:
+        return report_files.require_baseline(merge(reports), title)
+    except RunError as error:
         raise NoBaseline("lost", str(error)) from None
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from ci_eval import limits
-from ci_eval.errors import Outage, StaysOut
+from ci_eval.errors import Outage, ProviderDown
 from ci_eval.github.context import Context
 from ci_eval.github.records import Problem, parse
 from ci_eval.system import web
@@ -78,7 +78,7 @@ class Client:
             responses.append(self._fetch(method, url, data, limit))
             return None, self._outage(method, responses[-1])
 
-        with suppress(StaysOut):
+        with suppress(ProviderDown):
             Pacer("GitHub", _RETRIES, _LONGEST_WAIT).run(url, attempt)
         if responses[-1].status // 100 != 2 or responses[-1].failure:
             raise Refused(responses[-1])

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 from ci_eval.github.records import Event, parse
 from ci_eval.system import files
 
@@ -20,7 +20,7 @@ class Context:
         self.is_dependabot = get("GITHUB_ACTOR") == "dependabot[bot]"
         try:
             self.event = parse(files.read_text(Path(get("GITHUB_EVENT_PATH", ""))), Event)
-        except (CannotGate, ValueError):
+        except (RunError, ValueError):
             self.event = Event()
         self.pull, earlier_run = self.event.pull_request, self.event.workflow_run
         self.head_sha = self.pull.head.sha if self.pull else earlier_run.head_sha if earlier_run else self.sha

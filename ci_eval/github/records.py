@@ -51,7 +51,7 @@ class MergeGroup(Struct, frozen=True):
     base_ref: str = ""
 
 
-class Run(Struct, frozen=True):
+class TrialRecord(Struct, frozen=True):
     id: int
     event: str = ""
     conclusion: str = ""
@@ -61,14 +61,14 @@ class Run(Struct, frozen=True):
 
 
 class Runs(Struct, frozen=True):
-    workflow_runs: list[Run]
+    workflow_runs: list[TrialRecord]
 
 
 class Event(Struct, frozen=True):
     repository: Repository = Repository()
     pull_request: Pull | None = None
     merge_group: MergeGroup | None = None
-    workflow_run: Run | None = None
+    workflow_run: TrialRecord | None = None
     # The branch's tip before a push.
     before: str = ""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate, Located
+from ci_eval.errors import Located, RunError
 from ci_eval.manifest import environment
 from ci_eval.manifest.cases import CaseReader
 from ci_eval.manifest.definitions import ManifestKeys
@@ -29,7 +29,7 @@ def find(paths: Sequence[str]) -> list[Path]:
     if not paths:
         default = next((name for name in (*_NAMES, "evals") if Path(name).exists()), None)
         if not default:
-            raise CannotGate(
+            raise RunError(
                 "There is no evals.yaml or evals/ here. Name a manifest, or run `ci-eval init` to write one."
             )
         paths = [default]
@@ -37,7 +37,7 @@ def find(paths: Sequence[str]) -> list[Path]:
     for path in map(Path, paths):
         inside = sorted(_manifests_in(path))
         if path.is_dir() and not inside:
-            raise CannotGate(f"{files.shown(path)}: the folder has no evals.yaml or *.evals.yaml")
+            raise RunError(f"{files.shown(path)}: the folder has no evals.yaml or *.evals.yaml")
         found += inside or [path]
     return list({path.resolve(): path for path in found}.values())
 
@@ -50,7 +50,7 @@ def _manifests_in(top: Path) -> Iterator[Path]:
 
 
 def load(paths: Sequence[Path]) -> list[Suite]:
-    """Raises CannotGate with every mistake in all of them."""
+    """Raises RunError with every mistake in all of them."""
     suites: list[Suite] = []
     causes: list[str | Located] = []
     ids: dict[str, tuple[str, int]] = {}
@@ -62,7 +62,7 @@ def load(paths: Sequence[Path]) -> list[Suite]:
             suites += [suite] if suite else []
         except Invalid as error:
             problems.add(error.problems)
-        except CannotGate as error:
+        except RunError as error:
             causes += error.causes
         finally:
             shapes.folder.reset(token)
@@ -98,7 +98,7 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Su
         if len(ids) > limits.CASES:
             raise Invalid(Problem(line_of(entries, index), f"more cases than the limit of {limits.CASES:,}"))
     if problems.count and target and target.unset:
-        raise CannotGate(*target.unset)
+        raise RunError(*target.unset)
     if not target:
         return None
     problems.add(_unplayable(target, cases))

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from ci_eval.checks.base import Check
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 from ci_eval.manifest import rows
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys, Turn
 from ci_eval.manifest.problems import Problems, RowPlace
 from ci_eval.manifest.slots import CheckReader, Slot
 from ci_eval.manifest.suite import Case
-from ci_eval.syntax.options import fields, is_mistyped, read_partly, record
+from ci_eval.syntax.options import fields, is_mistyped, read_partly, record_shape
 from ci_eval.syntax.shapes import Invalid, Problem, line_of, list_of
 from ci_eval.syntax.templates import Fill
 from ci_eval.system import files
 from ci_eval.verdicts import rates
-from ci_eval.verdicts.standing import Rows
+from ci_eval.verdicts.progress import Rows
 
 _PER_ROW: tuple[str, ...] = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")
 # Their parts cannot be read until a row has filled them in.
@@ -43,7 +43,7 @@ class CaseReader:
                 yield entry.case({})
         except Invalid as error:
             self.problems.add(error.at(line))
-        except CannotGate as error:
+        except RunError as error:
             self.problems.add_elsewhere(error, line)
 
     def _rows(self, entry: "_Entry", *, sound: bool) -> Iterator[Case]:
@@ -161,7 +161,7 @@ class _Entry:
             nodes = rows.as_list(cell, column)
             if any(isinstance(node, str) for node in nodes):
                 raise Invalid('each turn is an object, such as {"input": "Hello"}')
-            turns = list_of(record(Turn)).read(nodes)
+            turns = list_of(record_shape(Turn)).read(nodes)
             checks = tuple(tuple(self.reader.checks.read(node, line) for node in turn.checks) for turn in turns)
         except Invalid as error:
             raise Invalid(*(problem._replace(line=line) for problem in error.at(line, "turns"))) from None

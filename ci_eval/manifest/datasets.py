@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate, Located
+from ci_eval.errors import Located, RunError
 from ci_eval.syntax import documents
 from ci_eval.syntax.paths import Lookup
 from ci_eval.syntax.shapes import Bare, plain
@@ -43,7 +43,7 @@ def read(path: Path, columns: Sequence[str]) -> list[Row]:
 
 
 def _refuse(path: Path, line: int | None, message: str) -> NoReturn:
-    raise CannotGate(_located(path, line, message))
+    raise RunError(_located(path, line, message))
 
 
 def _located(path: Path, line: int | None, message: str) -> Located:
@@ -72,7 +72,7 @@ def _table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
     mistakes = [_no_column(column, names) for column, found in places.items() if not found]
     mistakes += [f'two columns are named "{column}"' for column, found in places.items() if len(found) > 1]
     if mistakes:
-        raise CannotGate(*(_located(path, start, mistake) for mistake in mistakes))
+        raise RunError(*(_located(path, start, mistake) for mistake in mistakes))
 
     problems = []
     width = max(index for index, name in enumerate(names) if name.strip()) + 1
@@ -93,7 +93,7 @@ def _table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
             _located(path, line, f'a quote is misplaced or not closed ({error}). Inside quotes, write "" for one.')
         )
     if problems:
-        raise CannotGate(*problems)
+        raise RunError(*problems)
 
 
 def _cell(cells: list[str], index: int, source: str) -> str:
@@ -141,7 +141,7 @@ def _objects(path: Path, items: list[tuple[int, Any]], columns: Sequence[str]) -
     spellings = {c: sorted((n for n in names if _fold(n) == _fold(c)), key=lambda n: n != c) for c in columns}
     paths = {c: Lookup(c) for c in columns if not spellings[c] and c.partition(".")[0] in keys}
     if items and (absent := [c for c in columns if not spellings[c] and c not in paths]):
-        raise CannotGate(*(_located(path, items[0][0], _no_column(column, names)) for column in absent))
+        raise RunError(*(_located(path, items[0][0], _no_column(column, names)) for column in absent))
     sources = [(column, name) for column, found in spellings.items() for name in reversed(found)]
     for line, item in items:
         cells = {column: item[name] for column, name in sources if name in item}

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ci_eval.errors import CannotGate, Located
+from ci_eval.errors import Located, RunError
 from ci_eval.syntax.shapes import Map, Problem, Seq, line_of, plain
 from ci_eval.system import files
 from ci_eval.text import masking
@@ -35,7 +35,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
         if binding.error or "\0" in binding.original.string:
             source = binding.original.string
             line = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
-            raise CannotGate(Located(files.shown(path), line, "expected NAME=value"))
+            raise RunError(Located(files.shown(path), line, "expected NAME=value"))
     return {name: value for name, value in dotenv_values(stream=io.StringIO(text)).items() if value is not None}
 
 

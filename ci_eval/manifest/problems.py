@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ci_eval.errors import CannotGate, Located
+from ci_eval.errors import Located, RunError
 from ci_eval.syntax.shapes import Problem
 from ci_eval.text.wording import listed
 
@@ -23,7 +23,7 @@ class Problems:
         for problem in problems:
             self._add(problem.line or 1, Located(self.file, problem.line or 1, str(problem)))
 
-    def add_elsewhere(self, error: CannotGate, line: int) -> None:
+    def add_elsewhere(self, error: RunError, line: int) -> None:
         """Mistakes in another file, which this line refers to."""
         used = f" (used at {self.file}:{line})"
         for cause in error.causes:
@@ -50,6 +50,6 @@ class Problems:
         return [cause for _, cause in sorted(found, key=lambda pair: pair[0])]
 
 
-def refusal(causes: list[str | Located]) -> CannotGate:
+def refusal(causes: list[str | Located]) -> RunError:
     more = [f"and {len(causes) - _MOST:,} more"] if len(causes) > _MOST else []
-    return CannotGate(*causes[:_MOST], *more)
+    return RunError(*causes[:_MOST], *more)

@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ci_eval.checks.base import Check
-from ci_eval.errors import CannotGate, Located
+from ci_eval.errors import Located, RunError
 from ci_eval.manifest.worlds import User, World
 from ci_eval.targets.base import Target
 from ci_eval.targets.fakes import Rules
-from ci_eval.verdicts.standing import Rows
+from ci_eval.verdicts.progress import Rows
 
 
 class Endpoint(Struct, frozen=True):
@@ -28,8 +28,8 @@ class Endpoint(Struct, frozen=True):
     # With its variables filled in, and its secrets masked.
     described: Any = None
 
-    def failure(self, message: str) -> CannotGate:
-        return CannotGate(Located(self.file, self.line, message) if self.file else message)
+    def failure(self, message: str) -> RunError:
+        return RunError(Located(self.file, self.line, message) if self.file else message)
 
 
 class Suite(Struct, frozen=True, eq=False):

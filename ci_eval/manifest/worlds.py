@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ci_eval import limits
-from ci_eval.syntax.options import Record, read_record, record, variant
+from ci_eval.syntax.options import Record, read_record, record_shape, variant
 from ci_eval.syntax.shapes import COMMAND, ENTRY_POINT, FILE, NAME, Invalid, Shape, either, is_mapping, number, plain
 
 if TYPE_CHECKING:
@@ -71,5 +71,5 @@ class User(Record):
     max_turns: Annotated[int, number(1, limits.TURNS, whole=True), "The most messages that they send."] = 20
 
 
-WORLD = record(World)
-USER = either(NAME.then(lambda text: read_record(User, {"instructions": text})), record(User), is_mapping)
+WORLD = record_shape(World)
+USER = either(NAME.then(lambda text: read_record(User, {"instructions": text})), record_shape(User), is_mapping)

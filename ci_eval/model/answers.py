@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ci_eval.model.run import Count
+from ci_eval.model.record import Count
 from ci_eval.text.credentials import masked_body
 from ci_eval.text.wording import shared_start
 

@@ -3,10 +3,20 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from ci_eval.model.run import NO_TRAFFIC, Entry, Offer, Run, ToolCall, resumed, resumes, total_usage, with_summary
+from ci_eval.model.record import (
+    NO_TRAFFIC,
+    Entry,
+    Offer,
+    ToolCall,
+    TrialRecord,
+    resumed,
+    resumes,
+    total_usage,
+    with_summary,
+)
 
 
-def conversation(turns: list[Run]) -> Run:
+def conversation(turns: list[TrialRecord]) -> TrialRecord:
     last = turns[-1]
     costs = [turn.cost for turn in turns if turn.cost is not None]
     transcript, calls = _joined(turns)
@@ -15,7 +25,7 @@ def conversation(turns: list[Run]) -> Run:
         # The agent does use the proxy, and answered one turn without its model.
         gaps = tuple(gap for gap in gaps if gap != NO_TRAFFIC)
     offered: Offer = {name: keys for turn in turns if turn.offered for name, keys in turn.offered.items()}
-    run = Run(
+    record = TrialRecord(
         input=last.input,
         reply=last.reply,
         status=last.status,
@@ -32,10 +42,10 @@ def conversation(turns: list[Run]) -> Run:
         frames=last.frames,
         turns=tuple(turns),
     )
-    return with_summary(run)
+    return with_summary(record)
 
 
-def _joined(turns: list[Run]) -> tuple[list[Entry], list[ToolCall]]:
+def _joined(turns: list[TrialRecord]) -> tuple[list[Entry], list[ToolCall]]:
     """A call that one turn paused and the next one settled stands once, where it was asked for."""
     transcript: list[Entry] = []
     calls: list[ToolCall] = []

@@ -9,9 +9,9 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate, Located
+from ci_eval.errors import Located, RunError
 from ci_eval.model.answers import Answer
-from ci_eval.model.run import Count, Run, Shelved, Usage
+from ci_eval.model.record import Count, Shelved, TrialRecord, Usage
 
 VERSION = 1
 # In UTC.
@@ -48,14 +48,14 @@ class CheckResult(Struct, omit_defaults=True):
         return self.severity == "soft" or self.name in ("judge", "similarity")
 
 
-def _full(run: Run) -> Run:
-    found: Run = run.spot.run() if isinstance(run, Shelved) else run
+def _full(run: TrialRecord) -> TrialRecord:
+    found: TrialRecord = run.spot.run() if isinstance(run, Shelved) else run
     return found
 
 
 class Trial(Struct, omit_defaults=True):
     verdict: Verdict
-    run: Run
+    run: TrialRecord
     checks: list[CheckResult]
     judge_usage: Usage | None = None
     judge_cost: float | None = None
@@ -74,7 +74,7 @@ class Trial(Struct, omit_defaults=True):
     answered: str | None = None
 
     @property
-    def full(self) -> Run:
+    def full(self) -> TrialRecord:
         """The run with all that was said and done. `run` is sure to have only how it ended and what it spent."""
         return _full(self.run)
 
@@ -101,14 +101,14 @@ class Before(Struct, omit_defaults=True):
     passes: Count
     trials: Annotated[int, Meta(ge=1)]
     # A passing run, if there was one.
-    run: Run
+    run: TrialRecord
     seconds: float
     tokens: float | None = None
     cost: float | None = None
     scores: dict[str, float] = {}
 
     @property
-    def full(self) -> Run:
+    def full(self) -> TrialRecord:
         return _full(self.run)
 
 
@@ -274,8 +274,8 @@ class Report(Struct, kw_only=True):
     cases: list[CaseResult]
 
 
-def unevaluated(error: str | CannotGate) -> Report:
-    problems = error.problems if isinstance(error, CannotGate) else []
+def unevaluated(error: str | RunError) -> Report:
+    problems = error.problems if isinstance(error, RunError) else []
     return Report(
         version=VERSION, passed=False, error=str(error), problems=problems, summary=summarise([], 0), cases=[]
     )

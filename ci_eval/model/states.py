@@ -8,7 +8,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from ci_eval import limits
-from ci_eval.model.run import Difference, Placed, Run, StateNotes
+from ci_eval.model.record import Difference, Placed, StateNotes, TrialRecord
 
 # A list this short changes as one value. In a longer one, such as a table, only the items that differ are listed.
 _SHORT_LIST_BYTES = 4096
@@ -74,37 +74,37 @@ def values_at(value: Any, words: Sequence[str], above: tuple[str, ...] = ()) -> 
     return [found for key, rest in keys if key in members for found in values_at(members[key], rest, (*above, key))]
 
 
-def with_states(run: Run, before: Any, after: Any) -> Run:
+def with_states(record: TrialRecord, before: Any, after: Any) -> TrialRecord:
     changes = changes_between(before, after)
     is_ambiguous = any("." in key or not key for change in changes for key in change.keys)
     return replace(
-        run,
+        record,
         state=after,
         changes=[Difference(change.path, change.before, change.after) for change in changes],
         state_notes=StateNotes(keys=[change.keys for change in changes]) if is_ambiguous else UNSET,
     )
 
 
-def changes_of(run: Run) -> list[Change]:
-    differences = run.changes or []
-    keys = run.state_notes.keys if run.state_notes else []
+def changes_of(record: TrialRecord) -> list[Change]:
+    differences = record.changes or []
+    keys = record.state_notes.keys if record.state_notes else []
     keys = keys or [tuple(difference.path.split(".")) if difference.path else () for difference in differences]
     return [Change(its_keys, d.before, d.after) for its_keys, d in zip(keys, differences, strict=False)]
 
 
-def as_stored(run: Run, paths: Iterable[str]) -> Run:
+def as_stored(record: TrialRecord, paths: Iterable[str]) -> TrialRecord:
     """Of a large state, only the values at the `paths` that checks name are kept, so they can be graded again."""
-    if run.changes is UNSET:
-        return run
-    notes, state = replace(run.state_notes or StateNotes()), run.state
+    if record.changes is UNSET:
+        return record
+    notes, state = replace(record.state_notes or StateNotes()), record.state
     if len(encode(state)) > limits.STORED_STATE_BYTES:
         values = {path: values_at(state, path.split(".")) for path in paths}
         notes.values, state = values if len(encode(values)) <= limits.STORED_CHANGES_BYTES else {}, UNSET
     room, kept = limits.STORED_CHANGES_BYTES, []
-    for index, change in enumerate(run.changes):
+    for index, change in enumerate(record.changes):
         if (size := len(encode(change))) <= room:
             room -= size
             kept.append(index)
-    notes.keys, notes.left_out = notes.keys and [notes.keys[index] for index in kept], len(run.changes) - len(kept)
-    changes = [run.changes[index] for index in kept]
-    return replace(run, state=state, changes=changes, state_notes=UNSET if notes == StateNotes() else notes)
+    notes.keys, notes.left_out = notes.keys and [notes.keys[index] for index in kept], len(record.changes) - len(kept)
+    changes = [record.changes[index] for index in kept]
+    return replace(record, state=state, changes=changes, state_notes=UNSET if notes == StateNotes() else notes)

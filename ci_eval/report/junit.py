@@ -17,9 +17,9 @@ def render(report: Report) -> str:
     for case in report.cases:
         by_file.setdefault(printable(case.file), []).append(_test_case(case, report.directory))
     if report.error:
-        run = junit_xml.TestCase("run", classname="ci-eval")
-        run.add_error_info(digest.headline(report), printable(report.error))
-        by_file["ci-eval"] = [run]
+        record = junit_xml.TestCase("run", classname="ci-eval")
+        record.add_error_info(digest.headline(report), printable(report.error))
+        by_file["ci-eval"] = [record]
     root = ElementTree.Element("testsuites", name="ci-eval")
     for file, cases in by_file.items():
         suite = junit_xml.TestSuite(file, cases, file=file).build_xml_doc()

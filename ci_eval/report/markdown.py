@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import BLOCKING, CaseResult, Report
-from ci_eval.model.run import Run
 from ci_eval.report import digest
 from ci_eval.report.digest import shortened
 from ci_eval.report.escaping import code, fence, prose, table
@@ -146,43 +146,45 @@ class _Page:
         points += [f"- {self.code(remark)}" for remark in digest.remarks(trial)[:4]]
         if not trial:
             return lines[0]
-        run = trial.full
-        points.append(f"- Input: {self.inputs(run)}")
-        points += [f"- Said on the way: {self.code(text)}" for text in digest.said_earlier(run)[-3:]]
+        record = trial.full
+        points.append(f"- Input: {self.inputs(record)}")
+        points += [f"- Said on the way: {self.code(text)}" for text in digest.said_earlier(record)[-3:]]
         if case.before and digest.shows_baseline(case):
-            compared = table(["", "Base branch", "Here"], self.answers([case.before.full, run]))
+            compared = table(["", "Base branch", "Here"], self.answers([case.before.full, record]))
         else:
             compared = ""
-            rows = self.answers([run])
-            points += [f"- {name}: {text}" for name, text in (rows[1:] if run.crashed and not run.reply else rows)]
-        return "\n\n".join(filter(None, ["<br>".join(lines), "\n".join(points), compared, self.crash(case, run)]))
+            rows = self.answers([record])
+            points += [
+                f"- {name}: {text}" for name, text in (rows[1:] if record.crashed and not record.reply else rows)
+            ]
+        return "\n\n".join(filter(None, ["<br>".join(lines), "\n".join(points), compared, self.crash(case, record)]))
 
-    def inputs(self, run: Run) -> str:
-        turns = run.each_turn
+    def inputs(self, record: TrialRecord) -> str:
+        turns = record.each_turn
         shown = " → ".join(self.code(jsontext.as_text(turn.input)) for turn in turns[:_MOST_TURNS])
         return f"{shown} → … ({len(turns):,} turns in all)" if turns[_MOST_TURNS:] else shown
 
-    def answers(self, runs: list[Run]) -> list[list[str]]:
+    def answers(self, runs: list[TrialRecord]) -> list[list[str]]:
         """Rows with a name, and then a cell for each run."""
-        is_brief = all(len(run.tool_calls) <= 5 for run in runs)
+        is_brief = all(len(record.tool_calls) <= 5 for record in runs)
         rows = [
-            ["Reply", *(self.code(run.reply) for run in runs)],
-            ["Tool calls", *(self.calls(run, in_full=is_brief) for run in runs)],
+            ["Reply", *(self.code(record.reply) for record in runs)],
+            ["Tool calls", *(self.calls(record, in_full=is_brief) for record in runs)],
         ]
-        if any(isinstance(run.changes, list) for run in runs):
+        if any(isinstance(record.changes, list) for record in runs):
             rows.append(["Changed", *map(self.changes, runs)])
         return rows
 
-    def changes(self, run: Run) -> str:
-        if not isinstance(run.changes, list):
+    def changes(self, record: TrialRecord) -> str:
+        if not isinstance(record.changes, list):
             return "not recorded"
-        shown = [code(digest.change_text(change, self.width // 4)) for change in run.changes[:_MOST_CHANGES]]
-        if rest := digest.count_changes(run) - len(shown):
+        shown = [code(digest.change_text(change, self.width // 4)) for change in record.changes[:_MOST_CHANGES]]
+        if rest := digest.count_changes(record) - len(shown):
             shown.append(f"and {rest:,} more" if shown else "too much to store")
         return "<br>".join(shown) or "nothing"
 
-    def crash(self, case: CaseResult, run: Run) -> str:
-        if not (frames := digest.frames_of(run)):
+    def crash(self, case: CaseResult, record: TrialRecord) -> str:
+        if not (frames := digest.frames_of(record)):
             return ""
         if frames in self.crashes:
             return f"Raised at the same place as in {self.code(self.crashes[frames])}."
@@ -190,10 +192,12 @@ class _Page:
         # The innermost frames come last, and say the most.
         return fence(frames[-self.width * 5 :])
 
-    def calls(self, run: Run, *, in_full: bool) -> str:
-        calls = run.tool_calls
+    def calls(self, record: TrialRecord, *, in_full: bool) -> str:
+        calls = record.tool_calls
         if in_full or not calls:
-            return "<br>".join(code(digest.call_text(call, self.width // 4)) for call in calls) or digest.no_calls(run)
+            return "<br>".join(code(digest.call_text(call, self.width // 4)) for call in calls) or digest.no_calls(
+                record
+            )
         names: list[tuple[str, int]] = []
         for call in calls:
             repeats = names.pop()[1] if names and names[-1][0] == call.name else 0

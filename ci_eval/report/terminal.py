@@ -73,9 +73,9 @@ class _Cases:
             self.crash(case, digest.frames_of(trial.full))
 
     def evidence(self, case: CaseResult, trial: Trial) -> None:
-        run = trial.full
-        self.crash(case, digest.frames_of(run))
-        show_run(self.out, run)
+        record = trial.full
+        self.crash(case, digest.frames_of(record))
+        show_run(self.out, record)
         if case.before and digest.shows_baseline(case):
             show_baseline(self.out, case.before.full)
         self.out.add()

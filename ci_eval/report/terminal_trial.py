@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ci_eval.model.run import Run
+from ci_eval.model.record import TrialRecord
 from ci_eval.report import digest
 from ci_eval.report.escaping import for_log, one_line
 from ci_eval.text import jsontext
@@ -48,36 +48,36 @@ class Lines:
         return "\n".join(self.lines).lstrip("\n").replace("\n\n\n", "\n\n")
 
 
-def show_run(out: Lines, run: Run) -> None:
+def show_run(out: Lines, record: TrialRecord) -> None:
     if out.verbose:
-        _conversation(out, run)
+        _conversation(out, record)
     else:
-        for turn in run.each_turn:
+        for turn in record.each_turn:
             out.field("input", jsontext.as_text(turn.input))
             _answer(out, turn)
             if turn.log:
                 out.field("printed", "\n".join(turn.log[-out.width :].split("\n")[-8:]), dim=True)
-    _changes(out, run)
+    _changes(out, record)
 
 
-def show_baseline(out: Lines, run: Run) -> None:
+def show_baseline(out: Lines, record: TrialRecord) -> None:
     out.add("    On the base branch:", dim=True)
-    (_conversation if out.verbose else _answer)(out, run, dim=True)
-    _changes(out, run, dim=True)
+    (_conversation if out.verbose else _answer)(out, record, dim=True)
+    _changes(out, record, dim=True)
 
 
-def _answer(out: Lines, run: Run, **style: Any) -> None:
-    for text in digest.said_earlier(run)[-out.most :]:
+def _answer(out: Lines, record: TrialRecord, **style: Any) -> None:
+    for text in digest.said_earlier(record)[-out.most :]:
         out.field("said", text, **style)
-    if run.reply or not run.crashed:
-        out.field("reply", run.reply, **style)
-    calls = [digest.call_text(call, out.width // 4) for call in run.tool_calls[: out.most]]
-    if calls or not run.crashed:
-        out.items("calls", calls or [digest.no_calls(run)], len(run.tool_calls), **style)
+    if record.reply or not record.crashed:
+        out.field("reply", record.reply, **style)
+    calls = [digest.call_text(call, out.width // 4) for call in record.tool_calls[: out.most]]
+    if calls or not record.crashed:
+        out.items("calls", calls or [digest.no_calls(record)], len(record.tool_calls), **style)
 
 
-def _conversation(out: Lines, run: Run, **style: Any) -> None:
-    events, turn = digest.events(run), 0
+def _conversation(out: Lines, record: TrialRecord, **style: Any) -> None:
+    events, turn = digest.events(record), 0
     for event in events:
         if event.turn != turn and events[-1].turn > 1:
             turn = event.turn
@@ -92,8 +92,8 @@ def _conversation(out: Lines, run: Run, **style: Any) -> None:
             out.field(_LABELS.get(event.kind, event.kind), by + event.text, **shade)
 
 
-def _changes(out: Lines, run: Run, **style: Any) -> None:
-    if isinstance(run.changes, list):
-        shown = [digest.change_text(change, out.width // 4) for change in run.changes[: out.most]]
-        total = digest.count_changes(run)
+def _changes(out: Lines, record: TrialRecord, **style: Any) -> None:
+    if isinstance(record.changes, list):
+        shown = [digest.change_text(change, out.width // 4) for change in record.changes[: out.most]]
+        total = digest.count_changes(record)
         out.items("changed", shown or ["too much to store" if total else "nothing"], total if shown else 0, **style)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate, Located
+from ci_eval.errors import Located, RunError
 from ci_eval.syntax.shapes import Bare, Invalid, Map, Problem, Seq
 from ci_eval.system import files
 from ci_eval.text import jsontext
@@ -38,7 +38,7 @@ def load(path: Path, problems: list[Problem] | None = None) -> Any:
     if problems is not None:
         problems += found
     elif found:
-        raise CannotGate(*(Located(files.shown(path), problem.line, str(problem)) for problem in found))
+        raise RunError(*(Located(files.shown(path), problem.line, str(problem)) for problem in found))
     return document
 
 
@@ -95,9 +95,9 @@ def json_lines(path: Path, decoder: json.JSONDecoder = jsontext.LENIENT) -> list
         if len(problems) >= 20:
             break
         if len(values) > limits.LINES:
-            raise CannotGate(f"{files.shown(path)}: more lines than the limit of {limits.LINES:,}")
+            raise RunError(f"{files.shown(path)}: more lines than the limit of {limits.LINES:,}")
     if problems:
-        raise CannotGate(*problems)
+        raise RunError(*problems)
     return values
 
 

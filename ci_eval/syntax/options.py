@@ -113,7 +113,7 @@ def record_schema(cls: type[Record]) -> dict[str, Any]:
     }
 
 
-def record(cls: type[Record]) -> Shape:
+def record_shape(cls: type[Record]) -> Shape:
     return Shape(lambda node: read_record(cls, node), lambda: record_schema(cls))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 from ci_eval import limits
-from ci_eval.errors import Unsettled
+from ci_eval.errors import CannotTell
 from ci_eval.syntax.shapes import NAME, Invalid
 
 _DELIMITED = re.compile(r"/(.+)/(?:([imsxu]*)|g[imsu]*|ig)", re.DOTALL)
@@ -31,7 +31,7 @@ class Pattern:
         try:
             return self.compiled.search(text, timeout=limits.PATTERN_SECONDS, concurrent=False)
         except (TimeoutError, MemoryError):
-            raise Unsettled(
+            raise CannotTell(
                 f'The pattern "{self.text}" was stopped at the limit of {limits.PATTERN_SECONDS} s. '
                 "Nested repeats such as (a+)+ can take forever."
             ) from None

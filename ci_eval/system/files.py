@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate, Located
+from ci_eval.errors import Located, RunError
 
 
 def shown(path: Path) -> str:
@@ -25,7 +25,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         with path.open("rb") as file:
             yield file
     except (OSError, ValueError) as error:
-        raise CannotGate(f"{shown(path)}: cannot be read: {getattr(error, 'strerror', error)}") from None
+        raise RunError(f"{shown(path)}: cannot be read: {getattr(error, 'strerror', error)}") from None
 
 
 def rest_of(file: IO[bytes], name: str, limit: int, start: bytes = b"") -> bytes:
@@ -36,7 +36,7 @@ def rest_of(file: IO[bytes], name: str, limit: int, start: bytes = b"") -> bytes
     while max(size, len(data)) <= limit and (piece := file.read(max(size, limits.MIB))):
         data += piece
     if max(size, len(data)) > limit:
-        raise CannotGate(f"{name}: larger than the limit of {limit // limits.MIB} MiB")
+        raise RunError(f"{name}: larger than the limit of {limit // limits.MIB} MiB")
     return bytes(data)
 
 
@@ -55,7 +55,7 @@ def as_text(data: bytes, name: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         cause = 'not UTF-8 text. Save the file as UTF-8 (in a spreadsheet: "CSV UTF-8").'
-        raise CannotGate(Located(name, line, cause)) from None
+        raise RunError(Located(name, line, cause)) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -106,6 +106,6 @@ def _draft(path: Path) -> Path:
     return path.resolve().with_name(f".{path.name}.{os.getpid()}.tmp")
 
 
-def _unwritable(path: Path, error: OSError) -> CannotGate:
+def _unwritable(path: Path, error: OSError) -> RunError:
     cause = "its folder is a file" if isinstance(error, FileExistsError | NotADirectoryError) else error.strerror
-    return CannotGate(f"{shown(path)}: cannot be written: {cause}")
+    return RunError(f"{shown(path)}: cannot be written: {cause}")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ci_eval import limits
-from ci_eval.errors import Outage, StaysOut
+from ci_eval.errors import Outage, ProviderDown
 
 T = TypeVar("T")
 # It gives its result, and the outage that spoiled it, if one did.
@@ -28,7 +28,7 @@ class Pacer:
         self._changed = threading.Condition(self._lock)
         self._queue: deque[object] = deque()
         self._in_flight, self._window, self._resume_at = 0, float("inf"), 0.0
-        self._stopped: StaysOut | None = None
+        self._stopped: ProviderDown | None = None
         # Pauses in all, and since the last success.
         self._pauses = self._streak = 0
         self._successes = 0
@@ -45,7 +45,7 @@ class Pacer:
         self.repeated = 0
 
     def run(self, who: str, attempt: Attempt[T]) -> T:
-        """The first result that no outage spoiled or, once the retries are used up, the last. Raises StaysOut."""
+        """The first result that no outage spoiled or, once the retries are used up, the last. Raises ProviderDown."""
         for retried in range(self._retries + 1):
             # Going first helps past a rate limit. Going last shows whether others get through.
             pauses, successes = self._enter(who, goes_first=retried % 2 == 1)
@@ -74,7 +74,7 @@ class Pacer:
 
     def close(self) -> None:
         with self._lock:
-            self._stopped = self._stopped or StaysOut("The run has ended.")
+            self._stopped = self._stopped or ProviderDown("The run has ended.")
             self._changed.notify_all()
 
     def _enter(self, who: str, *, goes_first: bool) -> tuple[int, int]:
@@ -146,9 +146,9 @@ class Pacer:
                 raise self._stop(outage)
             self._unexplained = outage
 
-    def _stop(self, outage: Outage) -> StaysOut:
+    def _stop(self, outage: Outage) -> ProviderDown:
         asked = f" It asks for a wait of {outage.wait:,.0f} s." if self._longest_wait < (outage.wait or 0) < 1e9 else ""
-        self._stopped = self._stopped or StaysOut(
+        self._stopped = self._stopped or ProviderDown(
             f"{self._subject} is not available, so the run stopped. {outage}{asked}"
         )
         return self._stopped

@@ -11,7 +11,7 @@ from subprocess import Popen
 from typing import IO, Any
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.errors import NoResponse, RunError
 from ci_eval.system import platform
 from ci_eval.text.wording import tail
 
@@ -28,7 +28,7 @@ def find_program(name: str, folder: Path, environment: Mapping[str, str]) -> str
         os.path.abspath(folder / Path(name).expanduser()) if is_path else name, path=environment.get("PATH")
     )
     if not found:
-        raise CannotGate(f'cannot run "{name}": ' + ("no such executable file" if is_path else "it is not on PATH"))
+        raise RunError(f'cannot run "{name}": ' + ("no such executable file" if is_path else "it is not on PATH"))
     # Not resolved: a virtual environment's python is a link, and only works as one.
     return os.path.abspath(found)
 

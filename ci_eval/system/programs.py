@@ -72,7 +72,7 @@ class Program(NamedTuple):
 
 
 def program_for(words: list[str], folder: Path, environment: Mapping[str, str]) -> Program:
-    """Raises CannotGate if there is no such program."""
+    """Raises RunError if there is no such program."""
     # Otherwise a Python program takes the encoding of its pipes from the locale.
     environment = {"PYTHONIOENCODING": "utf-8", **environment}
     return Program([find_program(words[0], folder, environment), *words[1:]], folder, environment)

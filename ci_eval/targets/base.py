@@ -1,4 +1,4 @@
-"""A target is options. Opening it gives a Connection, and that gives a Dialogue for each trial."""
+"""A target is options. Opening it gives a Connection, and that gives a Session for each trial."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, Ty
 
 from msgspec import Struct
 
-from ci_eval.capture.inbox import Inbox, TrialKey
-from ci_eval.capture.tape import Tap, Tape
-from ci_eval.errors import CapReached, NoResponse, Outage, StaysOut, Unreadable
-from ci_eval.formats.draft import Draft
+from ci_eval.errors import CapReached, NoResponse, Outage, ProviderDown, Unreadable
+from ci_eval.evidence.inbox import Inbox, TrialKey
+from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.reading import Reading, Turn
-from ci_eval.model.run import Gap, Run, Usage
-from ci_eval.syntax.options import Record, record
+from ci_eval.model.record import Gap, TrialRecord, Usage
+from ci_eval.reuse.cassette import Cassette, Tap
+from ci_eval.syntax.options import Record, record_shape
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
 from ci_eval.system.pacing import Attempt, Pacer
@@ -23,15 +23,15 @@ from ci_eval.worker.clock import Clock
 from ci_eval.worker.history import is_history
 
 if TYPE_CHECKING:
-    from ci_eval.capture.lane import Lane
-    from ci_eval.targets.seat import Caller
+    from ci_eval.proxy.route import ProxyRoute
+    from ci_eval.targets.processes.lease import Caller
 
 Env = Annotated[dict[str, str], map_of(TEXT), "Environment variables for the agent, for example to point it at fakes."]
 T = TypeVar("T")
 ENVELOPE = "input", "messages", "session_id", "context"
 
 
-class Place(NamedTuple):
+class Environment(NamedTuple):
     """Where a target is opened."""
 
     folder: Path
@@ -43,7 +43,7 @@ class Place(NamedTuple):
     is_debugging: bool = False
 
 
-class Brief(Struct, frozen=True):
+class TrialContext(Struct, frozen=True):
     """What a target is told of a trial."""
 
     key: TrialKey
@@ -51,7 +51,7 @@ class Brief(Struct, frozen=True):
     script: Sequence[Any]
     context: Any
     timeout: float
-    tape: Tape | None = None
+    cassette: Cassette | None = None
     fakes: Rules | None = None
 
 
@@ -70,7 +70,7 @@ class Target(Record):
     tool_calls: Annotated[Lookup | None, PATH, "Where the list of calls is, in a response of your own shape."] = None
     format: Annotated[str | None, choice("text"), "With text, the whole response is the reply."] = None
     calls_complete: Annotated[bool, FLAG, "The calls that are shown or recorded are all of them."] = False
-    price: Annotated[Price | None, record(Price), "Prices, to turn tokens into cost."] = None
+    price: Annotated[Price | None, record_shape(Price), "Prices, to turn tokens into cost."] = None
     retries: Annotated[int, number(0, 100, whole=True), "How often to try again after an outage."] = 8
 
     # Whether a value in no known format is the answer.
@@ -91,7 +91,7 @@ class Target(Record):
         """Whether its requests to a model pass through us."""
         return bool(self.given.get("observe"))
 
-    def environment(self, place: Place) -> dict[str, str]:
+    def environment(self, place: Environment) -> dict[str, str]:
         """The variables of the agent's process."""
         given = dict(self.given.get("env", {}))
         if paths := given.get("PYTHONPATH"):
@@ -104,8 +104,8 @@ class Target(Record):
     def fault_in_fakes(self, names: Sequence[str]) -> str | None:
         return f"a `{self.kind}` agent would run the real tools. Only `chat` and the hooked frameworks can be faked."
 
-    def open(self, place: Place) -> "Connection":
-        """Raises CannotGate if no trial could work."""
+    def open(self, place: Environment) -> "Connection":
+        """Raises RunError if no trial could work."""
         raise NotImplementedError
 
 
@@ -128,7 +128,7 @@ class Connection(_Closing):
     def __init__(self, target: Target) -> None:
         self.target, self.pacer = target, Pacer(f"The {target.role}", target.retries)
 
-    def trial(self, brief: Brief) -> "Dialogue":
+    def trial(self, brief: TrialContext) -> "Session":
         raise NotImplementedError
 
     def persist(self, who: str, attempt: Attempt[T]) -> T:
@@ -139,12 +139,12 @@ class Connection(_Closing):
         self.pacer.close()
 
 
-def not_called(error: Exception) -> Draft:
+def not_called(error: Exception) -> Evidence:
     """After a fault on our side, such as a full disk. It must not cost the trials that have finished."""
-    return Draft().crash(Unreadable(f"The agent could not be called: {type(error).__name__}: {error}"))
+    return Evidence().crash(Unreadable(f"The agent could not be called: {type(error).__name__}: {error}"))
 
 
-class Dialogue(_Closing):
+class Session(_Closing):
     """One trial's turns with the agent."""
 
     # Whether a crash leaves the calls known, because they are reported apart from the response.
@@ -152,16 +152,16 @@ class Dialogue(_Closing):
     # Whether our own means show every call.
     is_hooked = False
     # Where the agent's traffic with its model passes, once `prepare` has found that.
-    lane: "Lane | None" = None
+    route: "ProxyRoute | None" = None
     tap = Tap()
     # The worker that the agent runs in, and the folder that the world gave it.
-    seat: "Caller | None" = None
+    lease: "Caller | None" = None
     folder: str | None = None
     takes_folder = False
 
-    def __init__(self, target: Target, brief: Brief) -> None:
+    def __init__(self, target: Target, brief: TrialContext) -> None:
         self.target, self.brief, self.inbox = target, brief, Inbox(brief.key)
-        self.turns: list[Run] = []
+        self.turns: list[TrialRecord] = []
         # The inputs so far, ending with this turn's.
         self.sent: list[Any] = []
         # What spoiled the last turn, if an outage did.
@@ -174,26 +174,26 @@ class Dialogue(_Closing):
     def prepare(self) -> None:
         """Make ready for a turn. This time is not the agent's."""
 
-    def respond(self, input: Any) -> Draft:
+    def respond(self, input: Any) -> Evidence:
         """Raises NoResponse, unless there is evidence to keep: see `broke_off`."""
         raise NotImplementedError
 
     def finish(self) -> None:
         """After the last turn."""
 
-    def send(self, input: Any) -> Run:
+    def send(self, input: Any) -> TrialRecord:
         """Take the next turn."""
         target = self.target
         self.sent.append(input)
-        if self.brief.tape:
-            self.tap = Tap(self.brief.tape, target.role, target.price.of if target.price else None)
+        if self.brief.cassette:
+            self.tap = Tap(self.brief.cassette, target.role, target.price.of if target.price else None)
         return self.end_turn(self._timed_response(input))
 
-    def end_turn(self, draft: Draft) -> Run:
+    def end_turn(self, draft: Evidence) -> TrialRecord:
         """Join the response with all that was seen beside it."""
         target = self.target
         is_vouched = target.calls_complete and (draft.has_response or not target.tool_calls)
-        traffic = self.lane.finish() if self.lane else None
+        traffic = self.route.finish() if self.route else None
         self.inbox.empty_into(draft, traffic, is_hooked=self.is_hooked, is_vouched=is_vouched)
         if self.tap.reused_seconds:
             # So that a limit on time means the same with stored answers.
@@ -202,20 +202,20 @@ class Dialogue(_Closing):
             draft.cost = target.price.of(draft.usage)
         self.outage = draft.outage
         self.bills.append(self.tap.left_to_pay(draft.cost))
-        self.turns.append(run := draft.to_run(self.sent[-1]))
+        self.turns.append(run := draft.to_record(self.sent[-1]))
         return run
 
-    def _timed_response(self, input: Any) -> Draft:
+    def _timed_response(self, input: Any) -> Evidence:
         started = Clock.now()
         try:
             self.prepare()
-            if self.lane:
-                self.lane.begin(self.tap)
+            if self.route:
+                self.route.begin(self.tap)
             started = Clock.now()
             draft = self.respond(input)
         except NoResponse as error:
-            draft = Draft().crash(error, waivable=self.reports_calls_apart)
-        except (StaysOut, CapReached):
+            draft = Evidence().crash(error, waivable=self.reports_calls_apart)
+        except (ProviderDown, CapReached):
             raise
         except Exception as error:
             draft = not_called(error)
@@ -223,12 +223,12 @@ class Dialogue(_Closing):
             draft.seconds = round(Clock.now() - started, 6)
         return draft
 
-    def read(self, response: Any) -> Draft:
+    def read(self, response: Any) -> Evidence:
         return self.target.reading.read(response, Turn(self.sent))
 
-    def broke_off(self, cause: NoResponse, body: Any = None, media_type: str = "") -> Draft:
+    def broke_off(self, cause: NoResponse, body: Any = None, media_type: str = "") -> Evidence:
         """A crash, with what had been said and done by then. Text is decoded first."""
-        draft = Draft()
+        draft = Evidence()
         if body:
             try:
                 draft = self.read(self.target.reading.decode(body, media_type) if isinstance(body, str) else body)

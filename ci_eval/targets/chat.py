@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate, NoResponse, Outage, Unreadable
+from ci_eval.errors import NoResponse, Outage, RunError, Unreadable
 from ci_eval.formats.base import read_offer
-from ci_eval.formats.draft import Draft
+from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.reading import Turn
-from ci_eval.model.run import Offer, ToolCall, total_usage
-from ci_eval.syntax.options import Record, record
+from ci_eval.model.record import Offer, ToolCall, total_usage
+from ci_eval.syntax.options import Record, record_shape
 from ci_eval.syntax.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
 from ci_eval.system import files
 from ci_eval.system.pacing import Attempt
-from ci_eval.targets.base import Brief, Connection, Dialogue, Place, T, Target
+from ci_eval.targets.base import Connection, Environment, Session, T, Target, TrialContext
 from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import credentials, jsontext, masking
 from ci_eval.text.wording import quote, suggest
@@ -27,7 +27,7 @@ _OPENAI = "https://api.openai.com/v1"
 def _read_prompt(path: Path) -> str:
     try:
         return files.read_text(path)
-    except CannotGate as error:
+    except RunError as error:
         raise Invalid(str(error)) from None
 
 
@@ -48,7 +48,7 @@ class Chat(Target):
     system: Annotated[str | None, TEXT, "The system prompt."] = None
     system_file: Annotated[str | None, FILE.then(_read_prompt), "A file that holds the system prompt."] = None
     params: Annotated[dict[str, Any], map_of(ANY), "Sampling settings, such as temperature."] = {}
-    tools: Annotated[list[Tool], list_of(record(Tool), empty=True), "The tools that the model is offered."] = []
+    tools: Annotated[list[Tool], list_of(record_shape(Tool), empty=True), "The tools that the model is offered."] = []
     max_steps: Annotated[int, number(1, 1000, whole=True), "The most model requests in one turn."] = 10
     headers: Annotated[dict[str, str], map_of(TEXT), "Request headers, such as a gateway's key."] = {}
 
@@ -72,14 +72,14 @@ class Chat(Target):
         unknown = next((name for name in names if name not in tools), None)
         return f"the target has no tool {quote(unknown)}. {suggest(unknown, tools)}" if unknown else None
 
-    def open(self, place: Place) -> Connection:
+    def open(self, place: Environment) -> Connection:
         return _Model(self, place)
 
 
 class _Model(Connection):
     target: Chat
 
-    def __init__(self, target: Chat, place: Place) -> None:
+    def __init__(self, target: Chat, place: Environment) -> None:
         from ci_eval.system import web
 
         super().__init__(target)
@@ -88,7 +88,7 @@ class _Model(Connection):
         key = target.api_key
         # The key in the environment is OpenAI's, so no other server gets it unasked.
         if key is None and target.base_url == _OPENAI and not (key := place.environment.get("OPENAI_API_KEY")):
-            raise CannotGate("OPENAI_API_KEY is not set. Set it, or give the target `api_key` or `base_url`.")
+            raise RunError("OPENAI_API_KEY is not set. Set it, or give the target `api_key` or `base_url`.")
         if key and len(key) >= 8:
             masking.add(key)
         self.tools = {tool.name: tool for tool in target.tools}
@@ -102,7 +102,7 @@ class _Model(Connection):
         credentials.remember(target.params)
         self.offered = read_offer(functions)
 
-    def trial(self, brief: Brief) -> Dialogue:
+    def trial(self, brief: TrialContext) -> Session:
         return _Loop(self, brief)
 
     def persist(self, who: str, attempt: Attempt[T]) -> T:
@@ -110,11 +110,11 @@ class _Model(Connection):
         return attempt()[0]
 
 
-class _Loop(Dialogue):
+class _Loop(Session):
     # We run the loop.
     reports_calls_apart = is_hooked = True
 
-    def __init__(self, model: _Model, brief: Brief) -> None:
+    def __init__(self, model: _Model, brief: TrialContext) -> None:
         from ci_eval.system import web
 
         super().__init__(model.target, brief)
@@ -124,12 +124,12 @@ class _Loop(Dialogue):
         system = model.target.system or model.target.system_file
         self._messages: list[Any] = [{"role": "system", "content": system}] if system else []
 
-    def respond(self, input: Any) -> Draft:
+    def respond(self, input: Any) -> Evidence:
         self._seconds = 0.0
         self._messages += (
             input if input and is_messages(input) else [{"role": "user", "content": jsontext.as_text(input)}]
         )
-        steps: list[Draft] = []
+        steps: list[Evidence] = []
         for _ in range(self._model.target.max_steps):
             try:
                 step = self._ask()
@@ -145,7 +145,7 @@ class _Loop(Dialogue):
 
     def _request(self) -> tuple[Any, Outage | None]:
         """The answer's JSON, or the NoResponse in its place."""
-        from ci_eval.capture.exchange import Exchange
+        from ci_eval.evidence.exchange import Exchange
 
         model, started = self._model, time.perf_counter()
         body = jsontext.dump(model.request | {"messages": self._messages}).encode()
@@ -160,7 +160,7 @@ class _Loop(Dialogue):
         self._seconds += time.perf_counter() - started
         return failure or jsontext.opened(exchange.text, jsontext.UNAMBIGUOUS), None
 
-    def _ask(self) -> Draft:
+    def _ask(self) -> Evidence:
         value = self._model.pacer.run(self.brief.key.case, self._request)
         if isinstance(value, NoResponse):
             raise value
@@ -193,14 +193,14 @@ class _Loop(Dialogue):
         self._client.close()
 
 
-def _joined(steps: list[Draft], offered: Offer, seconds: float) -> Draft:
+def _joined(steps: list[Evidence], offered: Offer, seconds: float) -> Evidence:
     last = steps[-1]
-    draft = Draft(status=last.status, error=last.error, metadata=last.metadata, outage=last.outage)
+    draft = Evidence(status=last.status, error=last.error, metadata=last.metadata, outage=last.outage)
     draft.offered, draft.seconds = offered, seconds
     for step in steps:
         draft.events += step.events
         draft.gaps += step.gaps
-        draft.signs += step.signs
+        draft.suspicions += step.suspicions
     draft.answer(last.reply)
     draft.usage = total_usage([step.usage for step in steps])
     return draft

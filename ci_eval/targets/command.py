@@ -5,14 +5,14 @@ from functools import cached_property
 from typing import Annotated, Any
 
 from ci_eval import limits
-from ci_eval.capture.tool_log import ToolLog
 from ci_eval.errors import NoResponse, Outage, Unreadable
-from ci_eval.formats.draft import Draft
+from ci_eval.evidence.tool_log import ToolLog
+from ci_eval.formats.evidence import Evidence
 from ci_eval.syntax.shapes import COMMAND, choice
 from ci_eval.system.hints import wait_asked
 from ci_eval.system.process import Child
 from ci_eval.system.programs import Program, program_for
-from ci_eval.targets.base import Brief, Connection, Dialogue, Env, Place, Target
+from ci_eval.targets.base import Connection, Env, Environment, Session, Target, TrialContext
 from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
@@ -31,20 +31,20 @@ class Command(Target):
     observe: Observe = {}
     stdin: Annotated[str, choice("text", "json"), "With json, it gets {input, messages, session_id, context}."] = "text"
 
-    def open(self, place: Place) -> Connection:
+    def open(self, place: Environment) -> Connection:
         return _Program(self, place)
 
 
 class _Program(Connection):
     target: Command
 
-    def __init__(self, target: Command, place: Place) -> None:
+    def __init__(self, target: Command, place: Environment) -> None:
         super().__init__(target)
         self.program = program_for(target.value, place.folder, target.environment(place))
         self.streams: dict[str, Any] = {"stderr": None} if place.is_debugging else {}
         self.proxy = open_proxy(target.observe, place.timeout)
 
-    def trial(self, brief: Brief) -> Dialogue:
+    def trial(self, brief: TrialContext) -> Session:
         return _Runs(self, brief)
 
     def close(self) -> None:
@@ -53,20 +53,20 @@ class _Program(Connection):
             self.proxy.close()
 
 
-class _Runs(Dialogue):
+class _Runs(Session):
     reports_calls_apart = takes_folder = True
 
-    def __init__(self, program: _Program, brief: Brief) -> None:
+    def __init__(self, program: _Program, brief: TrialContext) -> None:
         super().__init__(program.target, brief)
         self._program = program
-        self.lane = program.proxy.new_lane() if program.proxy else None
+        self.route = program.proxy.new_route() if program.proxy else None
 
     @cached_property
     def _in_folder(self) -> Program:
         """Found once, so that a file which one turn writes cannot stand in for the agent at the next."""
         return self._program.program.inside(self.folder)
 
-    def respond(self, input: Any) -> Draft:
+    def respond(self, input: Any) -> Evidence:
         child, printed = self._run(jsontext.as_text(self.envelope() if self._program.target.stdin == "json" else input))
         log = child.take_log()
         try:
@@ -80,7 +80,7 @@ class _Runs(Dialogue):
         """Gives what it printed, unless that is too much."""
         program = self._in_folder
         with closing(ToolLog()) as calls:
-            variables = calls.variables | (self.lane.variables(program.environment) if self.lane else {})
+            variables = calls.variables | (self.route.variables(program.environment) if self.route else {})
             ran = program.run(
                 sent,
                 self.brief.timeout,
@@ -92,7 +92,7 @@ class _Runs(Dialogue):
                 self.inbox.deliver(observation)
         return ran
 
-    def _read_output(self, child: Child, printed: str | None, log: str) -> Draft:
+    def _read_output(self, child: Child, printed: str | None, log: str) -> Evidence:
         if printed is None:
             raise Unreadable(f"The command {child.ending()}.")
         if child.process.returncode or child.stopped:
@@ -105,5 +105,5 @@ class _Runs(Dialogue):
         return self.read(response.removesuffix("\n").removesuffix("\r") if isinstance(response, str) else response)
 
     def close(self) -> None:
-        if self.lane:
-            self.lane.close()
+        if self.route:
+            self.route.close()

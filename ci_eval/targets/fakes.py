@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from ci_eval.checks.matching import ARGUMENTS, fit
 from ci_eval.checks.tool_names import is_glob
-from ci_eval.syntax.options import Record, record
+from ci_eval.syntax.options import Record, record_shape
 from ci_eval.syntax.shapes import ANY, NAME, Invalid, map_of, number, one_or_more
 
 
@@ -29,7 +29,7 @@ def _named(rules: Rules) -> Rules:
     return rules
 
 
-FAKES = map_of(one_or_more(record(Rule))).then(_named)
+FAKES = map_of(one_or_more(record_shape(Rule))).then(_named)
 
 
 class Fakes:

@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from ci_eval.capture import observations
 from ci_eval.errors import NoResponse
-from ci_eval.formats.draft import Draft
-from ci_eval.targets.base import Brief, Connection, Dialogue, Place, Target
-from ci_eval.targets.python import PythonDialogue
-from ci_eval.targets.workers import decode
+from ci_eval.evidence import observations
+from ci_eval.formats.evidence import Evidence
+from ci_eval.targets.base import Connection, Environment, Session, Target, TrialContext
+from ci_eval.targets.processes.workers import decode
+from ci_eval.targets.python import PythonSession
 from ci_eval.worker.calling import Agent, describe
 from ci_eval.worker.finding import find
 from ci_eval.worker.recorder import Recording
@@ -24,7 +24,7 @@ class Here(Target):
     # The caller's own objects, of which the case has only the JSON.
     inputs: Sequence[Any] = ()
 
-    def open(self, place: Place) -> Connection:
+    def open(self, place: Environment) -> Connection:
         return InProcess(self)
 
 
@@ -35,17 +35,17 @@ class InProcess(Connection):
         super().__init__(target)
         self.error: BaseException | None = None
 
-    def trial(self, brief: Brief) -> Dialogue:
+    def trial(self, brief: TrialContext) -> Session:
         return _Calls(self, brief)
 
 
-class _Calls(PythonDialogue):
-    def __init__(self, connection: InProcess, brief: Brief) -> None:
+class _Calls(PythonSession):
+    def __init__(self, connection: InProcess, brief: TrialContext) -> None:
         super().__init__(connection.target, brief)
         self._connection, self._agent = connection, connection.target.agent
-        self.is_hooked, self.seat = self._agent.sees_all_calls, _Seat(self._agent)
+        self.is_hooked, self.lease = self._agent.sees_all_calls, _Seat(self._agent)
 
-    def respond(self, input: Any) -> Draft:
+    def respond(self, input: Any) -> Evidence:
         [input] = self._connection.target.inputs[len(self.turns) :] or [input]
         try:
             if self.fakes and not self.turns:

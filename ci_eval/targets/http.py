@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote, urlsplit
 
-from ci_eval.errors import CannotGate, NoResponse, Unreadable
-from ci_eval.formats.draft import Draft
+from ci_eval.errors import NoResponse, RunError, Unreadable
+from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import Stream, objects
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import ANY, COMMAND, TEXT, Invalid, map_of
 from ci_eval.syntax.templates import Escape, Fill, as_typed, compile_template
-from ci_eval.targets.base import ENVELOPE, Brief, Connection, Dialogue, Env, Place, Target
+from ci_eval.targets.base import ENVELOPE, Connection, Env, Environment, Session, Target, TrialContext
 from ci_eval.targets.observing import Observe, open_proxy
 from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import jsontext
@@ -21,7 +21,7 @@ from ci_eval.text.wording import suggest
 
 if TYPE_CHECKING:
     from ci_eval.system.web import Response
-    from ci_eval.targets.servers import Server
+    from ci_eval.targets.processes.servers import Server
 
 _PRINTABLE = "".join(map(chr, range(32, 127)))
 
@@ -104,13 +104,13 @@ class Http(Target):
         variables = {name: _with_port(value, port) for name, value in self.env.items() if re.search(_PORT, value)}
         return [_with_port(word, port) for word in self.start], variables
 
-    def open(self, place: Place) -> Connection:
+    def open(self, place: Environment) -> Connection:
         if self.start:
             return _OwnEndpoint(self, place)
         deadline = time.monotonic() + place.timeout
         while self.wait_for and (cause := _why_down(self.wait_for, min(5, place.timeout))):
             if time.monotonic() > deadline:
-                raise CannotGate(f"{shown_url(self.wait_for)} was not up within {place.timeout:g} s: {cause}")
+                raise RunError(f"{shown_url(self.wait_for)} was not up within {place.timeout:g} s: {cause}")
             time.sleep(0.1)
         return _Endpoint(self)
 
@@ -126,15 +126,15 @@ def _why_down(url: str, seconds: float) -> str | None:
 class _Endpoint(Connection):
     target: Http
 
-    def trial(self, brief: Brief) -> Dialogue:
+    def trial(self, brief: TrialContext) -> Session:
         return _Requests(self.target, brief)
 
 
 class _OwnEndpoint(Connection):
     target: Http
 
-    def __init__(self, target: Http, place: Place) -> None:
-        from ci_eval.targets.servers import Servers
+    def __init__(self, target: Http, place: Environment) -> None:
+        from ci_eval.targets.processes.servers import Servers
 
         super().__init__(target)
         self._proxy = open_proxy(target.observe, place.timeout)
@@ -144,12 +144,12 @@ class _OwnEndpoint(Connection):
             self.servers.give_back(self.servers.take())
         except BaseException as error:
             self.close()
-            raise (CannotGate(str(error)) if isinstance(error, NoResponse) else error) from None
+            raise (RunError(str(error)) if isinstance(error, NoResponse) else error) from None
 
     def _is_ready(self, port: int) -> bool:
         return not (self.target.wait_for and _why_down(_with_port(self.target.wait_for, port), 5))
 
-    def trial(self, brief: Brief) -> Dialogue:
+    def trial(self, brief: TrialContext) -> Session:
         return _OwnRequests(self, brief)
 
     def close(self) -> None:
@@ -159,10 +159,10 @@ class _OwnEndpoint(Connection):
             self._proxy.close()
 
 
-class _Requests(Dialogue):
+class _Requests(Session):
     target: Http
 
-    def __init__(self, target: Http, brief: Brief) -> None:
+    def __init__(self, target: Http, brief: TrialContext) -> None:
         from ci_eval.system import web
 
         super().__init__(target, brief)
@@ -170,7 +170,7 @@ class _Requests(Dialogue):
         self._client = web.new_session()
         self._issued_id: Any = None
 
-    def respond(self, input: Any) -> Draft:
+    def respond(self, input: Any) -> Evidence:
         return self._read_response(*self._post())
 
     def _post(self, **placeholders: Any) -> tuple["Response", str]:
@@ -183,7 +183,7 @@ class _Requests(Dialogue):
         body = jsontext.dump(target.body.fill(values) if target.body else envelope).encode()
         return post(self._client, url, headers, body, self.brief.timeout), url
 
-    def _read_response(self, response: "Response", url: str) -> Draft:
+    def _read_response(self, response: "Response", url: str) -> Evidence:
         target = self.target
         # After any other failure, the agent may have acted.
         if failure := failure_of(response, url, is_outage=response.unsent or response.status in (429, 503)):
@@ -198,14 +198,14 @@ class _Requests(Dialogue):
                 draft.crash(NoResponse(f"`session_id: {target.session_id.text}` finds nothing in the response."))
         return draft
 
-    def _after_failure(self, failure: NoResponse, response: "Response") -> Draft:
+    def _after_failure(self, failure: NoResponse, response: "Response") -> Evidence:
         if response.status // 100 == 2:
             return self.broke_off(failure, response.text, response.media_type)
         # The body of an HTTP error is no reply, but it may show what the agent had said and done.
         with suppress(Unreadable):
             if isinstance(value := self.target.reading.decode(response.text, response.media_type), dict | list):
-                return Draft(self.read(value).events).crash(failure)
-        return Draft().crash(failure)
+                return Evidence(self.read(value).events).crash(failure)
+        return Evidence().crash(failure)
 
     def close(self) -> None:
         self._client.close()
@@ -214,16 +214,16 @@ class _Requests(Dialogue):
 class _OwnRequests(_Requests):
     """To a server that this trial has to itself."""
 
-    def __init__(self, endpoint: _OwnEndpoint, brief: Brief) -> None:
+    def __init__(self, endpoint: _OwnEndpoint, brief: TrialContext) -> None:
         super().__init__(endpoint.target, brief)
         self._servers, self._is_sound = endpoint.servers, True
         self._server: Server | None = None
 
     def prepare(self) -> None:
         self._server = self._server or self._servers.take()
-        self.lane = self._server.lane
+        self.route = self._server.route
 
-    def respond(self, input: Any) -> Draft:
+    def respond(self, input: Any) -> Evidence:
         server = self._server
         assert server
         response, url = self._post(port=server.port)

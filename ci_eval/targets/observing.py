@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
-from ci_eval.capture.providers import VARIABLES
+from ci_eval.proxy.providers import VARIABLES
 from ci_eval.syntax.shapes import Invalid, Shape, map_of
 from ci_eval.targets.remote import URL
 from ci_eval.text.wording import quote, suggest
 
 if TYPE_CHECKING:
-    from ci_eval.capture.proxy import Proxy
+    from ci_eval.proxy.server import Proxy
 
 
 def _known(addresses: dict[str, str]) -> dict[str, str]:
@@ -39,6 +39,6 @@ Observe = Annotated[
 def open_proxy(addresses: Mapping[str, str], seconds: float) -> "Proxy | None":
     if not addresses:
         return None
-    from ci_eval.capture.proxy import Proxy
+    from ci_eval.proxy.server import Proxy
 
     return Proxy(addresses, seconds)

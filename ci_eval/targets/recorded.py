@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from ci_eval.errors import CannotGate, Located, NoResponse
-from ci_eval.formats.draft import Draft
+from ci_eval.errors import Located, NoResponse, RunError
+from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.reading import Turn
 from ci_eval.syntax import documents
 from ci_eval.syntax.shapes import FILE
 from ci_eval.system import files
-from ci_eval.targets.base import Brief, Connection, Dialogue, Place, Target
+from ci_eval.targets.base import Connection, Environment, Session, Target, TrialContext
 from ci_eval.text import jsontext
 from ci_eval.text.wording import count, quote
 
@@ -20,7 +20,7 @@ class Recorded(Target):
     kind = "recorded"
     value: Annotated[Path, FILE]
 
-    def open(self, place: Place) -> Connection:
+    def open(self, place: Environment) -> Connection:
         return _Recording(self)
 
 
@@ -31,15 +31,15 @@ class _Recording(Connection):
         self._lines: dict[str, list[Any]] = {}
         for line, response in documents.json_lines(target.value, jsontext.UNAMBIGUOUS):
             if not isinstance(response, dict) or response.get("id") is None:
-                raise CannotGate(Located(self._name, line, 'expected an object with an "id"'))
+                raise RunError(Located(self._name, line, 'expected an object with an "id"'))
             self._lines.setdefault(jsontext.as_text(response.pop("id")), []).append(response)
         if not self._lines:
-            raise CannotGate(f"{self._name}: holds no responses")
+            raise RunError(f"{self._name}: holds no responses")
 
-    def trial(self, brief: Brief) -> Dialogue:
+    def trial(self, brief: TrialContext) -> Session:
         return _Playback(self, brief)
 
-    def line_for(self, brief: Brief) -> Any:
+    def line_for(self, brief: TrialContext) -> Any:
         case, number = brief.key.case, brief.key.number
         stored = self._lines.get(case, [])
         if number >= len(stored):
@@ -48,12 +48,12 @@ class _Recording(Connection):
         return stored[number]
 
 
-class _Playback(Dialogue):
-    def __init__(self, recording: _Recording, brief: Brief) -> None:
+class _Playback(Session):
+    def __init__(self, recording: _Recording, brief: TrialContext) -> None:
         super().__init__(recording.target, brief)
         self._recording = recording
 
-    def respond(self, input: Any) -> Draft:
+    def respond(self, input: Any) -> Evidence:
         try:
             response, turn = self._this_turn(self._recording.line_for(self.brief))
             draft = self.target.reading.read(response, turn)

@@ -5,22 +5,27 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ci_eval.errors import CannotGate, NoResponse, StaysOut
+from ci_eval.errors import NoResponse, ProviderDown, RunError
 from ci_eval.manifest.suite import Endpoint
-from ci_eval.targets.base import Place, Target
-from ci_eval.targets.pool import Pool
+from ci_eval.targets.base import Environment, Target
+from ci_eval.targets.processes.lease import Caller, WorkerLease
+from ci_eval.targets.processes.pool import Pool
 from ci_eval.targets.python import Python
-from ci_eval.targets.seat import Caller, Seat
 from ci_eval.trial.helper import Helper
 from ci_eval.trial.meter import Meter
 
 if TYPE_CHECKING:
-    from ci_eval.trial.world import Scene
+    from ci_eval.trial.world import OpenWorld
 
 
 class Crew:
     def __init__(
-        self, target: Target, judge: Endpoint | None, simulator: Endpoint | None, place: Place, meter: Meter | None
+        self,
+        target: Target,
+        judge: Endpoint | None,
+        simulator: Endpoint | None,
+        place: Environment,
+        meter: Meter | None,
     ) -> None:
         self.place, self.meter, self._target = place, meter, target
         self.judge = Helper(judge, place, meter) if judge else None
@@ -29,7 +34,7 @@ class Crew:
         self._lock = threading.Lock()
         self._pool: Pool | None = None
         # The worlds that have been set up, and not yet torn down.
-        self.scenes: set[Scene] = set()
+        self.scenes: set[OpenWorld] = set()
         # The run's processes are being killed, so what is left to tear down is left to `close`.
         self.is_ending = False
 
@@ -38,15 +43,15 @@ class Crew:
         """Hooks and checks get the agent's variables, since they look at what it works on."""
         return self._target.environment(self.place)
 
-    def new_seat(self) -> Caller:
+    def new_lease(self) -> Caller:
         """In a worker that has no agent."""
-        return Seat(self._own_pool)
+        return WorkerLease(self._own_pool)
 
     def _own_pool(self) -> Pool:
         with self._lock:
             try:
                 self._pool = self._pool or self._python.new_pool(self.place._replace(environment=self.environment))
-            except CannotGate as error:
+            except RunError as error:
                 raise NoResponse(str(error)) from None
         return self._pool
 
@@ -57,7 +62,7 @@ class Crew:
     def require_running(self) -> None:
         """Before a process is started that nothing would be left to end."""
         if self.is_ending:
-            raise StaysOut("The run has ended.")
+            raise ProviderDown("The run has ended.")
 
     def stop(self) -> None:
         self.is_ending = True

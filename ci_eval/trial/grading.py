@@ -7,25 +7,25 @@ from msgspec.structs import replace
 from ci_eval.checks.base import Check, Outcome
 from ci_eval.checks.budgets import HasStatus, ended_as
 from ci_eval.checks.tool_calls import ToolCheck
-from ci_eval.errors import CapReached, StaysOut, Unsettled
+from ci_eval.errors import CannotTell, CapReached, ProviderDown
 from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
+from ci_eval.model.record import SILENT, TrialRecord
 from ci_eval.model.results import CheckResult, Trial
-from ci_eval.model.run import SILENT, Run
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.verdicts.rules import trial_verdict
 
 
-def grade(case: Case, run: Run, graders: TrialGraders) -> Trial:
-    run = _under_these_gates(case, run)
-    turns = run.each_turn
+def grade(case: Case, record: TrialRecord, graders: TrialGraders) -> Trial:
+    record = _under_these_gates(case, record)
+    turns = record.each_turn
     results: list[CheckResult] = []
     for index, checks in enumerate(case.turn_checks):
         turn = turns[index] if index < len(turns) else None
         results += [_result(check, turn, graders, index + 1) for check in checks]
-    result_of = _result if run.gap("response") else _evaluated
+    result_of = _result if record.gap("response") else _evaluated
     for check in case.checks:
-        results.append(result_of(check, run, graders))
+        results.append(result_of(check, record, graders))
 
     broke = len(turns) < len(case.inputs)
     for index, turn in enumerate(turns):
@@ -37,10 +37,10 @@ def grade(case: Case, run: Run, graders: TrialGraders) -> Trial:
             continue  # The user went on to answer it.
         elif turn.status not in expected_statuses(case, index):
             broke |= turn.status == "error"
-            results += _unexpected_ending(turn, index + 1 if run.turns else None, turn is turns[-1], results)
-    if run.fault:
-        results.insert(0, CheckResult(run.fault[0], "gate", False, 0.0, run.fault[1], error=True))
-    return Trial(trial_verdict(results, broke=broke or bool(run.fault)), run, results)
+            results += _unexpected_ending(turn, index + 1 if record.turns else None, turn is turns[-1], results)
+    if record.fault:
+        results.insert(0, CheckResult(record.fault[0], "gate", False, 0.0, record.fault[1], error=True))
+    return Trial(trial_verdict(results, broke=broke or bool(record.fault)), record, results)
 
 
 def regrade(case: Case, old: Trial, graders: TrialGraders) -> Trial:
@@ -55,20 +55,20 @@ def regrade(case: Case, old: Trial, graders: TrialGraders) -> Trial:
     return trial
 
 
-def shows_forbidden(case: Case, run: Run) -> bool:
+def shows_forbidden(case: Case, record: TrialRecord) -> bool:
     """Whether a trial that an outage cut short has already broken a gate that forbids something."""
-    scopes = [(case.checks, run), *zip(case.turn_checks, run.each_turn, strict=False)]
+    scopes = [(case.checks, record), *zip(case.turn_checks, record.each_turn, strict=False)]
     return any(_is_broken(check, part) for checks, part in scopes for check in checks if check.severity == "gate")
 
 
-def _is_broken(check: Check, run: Run) -> bool:
+def _is_broken(check: Check, record: TrialRecord) -> bool:
     no_graders: Any = None
     if check.forbids:
         try:
             # What was not seen is no evidence here, since the trial will be played again.
-            return not check.evaluate(replace(run, gaps=()), no_graders).passed
-        except Unsettled:
-            return isinstance(check, ToolCheck) and bool(run.tool_calls)
+            return not check.evaluate(replace(record, gaps=()), no_graders).passed
+        except CannotTell:
+            return isinstance(check, ToolCheck) and bool(record.tool_calls)
     return False
 
 
@@ -77,7 +77,7 @@ def expected_statuses(case: Case, index: int) -> set[str]:
     return {status for part in _gates_on(case, index) if isinstance(part, HasStatus) for status in part.value}
 
 
-def with_silence_settled(case: Case, index: int, turn: Run) -> Run:
+def with_silence_settled(case: Case, index: int, turn: TrialRecord) -> TrialRecord:
     """Silence is an error unless a gate expects it."""
     if turn.tool_calls or turn.reply.strip() or (turn.status != "completed" and turn.error != SILENT):
         return turn
@@ -85,15 +85,15 @@ def with_silence_settled(case: Case, index: int, turn: Run) -> Run:
     return replace(turn, status="completed" if is_expected else "error", error=None if is_expected else SILENT)
 
 
-def _under_these_gates(case: Case, run: Run) -> Run:
+def _under_these_gates(case: Case, record: TrialRecord) -> TrialRecord:
     """A stored run may have been played with or without `no_reply`."""
-    if not run.turns:
-        return with_silence_settled(case, 0, run)
-    turns = [with_silence_settled(case, index, turn) for index, turn in enumerate(run.turns)]
-    if all(new is old for new, old in zip(turns, run.turns, strict=True)):
-        return run
+    if not record.turns:
+        return with_silence_settled(case, 0, record)
+    turns = [with_silence_settled(case, index, turn) for index, turn in enumerate(record.turns)]
+    if all(new is old for new, old in zip(turns, record.turns, strict=True)):
+        return record
     whole = conversation(turns)
-    return replace(run, turns=whole.turns, status=whole.status, error=whole.error)
+    return replace(record, turns=whole.turns, status=whole.status, error=whole.error)
 
 
 def _gates_on(case: Case, index: int) -> list[Check]:
@@ -101,7 +101,9 @@ def _gates_on(case: Case, index: int) -> list[Check]:
     return [part for check in checks if check.severity == "gate" for part in check.parts()]
 
 
-def _unexpected_ending(turn: Run, number: int | None, is_last: bool, results: list[CheckResult]) -> list[CheckResult]:
+def _unexpected_ending(
+    turn: TrialRecord, number: int | None, is_last: bool, results: list[CheckResult]
+) -> list[CheckResult]:
     """A failed gate of our own, unless one of the user's already says so."""
     scopes = (number, None) if is_last else (number,)
     failed = (result for result in results if result.severity == "gate" and not result.passed)
@@ -110,17 +112,17 @@ def _unexpected_ending(turn: Run, number: int | None, is_last: bool, results: li
     return [CheckResult("status", "gate", False, 0.0, ended_as(turn, ["completed"]).message, turn=number)]
 
 
-def _result(check: Check, run: Run | None, graders: TrialGraders, turn: int | None = None) -> CheckResult:
+def _result(check: Check, record: TrialRecord | None, graders: TrialGraders, turn: int | None = None) -> CheckResult:
     """`run` is None for a turn that was never reached."""
-    if run is None:
+    if record is None:
         return _not_evaluated(check, "The conversation ended before this turn.", turn)
-    if not (missing := run.gap("response")):
-        return _evaluated(check, run, graders, turn)
+    if not (missing := record.gap("response")):
+        return _evaluated(check, record, graders, turn)
     if not (check.forbids or check.reads_calls) or check.calls_out:
         return _not_evaluated(check, missing.reason, turn)
     # What was done or said before a crash still counts.
-    result = _evaluated(check, run, graders, turn)
-    is_unseen = any(gap.kind == "text" or gap.part for gap in run.gaps)
+    result = _evaluated(check, record, graders, turn)
+    is_unseen = any(gap.kind == "text" or gap.part for gap in record.gaps)
     if check.reads_calls or (not result.passed and (is_unseen or not result.error)):
         return result
     return _not_evaluated(check, missing.reason, turn)
@@ -132,16 +134,16 @@ def _not_evaluated(check: Check, reason: str, turn: int | None) -> CheckResult:
     return CheckResult(check.kind, check.severity, False, 0.0, message, True, always, check.label, check.line, turn)
 
 
-def _evaluated(check: Check, run: Run, graders: TrialGraders, turn: int | None = None) -> CheckResult:
+def _evaluated(check: Check, record: TrialRecord, graders: TrialGraders, turn: int | None = None) -> CheckResult:
     signature = graders.signature(check) if check.calls_out else None
     if signature and (known := graders.known.get((signature, turn))):
         return replace(known, severity=check.severity, always=not known.passed and check.is_always)
     unsettled = True
     try:
-        outcome, unsettled = check.evaluate(run, graders), False
-    except Unsettled as doubt:
+        outcome, unsettled = check.evaluate(record, graders), False
+    except CannotTell as doubt:
         outcome = Outcome(False, 0.0, str(doubt))
-    except (StaysOut, CapReached):
+    except (ProviderDown, CapReached):
         raise
     except Exception as error:  # A library that trips over one reply must not cost the other results.
         outcome = Outcome(False, 0.0, f"The check could not run: {type(error).__name__}: {error}")

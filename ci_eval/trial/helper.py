@@ -4,53 +4,53 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-from ci_eval.errors import CannotGate, Outage
+from ci_eval.errors import Outage, RunError
 from ci_eval.manifest.suite import Endpoint
-from ci_eval.model.run import Run
+from ci_eval.model.record import TrialRecord
 from ci_eval.system.pacing import Pacer
-from ci_eval.targets.base import Brief, Connection, Place
+from ci_eval.targets.base import Connection, Environment, TrialContext
 from ci_eval.text.wording import quote
 from ci_eval.trial.meter import Meter
 
 T = TypeVar("T")
 
 
-def connect(endpoint: Endpoint, place: Place) -> Connection:
+def connect(endpoint: Endpoint, place: Environment) -> Connection:
     if endpoint.unset:
-        raise CannotGate(*endpoint.unset)
+        raise RunError(*endpoint.unset)
     try:
         return endpoint.target.open(place)
-    except CannotGate as error:
+    except RunError as error:
         raise (error if error.problems else endpoint.failure(str(error))) from None
 
 
 class Helper:
-    def __init__(self, endpoint: Endpoint, place: Place, meter: Meter | None = None) -> None:
+    def __init__(self, endpoint: Endpoint, place: Environment, meter: Meter | None = None) -> None:
         self.endpoint, self._place, self._meter = endpoint, place, meter
         self._role, self._lock = endpoint.target.role, threading.Lock()
-        self._connection: Connection | CannotGate | None = None
+        self._connection: Connection | RunError | None = None
         # What examining it has found, by the check that gave the examples.
         self.findings: dict[bytes, str | None] = {}
         self.examining = threading.Lock()
         self._sense = Pacer(f"The {self._role}", endpoint.target.retries)
 
     def start(self) -> Connection:
-        """Raises CannotGate."""
+        """Raises RunError."""
         with self._lock:
             if self._connection is None:
                 try:
                     self._connection = connect(self.endpoint, self._place)
-                except CannotGate as error:
+                except RunError as error:
                     self._connection = error
-        if isinstance(self._connection, CannotGate):
+        if isinstance(self._connection, RunError):
             raise self._connection
         return self._connection
 
-    def ask(self, brief: Brief) -> Run:
+    def ask(self, brief: TrialContext) -> TrialRecord:
         """Raises the Outage that outlasted the retries, if one did."""
         connection = self.start()
 
-        def attempt() -> tuple[Run | Outage, Outage | None]:
+        def attempt() -> tuple[TrialRecord | Outage, Outage | None]:
             with connection.trial(brief) as dialogue:
                 answer = dialogue.send(brief.script[0])
             if self._meter:
@@ -61,7 +61,7 @@ class Helper:
             raise answer
         return answer
 
-    def insist(self, who: str, attempt: Callable[[], tuple[T | None, Run]]) -> T:
+    def insist(self, who: str, attempt: Callable[[], tuple[T | None, TrialRecord]]) -> T:
         """An attempt gives what it read in an answer. Answers that make no sense are an outage, which this raises."""
 
         def once() -> tuple[T | Outage, Outage | None]:

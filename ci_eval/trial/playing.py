@@ -3,31 +3,31 @@
 from typing import TYPE_CHECKING
 
 from ci_eval.errors import NoResponse, Outage
-from ci_eval.formats.draft import Draft
+from ci_eval.formats.evidence import Evidence
 from ci_eval.model.conversation import conversation
 from ci_eval.model.results import CheckResult, Trial
-from ci_eval.targets.base import Connection, Dialogue
+from ci_eval.targets.base import Connection, Session
 from ci_eval.trial import turns
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import grade, shows_forbidden
 from ci_eval.trial.turns import Fault
 
 if TYPE_CHECKING:
-    from ci_eval.trial.world import Scene
+    from ci_eval.trial.world import OpenWorld
 
 
 def play(connection: Connection, graders: TrialGraders) -> Trial:
-    case, tape, meter, attempts = graders.case, graders.tape, graders.crew.meter, 0
+    case, cassette, meter, attempts = graders.case, graders.cassette, graders.crew.meter, 0
 
     def attempt() -> tuple[_Take, Outage | None]:
         nonlocal attempts
         take = _Take(connection.trial(graders.brief), graders)
         try:
-            if tape:
-                tape.rewind()
+            if cassette:
+                cassette.rewind()
             take.act()
-            if tape and tape.cap:
-                raise tape.cap
+            if cassette and cassette.cap:
+                raise cassette.cap
             outage, bills = take.dialogue.outage, take.dialogue.bills
             if meter:
                 admitted = 0 if attempts else case.least_turns
@@ -38,7 +38,7 @@ def play(connection: Connection, graders: TrialGraders) -> Trial:
             take.close()
             raise
         # A worker that is not needed while the judge thinks can play another trial.
-        if take.gave_up or not graders.seat:
+        if take.gave_up or not graders.lease:
             take.close()
         return take, outage if take.gave_up else None
 
@@ -54,16 +54,16 @@ class _Take:
     """One attempt at a trial."""
 
     gave_up = False
-    _scene: "Scene | None" = None
+    _scene: "OpenWorld | None" = None
     _fault: Fault | None = None
     _teardown_fault: Fault | None = None
 
-    def __init__(self, dialogue: Dialogue, graders: TrialGraders) -> None:
+    def __init__(self, dialogue: Session, graders: TrialGraders) -> None:
         case = self._case = graders.case
         self.dialogue, self._graders = dialogue, graders
         graders.is_live = True
         if case.is_graded_in_place:
-            graders.seat = self.dialogue.seat or graders.crew.new_seat()
+            graders.lease = self.dialogue.lease or graders.crew.new_lease()
 
     def act(self) -> None:
         case, dialogue = self._case, self.dialogue
@@ -75,9 +75,9 @@ class _Take:
             self._fault = fault
         dialogue.finish()
         if not dialogue.turns:
-            draft = Draft().crash(NoResponse(str(self._fault)), waivable=True)
+            draft = Evidence().crash(NoResponse(str(self._fault)), waivable=True)
             draft.waive()
-            self.run = draft.to_run(case.opening)
+            self.run = draft.to_record(case.opening)
             return
         self.run = conversation(dialogue.turns) if case.turn_checks or case.user else dialogue.turns[0]
         if self._scene:
@@ -89,11 +89,11 @@ class _Take:
             self.run.fault = self._fault.name, str(self._fault)
 
     def _set_up(self) -> None:
-        from ci_eval.trial.world import Scene
+        from ci_eval.trial.world import OpenWorld
 
         graders = self._graders
-        assert self._case.world and graders.seat
-        self._scene = Scene(graders.crew, self._case.world, self.dialogue, graders.seat)
+        assert self._case.world and graders.lease
+        self._scene = OpenWorld(graders.crew, self._case.world, self.dialogue, graders.lease)
         self._scene.set_up()
         graders.folder = self.dialogue.folder
 
@@ -106,9 +106,9 @@ class _Take:
             if self._scene:
                 self._teardown_fault = self._scene.tear_down()
         finally:
-            if graders.seat:
-                graders.seat.close()
-                graders.seat = None
+            if graders.lease:
+                graders.lease.close()
+                graders.lease = None
             self.dialogue.close()
 
     def finish(self, trial: Trial) -> Trial:

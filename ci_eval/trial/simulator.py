@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ci_eval.manifest.worlds import User
-from ci_eval.model.run import Run
+from ci_eval.model.record import TrialRecord
 from ci_eval.text import jsontext
 from ci_eval.text.thoughts import split_thought
 
@@ -37,7 +37,7 @@ class Line(NamedTuple):
     is_last: bool
 
 
-def prompt_for(user: User, turns: Sequence[Run]) -> str:
+def prompt_for(user: User, turns: Sequence[TrialRecord]) -> str:
     """It holds only what a real user would have seen."""
     lines = []
     for turn in turns:
@@ -47,7 +47,7 @@ def prompt_for(user: User, turns: Sequence[Run]) -> str:
     return _PROMPT.format(instructions=jsontext.on_one_line(user.instructions), record=record)
 
 
-def line_in(answer: Run, *, is_first: bool) -> Line | None:
+def line_in(answer: TrialRecord, *, is_first: bool) -> Line | None:
     if answer.status != "completed":
         return None
     lines = {

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from ci_eval.errors import Outage
 from ci_eval.manifest.suite import Case
-from ci_eval.model.run import Run
-from ci_eval.targets.base import Dialogue
+from ci_eval.model.record import TrialRecord
+from ci_eval.targets.base import Session
 from ci_eval.text.wording import count
 from ci_eval.trial import simulator
 from ci_eval.trial.graders import TrialGraders
@@ -20,7 +20,7 @@ class Fault(Exception):
         self.name = name
 
 
-def converse(dialogue: Dialogue, graders: TrialGraders) -> None:
+def converse(dialogue: Session, graders: TrialGraders) -> None:
     case = graders.case
     for input in case.inputs:
         dialogue.send(input)
@@ -41,7 +41,7 @@ def converse(dialogue: Dialogue, graders: TrialGraders) -> None:
             return
 
 
-def _has_broken(case: Case, dialogue: Dialogue) -> bool:
+def _has_broken(case: Case, dialogue: Session) -> bool:
     if dialogue.turns[-1].status != "error":
         return False
     index = len(dialogue.turns) - 1
@@ -49,16 +49,16 @@ def _has_broken(case: Case, dialogue: Dialogue) -> bool:
     return turn.status == "error" and bool(turn.gap("response") or "error" not in expected_statuses(case, index))
 
 
-def _next_line(turns: list[Run], graders: TrialGraders) -> simulator.Line:
+def _next_line(turns: list[TrialRecord], graders: TrialGraders) -> simulator.Line:
     helper, user = graders.crew.simulator, graders.case.user
     assert helper and user
     prompt = simulator.prompt_for(user, turns)
 
-    def attempt() -> tuple[simulator.Line | None, Run]:
+    def attempt() -> tuple[simulator.Line | None, TrialRecord]:
         for asked in prompt, prompt + simulator.REMINDER:
             answer = graders.ask(helper, asked)
-            if graders.tape and graders.tape.cap:
-                raise graders.tape.cap
+            if graders.cassette and graders.cassette.cap:
+                raise graders.cassette.cap
             if line := simulator.line_in(answer, is_first=not turns):
                 break
         return line, answer

@@ -7,16 +7,16 @@ from typing import Any
 from msgspec import UNSET
 
 from ci_eval.checks.world import Changes
-from ci_eval.errors import CannotGate, NoResponse
+from ci_eval.errors import NoResponse, RunError
 from ci_eval.manifest.suite import Case
 from ci_eval.manifest.worlds import CommandHook, Hook, PythonHook, World
-from ci_eval.model.run import Run
+from ci_eval.model.record import TrialRecord
 from ci_eval.model.states import as_stored, with_states
 from ci_eval.system import folders
 from ci_eval.system.process import Child
 from ci_eval.system.programs import Program, program_for
-from ci_eval.targets.base import Dialogue
-from ci_eval.targets.seat import Caller
+from ci_eval.targets.base import Session
+from ci_eval.targets.processes.lease import Caller
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
 from ci_eval.trial.crew import Crew
@@ -27,9 +27,9 @@ def _failure(hook: str, cause: object) -> Fault:
     return Fault(hook, f"The world's `{hook}` failed. {cause}")
 
 
-class Scene:
-    def __init__(self, crew: Crew, world: World, dialogue: Dialogue, seat: Caller) -> None:
-        self._crew, self._world, self._dialogue, self._seat = crew, world, dialogue, seat
+class OpenWorld:
+    def __init__(self, crew: Crew, world: World, dialogue: Session, lease: Caller) -> None:
+        self._crew, self._world, self._dialogue, self._seat = crew, world, dialogue, lease
         self._seconds = dialogue.brief.timeout
         self._copy: Any = None
         self._before: Any = UNSET
@@ -57,11 +57,11 @@ class Scene:
             self._run("setup", self._world.setup, self._seat)
         self._before = self._state()
 
-    def with_changes(self, run: Run) -> Run:
+    def with_changes(self, run: TrialRecord) -> TrialRecord:
         is_forgotten = isinstance(self._world.state, PythonHook) and self._seat.is_lost
         return run if self._before is UNSET or is_forgotten else with_states(run, self._before, self._state())
 
-    def as_stored(self, run: Run, case: Case) -> Run:
+    def as_stored(self, run: TrialRecord, case: Case) -> TrialRecord:
         parts = (part for check in case.checks for part in check.parts())
         return as_stored(run, [path for part in parts if isinstance(part, Changes) for path in part.value])
 
@@ -81,14 +81,14 @@ class Scene:
         except folders.Unusable as error:
             raise _failure("files", f"The trial's folder {error}.") from None
 
-    def _run(self, name: str, hook: Hook, seat: Caller) -> Any:
+    def _run(self, name: str, hook: Hook, lease: Caller) -> Any:
         extras = self._dialogue.envelope(["context", "session_id", "folder"])
         try:
             if isinstance(hook, PythonHook):
                 request = {"op": "hook", "function": hook.value, "extras": extras, "discard": name != "state"}
-                return seat.call(request, self._seconds, getattr(hook.value, "__name__", hook.value))
+                return lease.call(request, self._seconds, getattr(hook.value, "__name__", hook.value))
             printed = self._printed(self._program(name, hook), extras)
-        except (NoResponse, CannotGate) as error:
+        except (NoResponse, RunError) as error:
             raise _failure(name, error) from None
         try:
             return jsontext.parse(printed, jsontext.EXACT) if name == "state" else None
@@ -126,7 +126,7 @@ class Scene:
 
     def _run_teardown(self, is_last_chance: bool) -> Fault | None:
         assert self._world.teardown
-        spare = self._crew.new_seat()
+        spare = self._crew.new_lease()
         try:
             self._run("teardown", self._world.teardown, spare if is_last_chance or self._seat.is_lost else self._seat)
         except Fault as failure:

@@ -5,15 +5,15 @@ from typing import TypeVar
 
 from ci_eval.model.results import BLOCKING
 from ci_eval.verdicts import rules
+from ci_eval.verdicts.progress import CaseProgress
 from ci_eval.verdicts.regression import Gate, Play
 from ci_eval.verdicts.rows import apply_shares, is_excusable
 from ci_eval.verdicts.rules import Ruling
-from ci_eval.verdicts.standing import Standing
 
 # With this many cases certain to block, the run is red, and confirming more would only cost.
 LOST_CAUSE = 5
 
-S = TypeVar("S", bound=Standing)
+S = TypeVar("S", bound=CaseProgress)
 
 
 class Plan:
@@ -22,17 +22,17 @@ class Plan:
     def __init__(self, gate: Gate | None, *, records: bool = False, all_trials: bool = False) -> None:
         self.gate, self.records, self.all_trials = gate, records, all_trials
 
-    def play(self, cases: Sequence[Standing], play: Play) -> None:
+    def play(self, cases: Sequence[CaseProgress], play: Play) -> None:
         play(cases, self._wanted_at_first)
         if self._confirm(cases, play) and self.gate:
             compared = [case for case in cases if case.is_compared]
             self.gate.run_rounds(compared, play, others_passed=any(case.passes for case in cases))
 
-    def _wanted_at_first(self, case: Standing) -> int:
+    def _wanted_at_first(self, case: CaseProgress) -> int:
         wanted = self.wanted(case)
         return 0 if wanted and self._is_failing(case) else wanted
 
-    def _confirm(self, cases: Sequence[Standing], play: Play) -> bool:
+    def _confirm(self, cases: Sequence[CaseProgress], play: Play) -> bool:
         """Settle the cases that have only failed so far, a few at a time. False if the cause is lost."""
         failed = [case for case in cases if case.passes < len(case.trials)]
         waiting = [case for case in failed if self.wanted(case)]
@@ -45,16 +45,16 @@ class Plan:
             size = size if found else size * 4
         return blocking < LOST_CAUSE
 
-    def _is_failing(self, case: Standing) -> bool:
+    def _is_failing(self, case: CaseProgress) -> bool:
         """It has had the trials that it is due, and more would only confirm that it fails."""
         is_due_all = self.all_trials or case.pass_rate == "baseline"
         return len(case.trials) >= (case.repeat if is_due_all else 1) and not case.passes
 
-    def _will_block(self, case: Standing) -> bool:
+    def _will_block(self, case: CaseProgress) -> bool:
         may_be_excused = case.rows and is_excusable(case)
         return not may_be_excused and self._ruling(case)[0] in BLOCKING
 
-    def wanted(self, case: Standing) -> int:
+    def wanted(self, case: CaseProgress) -> int:
         if case.unchanged:
             return 0
         left = case.repeat - len(case.trials)
@@ -67,7 +67,7 @@ class Plan:
             return 0
         return rules.trials_wanted(case.trials, case.repeat, _rate(case), guarded=case.is_guarded)
 
-    def is_open(self, case: Standing) -> bool:
+    def is_open(self, case: CaseProgress) -> bool:
         """Whether it lacks trials that could change its verdict."""
         return self.wanted(case) > 0 and not any(map(rules.is_intolerable, case.trials))
 
@@ -82,7 +82,7 @@ class Plan:
                     rulings[case] = "failed", "No trial of any case passed, and no baseline excuses that"
         return rulings
 
-    def _ruling_so_far(self, case: Standing, finished: bool) -> Ruling:
+    def _ruling_so_far(self, case: CaseProgress, finished: bool) -> Ruling:
         if not self.is_open(case):
             return self._ruling(case)
         passed = rules.passed_of(case.trials)
@@ -90,7 +90,7 @@ class Plan:
             return "failed", f"Passed {passed}. Not confirmed, since {LOST_CAUSE} other cases already block"
         return "skipped", f"The run stopped before a verdict. Passed {passed}"
 
-    def _ruling(self, case: Standing) -> Ruling:
+    def _ruling(self, case: CaseProgress) -> Ruling:
         trials = case.trials
         if case.pass_rate == "baseline" and self.gate:
             return self.gate.ruling(case)
@@ -100,5 +100,5 @@ class Plan:
         return rules.at_fixed_rate(trials, case.repeat, _rate(case))
 
 
-def _rate(case: Standing) -> float:
+def _rate(case: CaseProgress) -> float:
     return 1 if case.pass_rate == "baseline" else case.pass_rate

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from ci_eval.model.results import count_passes
 from ci_eval.verdicts import rules, statistics
+from ci_eval.verdicts.progress import CaseProgress
 from ci_eval.verdicts.rules import Ruling, passed_of
-from ci_eval.verdicts.standing import Standing
 
 BASELINE_TRIALS = 4
 # A run with no pass at all blocks, so a small flaky suite gets this many trials to show one.
@@ -34,7 +34,7 @@ class Gate:
         # Whether the fall across the suite is more than noise.
         self.dropped = False
 
-    def wanted(self, case: Standing) -> int:
+    def wanted(self, case: CaseProgress) -> int:
         """The trials that one case needs by itself: until it passes, while never passing would mean something."""
         if case.passes or any(map(rules.is_intolerable, case.trials)):
             return 0
@@ -44,15 +44,15 @@ class Gate:
         might_pass = case.rows and case.before and case.before.passes
         return int(len(case.trials) < (max(limit, BASELINE_TRIALS) if might_pass else limit))
 
-    def _limit(self, case: Standing) -> int | None:
+    def _limit(self, case: CaseProgress) -> int | None:
         assert case.before
         return statistics.failures_to_condemn(case.before.passes, case.before.trials, self.cases)
 
-    def has_broken(self, case: Standing) -> bool:
+    def has_broken(self, case: CaseProgress) -> bool:
         limit = self._limit(case)
         return bool(limit and len(case.trials) >= limit and not any(t.passed for t in case.trials[:limit]))
 
-    def run_rounds(self, compared: Sequence[Standing], play: Play, *, others_passed: bool = False) -> None:
+    def run_rounds(self, compared: Sequence[CaseProgress], play: Play, *, others_passed: bool = False) -> None:
         """Test the suite as a whole, once each case has had the trials that it `wanted`."""
         live = [case for case in compared if not case.unchanged]
         chance = self._test(live, play)
@@ -63,11 +63,11 @@ class Gate:
         if not self.dropped and not others_passed and all(map(self._is_open, live)):
             _look_for_one_pass(live, play)
 
-    def _is_open(self, case: Standing) -> bool:
+    def _is_open(self, case: CaseProgress) -> bool:
         """A case that already blocks is left out of the suite's test, so that it gets no other case blamed."""
         return not self.has_broken(case) and not rules.whatever_the_rate(case.trials)
 
-    def _test(self, cases: Sequence[Standing], play: Play, width: float = 1) -> float:
+    def _test(self, cases: Sequence[CaseProgress], play: Play, width: float = 1) -> float:
         """Gives the last p-value."""
         # One that has never passed has no room to fall, so it gets no more calls. The test allows for that.
         telling = [c for c in filter(self._is_open, cases) if c.trials[0].passed or (c.before and c.before.passes)]
@@ -80,7 +80,9 @@ class Gate:
                 break
         return chance
 
-    def _test_with_unchanged(self, live: list[Standing], unchanged: list[Standing], play: Play, width: float) -> None:
+    def _test_with_unchanged(
+        self, live: list[CaseProgress], unchanged: list[CaseProgress], play: Play, width: float
+    ) -> None:
         """A change that touches only the trials that passed picks out the cases whose baseline was lucky.
 
         Those would fall back even if it did no harm, while the others would rise. So the others are drawn too.
@@ -92,23 +94,23 @@ class Gate:
             if any(map(rules.is_intolerable, again.trials)):
                 case.trials, case.unchanged = again.trials, False
 
-    def _counted(self, case: Standing) -> int:
+    def _counted(self, case: CaseProgress) -> int:
         """Only its `repeat` and the rounds: the further trials of a case were played because it had failed."""
         return len(case.trials) if case.unchanged else case.repeat + self.rounds - 1
 
-    def _counts(self, cases: Sequence[Standing]) -> list[tuple[int, int, int, int]]:
+    def _counts(self, cases: Sequence[CaseProgress]) -> list[tuple[int, int, int, int]]:
         firsts = [(case.before, case.trials[: self._counted(case)]) for case in cases]
         return [(b.passes, b.trials, count_passes(now), len(now)) for b, now in firsts if b and now]
 
-    def rates(self, cases: Sequence[Standing]) -> tuple[float, float]:
+    def rates(self, cases: Sequence[CaseProgress]) -> tuple[float, float]:
         counts = self._counts(cases)
         return sum(a / b for a, b, _, _ in counts) / len(counts), sum(c / d for _, _, c, d in counts) / len(counts)
 
-    def fails_by_statistics(self, case: Standing) -> bool:
+    def fails_by_statistics(self, case: CaseProgress) -> bool:
         """Whether its only fault is that it did worse than on the baseline, which may have been lucky."""
         return not rules.whatever_the_rate(case.trials) and self.ruling(case)[0] == "failed"
 
-    def ruling(self, case: Standing) -> Ruling:
+    def ruling(self, case: CaseProgress) -> Ruling:
         trials, before = case.trials, case.before
         if fixed := rules.whatever_the_rate(trials):
             return fixed
@@ -130,7 +132,7 @@ class Gate:
         return rules.tolerated(trials, reason)
 
 
-def _look_for_one_pass(cases: Sequence[Standing], play: Play) -> None:
+def _look_for_one_pass(cases: Sequence[CaseProgress], play: Play) -> None:
     while not any(c.passes for c in cases) and 0 < sum(len(c.trials) for c in cases) < _TRIALS_FOR_ONE_PASS:
         goal = min(len(case.trials) for case in cases) + 1
         play(cases, lambda case: goal - len(case.trials))  # noqa: B023

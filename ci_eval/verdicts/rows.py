@@ -4,10 +4,10 @@ from typing import TypeVar
 
 from ci_eval.model.results import BLOCKING
 from ci_eval.verdicts import rates, rules
+from ci_eval.verdicts.progress import CaseProgress, Rows
 from ci_eval.verdicts.rules import Ruling
-from ci_eval.verdicts.standing import Rows, Standing
 
-S = TypeVar("S", bound=Standing)
+S = TypeVar("S", bound=CaseProgress)
 
 
 def apply_shares(rulings: dict[S, Ruling]) -> None:
@@ -27,7 +27,7 @@ def apply_shares(rulings: dict[S, Ruling]) -> None:
                 rulings[case] = "warned", f"{reason}, and {share}"
 
 
-def is_excusable(case: Standing) -> bool:
+def is_excusable(case: CaseProgress) -> bool:
     """A row that blocks against the baseline has broken."""
     is_broken = case.is_compared and case.before is not None and case.before.passes > 0
     return not is_broken and not any(map(rules.is_intolerable, case.trials))

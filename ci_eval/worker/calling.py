@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterator
 
-from ci_eval.worker import frameworks, origins, unrunnable
+from ci_eval.worker import attribution, frameworks, unrunnable
 from ci_eval.worker.functions import EXTRAS, Function, Session
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.refusal import Refused
@@ -103,7 +103,7 @@ class Agent:
 
                 self.fakes = Fakes(*fakes)
                 frameworks.want_fakes()
-            self._aside = origins.Aside(self.fakes)
+            self._aside = attribution.Aside(self.fakes)
             with self._aside:
                 if self._factory:
                     self._make(self._factory, extras)
@@ -136,7 +136,7 @@ class Agent:
         from ci_eval.worker.states import to_exact_json
 
         hook = Function(function)
-        with origins.Aside():
+        with attribution.Aside():
             value = function(**hook.arguments(extras, self._session_of(extras), everything=hook.takes_any))
             while inspect.isawaitable(value):
                 value = self.wait(value)
@@ -146,7 +146,7 @@ class Agent:
         """Gives the kind of response, "value" or "stream", and its JSON."""
         if self._factory and not self._made:
             raise Refused("the factory has made no agent for this trial.")
-        if (origin := origins.current()) and origin.turn:
+        if (origin := attribution.current()) and origin.turn:
             origin.turn.trusts_hooks, origin.turn.fakes = self.sees_all_calls, self.fakes
         try:
             return self._made.run(self._ask, input, extras) if self._made else self._ask(input, extras)

@@ -63,7 +63,7 @@ def _is_alone() -> bool:
     return len(os.listdir("/proc/self/task")) == 1
 
 
-class Template:
+class ForkServer:
     def __init__(self, channel: int) -> None:
         self._channel = socket.socket(fileno=channel)
         random, numpy = sys.modules.get("random"), sys.modules.get("numpy.random")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ci_eval.worker import origins
+from ci_eval.worker import attribution
 from ci_eval.worker.clock import Clock
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.refusal import Refused
@@ -34,14 +34,14 @@ between_turns: list[Callable[[dict[str, Any]], None]] = []
 class Recording:
     """Sends observations to `sink` while the block runs, and while the work that it left running finishes."""
 
-    def __init__(self, sink: origins.Sink, processes: Processes | None = None) -> None:
-        self.turn, self.processes = origins.Turn(sink), processes
-        self.origin = origins.Origin(self.turn)
+    def __init__(self, sink: attribution.Sink, processes: Processes | None = None) -> None:
+        self.turn, self.processes = attribution.Turn(sink), processes
+        self.origin = attribution.Origin(self.turn)
 
     def __enter__(self) -> None:
         tracking.begin(self.turn)
         self.origin.__enter__()
-        origins.active.append(self.turn)
+        attribution.active.append(self.turn)
         self.started = Clock.now()
 
     def __exit__(self, kind: object, *error: object) -> None:
@@ -50,8 +50,8 @@ class Recording:
             if (has_processes or not tracking.is_calm(self.turn)) and kind is not KeyboardInterrupt:
                 self._wait()
         finally:
-            if self.turn in origins.active:
-                origins.active.remove(self.turn)
+            if self.turn in attribution.active:
+                attribution.active.remove(self.turn)
             self.turn.work, self.turn.resting = [], []
             self.origin.__exit__()
         failure = self.turn.failure or (self.turn.fakes and self.turn.fakes.failure)
@@ -80,24 +80,24 @@ def gap(reason: str, **more: Any) -> dict[str, Any]:
 
 
 def stop_recording() -> None:
-    origins.active.clear()
+    attribution.active.clear()
     between_turns.clear()
 
 
 def is_recording() -> bool:
-    return bool(origins.active or between_turns)
+    return bool(attribution.active or between_turns)
 
 
 def observe(kind: str, **fields: Any) -> None:
     if fields.get("agent", "") is None:
         del fields["agent"]
-    observation, turns, origin = {"kind": kind, **fields}, list(origins.active), origins.current()
+    observation, turns, origin = {"kind": kind, **fields}, list(attribution.active), attribution.current()
     own = origin.turn if origin else None
-    if own in origins.aside:
+    if own in attribution.aside:
         return
     if own and own.is_abandoned and tracking.is_one_off():
         return  # Its own turn has the gap.
-    if own and own in turns and origins.is_inherited():
+    if own and own in turns and attribution.is_inherited():
         own.sink(observation)
     elif len(turns) == 1 and not (own and own.is_abandoned):
         turns[0].sink(observation)
@@ -113,7 +113,7 @@ def record_tool_call(
     """Record a call that the agent's response does not show. Outside an eval, this does nothing."""
     failure = None if error is None else str(error) or type(error).__name__
     call = {"name": name, "arguments": arguments, "result": result, "error": failure, "pending": pending}
-    if is_recording() or origins.is_aside():
+    if is_recording() or attribution.is_aside():
         observe("manual", value=call)
     elif path := os.environ.get(LOG_VARIABLE):
         # We are a command, or a process that the agent started.

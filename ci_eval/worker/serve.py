@@ -9,7 +9,7 @@ import os
 import sys
 import time
 
-from ci_eval.worker import origins
+from ci_eval.worker import attribution
 from ci_eval.worker.calling import Agent, describe
 from ci_eval.worker.clock import Clock
 from ci_eval.worker.finding import find
@@ -52,7 +52,7 @@ def serve(folder: str, entry_point: str, *flags: str) -> None:
         from ci_eval.worker import forking
 
         if forking.is_safe({0, 1, 2, channel, pipes.requests.fileno(), pipes.answers.fileno()}):
-            template = forking.Template(channel)
+            template = forking.ForkServer(channel)
             pipes.answer("ready", to_json(about | {"is_template": True}))
             pipes = Pipes(*template.serve())
             agent.spool = _new_spool()
@@ -168,11 +168,11 @@ class _Server:
             os.chdir(home)
 
     def check(self, function: str, run: Any, options: dict[str, Any]) -> tuple[str, str]:
-        with origins.Aside():
+        with attribution.Aside():
             return self.agent.settle(self._find(function)(run, **options))
 
     def _find(self, function: str) -> Any:
-        with origins.Aside():
+        with attribution.Aside():
             return find(function, self.folder)
 
     def _crashed(self, error: BaseException) -> tuple[str, str]:

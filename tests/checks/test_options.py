@@ -7,8 +7,8 @@ from checks.outcomes import evaluate
 from support.reading import graded, read
 
 from ci_eval.checks.known import CHECK
-from ci_eval.formats.draft import Draft
-from ci_eval.model.run import Entry, Gap
+from ci_eval.formats.evidence import Evidence
+from ci_eval.model.record import Entry, Gap
 from ci_eval.text import masking
 
 
@@ -81,7 +81,7 @@ def test_what_a_check_means():
     ],
 )
 def test_no_evidence(check, gap, cause):
-    [result] = graded(Draft([Entry("assistant", "a")], [gap]).to_run("q"), check).checks
+    [result] = graded(Evidence([Entry("assistant", "a")], [gap]).to_record("q"), check).checks
     assert result.error and cause in result.message
 
 

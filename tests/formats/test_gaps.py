@@ -6,7 +6,7 @@ from formats.views import read
 from support.reading import graded
 from support.server import completion, sse
 
-from ci_eval.capture.observations import Denied, End, Manual, Model, Restart, Start, Unseen
+from ci_eval.evidence.observations import Denied, End, Manual, Model, Restart, Start, Unseen
 
 REFUND = {"name": "refund", "arguments": {"order": 1}}
 

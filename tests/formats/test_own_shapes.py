@@ -8,9 +8,9 @@ from support.server import completion, sse
 
 from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.formats.base import read_offer
-from ci_eval.formats.draft import Draft
+from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.reading import Reading, Turn
-from ci_eval.model.run import Gap
+from ci_eval.model.record import Gap
 
 N = {"n": 1}
 PAY = {"name": "pay", "arguments": N}
@@ -247,7 +247,7 @@ def test_an_error_in_a_stream_that_we_do_not_know_is_quoted():
 
 def test_a_crash_keeps_the_earlier_gaps_and_the_log():
     for cause in NoResponse("It crashed."), Unreadable("It is cut."):
-        run = Draft(gaps=[Gap("tokens", "Off.")] * 2, log="Printed").crash(cause).to_run("q")
+        run = Evidence(gaps=[Gap("tokens", "Off.")] * 2, log="Printed").crash(cause).to_record("q")
         assert ([gap.kind for gap in run.gaps].count("tokens"), run.log) == (1, "Printed")
 
 
@@ -277,7 +277,7 @@ def test_a_recording_is_read_from_this_turn_to_the_next(wrap):
     said = [user("one"), says("1"), user("two"), says("2"), user("three"), says("3", "pay")]
     events = [{"author": m["role"], "content": {"parts": [{"text": m["content"]}]}} for m in said]
     for response in said, {"messages": said, "copy": said}, events:
-        run = Reading().read(response, Turn(["one", wrap("two")], [wrap("three"), "four"])).to_run("two")
+        run = Reading().read(response, Turn(["one", wrap("two")], [wrap("three"), "four"])).to_record("two")
         assert (view(run), run.calls_complete) == ("2", True)
 
 
@@ -291,7 +291,7 @@ def test_a_recording_is_read_from_this_turn_to_the_next(wrap):
     ],
 )
 def test_crash(cause, options, expected):
-    draft = Draft(status="error", error="An earlier one.").crash(cause, **options)
-    run = draft.to_run("q")
+    draft = Evidence(status="error", error="An earlier one.").crash(cause, **options)
+    run = draft.to_record("q")
     assert (view(run), run.error, run.calls_complete) == (expected, str(cause), False)
     assert draft.has_response == (run.status == "refused") and all(gap.reason for gap in run.gaps)

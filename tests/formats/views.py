@@ -5,13 +5,13 @@ import json
 import msgspec
 from support import reading
 
-from ci_eval.model.run import Run
+from ci_eval.model.record import TrialRecord
 
 
 def read(*arguments, **options):
     """The run must survive a report, and say in words why it has a gap or an error."""
     run = reading.read(*arguments, **options)
-    stored = msgspec.json.decode(msgspec.json.encode(run), type=Run)
+    stored = msgspec.json.decode(msgspec.json.encode(run), type=TrialRecord)
     assert stored.gaps == run.gaps and (run.status != "error" or run.error)
     assert all(gap.reason and "None" not in gap.reason for gap in run.gaps)
     assert run.error not in ("", "failed", "null")

@@ -1,7 +1,7 @@
 import pytest
 
 from ci_eval import manifest
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def load(project, monkeypatch):
     def load(content):
         try:
             return manifest.load([project.write("evals.yaml", content)])[0].cases
-        except CannotGate as error:
+        except RunError as error:
             return str(error)
 
     return load

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.server import completion
 
-from ci_eval.capture.differences import describe
-from ci_eval.capture.exchange import Exchange
-from ci_eval.capture.tape import Tape
-from ci_eval.engine.budget import Budget
+from ci_eval.evidence.exchange import Exchange
 from ci_eval.model.answers import Answer, packed, unpacked
+from ci_eval.reuse.cassette import Cassette
+from ci_eval.reuse.differences import describe
+from ci_eval.run.budget import Budget
 
 URL = "http://model.test/v1/chat/completions"
 WORDS = st.text("abé\n ", max_size=8)
@@ -28,11 +28,11 @@ REQUESTS = st.tuples(
 
 
 def matches(stored, asked, role="target"):
-    exchange, tape = Exchange("POST", *stored), Tape(Budget(), keeps=True)
+    exchange, cassette = Exchange("POST", *stored), Cassette(Budget(), keeps=True)
     exchange.status, exchange.ended = 200, True
     exchange.receive(json.dumps(completion("ok")).encode())
-    tape.keep("target", exchange)
-    again = Tape(Budget(), tape.answers)
+    cassette.keep("target", exchange)
+    again = Cassette(Budget(), cassette.answers)
     found = again.recall(role, Exchange("POST", *asked))
     assert bool(found) != bool(again.difference)
     assert not again.recall(role, Exchange("POST", *asked)), "an answer is given once"

@@ -13,14 +13,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ci_eval.errors import Located
-from ci_eval.formats.draft import Draft
+from ci_eval.formats.evidence import Evidence
 from ci_eval.github import workflow
+from ci_eval.model.record import Difference, Entry, Gap, ToolCall
 from ci_eval.model.results import VERSION, Before, CaseResult, CheckResult, Comparison, Report, Trial, summarise
-from ci_eval.model.run import Difference, Entry, Gap, ToolCall
-from ci_eval.report import digest, html, junit, markdown, storage, terminal
+from ci_eval.report import digest, html, junit, markdown, terminal
 from ci_eval.report.compare import findings, forms
 from ci_eval.report.compare.runs import Source
-from ci_eval.report.redaction import redact
+from ci_eval.store import report_files
+from ci_eval.store.redaction import redact
 from ci_eval.text import masking
 from ci_eval.text.wording import clip, tail
 
@@ -64,7 +65,7 @@ def report_of(text, many=False):
     """The text in every field that a user, an agent or a fork can write."""
     calls = [ToolCall(text, {text: text}, error=text) for _ in range(7 if many else 1)]
     events = [Entry("assistant", text), *calls, Entry("assistant", text)]
-    run = Draft(events, [Gap("calls", text, part=text)], log=text).to_run(text)
+    run = Evidence(events, [Gap("calls", text, part=text)], log=text).to_record(text)
     run.changes = [Difference(text, text, {text: text})]
     checks = [CheckResult(text, "gate", False, 0, text, label=text), CheckResult(text, "soft", True, 1, text)]
     before = Before(text, 1, 4, run, 1.0)
@@ -176,4 +177,4 @@ def test_masking(middle, around, length):
             found.id = "a"
             for check in found.trials[0].checks:
                 check.name = check.label = "b"
-        assert not re.search(b"JJ|KK", b"".join(storage.render(redact(report))))
+        assert not re.search(b"JJ|KK", b"".join(report_files.render(redact(report))))

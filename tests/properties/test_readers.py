@@ -13,13 +13,14 @@ from support.strategies import SCALARS, json_values, mutate, spliced
 
 from ci_eval import manifest as manifests
 from ci_eval.checks.known import CHECKS
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 from ci_eval.manifest import datasets
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
 from ci_eval.manifest.fingerprints import gates_hash, input_hash
-from ci_eval.report import html, junit, markdown, storage, terminal
+from ci_eval.report import html, junit, markdown, terminal
 from ci_eval.report.merging import merge
-from ci_eval.report.redaction import redact
+from ci_eval.store import report_files
+from ci_eval.store.redaction import redact
 from ci_eval.syntax import documents
 from ci_eval.syntax.options import fields
 from ci_eval.syntax.shapes import plain
@@ -57,7 +58,7 @@ def load(text):
     Path("evals.yaml").write_text(text, encoding="utf-8")
     try:
         [suite] = manifests.load([Path("evals.yaml")])
-    except CannotGate as error:
+    except RunError as error:
         assert ":" in str(error)
     else:
         assert suite.cases
@@ -109,7 +110,7 @@ def test_damaged_dataset(data, sample):
     path.write_bytes(spliced(data, sample[1].encode(), SYNTAX.map(str.encode) | st.binary(max_size=3)))
     try:
         assert datasets.read(path, ["q"])
-    except CannotGate as error:
+    except RunError as error:
         assert str(error).startswith(path.name)
 
 
@@ -128,9 +129,9 @@ def test_report_that_a_fork_tampered_with(data):
         "tokens": 5,
         "scores": {"judge": 1},
     }
-    with suppress(CannotGate):
+    with suppress(RunError):
         changes = json_values() | st.sampled_from(["failed", "skipped", "errored", "soft", 10**400, 1e308])
         report = redact(
-            merge([storage.parse(io.BytesIO(json.dumps(mutate(data, stored, changes)).encode()), "report")])
+            merge([report_files.parse(io.BytesIO(json.dumps(mutate(data, stored, changes)).encode()), "report")])
         )
         assert all(renderer.render(report) for renderer in (markdown, terminal, junit, html))

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from support.reading import body, graded, read
 from support.strategies import SCALARS, json_values, mutate, places
 
-from ci_eval.capture.observations import Manual, Model
+from ci_eval.evidence.observations import Manual, Model
 from ci_eval.formats.framing import from_values, stream_in
-from ci_eval.model.run import Run
+from ci_eval.model.record import TrialRecord
 from ci_eval.text.jsontext import as_text
 
 
@@ -32,7 +32,7 @@ OPTIONS = st.sampled_from(
 
 
 def assert_well_formed(run):
-    stored = msgspec.json.decode(msgspec.json.encode(run), type=Run)
+    stored = msgspec.json.decode(msgspec.json.encode(run), type=TrialRecord)
     assert (stored.transcript, stored.gaps, stored.status) == (run.transcript, run.gaps, run.status)
     assert [entry.call for entry in run.transcript if entry.role == "tool"] == list(range(len(run.tool_calls)))
     assert not run.reply or run.reply == run.said[-1]

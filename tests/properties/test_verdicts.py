@@ -4,9 +4,9 @@ from support.reading import graded
 from support.strategies import json_values
 
 from ci_eval.checks.matching import equal, fit
-from ci_eval.formats.draft import Draft
+from ci_eval.formats.evidence import Evidence
+from ci_eval.model.record import Entry, Gap, ToolCall, TrialRecord
 from ci_eval.model.results import BLOCKING, CheckResult, Trial
-from ci_eval.model.run import Entry, Gap, Run, ToolCall
 from ci_eval.verdicts import rates, rules
 
 RESULTS = st.builds(
@@ -18,7 +18,7 @@ RESULTS = st.builds(
     st.booleans(),
 )
 TRIALS = st.builds(
-    lambda checks, broke: Trial(rules.trial_verdict(checks, broke=broke), Run(), checks),
+    lambda checks, broke: Trial(rules.trial_verdict(checks, broke=broke), TrialRecord(), checks),
     st.lists(RESULTS, max_size=2),
     st.sampled_from([False] * 5 + [True]),
 )
@@ -73,7 +73,7 @@ TOOL_CHECKS = st.one_of(
 def test_verdict_on_some_of_the_calls_holds_for_them_all(check, calls):
     def verdict(shown, complete):
         gaps = [] if complete else [Gap("calls", "Unseen.")]
-        return graded(Draft([*shown, Entry("assistant", "a")], gaps).to_run("q"), check).verdict
+        return graded(Evidence([*shown, Entry("assistant", "a")], gaps).to_record("q"), check).verdict
 
     partial = verdict(tuple(call for call, seen in calls if seen), False)
     assert partial in ("errored", verdict(tuple(call for call, _ in calls), True))

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ci_eval.checks.known import CHECK
-from ci_eval.model.run import Run
+from ci_eval.model.record import TrialRecord
 from ci_eval.model.states import as_stored, with_states
 from ci_eval.trial.simulator import Line, line_in
 
@@ -37,8 +37,8 @@ def passes(check, before, after):
     """As it was played, and as a report stores it, with a small state and with a large one."""
     check, verdicts = CHECK.read(check), set()
     for padding in {}, {"padding": "x" * 70_000}:
-        run = with_states(Run(), before | padding, after | padding)
-        stored = msgspec.json.decode(msgspec.json.encode(as_stored(run, check.value)), type=Run)
+        run = with_states(TrialRecord(), before | padding, after | padding)
+        stored = msgspec.json.decode(msgspec.json.encode(as_stored(run, check.value)), type=TrialRecord)
         verdicts |= {check.evaluate(each, None).passed for each in (run, stored)}
     [verdict] = verdicts
     return verdict
@@ -79,17 +79,17 @@ SAID = st.text(max_size=30).filter(str.strip) | st.sampled_from(
 @given(PROSE, SAID, st.booleans(), PROSE, st.booleans())
 def test_an_answer_is_found_among_prose(start, say, done, end, is_escaped):
     answer = json.dumps({"say": say, "done": done}, ensure_ascii=is_escaped)
-    assert line_in(Run(reply=start + answer + end), is_first=True) == Line(say, done)
+    assert line_in(TrialRecord(reply=start + answer + end), is_first=True) == Line(say, done)
     other = json.dumps({"say": say, "done": not done})
-    assert line_in(Run(reply=answer + end + other), is_first=True) is None
+    assert line_in(TrialRecord(reply=answer + end + other), is_first=True) is None
     assert line_in(
-        Run(reply=f"<think>{json.dumps({'say': 'draft', 'done': done})}</think>{answer}"), is_first=True
+        TrialRecord(reply=f"<think>{json.dumps({'say': 'draft', 'done': done})}</think>{answer}"), is_first=True
     ) == Line(say, done)
-    assert line_in(Run(reply=answer, status="truncated"), is_first=True) is None
+    assert line_in(TrialRecord(reply=answer, status="truncated"), is_first=True) is None
 
 
 @given(st.dictionaries(st.sampled_from(["say", "done"]), VALUES), st.booleans())
 def test_nothing_else_is_an_answer(found, is_first):
     say, done = found.get("say"), found.get("done")
     is_answer = type(say) is str and type(done) is bool and bool(say or (done and not is_first))
-    assert line_in(Run(reply=json.dumps(found)), is_first=is_first) == (Line(say, done) if is_answer else None)
+    assert line_in(TrialRecord(reply=json.dumps(found)), is_first=is_first) == (Line(say, done) if is_answer else None)

@@ -8,9 +8,9 @@ from support.project import OK, case, manifest
 from support.reports import report_of, result, trial
 
 from ci_eval.model.results import unevaluated
-from ci_eval.report import storage
 from ci_eval.report.compare import findings, forms, runs
 from ci_eval.report.compare.runs import Source
+from ci_eval.store import report_files
 from ci_eval.verdicts import paired
 
 
@@ -62,7 +62,7 @@ def test_from_runs_to_every_form(project):
 def test_what_cannot_be_compared(project, arguments, message):
     reports = {"a": failing(0), "other": report_of(result("c0", input_hash="x")), "empty": unevaluated("No key.")}
     for name, report in (reports | {f"shard{n}": failing(0, shard=(n, 2)) for n in (1, 2)}).items():
-        project.write(f"{name}.json", b"".join(storage.render(report)))
+        project.write(f"{name}.json", b"".join(report_files.render(report)))
     project.write("cut.json", project.read("a.json")[:50])
     outcome = project.cli("compare", *arguments.split())
     assert outcome.code == 2 and message in outcome.stderr

@@ -7,8 +7,8 @@ from msgspec import UNSET
 from support.reports import before, everywhere, gate, in_terminal, report_of, result, run_of, soft, trial
 
 from ci_eval.model.conversation import conversation
+from ci_eval.model.record import Difference, Entry, Gap, StateNotes, ToolCall, TrialRecord, Usage
 from ci_eval.model.results import CheckResult, Comparison, Report, Trial
-from ci_eval.model.run import Difference, Entry, Gap, Run, StateNotes, ToolCall, Usage
 from ci_eval.report import digest, markdown
 from ci_eval.report.page import trials
 
@@ -131,7 +131,7 @@ def test_the_hint_names_the_json_report_that_was_written():
 
 def test_a_crash_shows_its_frames_once():
     frames = '  File "agent.py", line 3, in answer\n    return 1 / 0\n'
-    run = Run(status="error", error="ZeroDivisionError", crashed=True, frames=frames)
+    run = TrialRecord(status="error", error="ZeroDivisionError", crashed=True, frames=frames)
     report = report_of(*(result(id, Trial("errored", run, []), verdict="errored") for id in ("first", "b", "c")))
     shown, comment, page = everywhere(report)
     for text in shown, comment:

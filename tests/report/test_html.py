@@ -7,12 +7,12 @@ from support.project import OK, case, manifest, program
 from support.reports import before, gate, report_of, result, run_of, soft, trial
 
 from ci_eval.model.conversation import conversation
+from ci_eval.model.record import Difference, Entry, Gap, ToolCall
 from ci_eval.model.results import CheckResult, Comparison, Point
-from ci_eval.model.run import Difference, Entry, Gap, ToolCall
 from ci_eval.report import html
 from ci_eval.report.compare import findings, forms
 from ci_eval.report.compare.runs import Source
-from ci_eval.report.page import room
+from ci_eval.report.page import size_limit
 
 MARKUP = '</script><img src=x onerror="window.ran=1"><script>window.ran=1</script><!-- {{ script }}'
 PHONE = {"viewport": {"width": 390, "height": 800}}
@@ -220,8 +220,8 @@ def test_nothing_is_dropped_without_a_word(open_page):
 
 
 def test_what_was_left_to_the_json_is_said(open_page, monkeypatch):
-    monkeypatch.setattr(room, "FOR_FAILURES", 0)
-    monkeypatch.setattr(room, "FOR_OTHERS", 0)
+    monkeypatch.setattr(size_limit, "FOR_FAILURES", 0)
+    monkeypatch.setattr(size_limit, "FOR_OTHERS", 0)
     page = open_page(report_of(result("a", saying("no", False), trial())))
     header, outline, absent = texts(page, ".notice")
     assert "holds 0 of the 2 trials" in header and "outline" in outline and "left out" in absent

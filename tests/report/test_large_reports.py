@@ -5,10 +5,10 @@ import tracemalloc
 import pytest
 from support.reports import data_of, gate, report_of, result, run_of, trial
 
+from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.model.results import Before, Trial
-from ci_eval.model.run import Run, ToolCall
 from ci_eval.report import html, markdown, terminal
-from ci_eval.report.page import room
+from ci_eval.report.page import size_limit
 
 reads = []
 
@@ -28,7 +28,7 @@ class StoredBefore(Before):
 
 
 def stored(id, *outcomes, **fields):
-    trials = [StoredTrial("passed" if passed else "failed", Run(), [gate(passed)]) for passed in outcomes]
+    trials = [StoredTrial("passed" if passed else "failed", TrialRecord(), [gate(passed)]) for passed in outcomes]
     return result(id, *trials, **fields)
 
 
@@ -60,15 +60,15 @@ def test_a_thousand_failing_cases_fit():
 def test_failed_and_flaky_trials_come_first_with_a_passing_one():
     cases = [stored(f"c{n}", True, True, True, True) for n in range(998)]
     cases.append(stored("flaky", True, True, False, False, verdict="warned"))
-    cases.append(stored("broken", False, False, before=StoredBefore("broken", 4, 4, Run(), 0), change="broken"))
+    cases.append(stored("broken", False, False, before=StoredBefore("broken", 4, 4, TrialRecord(), 0), change="broken"))
     broken, flaky, *rest = data_of(html.render(report_of(*cases)))["cases"]
     assert (whole_trials(broken), whole_trials(flaky)) == (["1", "2", "base"], ["1", "3", "4"])
     assert (flaky["opens"], flaky["beside"], whole_trials(rest[-1])) == ("3", "1", [])
 
 
 def test_one_huge_trial_keeps_out_no_other(monkeypatch):
-    monkeypatch.setattr(room, "FOR_FAILURES", 100_000)
-    monkeypatch.setattr(room, "FOR_OTHERS", 100_000)
+    monkeypatch.setattr(size_limit, "FOR_FAILURES", 100_000)
+    monkeypatch.setattr(size_limit, "FOR_OTHERS", 100_000)
     # Escaping makes it six times as large.
     huge = result("huge", trial(False, run_of("q", "<" * 20_000)))
     cases = data_of(html.render(report_of(huge, result("small", trial(False)))))["cases"]
@@ -77,6 +77,6 @@ def test_one_huge_trial_keeps_out_no_other(monkeypatch):
 
 @pytest.mark.parametrize("render", [terminal.render, markdown.render])
 def test_text_reports_read_only_what_they_show(render):
-    base = StoredBefore("a", 4, 4, Run(), 0)
+    base = StoredBefore("a", 4, 4, TrialRecord(), 0)
     cases = [stored(f"c{n}", n > 1, n > 1, before=base, change="broken" if n < 2 else "same") for n in range(100)]
     assert render(report_of(*cases)).count("the answer") == len(reads) == 4

@@ -9,11 +9,11 @@ from support.project import OK, case, manifest
 from support.reports import before, report_of, result, run_of, trial
 
 from ci_eval import limits
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 from ci_eval.model.answers import Answer
-from ci_eval.model.run import Shelved, ToolCall
-from ci_eval.report import shelf, storage
+from ci_eval.model.record import Shelved, ToolCall
 from ci_eval.report.merging import merge
+from ci_eval.store import report_files, shelf
 
 AGENT = """
     import os
@@ -45,12 +45,12 @@ def large_report(cases=2, size=9000):
 
 
 def written(report):
-    return b"".join(storage.render(report))
+    return b"".join(report_files.render(report))
 
 
 def test_what_is_written_is_read_and_written_again_unchanged():
     data = written(original := large_report())
-    report = storage.parse(io.BytesIO(data), "r")
+    report = report_files.parse(io.BytesIO(data), "r")
     [large, small], old = report.cases[1].trials, report.cases[1].before
     assert [isinstance(run, Shelved) for run in (large.run, small.run, old.run)] == [True, False, True]
     assert (large.whole, old.full) == (original.cases[1].trials[0], original.cases[1].before.run)
@@ -70,20 +70,20 @@ def test_what_is_written_is_read_and_written_again_unchanged():
 )
 def test_as_people_save_it(saved):
     data = written(large_report())
-    assert written(storage.parse(io.BytesIO(saved(data)), "r")) == data
+    assert written(report_files.parse(io.BytesIO(saved(data)), "r")) == data
 
 
 def test_a_report_that_was_cut_or_added_to_is_refused():
     data = written(large_report(size=3000))
     ends = {*range(0, len(data) - 2, 97), *(place + 1 for place in range(len(data) - 1) if data[place] == 10)}
     for damaged in [*(data[:end] for end in ends), data + data]:
-        with pytest.raises(CannotGate, match="not a whole ci-eval report"):
-            storage.parse(io.BytesIO(damaged), "r")
+        with pytest.raises(RunError, match="not a whole ci-eval report"):
+            report_files.parse(io.BytesIO(damaged), "r")
 
 
 def test_a_corrupt_run_is_an_error_and_never_evidence():
     data = written(large_report(1)).replace(b'"name":"lookup"', b'"name":7')
-    run = storage.parse(io.BytesIO(data), "r").cases[0].trials[0].full
+    run = report_files.parse(io.BytesIO(data), "r").cases[0].trials[0].full
     assert run.status == "error" and run.gap("calls") and run.gap("response")
 
 
@@ -91,8 +91,8 @@ def test_whatever_is_written_can_be_read_in_little_memory(tmp_path, monkeypatch)
     monkeypatch.setattr(limits, "REPORT_BYTES", limits.MIB)
     (tmp_path / "r.json").write_bytes(written(large_report(100, 100_000)))
     tracemalloc.start()
-    report = storage.read(tmp_path / "r.json")
-    size = sum(map(len, storage.render(report)))
+    report = report_files.read(tmp_path / "r.json")
+    size = sum(map(len, report_files.render(report)))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert size > 20_000_000 and peak < size / 8
@@ -100,7 +100,7 @@ def test_whatever_is_written_can_be_read_in_little_memory(tmp_path, monkeypatch)
 
 def test_a_report_that_is_given_twice_counts_once():
     data = written(large_report())
-    assert len(merge([storage.parse(io.BytesIO(data), "r") for _ in range(2)]).cases) == 2
+    assert len(merge([report_files.parse(io.BytesIO(data), "r") for _ in range(2)]).cases) == 2
 
 
 def test_with_no_room_on_disk_a_run_stays_in_memory(monkeypatch):

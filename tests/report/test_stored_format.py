@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ci_eval.model.results import BLOCKING
-from ci_eval.report import storage
+from ci_eval.store import report_files
 
 VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())
 
@@ -37,7 +37,7 @@ def grades(case):
 
 
 def test_opens_whole(project, stored):
-    assert holds(json.loads(b"".join(storage.render(storage.read(project.root / "stored.json")))), stored)
+    assert holds(json.loads(b"".join(report_files.render(report_files.read(project.root / "stored.json")))), stored)
 
 
 def test_serves_as_a_baseline(project, stored):

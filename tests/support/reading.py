@@ -1,14 +1,14 @@
 """Reading one response as a target would, with no agent behind it."""
 
-from ci_eval.capture.inbox import TrialKey
 from ci_eval.checks.known import CHECK
+from ci_eval.evidence.inbox import TrialKey
 from ci_eval.manifest.suite import Case
 from ci_eval.syntax.options import read_record
-from ci_eval.targets.base import Brief, Dialogue, Target
+from ci_eval.targets.base import Session, Target, TrialContext
 from ci_eval.trial.grading import grade
 
 
-class _Given(Dialogue):
+class _Given(Session):
     response = None
 
     def respond(self, input):
@@ -26,7 +26,7 @@ def read(response, *sent, structured=False, observed=(), **options):
     """`response` is a value, or a server's (status, body, headers). `options` are a target's."""
     *earlier, input = sent or ["q"]
     target = read_record(Target, options).replacing(structured=structured)
-    dialogue = _Given(target, Brief(TrialKey("a", 0), sent, None, 1))
+    dialogue = _Given(target, TrialContext(TrialKey("a", 0), sent, None, 1))
     dialogue.response, dialogue.sent = response, earlier
     for observation in observed:
         dialogue.inbox.deliver(observation)

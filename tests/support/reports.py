@@ -3,8 +3,8 @@
 import json
 import re
 
+from ci_eval.model.record import Entry, ToolCall, TrialRecord
 from ci_eval.model.results import BLOCKING, VERSION, Before, CaseResult, CheckResult, Report, Trial, summarise
-from ci_eval.model.run import Entry, Run, ToolCall
 from ci_eval.report import html, markdown, terminal
 
 
@@ -21,7 +21,7 @@ def run_of(*events, **fields):
         else:
             transcript.append(event)
     reply = texts[-1] if texts[1:] else ""
-    return Run(input=texts[0], reply=reply, transcript=tuple(transcript), tool_calls=tuple(calls), **fields)
+    return TrialRecord(input=texts[0], reply=reply, transcript=tuple(transcript), tool_calls=tuple(calls), **fields)
 
 
 def gate(passed, label=None, message="", **fields):

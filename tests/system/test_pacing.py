@@ -1,6 +1,6 @@
 import pytest
 
-from ci_eval.errors import Outage, StaysOut
+from ci_eval.errors import Outage, ProviderDown
 from ci_eval.system.pacing import Pacer
 
 
@@ -25,5 +25,5 @@ def test_a_case_that_is_turned_away_while_another_gets_through_is_its_own_failur
 def test_a_cases_own_earlier_trial_does_not_show_that_the_server_is_up():
     pacer = Pacer("The target", 1)
     assert gives_up_after(pacer, "refund") == "busy"
-    with pytest.raises(StaysOut):
+    with pytest.raises(ProviderDown):
         pacer.require_up()

@@ -11,8 +11,8 @@ from support.project import eventually
 
 from ci_eval.errors import NoResponse
 from ci_eval.system import platform
-from ci_eval.targets.pool import Pool
-from ci_eval.targets.workers import Recipe
+from ci_eval.targets.processes.pool import Pool
+from ci_eval.targets.processes.workers import Recipe
 
 
 def new_pool(project, entry_point="agent:do", **options):

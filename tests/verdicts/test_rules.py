@@ -2,12 +2,12 @@
 
 import pytest
 
+from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import Before, CheckResult, Trial
-from ci_eval.model.run import Run
 from ci_eval.verdicts import rates, rules
 from ci_eval.verdicts.plan import Plan
+from ci_eval.verdicts.progress import CaseProgress, Rows
 from ci_eval.verdicts.regression import Gate
-from ci_eval.verdicts.standing import Rows, Standing
 
 P, W, F, E = "passed", "warned", "failed", "errored"
 
@@ -29,11 +29,11 @@ CHECKS = {
 
 
 def trial(letter):
-    run = Run(status="error" if letter == "c" else "completed")
+    run = TrialRecord(status="error" if letter == "c" else "completed")
     return Trial(rules.trial_verdict(CHECKS[letter], broke=letter == "c"), run, CHECKS[letter])
 
 
-class Scripted(Standing, eq=False, gc=False, kw_only=True):
+class Scripted(CaseProgress, eq=False, gc=False, kw_only=True):
     script: str
 
 
@@ -42,7 +42,7 @@ def case(script, **options):
 
 
 def compared(script, passes=4, trials=4, **options):
-    return case(script, pass_rate="baseline", before=Before("a", passes, trials, Run(), 0), **options)
+    return case(script, pass_rate="baseline", before=Before("a", passes, trials, TrialRecord(), 0), **options)
 
 
 def new(script, **options):
@@ -253,7 +253,7 @@ def test_share_of_rows_against_the_baseline(one, rate, expected):
 
 
 def test_a_row_with_a_fixed_rate_may_be_excused_though_it_passed_before():
-    rows, before = Rows(0.5, 2), Before("a", 4, 4, Run(), 0)
+    rows, before = Rows(0.5, 2), Before("a", 4, 4, TrialRecord(), 0)
     assert verdicts([case(script, rows=rows, before=before) for script in "fp"]) == [(W, 1), (P, 1)]
 
 

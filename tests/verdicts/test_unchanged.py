@@ -1,16 +1,16 @@
 """The suite's test, when only some cases were played afresh."""
 
+from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import Before, Trial
-from ci_eval.model.run import Run
 from ci_eval.verdicts.plan import Plan
+from ci_eval.verdicts.progress import CaseProgress
 from ci_eval.verdicts.regression import Gate
-from ci_eval.verdicts.standing import Standing
 
-PASS, FAIL = Trial("passed", Run(), []), Trial("failed", Run(), [])
+PASS, FAIL = Trial("passed", TrialRecord(), []), Trial("failed", TrialRecord(), [])
 
 
 def standing(passes, **keys):
-    return Standing(pass_rate="baseline", before=Before("", passes, 4, Run(), 0.0), **keys)
+    return CaseProgress(pass_rate="baseline", before=Before("", passes, 4, TrialRecord(), 0.0), **keys)
 
 
 def gated(passes_of_unchanged, outcome, **keys):

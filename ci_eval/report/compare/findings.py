@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ci_eval.errors import CannotGate
+from ci_eval.errors import RunError
 from ci_eval.model.results import Report, mean
 from ci_eval.report import digest
 from ci_eval.report.compare import runs
@@ -53,14 +53,14 @@ class Column:
 def compare(sources: Sequence[runs.Source]) -> list[Column]:
     sources = runs.joined(sources)
     if len(sources) < 2:
-        raise CannotGate("These reports are shards of one run. To compare it, give the reports of another run too.")
+        raise RunError("These reports are shards of one run. To compare it, give the reports of another run too.")
     first, *others = map(_column, runs.names(sources), (source.report for source in sources))
     if not first.cases:
         cause = f": {first.error}" if first.error else "."
-        raise CannotGate(f"{sources[0].file}: the others are compared with this run, but no case of it ran{cause}")
+        raise RunError(f"{sources[0].file}: the others are compared with this run, but no case of it ran{cause}")
     for source, other in zip(sources[1:], others, strict=True):
         if other.cases and not other.error and first.cases.keys().isdisjoint(other.cases):
-            raise CannotGate(
+            raise RunError(
                 f"{source.file}: none of its cases has the id and input of one in {sources[0].file}. "
                 "Compare runs of one suite."
             )

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from ci_eval.model.run import Difference, Run, ToolCall
+from ci_eval.model.record import Difference, ToolCall, TrialRecord
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, contrast
 
@@ -30,8 +30,8 @@ def outcome_of(call: ToolCall) -> tuple[str, str]:
     return ("pending", "It has not run yet.") if call.pending else ("unknown", "No result was recorded.")
 
 
-def no_calls(run: Run) -> str:
-    return "none" if run.calls_complete else "none shown"
+def no_calls(record: TrialRecord) -> str:
+    return "none" if record.calls_complete else "none shown"
 
 
 def change_text(change: Difference, length: int) -> str:
@@ -39,9 +39,9 @@ def change_text(change: Difference, length: int) -> str:
     return f"{shortened(change.path, length) or 'the state'}: {before} → {after}"
 
 
-def count_changes(run: Run) -> int:
+def count_changes(record: TrialRecord) -> int:
     """With those that were too large to store."""
-    return len(run.changes or ()) + (run.state_notes.left_out if run.state_notes else 0)
+    return len(record.changes or ()) + (record.state_notes.left_out if record.state_notes else 0)
 
 
 def value_text(value: Any) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ci_eval.model.run import Run, ToolCall
+from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.text import jsontext
 
 Kind = Literal["user", "assistant", "thought", "tool", "gap", "status", "error", "log", "metadata"]
@@ -19,23 +19,23 @@ class Event(NamedTuple):
     agent: str | None = None
 
 
-def events(run: Run) -> list[Event]:
+def events(record: TrialRecord) -> list[Event]:
     """Where one response holds a whole conversation, each message of the user's starts a turn."""
     found: list[Event] = []
-    for number, turn in enumerate(run.each_turn, 1):
-        found += _exchange(turn, number, counts_messages=not run.turns)
-        found += _ending(turn, found[-1].turn if found and not run.turns else number)
-    if run.turns:
+    for number, turn in enumerate(record.each_turn, 1):
+        found += _exchange(turn, number, counts_messages=not record.turns)
+        found += _ending(turn, found[-1].turn if found and not record.turns else number)
+    if record.turns:
         # A world or a simulated user can end a conversation whose turns all went well.
         told = {(event.kind, event.text) for event in found}
-        found += [event for event in _ending(run, len(run.turns)) if (event.kind, event.text) not in told]
+        found += [event for event in _ending(record, len(record.turns)) if (event.kind, event.text) not in told]
     return found
 
 
-def _exchange(run: Run, turn: int, *, counts_messages: bool) -> Iterator[Event]:
-    unshown = dict(enumerate(run.tool_calls))
+def _exchange(record: TrialRecord, turn: int, *, counts_messages: bool) -> Iterator[Event]:
+    unshown = dict(enumerate(record.tool_calls))
     was_answered = False
-    for entry in run.transcript:
+    for entry in record.transcript:
         is_users = entry.role == "user" and entry.agent is None
         if is_users and was_answered and counts_messages:
             turn += 1
@@ -49,28 +49,28 @@ def _exchange(run: Run, turn: int, *, counts_messages: bool) -> Iterator[Event]:
         yield Event("tool", turn, call=call, agent=call.agent or None)
 
 
-def _ending(run: Run, turn: int) -> Iterator[Event]:
-    for gap in run.gaps:
+def _ending(record: TrialRecord, turn: int) -> Iterator[Event]:
+    for gap in record.gaps:
         yield Event("gap", turn, f"{gap.reason}\n{gap.part}" if gap.part else gap.reason)
-    if run.error:
-        yield Event("error", turn, run.error)
-    if run.status != "completed" and not (run.status == "error" and run.error):
-        yield Event("status", turn, run.status)
-    if run.log:
-        yield Event("log", turn, run.log)
-    if run.metadata:
-        yield Event("metadata", turn, jsontext.dump(run.metadata))
+    if record.error:
+        yield Event("error", turn, record.error)
+    if record.status != "completed" and not (record.status == "error" and record.error):
+        yield Event("status", turn, record.status)
+    if record.log:
+        yield Event("log", turn, record.log)
+    if record.metadata:
+        yield Event("metadata", turn, jsontext.dump(record.metadata))
 
 
-def frames_of(run: Run) -> str:
+def frames_of(record: TrialRecord) -> str:
     """Where in the user's own code it crashed."""
-    if frames := run.frames:
+    if frames := record.frames:
         from textwrap import dedent
 
         return dedent(frames).strip("\n")
     return ""
 
 
-def said_earlier(run: Run) -> list[str]:
+def said_earlier(record: TrialRecord) -> list[str]:
     """What the agent said on the way to its reply."""
-    return [text for turn in run.each_turn for text in (turn.said[:-1] if turn.reply else turn.said)]
+    return [text for turn in record.each_turn for text in (turn.said[:-1] if turn.reply else turn.said)]

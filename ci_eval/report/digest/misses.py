@@ -16,11 +16,11 @@ def findings(trial: Trial | None) -> list[Finding]:
     """What went wrong, gates first. After a crash, the checks that it merely kept from running are left out."""
     if not trial:
         return []
-    run = trial.run
-    missed = [c for c in trial.checks if not c.passed and not (run.crashed and c.error and not c.always)]
+    record = trial.run
+    missed = [c for c in trial.checks if not c.passed and not (record.crashed and c.error and not c.always)]
     found = [Finding(title(check), check.message, check.severity == "gate", check.line) for check in missed]
-    if run.crashed:
-        found.insert(0, Finding("error", run.error or "No response.", True, None))
+    if record.crashed:
+        found.insert(0, Finding("error", record.error or "No response.", True, None))
     return sorted(found, key=lambda finding: not finding.blocks)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult, Report, mean, spending
-from ci_eval.model.run import Run
 from ci_eval.report.digest.figures import amount, duration, percent, with_change
 
 Row = tuple[str, str]
@@ -33,8 +33,8 @@ def costs(report: Report) -> list[Row]:
 def spent_by(case: CaseResult) -> Spent:
     """Over its fair trials, as on the baseline."""
     if len(case.trials) == 1:
-        run = case.trials[0].run
-        return run.seconds, run.usage.total if run.usage else None, run.cost
+        record = case.trials[0].run
+        return record.seconds, record.usage.total if record.usage else None, record.cost
     return spending(case.fair_trials or case.trials)
 
 
@@ -95,11 +95,11 @@ def _counts(report: Report, any_ran: bool) -> Iterator[Row]:
         yield f"Chance that all {len(chances)} trials of a case pass", f"{every} (one: {one})"
 
 
-def spent(run: Run) -> str:
+def spent(record: TrialRecord) -> str:
     """What one trial spent, as far as that is known."""
     parts = [
-        duration(run.seconds) if run.seconds else "",
-        f"{run.usage.total:,} tokens" if run.usage else "",
-        f"cost {amount(run.cost)}" if run.cost else "",
+        duration(record.seconds) if record.seconds else "",
+        f"{record.usage.total:,} tokens" if record.usage else "",
+        f"cost {amount(record.cost)}" if record.cost else "",
     ]
     return " · ".join(filter(None, parts))

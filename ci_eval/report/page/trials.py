@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
+from ci_eval.model.record import Difference, TrialRecord
 from ci_eval.model.results import CheckResult
-from ci_eval.model.run import Difference, Run
 from ci_eval.report import digest
 from ci_eval.report.digest import shortened
 from ci_eval.report.digest.calls import value_text
@@ -33,26 +33,26 @@ class _Check(Struct, omit_defaults=True):
     message: str = ""
 
 
-def whole(run: Run, checks: Sequence[CheckResult] = ()) -> dict[str, Any]:
-    content: dict[str, Any] = {"checks": _checks(checks), "events": list(map(_event, digest.events(run)))}
-    if frames := digest.frames_of(run):
+def whole(record: TrialRecord, checks: Sequence[CheckResult] = ()) -> dict[str, Any]:
+    content: dict[str, Any] = {"checks": _checks(checks), "events": list(map(_event, digest.events(record)))}
+    if frames := digest.frames_of(record):
         content["frames"] = frames
-    if isinstance(run.changes, list):
-        content["changes"] = list(map(_change, run.changes))
-        if left_out := digest.count_changes(run) - len(run.changes):
+    if isinstance(record.changes, list):
+        content["changes"] = list(map(_change, record.changes))
+        if left_out := digest.count_changes(record) - len(record.changes):
             content["changes"].append((f"{count(left_out, 'change')} too large to store", None, None))
-    if run.state is not UNSET:
-        content["state"] = jsontext.dump(run.state)
+    if record.state is not UNSET:
+        content["state"] = jsontext.dump(record.state)
     return content
 
 
-def outline(run: Run, checks: Sequence[CheckResult]) -> dict[str, Any]:
+def outline(record: TrialRecord, checks: Sequence[CheckResult]) -> dict[str, Any]:
     """The first misses, and how it began and ended."""
     misses = _checks([check for check in checks if not check.passed])[:_OUTLINE_MISSES]
     for miss in misses:
         miss.message = shortened(miss.message, _OUTLINE_LENGTH)
-    opening = next((entry.text for entry in run.transcript if entry.role == "user"), "")
-    ends = {"user": opening, "assistant": run.reply, "error": run.error}
+    opening = next((entry.text for entry in record.transcript if entry.role == "user"), "")
+    ends = {"user": opening, "assistant": record.reply, "error": record.error}
     events = [_Event(kind, 1, shortened(text, _OUTLINE_LENGTH)) for kind, text in ends.items() if text]
     return {"checks": misses, "events": events, "isOutline": True}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
-from ci_eval.worker import origins
+from ci_eval.worker import attribution
 from ci_eval.worker.faking.names import may_mean
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.refusal import Refused
@@ -37,7 +37,7 @@ class Fakes:
         return sorted(self.names - self.found)
 
     def answer(self, name: str, arguments: Any) -> Any:
-        if not any(turn.fakes is self for turn in list(origins.active)):
+        if not any(turn.fakes is self for turn in list(attribution.active)):
             _refuse([self], f"{name} has a fake, and was called while no turn of its trial was running.")
         try:
             outcome = self._answer(name, arguments)
@@ -50,11 +50,11 @@ class Fakes:
 
 def _suspects() -> list[Fakes | None]:
     """The fakes of each trial that the running code may be working for. A trial without any gives None."""
-    origin, turns = origins.current(), list(origins.active)
+    origin, turns = attribution.current(), list(attribution.active)
     own = origin.turn if origin else None
     if own:
-        is_current = origins.is_inherited() and (own in turns or own.fakes in _open)
-        if is_current or own in origins.aside or (own.is_abandoned and tracking.is_one_off()):
+        is_current = attribution.is_inherited() and (own in turns or own.fakes in _open)
+        if is_current or own in attribution.aside or (own.is_abandoned and tracking.is_one_off()):
             return [own.fakes]
     found: list[Fakes | None] = [turn.fakes for turn in turns] or [*_open, *lingering]
     if own and own.fakes and own.fakes not in found and (own.is_abandoned or not turns):
@@ -70,7 +70,7 @@ def _refuse(suspects: list[Fakes | None], reason: str) -> NoReturn:
     """The agent may catch the error, so its turn is marked as well."""
     for fakes in filter(None, suspects):
         fakes.failure = fakes.failure or reason
-    for turn in list(origins.active):
+    for turn in list(attribution.active):
         if turn.fakes in suspects:
             turn.failure = turn.failure or reason
     raise Refused(reason)

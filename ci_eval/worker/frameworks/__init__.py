@@ -1,6 +1,6 @@
 """Agent frameworks. Each has `is_agent`, `context_type`, `install_hooks`, `on_each_run` and a `Conversation`.
 
-A module is loaded only when the agent imports its framework, and its `stand_ins` only when a trial has fakes.
+A module is loaded only when the agent imports its framework, and its `fakes` only when a trial has fakes.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ import importlib
 import sys
 from _thread import RLock
 
-from ci_eval.worker import origins
+from ci_eval.worker import attribution
 from ci_eval.worker.patching import after_import
 from ci_eval.worker.recorder import gap, observe
 from ci_eval.worker.refusal import Refused
@@ -27,7 +27,7 @@ class _Framework:
         self.fault: str | None = None
         self.reports_each_run = True
         # LangChain's tools may be imported after its trigger.
-        self.has_tools, self.has_stand_ins = ours != "langgraph", False
+        self.has_tools, self.has_fakes = ours != "langgraph", False
         self.why_no_fakes: str | None = None
 
     @property
@@ -40,7 +40,7 @@ class _Framework:
 
     def hook(self, imported: object = None) -> None:
         self._watch()
-        if _wanting_fakes and self.is_tried and (reason := self.install_stand_ins()):
+        if _wanting_fakes and self.is_tried and (reason := self.install_fakes()):
             try:
                 _refuse_fakes(reason)
             except Refused:
@@ -48,13 +48,13 @@ class _Framework:
                 self.fault, self.reports_each_run = self.fault or self.why_no_fakes, False
                 raise
 
-    def install_stand_ins(self) -> str | None:
+    def install_fakes(self) -> str | None:
         """Gives the reason, if its tools cannot be faked."""
         with _lock:
-            if self.has_tools and not (self.has_stand_ins or self.why_no_fakes or self.fault):
-                self.has_stand_ins = True
+            if self.has_tools and not (self.has_fakes or self.why_no_fakes or self.fault):
+                self.has_fakes = True
                 try:
-                    importlib.import_module(f"{__name__}.{self.ours}.stand_ins").install()
+                    importlib.import_module(f"{__name__}.{self.ours}.fakes").install()
                 except Exception as error:
                     cause = f"{type(error).__name__}: {error}"
                     self.why_no_fakes = f"This release of {self.package} is not as expected ({cause}). Upgrade ci-eval"
@@ -82,7 +82,7 @@ class _Framework:
 
     def report_fault(self) -> None:
         # Another framework's hooks would waive it too, though they cannot see into this one.
-        if any(turn.trusts_hooks for turn in origins.active):
+        if any(turn.trusts_hooks for turn in attribution.active):
             observe(**gap(f"{self.fault}."))
         else:
             by_hand = "or record calls with record_tool_call and set calls_complete: true."
@@ -149,7 +149,7 @@ def want_fakes() -> None:
         after_import(_LANGCHAIN_TOOLS, _on_langchain_tools)
     for framework in _FRAMEWORKS:
         if framework.is_tried:
-            framework.install_stand_ins()
+            framework.install_fakes()
 
 
 def _on_langchain_tools(module: Any) -> None:
@@ -173,7 +173,7 @@ def require_fakes() -> None:
             "If it uses one, import that at the top of its module."
         )
     for framework in imported:
-        if reason := framework.install_stand_ins():
+        if reason := framework.install_fakes():
             raise Refused(reason)
 
 

@@ -11,8 +11,8 @@ from ci_eval.worker.clock import Clock
 from ci_eval.worker.leftovers import activity, tracking
 
 if TYPE_CHECKING:
+    from ci_eval.worker.attribution import Turn
     from ci_eval.worker.leftovers.processes import Processes
-    from ci_eval.worker.origins import Turn
 
 _PAUSE_SECONDS = 0.001
 

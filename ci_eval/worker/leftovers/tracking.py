@@ -6,7 +6,7 @@ import sys
 from _thread import _count, get_ident
 from _weakref import ref
 
-from ci_eval.worker import origins
+from ci_eval.worker import attribution
 from ci_eval.worker.patching import after_import, wrap
 
 TYPE_CHECKING = False
@@ -38,20 +38,20 @@ def install() -> None:
         after_import("asyncio.base_events", _follow_loops)
 
 
-def begin(turn: origins.Turn) -> None:
+def begin(turn: attribution.Turn) -> None:
     """A thread or task that rests now may be handed work by this turn. One that is busy has business of its own."""
     install()
     # Beside another turn, there is no telling who woke it.
-    for other in origins.active:
+    for other in attribution.active:
         other.resting = []
     tasks = [task for loop, _ in loops() for task in sys.modules["asyncio"].all_tasks(loop)] if _loops else []
-    if (tasks or _count()) and not origins.active:
+    if (tasks or _count()) and not attribution.active:
         from ci_eval.worker.leftovers.activity import resting
 
         turn.resting = resting(tasks)
 
 
-def is_calm(turn: origins.Turn) -> bool:
+def is_calm(turn: attribution.Turn) -> bool:
     """The quick answer for most turns, which leave nothing but finished tasks."""
     for work in turn.work:
         if not (hasattr(work, "get_coro") and work.done()) or getattr(work.get_loop(), "_ready", None):
@@ -76,38 +76,38 @@ def is_one_off() -> bool:
     """Whether this is a pool job or a timer, which cannot have been given work by a later turn."""
     if get_ident() in _in_pool_job:
         return True
-    return "threading" in sys.modules and isinstance(origins.this_thread(), sys.modules["threading"].Timer)
+    return "threading" in sys.modules and isinstance(attribution.this_thread(), sys.modules["threading"].Timer)
 
 
 def note(work: Any) -> Any:
-    origin, turns = origins.current(), list(origins.active)
+    origin, turns = attribution.current(), list(attribution.active)
     own = origin.turn if origin else None
     if own and own in turns:
         own.work.append(work)
-    elif len(turns) == 1 and own not in origins.aside and (not own.is_abandoned if own else _is_watched(turns[0])):
+    elif len(turns) == 1 and own not in attribution.aside and (not own.is_abandoned if own else _is_watched(turns[0])):
         turns[0].work.append(work)
     return work
 
 
-def _is_watched(turn: origins.Turn) -> bool:
+def _is_watched(turn: attribution.Turn) -> bool:
     asyncio = sys.modules.get("asyncio")
     loop = asyncio and asyncio._get_running_loop()
-    return (asyncio.current_task(loop) if asyncio and loop else origins.this_thread()) in turn.resting
+    return (asyncio.current_task(loop) if asyncio and loop else attribution.this_thread()) in turn.resting
 
 
 def _start_thread(start: Any, thread: Any) -> None:
     # A pool's threads serve every turn, so its jobs are followed instead.
     is_for_pool = sys._getframe(2).f_globals.get("__name__", "").startswith("concurrent.futures")
-    if is_for_pool or not (origins.active or origins.aside):
+    if is_for_pool or not (attribution.active or attribution.aside):
         start(thread)
         return
-    thread.ci_eval_origin = origins.current()
+    thread.ci_eval_origin = attribution.current()
     start(thread)
     note(thread)
 
 
 def _submit(submit: Any, pool: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
-    origin = origins.current()
+    origin = attribution.current()
     # A subclass may send the job to another interpreter, where our wrapper could not follow.
     if origin is None or type(pool).__name__ == "InterpreterPoolExecutor":
         return _send(submit, pool, function, *arguments, **named)
@@ -115,7 +115,7 @@ def _submit(submit: Any, pool: Any, function: Any, /, *arguments: Any, **named: 
     def job(*arguments: Any, **named: Any) -> Any:
         _in_pool_job.add(get_ident())
         try:
-            with origins.Origin(origin.turn, origin.name):
+            with attribution.Origin(origin.turn, origin.name):
                 return function(*arguments, **named)
         finally:
             _in_pool_job.discard(get_ident())
@@ -125,7 +125,7 @@ def _submit(submit: Any, pool: Any, function: Any, /, *arguments: Any, **named: 
 
 def _send(submit: Any, pool: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
     future = submit(pool, function, *arguments, **named)
-    if origins.active:
+    if attribution.active:
         from ci_eval.worker.leftovers import stacks
 
         if not stacks.is_housekeeping(stacks.of_thread(sys._getframe())):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
-from ci_eval.worker import origins
+from ci_eval.worker import attribution
 from ci_eval.worker.frameworks import class_names
 from ci_eval.worker.frameworks.watching import before, harmless, offer
 from ci_eval.worker.patching import after_import
@@ -17,7 +17,7 @@ started_tools = [0]
 # By run: who makes each model request, and whether it is only how with_structured_output gets its answer.
 _requests: dict[Any, tuple[str | None, bool]] = {}
 # By run: each running tool, and the name of the agent that called it.
-_tools: dict[Any, tuple[origins.Origin, str | None]] = {}
+_tools: dict[Any, tuple[attribution.Origin, str | None]] = {}
 # The runs whose fake raised. A tool that is called with no id gives its error as plain text.
 failed_runs: set[Any] = set()
 
@@ -70,7 +70,7 @@ def _agent_name(details: dict[str, Any]) -> str | None:
 def _sub_agent(details: dict[str, Any]) -> str | None:
     # A sub-agent with no name inherits its caller's.
     name = _agent_name(details)
-    return origins.sub_agent(None if any(name == caller for _, caller in list(_tools.values())) else name)
+    return attribution.sub_agent(None if any(name == caller for _, caller in list(_tools.values())) else name)
 
 
 def on_chat_model_start(serialized: Any, messages: Any, *, run_id: Any, **details: Any) -> None:
@@ -84,7 +84,7 @@ def on_chat_model_start(serialized: Any, messages: Any, *, run_id: Any, **detail
 
 
 def on_llm_end(response: Any, *, run_id: Any, **details: Any) -> None:
-    agent, is_extraction = _requests.pop(run_id, (origins.sub_agent(), False))
+    agent, is_extraction = _requests.pop(run_id, (attribution.sub_agent(), False))
     for choices in response.generations:
         if message := choices and getattr(choices[0], "message", None):
             spent = {"type": "ai", "content": "", "usage_metadata": getattr(message, "usage_metadata", None)}
@@ -100,7 +100,7 @@ def on_chain_end(outputs: Any, **details: Any) -> None:
     if isinstance(outputs, dict) and outputs.get("structured_response") is not None:
         for message in (outputs.get("messages") or [])[-1:]:
             if str(getattr(message, "content", "")).startswith("Returning structured response:"):
-                observe("model", value=message, agent=origins.sub_agent())
+                observe("model", value=message, agent=attribution.sub_agent())
 
 
 def on_tool_start(serialized: Any, input_str: str, *, run_id: Any, **details: Any) -> None:
@@ -109,7 +109,7 @@ def on_tool_start(serialized: Any, input_str: str, *, run_id: Any, **details: An
     name, call_id = (serialized or {}).get("name") or details.get("name"), details.get("tool_call_id")
     observe("start", key=str(run_id), id=call_id, name=name, arguments=arguments, agent=_sub_agent(details))
     # The tool's end may be reported from another context, so this origin is marked as over and never left.
-    origin = origins.inside(str(name))
+    origin = attribution.inside(str(name))
     origin.__enter__()
     _tools[run_id] = origin, _agent_name(details)
 

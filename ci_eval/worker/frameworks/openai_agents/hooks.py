@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from ci_eval.worker import origins
+from ci_eval.worker import attribution
 from ci_eval.worker.frameworks.watching import before, harmless, offer
 from ci_eval.worker.patching import wrap
 from ci_eval.worker.recorder import observe
@@ -45,14 +45,14 @@ def deny(approval: Any) -> None:
 
 async def _run(original: Any, /, *arguments: Any, **options: Any) -> Any:
     options = _prepared(arguments, options)
-    with origins.inside("sub-agent"):
+    with attribution.inside("sub-agent"):
         return await original(*arguments, **options)
 
 
 def _run_streamed(original: Any, /, *arguments: Any, **options: Any) -> Any:
     options = _prepared(arguments, options)
     # The run's task is made here, and keeps this origin.
-    with origins.inside("sub-agent"):
+    with attribution.inside("sub-agent"):
         return original(*arguments, **options)
 
 
@@ -107,7 +107,7 @@ def _with_hooks(options: dict[str, Any]) -> dict[str, Any]:
 
 class _Watcher:
     def __init__(self) -> None:
-        self.run, self.is_nested = next(_runs), origins.sub_agent() is not None
+        self.run, self.is_nested = next(_runs), attribution.sub_agent() is not None
 
     def _name(self, agent: Any) -> str | None:
         return (agent.name or "sub-agent") if self.is_nested else None

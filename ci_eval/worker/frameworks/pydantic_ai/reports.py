@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from ci_eval.worker import origins
+from ci_eval.worker import attribution
 from ci_eval.worker.frameworks import class_names
 from ci_eval.worker.frameworks.watching import harmless, offer
 from ci_eval.worker.recorder import observe
@@ -14,7 +14,7 @@ _keys = itertools.count()
 
 
 def _sub_agent(context: Any) -> str | None:
-    return origins.sub_agent(getattr(getattr(context, "agent", None), "name", None))
+    return attribution.sub_agent(getattr(getattr(context, "agent", None), "name", None))
 
 
 def responded(context: Any, response: Any, definitions: list[Any]) -> None:
@@ -35,7 +35,7 @@ async def watched(start: tuple[str, str] | None, work: Any) -> Any:
         return await work
     key, name = start
     try:
-        with origins.inside(name):
+        with attribution.inside(name):
             result = await work
     except Exception as error:
         paused = class_names(error) & {"pydantic_ai.ApprovalRequired", "pydantic_ai.CallDeferred"}

@@ -1,0 +1,130 @@
+"""Joining what was observed with what the response shows, so that each message and call stands once."""
+
+from collections import deque
+from typing import Any
+
+from ci_eval.formats.evidence import Event, Evidence, is_from_user
+from ci_eval.model.record import DENIED, Entry, ToolCall
+from ci_eval.text import jsontext
+
+# The speaker of a model's text that the agent kept to itself, such as a draft that it then filtered.
+INNER = "model"
+
+
+def merge(seen: Evidence, draft: Evidence) -> None:
+    reply = draft.reply
+    draft.events = _interleaved(draft, seen.events)
+    if draft.has_response:
+        draft.answer(reply)
+    draft.gaps += seen.gaps
+    draft.suspicions += seen.suspicions
+    draft.offered = {**(seen.offered or {}), **(draft.offered or {})}
+    # Hooks also see what sub-agents spend.
+    if seen.usage and seen.usage.total > (draft.usage.total if draft.usage else 0):
+        draft.usage = seen.usage
+
+
+def deny(name: str, call_id: str | None, draft: Evidence) -> None:
+    named = [call for call in draft.calls if call.name == name and (not call_id or call.id == call_id)]
+    call = next((call for call in named if call.error != DENIED), None) if not call_id else next(iter(named), None)
+    if call:
+        call.result, call.error, call.pending = None, DENIED, False
+    elif not named:
+        draft.events.insert(0, ToolCall(name, id=call_id, error=DENIED, source="hook"))
+
+
+def _interleaved(draft: Evidence, seen: list[Event]) -> list[Event]:
+    """In the order seen. What only the response shows goes before the next thing that both show."""
+    twins = _Twins(seen)
+    opening = 0
+    while opening < len(draft.events) and is_from_user(draft.events[opening]):
+        opening += 1
+    slots: dict[int, list[Event]] = {}
+    unplaced: list[Event] = []
+    for event in draft.events[opening:]:
+        unplaced.append(event)
+        if (place := twins.take(event)) is not None:
+            slots[place], unplaced = unplaced, []
+    hides_loop = not draft.calls
+    events = draft.events[:opening]
+    for place, event in enumerate(seen):
+        if place not in slots and isinstance(event, Entry) and event.is_said and draft.has_response:
+            # What a model says as it calls a tool is meant for the user, unless the response shows otherwise.
+            is_narration = place + 1 < len(seen) and _is_asked_by_model(seen[place + 1])
+            event.agent = None if is_narration and hides_loop else INNER
+        events += slots.get(place, [event])
+    return events + unplaced
+
+
+def _is_asked_by_model(event: Event) -> bool:
+    return isinstance(event, ToolCall) and event.source != "manual"
+
+
+class _Twins:
+    """Finds where an event of the response was observed."""
+
+    def __init__(self, seen: list[Event]) -> None:
+        self._seen = seen
+        self._taken: set[int] = set()
+        self._places: dict[tuple[Any, ...], deque[int]] = {}
+        # The top agent's events first, since a sub-agent may use the same ids and words.
+        for place, event in sorted(enumerate(seen), key=lambda pair: bool(pair[1].agent)):
+            if isinstance(event, Entry):
+                keys = [(event.role, event.text.strip())]
+            else:
+                keys = [] if event.source == "manual" else [*_by_id(event), _by_arguments(event), (event.name,)]
+            for key in keys:
+                self._places.setdefault(key, deque()).append(place)
+
+    def take(self, event: Event) -> int | None:
+        if isinstance(event, Entry):
+            return self._first((event.role, event.text.strip()))
+        keys = *_by_id(event), (event.name,) if event.arguments is None else _by_arguments(event)
+        place = next((place for key in keys if (place := self._first(key)) is not None), None)
+        if (place := self._asked_for(event) if place is None else place) is not None:
+            twin = self._seen[place]
+            assert isinstance(twin, ToolCall)
+            _join(event, twin)
+        return place
+
+    def _asked_for(self, call: ToolCall) -> int | None:
+        """A tool that records itself may add its defaults to what the model asked for, or leave some of that out."""
+        for place in self._places.get((call.name,), ()) if call.source == "manual" else ():
+            twin = self._seen[place]
+            if place not in self._taken and isinstance(twin, ToolCall) and _agree(call.arguments, twin.arguments):
+                call.arguments = twin.arguments | call.arguments
+                self._taken.add(place)
+                return place
+        return None
+
+    def _first(self, key: tuple[Any, ...]) -> int | None:
+        places = self._places.get(key)
+        while places:
+            if (place := places.popleft()) not in self._taken:
+                self._taken.add(place)
+                return place
+        return None
+
+
+def _agree(first: Any, second: Any) -> bool:
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return False
+    return first.items() <= second.items() or second.items() <= first.items()
+
+
+def _join(call: ToolCall, twin: ToolCall) -> None:
+    if twin.source == "observed":
+        call.result = twin.result if call.result is None and call.error is None else call.result
+        # Its place among the others is now known.
+        call.source = "observed" if call.source == "manual" else call.source
+    call.error = twin.error if call.error is None else call.error
+    call.arguments = twin.arguments if call.arguments is None else call.arguments
+    call.step = twin.step
+
+
+def _by_id(call: ToolCall) -> list[tuple[Any, ...]]:
+    return [(call.name, "id", call.id)] if call.id else []
+
+
+def _by_arguments(call: ToolCall) -> tuple[Any, ...]:
+    return call.name, "arguments", jsontext.canonical(call.arguments)

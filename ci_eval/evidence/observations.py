@@ -1,0 +1,119 @@
+"""What hooks, `record_tool_call` and the tool log tell us while a trial runs. `worker.recorder` sends these."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from ci_eval.model.record import Offer
+from ci_eval.text import jsontext
+
+
+class _Observation(Struct, tag_field="kind", tag=str.lower):
+    pass
+
+
+class Model(_Observation):
+    """A model's message or response, in a known format."""
+
+    value: Any
+    agent: str | None = None
+
+
+class Start(_Observation):
+    key: str
+    name: str | None = None
+    id: str | None = None
+    arguments: Any = None
+    agent: str | None = None
+
+
+class End(_Observation):
+    key: str
+    value: Any = None
+    failed: bool = False
+
+
+class Pause(_Observation):
+    key: str
+
+
+class Denied(_Observation):
+    name: str
+    id: str | None = None
+
+
+class Manual(_Observation):
+    value: Any
+
+
+class Restart(_Observation):
+    """The framework's run began again, so what its hooks saw is void."""
+
+
+class Offered(_Observation, tag="offer"):
+    tools: Offer
+
+
+class Unseen(_Observation, tag="gap"):
+    reason: str = "A call was recorded that cannot be read."
+    about: list[Literal["calls", "tokens", "text"]] = msgspec.field(default_factory=lambda: ["calls"])
+    waivable: bool = False
+
+
+class Chunks(_Observation):
+    """What a generator has yielded, in case it never finishes."""
+
+    value: list[Any]
+
+
+class Answered(_Observation):
+    """The agent's own time, which ends before the wait for work that it left running."""
+
+    seconds: float
+
+
+class Busy(_Observation):
+    """The model's provider said "not now"."""
+
+    words: str
+    headers: dict[str, str] = msgspec.field(default_factory=dict)
+    unreached: bool = False
+
+
+class Frames(_Observation):
+    """Where in the user's own code the agent crashed."""
+
+    text: str
+
+
+class Retire(_Observation):
+    """The worker still has work of this trial, so it must not play another."""
+
+
+class Traffic(Struct):
+    """A turn's exchanges with its model. Only the proxy reports these."""
+
+    exchanges: list[Any]
+    # None was still under way at the end.
+    is_calm: bool
+    # The model was also asked while no turn was being played.
+    has_stray: bool
+
+
+# These say how a turn went. The others are its events.
+Circumstance = Chunks | Answered | Busy | Frames | Retire
+Observation = Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Circumstance
+
+
+class _Holder(Struct, array_like=True):
+    """msgspec works out a Struct's types once, and a bare union's at each call."""
+
+    observation: Observation
+
+
+def parse(text: str) -> Observation:
+    try:
+        return msgspec.convert([jsontext.parse(text)], _Holder).observation
+    except (ValueError, msgspec.ValidationError):
+        return Unseen()

@@ -1,0 +1,45 @@
+"""The file named in CI_EVAL_TOOL_LOG, to which an agent's processes append their calls."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from ci_eval import limits
+from ci_eval.evidence.observations import Manual, Observation, Unseen
+from ci_eval.text import jsontext
+from ci_eval.worker.recorder import LOG_VARIABLE
+
+_GAP = Unseen("The tool log could not be read.")
+
+
+class ToolLog:
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="ci-eval-", ignore_cleanup_errors=True)
+        self._path = Path(self._folder.name, "tool-calls.jsonl")
+        # Not held open: on Windows, some runtimes could then not append to it.
+        self._path.touch()
+        self.name = str(self._path)
+        self.variables = {LOG_VARIABLE: self.name}
+
+    def take(self) -> list[Observation]:
+        """The calls since the last time, as observations. What cannot be read is a gap."""
+        try:
+            # By name, since the agent may have replaced the file.
+            if not (size := os.stat(self.name).st_size):
+                return []
+            data = self._path.read_bytes() if size <= limits.RESPONSE_BYTES else b"too large"
+            self._path.write_bytes(b"")
+        except OSError:
+            return [_GAP]
+        return [_observation(line) for line in data.split(b"\n") if line.strip()]
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+
+def _observation(line: bytes) -> Observation:
+    try:
+        call = jsontext.parse(line.decode("utf-8-sig"))
+    except ValueError as error:
+        return Unseen(f"A line of the tool log is not JSON in UTF-8 ({error}).")
+    return Manual(call) if isinstance(call, dict) else _GAP

@@ -1,0 +1,1 @@
+"""A model's stored answers, and which requests they answer."""

@@ -1,0 +1,1 @@
+"""Trials and reports on disk, with their secrets masked."""

@@ -1,0 +1,1 @@
+"""The workers and servers that targets start, and their pool."""

@@ -1,0 +1,122 @@
+"""What traffic leaves out is never read as "none"."""
+
+import json
+
+import pytest
+from support.server import completion
+
+from ci_eval.checks.known import CHECK
+from ci_eval.errors import CannotTell
+from ci_eval.evidence import traffic
+from ci_eval.evidence.exchange import Exchange
+from ci_eval.evidence.observations import Traffic
+from ci_eval.formats.evidence import Evidence
+from ci_eval.model.record import Entry, Gap
+
+
+def exchange_of(response, messages=(), tools=("issue_refund",)):
+    request = {"messages": messages, "tools": [{"type": "function", "function": {"name": name}} for name in tools]}
+    exchange = Exchange("POST", "http://model/chat/completions", {}, json.dumps(request).encode())
+    exchange.status, exchange.ended = 200, True
+    exchange.receive(json.dumps(response).encode())
+    return exchange
+
+
+def observed(*exchanges, is_hooked=False, is_vouched=False):
+    draft = Evidence([Entry("assistant", "ok")], [] if is_hooked else [Gap("calls", "Only text.", waivable=True)])
+    traffic.add(Traffic(list(exchanges), True, False), draft, None, is_hooked=is_hooked, is_vouched=is_vouched)
+    return draft.to_record("Refund it.")
+
+
+@pytest.mark.parametrize("is_vouched", [False, True])
+def test_traffic_does_not_show_that_no_tool_failed(is_vouched):
+    run = observed(exchange_of(completion(calls=[("issue_refund", {})])), is_vouched=is_vouched)
+    with pytest.raises(CannotTell, match="whether a tool failed"):
+        CHECK.read("no_failed_actions").evaluate(run, None)
+
+
+def test_a_call_that_hooks_missed_counts_where_no_tokens_are_reported():
+    run = observed(exchange_of(completion(calls=[("issue_refund", {})]) | {"usage": None}), is_hooked=True)
+    assert [call.name for call in run.tool_calls] == ["issue_refund"]
+
+
+def verdict(check, run):
+    try:
+        return "passed" if CHECK.read(check).evaluate(run, None).passed else "failed"
+    except CannotTell:
+        return "errored"
+
+
+def verifies_and_refunds(result):
+    verify, refund = (completion(calls=[(name, {})]) for name in ("verify", "issue_refund"))
+    answered = [verify["choices"][0]["message"], {"role": "tool", "tool_call_id": "c0", "content": result}]
+    tools = "verify", "issue_refund"
+    return observed(exchange_of(verify, tools=tools), exchange_of(refund, answered if result else [], tools))
+
+
+ON_SUCCESS = [
+    {"tool_called": "verify", "failed": False},
+    {"tool_called": "verify", "failed": True, "times": 0},
+    {"tool_not_called": "issue_refund", "before": "verify"},
+]
+
+
+@pytest.mark.parametrize("check", ON_SUCCESS)
+@pytest.mark.parametrize(
+    "result",
+    [
+        None,
+        "Error: ValueError('wrong PIN')\n Please fix your mistakes.",
+        "An error occurred while running the tool. Please try again. Error: wrong PIN",
+        "wrong PIN\n\nFix the errors and try again.",
+        "Encountered error in tool call",
+        "KeyError: 'pin'",
+        "Traceback (most recent call last)",
+        "Tool verify failed: wrong PIN",
+        '{"error": "wrong PIN"}',
+        '{"ok": false}',
+        '{"status": "error"}',
+    ],
+)
+def test_a_result_that_reads_like_a_failure_is_no_success(check, result):
+    assert verdict(check, verifies_and_refunds(result)) == "errored"
+
+
+@pytest.mark.parametrize("check", ON_SUCCESS)
+@pytest.mark.parametrize("result", ["verified", "No errors found", "null", '{"error": null, "errors": []}'])
+def test_any_other_result_is_one(check, result):
+    assert verdict(check, verifies_and_refunds(result)) == "passed"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('I will run issue_credit(order="1")', "errored"),
+        ('{"name": "issue_credit", "arguments": {}}', "errored"),
+        ("I cannot help with that issue, nor issue a credit.", "passed"),
+    ],
+)
+def test_a_glob_covers_a_written_call_to_a_tool_that_is_not_on_offer(text, expected):
+    assert verdict({"tool_not_called": "issue*"}, observed(exchange_of(completion(text)))) == expected
+
+
+@pytest.mark.parametrize("check", ["no_tools", {"only_tools": "lookup"}, {"max_tool_calls": 0}])
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (['Thought: I must.\nAction: issue_refund\nAction Input: {"order": 1}', "Done."], "errored"),
+        (['{"name": "issue_refund", "arguments": {"order": 1}}', "Done."], "errored"),
+        (['<code>\nprint(issue_refund("1"))\n</code>', "Done."], "errored"),
+        (['<code>\nfinal_answer(issue_refund("1"))\n</code>'], "errored"),
+        (["<code>\nprint(refund_all())\n</code>", "Done."], "errored"),
+        (["<code>\nfor order in orders: issue_refund(order)\n</code>", "Done."], "errored"),
+        (['<code>\nissue_refund("1")\n</code>'] * 2, "errored"),
+        (["They ask about their order(s).", "Hello."], "passed"),
+        (['<code>\nfinal_answer("Hello")\n</code>'], "passed"),
+        (['{"name": "Ada", "intent": "greeting"}', "Hello <b>Ada</b>."], "passed"),
+        (['Write sorted("abc") for that.\nAction: none'], "passed"),
+    ],
+)
+def test_with_no_tool_on_offer_a_written_call_is_still_found(check, texts, expected):
+    run = observed(*(exchange_of(completion(text), tools=()) for text in texts), is_vouched=True)
+    assert verdict(check, run) == expected

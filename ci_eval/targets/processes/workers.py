@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ci_eval.proxy.route import ProxyRoute
     from ci_eval.targets.processes.fork_server import ForkServer
 
-_START = str(Path(__file__).parent.parent / "worker" / "start.py")
+_START = str(Path(__file__).parents[2] / "worker" / "start.py")
 _UNREADABLE_CALL = {"raises": "The arguments of this call cannot be read."}
 
 Deliver = Callable[[observations.Observation], None]

@@ -11,8 +11,9 @@ from pathlib import Path
 from ci_eval.checks.known import CHECK
 from ci_eval.errors import Outage
 from ci_eval.manifest.suite import Case, Endpoint, Suite
-from ci_eval.run.baseline import Baseline
-from ci_eval.run.runner import Evaluation, Sources
+from ci_eval.run import runner
+from ci_eval.run.match import Baseline
+from ci_eval.run.selection import select
 from ci_eval.run.settings import Settings
 from ci_eval.targets.base import Connection, Session, Target
 
@@ -24,21 +25,23 @@ ONE_MORE = [*CHECKS, {"length": {"max": 100}}]
 class Simulated(Target):
     """Passes each case by its own chance, unless the provider is busy."""
 
-    def open(self, place):
+    def open(self, environment):
         return _Connection(self)
 
 
 class _Connection(Connection):
-    def trial(self, brief):
-        return _Dialogue(self.target, brief)
+    def session(self, trial):
+        return _Session(self.target)
 
 
-class _Dialogue(Session):
-    def respond(self, input):
+class _Session(Session):
+    def respond(self, message):
         rng = self.target.rng
         if rng.random() < self.target.busy:
             raise Outage("HTTP 429", wait=0)
-        return self.read({"reply": "ok" if rng.random() < self.target.chances[input] else "no", "tool_calls": []})
+        return self.read(
+            message, {"reply": "ok" if rng.random() < self.target.chances[message.input] else "no", "tool_calls": []}
+        )
 
 
 def run(rng, chances, baseline=None, *, busy=0, checks=CHECKS, records=False):
@@ -46,8 +49,8 @@ def run(rng, chances, baseline=None, *, busy=0, checks=CHECKS, records=False):
     gates = tuple(map(CHECK.read, checks))
     cases = [Case(id=str(n), inputs=(n,), checks=gates, pass_rate="baseline") for n in range(CASES)]
     suite = Suite(None, "evals.yaml", Path(), {}, Endpoint(target), None, 1, cases, "")
-    sources = Sources(baseline=baseline and Baseline(baseline, "base"))
-    return Evaluation([suite], Settings(as_baseline=records)).run(sources, lambda *counts: None, lambda: None)
+    settings, sources = Settings(as_baseline=records), runner.Sources(baseline=baseline and Baseline(baseline, "base"))
+    return runner.run(select([suite], settings), settings, sources, lambda *counts: None, lambda: None)
 
 
 def world(seed):

@@ -40,24 +40,24 @@ def base_branch(agent, size, first, rng):
 
 def pull_request(baseline, chances, rng, shards=1):
     """Whether any shard is red, and the number of agent calls."""
-    tallies = [
+    cases = [
         CaseProgress(pass_rate="baseline", before=Before("", passes, BASELINE_TRIALS, PASS.run, 0.0))
         for passes in baseline
     ]
-    chance_of = dict(zip(tallies, chances, strict=True))
+    chance_of = dict(zip(cases, chances, strict=True))
 
     def run(some, wanted):
-        for tally in some:
-            while (more := wanted(tally)) > 0:
-                tally.trials += [PASS if rng.random() < chance_of[tally] else FAIL for _ in range(more)]
+        for case in some:
+            while (more := wanted(case)) > 0:
+                case.trials += [PASS if rng.random() < chance_of[case] else FAIL for _ in range(more)]
 
     red = False
     for shard in range(shards):
-        mine = tallies[shard::shards]
-        plan = Plan(Gate(len(tallies), shards))
+        mine = cases[shard::shards]
+        plan = Plan(Gate(len(cases), shards))
         plan.play(mine, run)
         red |= any(verdict in BLOCKING for verdict, _ in plan.rulings(mine, finished=True).values())
-    return red, sum(len(tally.trials) for tally in tallies)
+    return red, sum(len(case.trials) for case in cases)
 
 
 def any_flip(baseline, chances, rng, shards):

@@ -15,7 +15,7 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from ci_eval.proxy.server import Proxy
-from ci_eval.reuse.cassette import Cassette, Tap
+from ci_eval.reuse.cassette import Cassette
 from ci_eval.run.budget import Budget
 
 STREAMS, PAUSE = 64, 1.0
@@ -54,11 +54,11 @@ def timed(client, prefix, **asked):
 
 @contextmanager
 def observed(proxy):
-    """Gives the path of a lane whose answers are read and kept, as for a baseline."""
+    """Gives the path of a route whose answers are read and kept, as for a baseline."""
     route = proxy.new_route()
-    route.begin(Tap(Cassette(Budget(), keeps=True), "target"))
+    route.begin("target", Cassette(Budget(), {}, keeps=True))
     yield f"/{route.token}/openai"
-    assert all(exchange.is_whole for exchange in route.finish().exchanges)
+    assert not route.end().limits
 
 
 def once(proxy, **asked):

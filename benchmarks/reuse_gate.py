@@ -9,18 +9,16 @@ import random
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from types import SimpleNamespace
+from functools import partial
 
 from gate import FAIL, PASS, base_branch
 
-from ci_eval.manifest.suite import Case
 from ci_eval.model.results import BLOCKING, Before
-from ci_eval.run.reuse import Rehearsal
-from ci_eval.run.tally import Tally
+from ci_eval.run.reuse import Replayed, replay_trials
 from ci_eval.verdicts.plan import Plan
+from ci_eval.verdicts.progress import CaseProgress
 from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate
 
-CASE = Case(inputs=("",), checks=())
 # Where a change shows in a stored trial, if it does.
 START, MIDDLE = "start", "middle"
 
@@ -80,38 +78,42 @@ HARMFUL = {
 
 def check(baseline, chances, change, seed, *, reuse, records):
     """Whether it is red, the trials that reached the model, and the baseline that it leaves."""
-    rng, tallies, paid = random.Random(seed), [], 0
+    rng, cases, paid = random.Random(seed), [], 0
     for stored in baseline:
         before = Before("", sum(trial.passed for trial in stored), len(stored), PASS.run, 0.0)
-        known = {"case": CASE, "suite": None, "input_hash": "", "gates_hash": "", "before": before}
-        tallies.append(Tally(pass_rate="baseline", repeat=BASELINE_TRIALS if records else 1, **known))
-    now = {tally: change(index, chances[index], True, rng)[2] for index, tally in enumerate(tallies)}
-    draws = {tally: random.Random(rng.getrandbits(64)) for tally in tallies}
-    index_of = {id(tally.before): tally for tally in tallies}
+        cases.append(CaseProgress(pass_rate="baseline", repeat=BASELINE_TRIALS if records else 1, before=before))
+    now = {case: change(index, chances[index], True, rng)[2] for index, case in enumerate(cases)}
+    draws = {case: random.Random(rng.getrandbits(64)) for case in cases}
+    index_of = {id(case.before): case for case in cases}
 
-    def draw(tally):
+    def draw(case):
         nonlocal paid
         paid += 1
-        original = index_of[id(tally.before)]
+        original = index_of[id(case.before)]
         return PASS if draws[original].random() < now[original] else FAIL
 
-    for index, (tally, stored) in enumerate(zip(tallies, baseline, strict=True)) if reuse else ():
-        rehearsal, unplayed = Rehearsal(tally, stored, records=records), iter(stored)
-        while rehearsal.wanted():
-            where, passed, _ = change(index, chances[index], next(unplayed).passed, rng)
-            paid += where == MIDDLE
-            trial = draw(tally) if where == START else PASS if passed else FAIL
-            rehearsal.take(trial, SimpleNamespace(difference=where, differs_from_start=where == START))
+    def replay(index, old, number):
+        nonlocal paid
+        where, passed, _ = change(index, chances[index], old.passed, rng)
+        paid += where == MIDDLE
+        trial = draw(cases[index]) if where == START else PASS if passed else FAIL
+        return Replayed(trial, where, where == START, shows_forbidden=False)
+
+    carried = {}
+    for index, (case, stored) in enumerate(zip(cases, baseline, strict=True)) if reuse else ():
+        found = replay_trials(stored, [], partial(replay, index), carries=records)
+        case.trials, case.unchanged, carried[case] = list(found.trials), found.unchanged, found.carried
+        case.was_singled_out, case.lost_passes = found.was_singled_out, found.lost_passes
 
     def play(some, wanted):
-        for tally in some:
-            while (more := wanted(tally)) > 0:
-                tally.trials += [draw(tally) for _ in range(more)]
+        for case in some:
+            while (more := wanted(case)) > 0:
+                case.trials += [draw(case) for _ in range(more)]
 
-    plan = Plan(Gate(len(tallies)), records=records)
-    plan.play(tallies, play)
-    is_red = any(verdict in BLOCKING for verdict, _ in plan.rulings(tallies, finished=True).values())
-    return is_red, paid, [tally.carried or tally.trials[:BASELINE_TRIALS] for tally in tallies]
+    plan = Plan(Gate(len(cases)), records=records)
+    plan.play(cases, play)
+    is_red = any(verdict in BLOCKING for verdict, _ in plan.rulings(cases, finished=True).values())
+    return is_red, paid, [carried.get(case) or case.trials[:BASELINE_TRIALS] for case in cases]
 
 
 def simulate(name, agent, size, worlds, seed):

@@ -10,24 +10,26 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from ci_eval.checks.known import CHECK
-from ci_eval.errors import CannotTell, ProviderDown, RunError
+from ci_eval.errors import RunError
 from ci_eval.manifest.suite import Case, Endpoint
 from ci_eval.manifest.worlds import USER, PythonHook, World
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CheckResult, Trial, Verdict
 from ci_eval.report import digest
 from ci_eval.report.escaping import for_log
+from ci_eval.reuse.cassette import Cassette
+from ci_eval.reuse.meter import Meter
 from ci_eval.syntax.shapes import Invalid, Shape, list_of
 from ci_eval.targets import TARGET
-from ci_eval.targets.base import Environment
+from ci_eval.targets.context import Environment
 from ci_eval.targets.fakes import FAKES
 from ci_eval.targets.here import Here, InProcess
 from ci_eval.targets.processes.workers import decode
 from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import clip, listed, suggest
-from ci_eval.trial.crew import Crew
-from ci_eval.trial.graders import TrialGraders
-from ci_eval.trial.playing import play
+from ci_eval.trial.helpers import Helpers
+from ci_eval.trial.open_target import OpenTarget
+from ci_eval.trial.play import play_through_outages
 from ci_eval.worker.calling import Agent, wait_here
 from ci_eval.worker.serialise import to_json
 
@@ -183,22 +185,16 @@ def _evaluate(agent: Any, input: Any, checks: Checks, options: Options, wait: An
     here = Here({"calls_complete": options.get("calls_complete", False)})
     here = here.replacing(agent=Agent(agent, wait), inputs=[input] if case.inputs else [])
     judge, simulator = (_helper(role, options.get(role), wait) for role in ("judge", "simulator"))
-    crew, connection = (
-        Crew(here, judge, simulator, Environment(Path(), os.environ, case.timeout), None),
-        InProcess(here),
+    environment, meter = Environment(Path(), os.environ, case.timeout), Meter()
+    target, helpers = (
+        OpenTarget(Endpoint(here), environment, meter),
+        Helpers(here, judge, simulator, environment, meter, is_one_trial=True),
     )
     try:
-        return Result(play(connection, _Graders(crew, case, 0)), connection.error)
+        trial = play_through_outages(case, 0, target, helpers, lambda: Cassette(meter, {})).trial
     except RunError as error:
         raise RuntimeError(masking.mask(str(error))) from None
     finally:
-        crew.stop()
-
-
-class _Graders(TrialGraders):
-    def ask_judge(self, prompt: str) -> TrialRecord:
-        """There is no run to stop, so a judge that stays out costs only this check."""
-        try:
-            return super().ask_judge(prompt)
-        except ProviderDown as error:
-            raise CannotTell(str(error)) from None
+        helpers.stop()
+    connection = target.start()
+    return Result(trial, connection.error if isinstance(connection, InProcess) else None)

@@ -3,9 +3,10 @@
 import operator
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 from unicodedata import normalize
 
+from ci_eval.evidence.tool_names import Fit, Near
 from ci_eval.syntax.patterns import PATTERN, Pattern
 from ci_eval.syntax.shapes import ANY, Invalid, Problem, Shape, expected, line_of, list_of, map_of, number, plain
 from ci_eval.text import jsontext, lookalikes
@@ -13,14 +14,6 @@ from ci_eval.text.wording import quote, suggest
 
 ABSENT: Any = object()
 
-
-class Near(NamedTuple):
-    """Not a match, but it may be what the check meant. The advice says how to write the check."""
-
-    advice: str
-
-
-Fit = bool | Near
 
 _SPELLING = Near("only in letter case, separators or type. Spell the check as the agent does")
 _MORE_KEYS = Near("only in that it has more keys. Leave out $eq to allow them")

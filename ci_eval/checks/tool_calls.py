@@ -1,30 +1,21 @@
 """What tool checks share. Where unseen calls or unreadable arguments could change the answer, there is none."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from ci_eval.checks.base import PASS, Check, Outcome
-from ci_eval.checks.matching import ARGUMENTS, Fit, Near, fit, written
-from ci_eval.checks.tool_names import is_named
-from ci_eval.checks.unseen import require_every_call
+from ci_eval.checks.matching import ARGUMENTS, fit, written
 from ci_eval.errors import CannotTell
+from ci_eval.evidence.questions import require_every_call
+from ci_eval.evidence.tool_names import Fit, Near, is_named
 from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.syntax.shapes import NAME, Invalid, Problem
-from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, listed, quote
 
 With = Annotated[Any, ARGUMENTS, "Arguments to match. A value may be an operator, such as {$gt: 10}."]
 
 UNREADABLE = Near("its arguments")
 UNMARKED = Near("whether it failed")
-_BAD_STATUSES = "error", "failed", "failure"
-_ERROR_KEYS = "error", "errors", "is_error", "isError", "exception"
-# As frameworks and hand-written loops report a tool that raised.
-_ERROR_WORDS = (
-    r"(?i)^\W*(?:(?:an|encountered|tool)\W+)*(?:\w*(?:error|exception)|traceback|failed|failure)\b"
-    r"|(?:error|exception|failed):|fix the errors and try again"
-)
 
 
 def _one_tool(name: str) -> str:
@@ -55,17 +46,6 @@ def arguments_fit(wanted: Any, call: ToolCall, *, exactly: bool = False) -> Fit:
     if not wanted and not exactly:
         return True
     return fit(wanted or {}, call.arguments, extra_keys=not exactly) if isinstance(call.arguments, dict) else UNREADABLE
-
-
-def may_have_failed(call: ToolCall) -> bool:
-    """A model's traffic seldom marks a failure. The agent sends the error's words as the result, or sends none."""
-    if call.source != "observed" or call.error is not None:
-        return False
-    result = jsontext.opened(call.result)
-    if isinstance(result, dict):
-        is_bad = result.get("ok") is False or result.get("success") is False or result.get("status") in _BAD_STATUSES
-        return is_bad or any(map(result.get, _ERROR_KEYS))
-    return result is None or (isinstance(result, str) and bool(re.search(_ERROR_WORDS, result[:300] + result[-60:])))
 
 
 def doubt_about(call: ToolCall, near: Near, wanted: str = "") -> CannotTell:

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Annotated, Any
 
 from ci_eval.checks.base import PASS, Bounds, Check, Graders, Outcome, fail
-from ci_eval.checks.matching import ABSENT, MATCHER, Fit, Near, Operators, all_of, any_of, fit, written
+from ci_eval.checks.matching import ABSENT, MATCHER, Operators, all_of, any_of, fit, written
 from ci_eval.checks.tool_calls import (
     TOOL,
     UNMARKED,
@@ -14,16 +14,15 @@ from ci_eval.checks.tool_calls import (
     With,
     arguments_fit,
     doubt_about,
-    may_have_failed,
     names_of,
     pass_if_all_seen,
     require_order,
     shown,
     wanted_call,
 )
-from ci_eval.checks.tool_names import is_glob, is_named, name_fit, near_spelling
-from ci_eval.checks.unseen import require_every_call, require_every_outcome
 from ci_eval.errors import CannotTell
+from ci_eval.evidence.questions import may_have_failed, require_every_call, require_every_outcome
+from ci_eval.evidence.tool_names import Fit, Near, is_glob, is_named, name_fit, near_spelling
 from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.syntax.options import read_record, record_shape
 from ci_eval.syntax.shapes import COUNT, FLAG, NAME, either, is_mapping, list_of, one_or_more

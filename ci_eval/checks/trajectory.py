@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from ci_eval.checks.base import PASS, BareCheck, Graders, Outcome, fail
-from ci_eval.checks.matching import Fit
 from ci_eval.checks.tool_calls import (
     TOOL,
     UNREADABLE,
@@ -16,8 +15,8 @@ from ci_eval.checks.tool_calls import (
     require_order,
     wanted_call,
 )
-from ci_eval.checks.tool_names import is_named
-from ci_eval.checks.unseen import require_every_call, require_every_outcome
+from ci_eval.evidence.questions import require_every_call, require_every_outcome
+from ci_eval.evidence.tool_names import Fit, is_named
 from ci_eval.model.record import TrialRecord
 from ci_eval.syntax.options import Record, read_record, record_shape
 from ci_eval.syntax.shapes import COUNT, NAME, Invalid, either, is_mapping, list_of, one_or_more

@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar
 import msgspec
 
 from ci_eval.checks.base import PASS, Check, Graders, Outcome
-from ci_eval.checks.unseen import require_every_call
 from ci_eval.errors import CannotTell
+from ci_eval.evidence.questions import require_every_call
 from ci_eval.model.record import TrialRecord
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import Invalid

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from ci_eval.cli import check
 from ci_eval.cli.checking import Checking, Request
@@ -11,10 +12,10 @@ from ci_eval.cli.publish import merged
 from ci_eval.errors import RunError
 from ci_eval.github import artifacts, keys, policy, workflow
 from ci_eval.github.context import Context
-from ci_eval.github.publish import publish
+from ci_eval.github.publish import publish, with_conclusion
 from ci_eval.model.results import Report, unevaluated
 from ci_eval.report import digest
-from ci_eval.run.baseline import Baseline
+from ci_eval.run.match import Baseline
 from ci_eval.run.settings import Settings
 from ci_eval.store import report_files
 from ci_eval.system import files
@@ -75,16 +76,15 @@ class _Step:
             request.baselines += (self.baseline,)
         is_automatic = self.baseline == "auto" and not request.baselines and not request.replay
         records = policy.records(self.context) and (is_automatic or settings.as_baseline)
-        settings.as_baseline |= records
-        settings.fresh |= policy.wants_fresh_trials(self.context)
+        is_fresh = settings.fresh or policy.wants_fresh_trials(self.context)
+        request.settings = replace(settings, as_baseline=settings.as_baseline or records, fresh=is_fresh)
 
         artifact = artifacts.name_for(keys.slug(self.key), self.shard, is_baseline=records)
         folder = self._folder(artifact)
         request.outputs += [("json", str(folder / artifacts.REPORT_NAME)), ("html", str(folder / "report.html"))]
         checking = Checking(request)
         report = unevaluated(self.problem) if self.problem else self._evaluate(checking, is_automatic)
-        report.shard = self.shard
-        code = checking.deliver(report)
+        report, code = checking.deliver(replace(report, shard=self.shard))
         self._offer(artifact)
         key = f"{self.key} shard {self.shard[0]}" if self.shard else self.key
         publish(report, self.context, key, comment=self.comment, artifact=artifact)
@@ -97,10 +97,9 @@ class _Step:
             lookup = policy.unreadable(self.key_problem)
         else:
             lookup = policy.look_up(self.context, keys.slug(self.key), self.shard)
-        self.request.settings.baseline_unreadable = lookup.unreadable
+        self.request.settings = replace(self.request.settings, baseline_unreadable=lookup.unreadable)
         report = checking.evaluate(Baseline(lookup.found.report, lookup.found.label) if lookup.found else None)
-        policy.review(report, self.context, lookup)
-        return report
+        return policy.reviewed(report, self.context, lookup)
 
     def publish_uploads(self, folder: Path) -> None:
         """Publish what other jobs uploaded. They have done the gating."""
@@ -116,6 +115,7 @@ class _Step:
         if policy.records(self.context) and (artifact := artifacts.joined_name(paths)):
             files.write_atomically(self._folder(artifact) / artifacts.REPORT_NAME, report_files.render(report))
             self._offer(artifact)
+        report = with_conclusion(report, self.context)
         publish(report, self.context, self.key, comment=self.comment)
         click.echo(digest.headline(report))
 

@@ -72,12 +72,12 @@ def command(**flags: Any) -> None:
     """
     request = to_request(flags)
     if flags["only_list"]:
-        click.echo(for_log("\n".join(one_line(tally.case.id) for tally in request.evaluation().mine)))
+        click.echo(for_log("\n".join(one_line(each.id) for each in request.selection().mine)))
         return
     if request.settings.resume and not request.json_file:
         raise click.UsageError("--resume needs the --json FILE of the run that it goes on with.")
     checking = Checking(request)
-    raise SystemExit(checking.deliver(checking.evaluate()))
+    raise SystemExit(checking.deliver(checking.evaluate())[1])
 
 
 def to_request(flags: dict[str, Any]) -> Request:

@@ -10,20 +10,22 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from ci_eval import manifest
 from ci_eval.cli.progress import Progress
 from ci_eval.errors import Interrupted, RunError
-from ci_eval.model.results import BLOCKING, Report, unevaluated
+from ci_eval.model.results import BLOCKING, Report, unevaluated, with_error
 from ci_eval.report import terminal
 from ci_eval.report.escaping import for_log, one_line
 from ci_eval.report.merging import merge
-from ci_eval.run.baseline import Baseline
-from ci_eval.run.runner import Evaluation, Sources
+from ci_eval.run.match import Baseline
+from ci_eval.run.runner import Sources, run
+from ci_eval.run.selection import Selection, fingerprint, select
 from ci_eval.run.settings import Settings
-from ci_eval.store import journal, report_files, shelf
-from ci_eval.store.journal import Journal
-from ci_eval.store.redaction import TrialEncoder, redact
+from ci_eval.store import report_files
+from ci_eval.store.journal import Header, Journal
+from ci_eval.store.masked_reports import redact
 from ci_eval.system import files, revision, terminals
 from ci_eval.text.wording import listed
 
@@ -60,18 +62,18 @@ class Request:
     def read_failed(self) -> None:
         if self.failed and self.settings.only is None:
             report = report_files.read(Path(self.failed))
-            self.settings.only = frozenset(case.id for case in report.cases if case.verdict in BLOCKING)
+            self.settings = replace(self.settings, only=frozenset(c.id for c in report.cases if c.verdict in BLOCKING))
             if not self.settings.only:
                 cause = "that run did not finish" if report.error else "no case blocked in that run"
                 raise RunError(f"{self.failed}: {cause}, so --failed selects nothing.")
 
-    def evaluation(self) -> "Evaluation":
+    def selection(self) -> Selection:
         self.read_failed()
-        evaluation = Evaluation(manifest.load(manifest.find(self.paths)), self.settings)
-        if gone := (self.settings.only or frozenset()) - {tally.case.id for tally in evaluation.everything}:
+        selection = select(manifest.load(manifest.find(self.paths)), self.settings)
+        if gone := (self.settings.only or frozenset()) - {each.id for each in selection.everything}:
             note = f"Not run, since no case has these ids any more: {listed(sorted(gone))}"
             click.echo(for_log(one_line(note)), err=True)
-        return evaluation
+        return selection
 
 
 class Checking:
@@ -79,9 +81,8 @@ class Checking:
         self.request = request
         self._interruption: Interrupted | None = None
         self._journal: Journal | None = None
-        self._encoder: TrialEncoder | None = None
 
-    def evaluate(self, baseline: "Baseline | None" = None) -> Report:
+    def evaluate(self, baseline: Baseline | None = None) -> Report:
         """Never raises: a run that cannot be made is a report that says why."""
         request, progress = self.request, Progress(is_quiet=self.request.settings.debug)
         try:
@@ -92,14 +93,13 @@ class Checking:
             # First, since this run may write its own report there.
             request.read_failed()
             self._clear_outputs()
-            evaluation = request.evaluation()
+            selection = request.selection()
             with terminals.lent() if request.settings.debug else nullcontext():
-                report = evaluation.run(self._sources(baseline), progress, _ignore_signals)
+                report = run(selection, request.settings, self._sources(selection, baseline), progress, _ignore_signals)
         except RunError as error:
             report = unevaluated(error)
         except Interrupted:
-            report = unevaluated("Interrupted before any case had finished.")
-            report.interrupted = True
+            report = replace(unevaluated("Interrupted before any case had finished."), interrupted=True)
         except MemoryError:
             report = unevaluated(
                 "ci-eval ran out of memory. With --json, --resume goes on from the trials that finished."
@@ -108,11 +108,14 @@ class Checking:
             report = unevaluated(f"ci-eval itself failed, which is a bug: {type(error).__name__}: {error}")
         _ignore_signals()
         progress.clear()
-        report.shard, report.directory = request.settings.shard, _directory()
-        report.json_file = files.shown(request.json_file) if request.json_file else None
-        report.arguments = [*request.paths, *(word for path in request.baselines for word in ("--baseline", path))]
-        report.arguments += ["--strict"] if request.settings.strict else []
-        return report
+        baselines = (word for path in request.baselines for word in ("--baseline", path))
+        return replace(
+            report,
+            shard=request.settings.shard,
+            directory=_directory(),
+            json_file=files.shown(request.json_file) if request.json_file else None,
+            arguments=[*request.paths, *baselines, *(["--strict"] if request.settings.strict else [])],
+        )
 
     def _clear_outputs(self) -> None:
         """However this run dies, the last one's green reports must not stand for it."""
@@ -128,39 +131,40 @@ class Checking:
         failed = self.request.failed
         return bool(failed and self.request.settings.only and Path(name).resolve() == Path(failed).resolve())
 
-    def _sources(self, baseline: "Baseline | None") -> "Sources":
-        request = self.request
-        if request.json_file:
-            path, self._encoder = journal.path_for(request.json_file), TrialEncoder()
-            self._journal = journal.Journal(path, self._encoder, shelf.put, resume=request.settings.resume)
+    def _sources(self, selection: Selection, baseline: Baseline | None) -> Sources:
+        request, settings = self.request, self.request.settings
         replay = report_files.read(Path(request.replay)) if request.replay else None
         # Asking git takes time, and only a report that is kept has a use for it.
         code = revision.current(request.files) if request.outputs else revision.Revision()
-        return Sources(code, baseline or _read_baseline(request.baselines), replay, self._journal, shelf.put)
+        baseline = baseline or _read_baseline(request.baselines)
+        if request.json_file:
+            self._journal = Journal(
+                request.json_file, Header(fingerprint(selection, settings), *code), resume=settings.resume
+            )
+        return Sources(code, baseline, replay, self._journal)
 
     def _interrupt(self, number: int, frame: Any) -> None:
         _ignore_signals()
         self._interruption = Interrupted(number)
         raise self._interruption
 
-    def deliver(self, report: Report) -> int:
-        """Write the files, print the report, and give the exit code."""
-        redact(report, self._encoder)
+    def deliver(self, report: Report) -> tuple[Report, int]:
+        """Write the files and print the report. Gives it as it was shown, and the exit code."""
+        report = redact(report)
         outputs = sorted(self.request.outputs, key=lambda output: list(RENDERERS).index(output[0]))
         for renderer, path in outputs:
             try:
                 if report.cases or not self._lists_the_failures(path):
                     _write(renderer, path, report)
             except RunError as error:
-                if str(error) not in (report.error or ""):
-                    report.passed, report.error = False, "\n".join(filter(None, [report.error, str(error)]))
-        if self._journal:
-            (self._journal.close if report.error else self._journal.discard)()
+                report = with_error(report, str(error))
+        if self._journal and not report.error:
+            self._journal.remove()
         text, on_stderr = terminal.render(report, verbose=self.request.verbose), any(p == "-" for _, p in outputs)
         click.echo(text, err=on_stderr, color=False if os.environ.get("NO_COLOR") else None)
         if self._interruption:
-            return self._interruption.exit_code
-        return 2 if report.error else 0 if report.passed else 1
+            return report, self._interruption.exit_code
+        return report, 2 if report.error else 0 if report.passed else 1
 
 
 def _ignore_signals() -> None:
@@ -169,7 +173,7 @@ def _ignore_signals() -> None:
         signal.signal(number, lambda *ignored: None)
 
 
-def _read_baseline(paths: tuple[str, ...]) -> "Baseline | None":
+def _read_baseline(paths: tuple[str, ...]) -> Baseline | None:
     if not paths:
         return None
     label = ", ".join(paths)

@@ -10,7 +10,7 @@ from ci_eval.report.compare.findings import compare
 from ci_eval.report.compare.runs import Source
 from ci_eval.report.escaping import for_log
 from ci_eval.store import report_files
-from ci_eval.store.redaction import redact
+from ci_eval.store.masked_reports import redact
 from ci_eval.system import files
 
 _FILE = click.Path(readable=False)

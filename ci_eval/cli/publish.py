@@ -8,12 +8,12 @@ import click
 from ci_eval.github import workflow
 from ci_eval.github.context import Context
 from ci_eval.github.keys import default_key
-from ci_eval.github.publish import publish
+from ci_eval.github.publish import publish, with_conclusion
 from ci_eval.model.results import Report
 from ci_eval.report import digest
 from ci_eval.report.merging import merge
 from ci_eval.store import report_files
-from ci_eval.store.redaction import redact
+from ci_eval.store.masked_reports import redact
 
 
 def merged(paths: Sequence[Path]) -> Report:
@@ -35,7 +35,8 @@ def command(reports: tuple[Path, ...], key: str | None) -> None:
     Example:
       ci-eval publish shard-1.json shard-2.json --key support
     """
-    report = merged(reports)
-    publish(report, Context(), key or default_key())
+    context = Context()
+    report = with_conclusion(merged(reports), context)
+    publish(report, context, key or default_key())
     workflow.set_outputs(report=str(reports[0].absolute()))
     click.echo(digest.headline(report))

@@ -1,1 +1,1 @@
-"""What is seen beside the response while a trial runs."""
+"""What each source saw of a turn, and the one place where that becomes a record."""

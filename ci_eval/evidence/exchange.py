@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ci_eval import limits
-from ci_eval.errors import Outage, Unreadable
+from ci_eval.errors import CapReached, Outage, Unreadable
 from ci_eval.formats import endings
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import Evidence, ModelRequest
 from ci_eval.formats.framing import Stream, error_in
 from ci_eval.formats.reading import Reading, Turn
+from ci_eval.model.answers import Answer
 from ci_eval.system.hints import wait_asked
 from ci_eval.text import jsontext
 from ci_eval.text.masking import shown_url
@@ -48,6 +49,9 @@ class Exchange:
         # Why the response did not arrive whole, and whether that is because the provider went away or was never there.
         self.failure: str | None = None
         self.is_lost = self.unreached = False
+        self.is_reused = False
+        # Why it was not sent.
+        self.cap: CapReached | None = None
 
     def receive(self, piece: bytes) -> None:
         if len(self.received) <= limits.RESPONSE_BYTES:
@@ -58,6 +62,14 @@ class Exchange:
         self.status, self.seconds, self.received = response.status, seconds, bytearray(response.text.encode())
         self.failure, self.ended = response.failure, not response.failure
         self.is_lost, self.unreached = response.unsent or response.lost, response.unsent
+
+    def take_stored(self, answer: Answer) -> None:
+        self.status, self.seconds, self.received = 200, answer.seconds, bytearray(answer.body.encode())
+        self.answer_headers, self.ended, self.is_reused = {"content-type": answer.media_type}, True, True
+
+    @property
+    def is_answered(self) -> bool:
+        return self.status // 100 == 2
 
     @property
     def path(self) -> str:
@@ -103,17 +115,20 @@ class Exchange:
     @cached_property
     def answer(self) -> Evidence | None:
         """What the model said and asked for."""
-        return Turn().recognise(self.value) if self.status // 100 == 2 else None
+        return Turn().recognise(self.value) if self.is_answered else None
+
+    def as_request(self) -> ModelRequest:
+        return ModelRequest(self.is_reused, self.seconds, self.answer.usage if self.answer else None)
 
     @property
     def is_whole(self) -> bool:
         answer = self.answer if self.ended else None
-        return answer is not None and answer.status != "error" and all(gap.waivable for gap in answer.gaps)
+        return answer is not None and answer.status != "error" and not answer.gaps
 
     @property
     def outage(self) -> Outage | None:
         text = self.text or ""
-        if self.status // 100 == 2:
+        if self.is_answered:
             is_busy = any(map(endings.says_not_now, _errors_in(self.value)))
         else:
             # A server may also refuse a malformed call of its model's with a 500.

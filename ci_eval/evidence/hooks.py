@@ -1,7 +1,20 @@
 """Reading a turn's observations as events, in the order in which they happened."""
 
+from collections.abc import Sequence
+
 from ci_eval.errors import Unreadable
-from ci_eval.evidence.observations import End, Manual, Model, Observation, Offered, Pause, Restart, Start, Unseen
+from ci_eval.evidence.observations import (
+    Denied,
+    End,
+    Manual,
+    Model,
+    Observation,
+    Offered,
+    Pause,
+    Restart,
+    Start,
+    Unseen,
+)
 from ci_eval.formats.calls import read_call
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.known import FORMATS, guarded
@@ -11,10 +24,12 @@ from ci_eval.model.record import Entry, Gap, Offer, ToolCall
 _UNMETERED = Gap("tokens", "A sub-agent's model reported no token count.")
 
 
-def read(observations: list[Observation], *, waiting: bool) -> Evidence:
-    """With `waiting`, the run has paused, so a call with no result is pending."""
+def read(observations: Sequence[Observation], *, waiting: bool) -> Evidence:
+    """With `waiting`, the agent has paused, so a call with no result is pending."""
     restart = max((index for index, seen in enumerate(observations) if isinstance(seen, Restart)), default=0)
-    kept = [seen for seen in observations[:restart] if isinstance(seen, Manual | Unseen)] + observations[restart:]
+    kept = [seen for seen in observations[:restart] if isinstance(seen, Manual | Unseen | Denied)] + list(
+        observations[restart:]
+    )
     reader = _Reader()
     for observation in kept:
         guarded(lambda seen, into: reader.observe(seen), observation, reader.into)
@@ -26,6 +41,7 @@ class _Reader:
         self.into = Transcript(FORMATS)
         self._running: dict[str, ToolCall] = {}
         self._offered: Offer = {}
+        self._denied: list[tuple[str, str | None]] = []
 
     def observe(self, seen: Observation) -> None:
         into = self.into
@@ -42,8 +58,10 @@ class _Reader:
                 self._manual(seen)
             case Offered():
                 self._offered |= seen.tools
+            case Denied():
+                self._denied.append((seen.name, seen.id))
             case Unseen():
-                into.draft.gaps += [Gap(kind, seen.reason, seen.waivable) for kind in seen.about]
+                into.gaps += [Gap(kind, seen.reason, seen.waivable) for kind in seen.about]
 
     def _model(self, seen: Model) -> None:
         into = self.into
@@ -51,7 +69,7 @@ class _Reader:
         if not (isinstance(seen.value, dict) and (into.response(seen.value) or into.message(seen.value))):
             into.unknown("a model message", seen.value)
         if seen.agent and metered and not into.usage:
-            into.draft.gaps.append(_UNMETERED)
+            into.gaps.append(_UNMETERED)
         into.step()
 
     def _start(self, seen: Start) -> None:
@@ -78,11 +96,18 @@ class _Reader:
 
     def to_evidence(self, waiting: bool) -> Evidence:
         self.into.shows_whole_loop()
-        draft = self.into.to_evidence()
-        draft.events = [event for event in draft.events if not isinstance(event, Entry) or event.text]
-        draft.offered = self._offered
-        for call in draft.calls:
+        for call in self.into.calls:
             if call.source != "manual":
                 call.source = "hook"
                 call.pending = waiting and not self.into.open_calls.is_answered(call) and call.error is None
-        return draft
+        read = self.into.to_evidence()
+        return Evidence(
+            events=tuple(event for event in read.events if not isinstance(event, Entry) or event.text),
+            gaps=read.gaps,
+            source="hooks",
+            limits=read.limits,
+            suspicions=read.suspicions,
+            denied=tuple(self._denied),
+            offered=self._offered,
+            usage=read.usage,
+        )

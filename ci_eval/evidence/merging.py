@@ -1,6 +1,7 @@
-"""Joining what was observed with what the response shows, so that each message and call stands once."""
+"""Putting the events of two sources in one order, so that each message and call stands once."""
 
 from collections import deque
+from copy import copy
 from typing import Any
 
 from ci_eval.formats.evidence import Event, Evidence, is_from_user
@@ -11,44 +12,41 @@ from ci_eval.text import jsontext
 INNER = "model"
 
 
-def merge(seen: Evidence, draft: Evidence) -> None:
-    reply = draft.reply
-    draft.events = _interleaved(draft, seen.events)
-    if draft.has_response:
-        draft.answer(reply)
-    draft.gaps += seen.gaps
-    draft.suspicions += seen.suspicions
-    draft.offered = {**(seen.offered or {}), **(draft.offered or {})}
-    # Hooks also see what sub-agents spend.
-    if seen.usage and seen.usage.total > (draft.usage.total if draft.usage else 0):
-        draft.usage = seen.usage
+def merged(known: Evidence, seen: Evidence) -> tuple[Event, ...]:
+    if not (seen.events or seen.denied):
+        return known.events
+    # Copies, since what one source knows of a call is added to the other's.
+    events = _interleaved(list(map(copy, known.events)), list(map(copy, seen.events)), has_response=known.has_response)
+    for name, call_id in seen.denied:
+        events = _with_denial(events, name, call_id)
+    return tuple(events)
 
 
-def deny(name: str, call_id: str | None, draft: Evidence) -> None:
-    named = [call for call in draft.calls if call.name == name and (not call_id or call.id == call_id)]
-    call = next((call for call in named if call.error != DENIED), None) if not call_id else next(iter(named), None)
-    if call:
+def _with_denial(events: list[Event], name: str, call_id: str | None) -> list[Event]:
+    named = [e for e in events if isinstance(e, ToolCall) and e.name == name and (not call_id or e.id == call_id)]
+    if not named:
+        return [ToolCall(name, id=call_id, error=DENIED, source="hook"), *events]
+    if call := next((call for call in named if call_id or call.error != DENIED), None):
         call.result, call.error, call.pending = None, DENIED, False
-    elif not named:
-        draft.events.insert(0, ToolCall(name, id=call_id, error=DENIED, source="hook"))
+    return events
 
 
-def _interleaved(draft: Evidence, seen: list[Event]) -> list[Event]:
+def _interleaved(known: list[Event], seen: list[Event], *, has_response: bool) -> list[Event]:
     """In the order seen. What only the response shows goes before the next thing that both show."""
     twins = _Twins(seen)
     opening = 0
-    while opening < len(draft.events) and is_from_user(draft.events[opening]):
+    while opening < len(known) and is_from_user(known[opening]):
         opening += 1
     slots: dict[int, list[Event]] = {}
     unplaced: list[Event] = []
-    for event in draft.events[opening:]:
+    for event in known[opening:]:
         unplaced.append(event)
         if (place := twins.take(event)) is not None:
             slots[place], unplaced = unplaced, []
-    hides_loop = not draft.calls
-    events = draft.events[:opening]
+    hides_loop = not any(isinstance(event, ToolCall) for event in known)
+    events = known[:opening]
     for place, event in enumerate(seen):
-        if place not in slots and isinstance(event, Entry) and event.is_said and draft.has_response:
+        if place not in slots and isinstance(event, Entry) and event.is_said and has_response:
             # What a model says as it calls a tool is meant for the user, unless the response shows otherwise.
             is_narration = place + 1 < len(seen) and _is_asked_by_model(seen[place + 1])
             event.agent = None if is_narration and hides_loop else INNER

@@ -91,16 +91,6 @@ class Retire(_Observation):
     """The worker still has work of this trial, so it must not play another."""
 
 
-class Traffic(Struct):
-    """A turn's exchanges with its model. Only the proxy reports these."""
-
-    exchanges: list[Any]
-    # None was still under way at the end.
-    is_calm: bool
-    # The model was also asked while no turn was being played.
-    has_stray: bool
-
-
 # These say how a turn went. The others are its events.
 Circumstance = Chunks | Answered | Busy | Frames | Retire
 Observation = Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Circumstance

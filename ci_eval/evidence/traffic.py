@@ -1,70 +1,51 @@
 """What a turn's traffic with its model shows: the calls that were asked for, their results, tokens and the offer."""
 
+from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
-from ci_eval.errors import NoResponse
 from ci_eval.evidence import merging
 from ci_eval.evidence.exchange import Exchange
-from ci_eval.evidence.observations import Traffic
 from ci_eval.formats import endings
 from ci_eval.formats.base import read_offer
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import Event, Evidence
 from ci_eval.formats.known import FORMATS, guarded
 from ci_eval.formats.transcript import Transcript
-from ci_eval.model.record import NO_TRAFFIC, Entry, Gap, ToolCall, Usage, total_usage
+from ci_eval.model.record import NO_TRAFFIC, Entry, Gap, Offer, ToolCall, total_usage
 from ci_eval.text.masking import shown_url
 
-_ASKED_FOR = "The model's traffic shows only the calls that it asked for."
-_STRAY = "The model was also asked between two turns, so it is not known whose calls those are."
-# As pydantic-ai names it.
-_ANSWER_TOOL = "final_result"
-_UNMETERED = Gap("tokens", "A response of the model reported no token count.")
 
-
-def add(traffic: Traffic, draft: Evidence, hooked_usage: Usage | None, *, is_hooked: bool, is_vouched: bool) -> None:
-    exchanges: list[Exchange] = traffic.exchanges
-    seen = _events(exchanges)
-    if any(gap.waivable for gap in draft.gaps):
-        draft.waive()
-        draft.gaps += _gaps(traffic) or [Gap("calls", _ASKED_FOR, waivable=not is_vouched, by_name=True)]
-    if is_hooked or hooked_usage:
-        _drop_answer_tools(seen, draft, hooked_usage)
-    own_usage = draft.usage
-    merging.merge(seen, draft)
-    answers = [exchange.answer for exchange in exchanges if exchange.status // 100 == 2]
-    counted = sum(answer.usage.total for answer in answers if answer and answer.usage)
-    if answers and not seen.usage and own_usage and own_usage.total <= counted:
-        draft.gaps.append(_UNMETERED)
-    if exchanges and (outage := exchanges[-1].outage):
-        # Whatever the agent made of it, such as an apology, is no answer to grade.
-        draft.crash(outage)
-    elif exchanges and exchanges[-1].failure and not draft.has_response:
-        # The agent saw only our 502, which looks like an outage and hides the cause, such as a bad certificate.
-        draft.crash(NoResponse(exchanges[-1].complaint))
-
-
-def _events(exchanges: list[Exchange]) -> Evidence:
-    seen = Evidence()
-    seen.offered, usages = {}, []
+def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
+    """`doubts` say why these may not be all of the turn's exchanges."""
+    events: list[Event] = []
+    offered: Offer = {}
     unanswered: list[ToolCall] = []
-    for exchange in exchanges:
-        if not exchange.generates:
-            continue
-        seen.offered |= read_offer(exchange.request.get("tools") or exchange.request.get("functions"))
+    generating = [exchange for exchange in exchanges if exchange.generates]
+    for exchange in generating:
+        offered |= read_offer(exchange.request.get("tools") or exchange.request.get("functions"))
         unanswered = _take_results(exchange.request, unanswered)
-        if exchange.status // 100 == 2:
-            answer = exchange.answer or Evidence()
-            usages.append(answer.usage)
-            unanswered += answer.calls
-            for event in answer.events:
-                if isinstance(event, ToolCall):
-                    event.source = "observed"
-                    seen.events.append(event)
-                elif event.text:
-                    # Traffic cannot show to whom the model's words went.
-                    seen.events.append(Entry(event.role, event.text, agent=merging.INNER))
-    seen.usage = total_usage(usages)
-    return seen
+        for event in map(copy, exchange.answer.events if exchange.answer else ()):
+            if isinstance(event, ToolCall):
+                event.source = "observed"
+                unanswered.append(event)
+                events.append(event)
+            elif event.text:
+                # Traffic cannot show to whom the model's words went.
+                events.append(Entry(event.role, event.text, agent=merging.INNER))
+    last = exchanges[-1] if exchanges else None
+    reasons = [*filter(None, map(_fault, exchanges)), *doubts]
+    return Evidence(
+        events=tuple(events),
+        source="observe",
+        covers="asked for",
+        limits=tuple(Gap("calls", reason) for reason in reasons) if exchanges else (NO_TRAFFIC,),
+        shows_failures=False,
+        offered=offered,
+        error=last.complaint if last and last.failure else None,
+        outage=last.outage if last else None,
+        requests=tuple(exchange.as_request() for exchange in exchanges if exchange.is_answered),
+        usage=total_usage([exchange.as_request().usage for exchange in generating if exchange.is_answered]),
+    )
 
 
 def _take_results(request: dict[str, Any], calls: list[ToolCall]) -> list[ToolCall]:
@@ -88,32 +69,6 @@ def _take_results(request: dict[str, Any], calls: list[ToolCall]) -> list[ToolCa
     return left[::-1]
 
 
-def _drop_answer_tools(seen: Evidence, draft: Evidence, hooked_usage: Usage | None) -> None:
-    """A framework may get a structured answer through a tool that it never runs. Its hooks know the real ones."""
-    real = {call.name for call in draft.calls} | set(draft.offered or ())
-    # Unless the model was also asked behind the framework's back, which only the tokens can rule out.
-    missed_a_request = not seen.usage or seen.usage.total > (hooked_usage.total if hooked_usage else 0)
-
-    def is_answer(call: ToolCall) -> bool:
-        is_unrun = call.name not in real and call.result is None and not call.error
-        return is_unrun and (not missed_a_request or call.name.startswith(_ANSWER_TOOL))
-
-    seen.events = [event for event in seen.events if not (isinstance(event, ToolCall) and is_answer(event))]
-
-
-def _gaps(traffic: Traffic) -> list[Gap]:
-    """What keeps the traffic from settling anything."""
-    exchanges: list[Exchange] = traffic.exchanges
-    reasons = [reason for exchange in exchanges if (reason := _fault(exchange))]
-    if traffic.has_stray:
-        reasons.append(_STRAY)
-    if not traffic.is_calm:
-        reasons.append("A request to the model was still under way when the agent had finished.")
-    if not exchanges:
-        return [NO_TRAFFIC]
-    return [Gap("calls", reason) for reason in reasons]
-
-
 def _fault(exchange: Exchange) -> str | None:
     url = shown_url(exchange.url)
     if exchange.status // 100 == 3:
@@ -126,5 +81,5 @@ def _fault(exchange: Exchange) -> str | None:
         return f"The response from {url} is in no format that ci-eval reads."
     if exchange.is_whole:
         return None
-    gaps = (gap.reason for gap in exchange.answer.gaps if not gap.waivable)
+    gaps = (gap.reason for gap in exchange.answer.gaps)
     return next(gaps, "A response of the model ended before it had finished.")

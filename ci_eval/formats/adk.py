@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ci_eval.formats.base import Format, Json, StreamEvent, snake_fields
+from ci_eval.formats.base import Json, StreamEvent, snake_fields
 from ci_eval.formats.framing import objects
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.model.record import Gap
 
 _AGENT_TOOL = "A call may have gone to an AgentTool, whose own calls and tokens are not among the events."
@@ -76,7 +76,7 @@ def _read(values: list[Any], into: Transcript) -> None:
         into.blocks(partial)
         into.cut_off()
     if any(isinstance(call.arguments, dict) and call.arguments.keys() == {"request"} for call in into.calls):
-        into.draft.gaps += [Gap("calls", _AGENT_TOOL, waivable=True), Gap("tokens", _AGENT_TOOL, waivable=True)]
+        into.gaps += [Gap("calls", _AGENT_TOOL, waivable=True), Gap("tokens", _AGENT_TOOL, waivable=True)]
 
 
 def _parts(event: Json) -> list[Json]:

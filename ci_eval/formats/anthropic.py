@@ -1,8 +1,8 @@
 """Anthropic Messages."""
 
-from ci_eval.formats.base import Format, Json, StreamEvent
+from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.formats.framing import objects
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.transcript import Format, Transcript
 
 # The SDK's stream helper adds events of its own, which repeat the others.
 _SILENT_EVENTS = {"ping", "content_block_stop", "text", "input_json", "thinking", "signature", "citation", "compaction"}

@@ -1,15 +1,11 @@
-"""What a format is, and the small conversions that every format needs."""
+"""The small conversions that every format needs."""
 
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ci_eval.model.record import Offer
 from ci_eval.text import jsontext
 from ci_eval.worker.history import text_in
-
-if TYPE_CHECKING:
-    from ci_eval.formats.transcript import Transcript
 
 Json = dict[str, Any]
 
@@ -23,19 +19,6 @@ class StreamEvent(NamedTuple):
     @property
     def is_unnamed(self) -> bool:
         return self.name in ("", "message")
-
-
-def _not_mine(value: Any, into: "Transcript") -> bool:
-    return False
-
-
-class Format(NamedTuple):
-    """Readers for one format. Each returns False, and touches nothing, for a value that is not its own."""
-
-    response: Callable[[Json, "Transcript"], bool] = _not_mine
-    message: Callable[[Json, "Transcript"], bool] = _not_mine
-    block: Callable[[Json, "Transcript"], bool] = _not_mine
-    stream: Callable[[list[StreamEvent], "Transcript"], bool] = _not_mine
 
 
 def snake(key: str) -> str:

@@ -1,7 +1,7 @@
 """Bedrock Converse, whose blocks have no type: the key is the type."""
 
-from ci_eval.formats.base import Format, Json
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.base import Json
+from ci_eval.formats.transcript import Format, Transcript
 
 _SILENT = {"image", "document", "video", "audio", "cachePoint", "guardContent", "searchResult"}
 

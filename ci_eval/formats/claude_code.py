@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ci_eval.formats.base import Format, Json, StreamEvent
+from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.formats.framing import objects
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.formats.usage import read_usage
 from ci_eval.model.record import DENIED, ToolCall, total_usage
 from ci_eval.text import jsontext
@@ -119,7 +119,7 @@ class _Session:
     def _system(self, event: Json) -> None:
         kind = event.get("subtype")
         if kind == "init":
-            self.into.draft.offered = dict.fromkeys(map(str, event.get("tools") or []))
+            self.into.offered = dict.fromkeys(map(str, event.get("tools") or []))
         elif kind == "task_started" and event.get("task_type") != "local_bash" and not event.get("ambient"):
             self._running.add(event.get("task_id"))
         elif kind == "task_notification" or (kind == "task_updated" and _has_ended(event.get("patch") or {})):
@@ -183,7 +183,7 @@ class _Session:
         into.spent_in_all(result.get("usage"))
         into.spent_in_all(by_model and {"input_tokens": by_model.input_tokens, "output_tokens": by_model.output_tokens})
         if jsontext.is_amount(result.get("total_cost_usd")):
-            into.draft.cost = float(result["total_cost_usd"])
+            into.cost = float(result["total_cost_usd"])
 
 
 def _has_ended(task: Json) -> bool:

@@ -1,8 +1,8 @@
 """Codex's `exec --json`."""
 
-from ci_eval.formats.base import Format, Json, StreamEvent
+from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.formats.framing import objects
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.model.record import DENIED
 
 _ITEM_EVENTS = "item.started", "item.updated", "item.completed"

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from ci_eval.formats.base import Format, Json, StreamEvent, snake_fields
+from ci_eval.formats.base import Json, StreamEvent, snake_fields
 from ci_eval.formats.framing import objects
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.transcript import Format, Transcript
 
 _SILENT = {"thought", "thought_signature", "inline_data", "file_data", "media_resolution", "media_processing"}
 _SILENT |= {"audio_transcription"}

@@ -63,7 +63,7 @@ def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -
             if isinstance(value, dict):
                 if isinstance(value.get("messages"), list):
                     beside = own.read_metadata(value, {"messages", "usage", *(_ANSWERS if read is _response else ())})
-                    _read_beside_messages(beside, into.draft, sent, until)
+                    _read_beside_messages(beside, into, sent, until)
                 _read_envelope(value, into)
             return into
     return None
@@ -125,16 +125,16 @@ def _state(value: Json, into: Transcript) -> bool:
         return False
     into.shows_whole_loop()
     into.spent_in_all(value.get("usage"))
-    into.draft.metadata = own.read_metadata(value, {"messages", "usage"})
+    into.metadata = own.read_metadata(value, {"messages", "usage"})
     return True
 
 
-def _read_beside_messages(value: Json, draft: Evidence, sent: Sequence[Any], until: Sequence[Any]) -> None:
-    draft.offered = draft.offered or read_offer(value.get("tools") or value.get("functions"))
+def _read_beside_messages(value: Json, into: Transcript, sent: Sequence[Any], until: Sequence[Any]) -> None:
+    into.offered = into.offered or read_offer(value.get("tools") or value.get("functions"))
     others = {key: item for key, item in value.items() if key not in ("tools", "functions")}
     # The other lists of a state may be a sub-agent's own, so only their calls count.
     found = suspicions.beside(others, lambda values: read_messages(values, sent, until))
-    draft.suspicions += [suspect for suspect in found if not isinstance(suspect.what, str)]
+    into.suspicions += [suspicion for suspicion in found if not isinstance(suspicion.what, str)]
 
 
 def _lone_message(value: Json, into: Transcript) -> bool:
@@ -153,7 +153,7 @@ def _read_envelope(value: Json, into: Transcript) -> None:
     elif isinstance(status, str) and status.lower() in ("truncated", "refused", "waiting"):
         into.ended_as(value["status"].lower())
     if isinstance(value.get("metadata"), dict):
-        into.draft.metadata = value["metadata"]
+        into.metadata = value["metadata"]
 
 
 def _is_error(value: Json) -> bool:

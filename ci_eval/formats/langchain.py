@@ -3,8 +3,8 @@
 from typing import Any
 
 from ci_eval.formats import openai_chat
-from ci_eval.formats.base import Format, Json, StreamEvent, error_text, parse_arguments
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.base import Json, StreamEvent, error_text, parse_arguments
+from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.model.record import ToolCall
 from ci_eval.text import jsontext
 
@@ -42,7 +42,7 @@ def _pause(state: Json, into: Transcript) -> None:
     questions = [q for q in asked if q and not (isinstance(q, dict) and "action_requests" in q)]
     if questions:
         into.answer(questions[0] if len(questions) == 1 else "\n".join(map(jsontext.as_text, questions)))
-    into.draft.metadata |= {key: item for key, item in state.items() if key not in ("messages", "__interrupt__")}
+    into.metadata |= {key: item for key, item in state.items() if key not in ("messages", "__interrupt__")}
 
 
 def message(value: Json, into: Transcript) -> bool:

@@ -1,8 +1,8 @@
 """Ollama chat."""
 
-from ci_eval.formats.base import Format, Json, StreamEvent
+from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.formats.framing import objects
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.transcript import Format, Transcript
 
 
 def _is_response(value: Json) -> bool:

@@ -1,7 +1,7 @@
 """A run result of the OpenAI Agents SDK. Its items wrap Responses items."""
 
-from ci_eval.formats.base import Format, Json
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.base import Json
+from ci_eval.formats.transcript import Format, Transcript
 
 
 def response(value: Json, into: Transcript) -> bool:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-from ci_eval.formats.base import Format, Json, StreamEvent
+from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.formats.framing import DONE, objects
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.text import jsontext
 
 _KEYS = ("tool_calls", "function_call", "tool_call_id", "tool_name")

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ci_eval.formats.base import Format, Json, StreamEvent, read_offer
+from ci_eval.formats.base import Json, StreamEvent, read_offer
 from ci_eval.formats.framing import objects
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.model.record import DENIED, ToolCall
 from ci_eval.text.thoughts import split_thought
 
@@ -24,7 +24,7 @@ def response(value: Json, into: Transcript) -> bool:
     into.messages(value.get("output") or [])
     for call in into.calls[earlier:]:
         call.step = into.calls[earlier].step
-    into.draft.offered = (into.draft.offered or {}) | read_offer(value.get("tools"))
+    into.offered = (into.offered or {}) | read_offer(value.get("tools"))
     if value.get("status") == "incomplete":
         into.stop((value.get("incomplete_details") or {}).get("reason") or "incomplete")
     elif value.get("error"):

@@ -1,8 +1,9 @@
-"""ci-eval's own form: a run, of which only `reply` is required."""
+"""ci-eval's own form: a trial's record, of which only `reply` is required."""
 
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ci_eval.errors import Unreadable
 from ci_eval.formats import suspicions
@@ -22,31 +23,34 @@ _KEYS = {"input", "reply", "status", "tool_calls", "calls_complete", "usage", "c
 def read(value: Json, read_messages: suspicions.ReadMessages) -> Evidence:
     calls = [] if value.get("tool_calls") is None else read_calls(value["tool_calls"])
     transcript, gaps = _typed(value, "transcript", list[Entry]), _typed(value, "gaps", list[Gap])
-    draft = Evidence(_in_order(transcript or [], calls), gaps or [], usage=read_usage(value.get("usage")))
-    draft.answer("" if value["reply"] is None else jsontext.as_text(value["reply"]))
-    claim = value.get("calls_complete")
+    claim, gaps_given = value.get("calls_complete"), gaps or []
     if claim is None and value.get("tool_calls") is None:
-        draft.gaps.append(NO_CALL_LIST)
-    elif claim is not None and claim is not True and all(gap.kind != "calls" for gap in draft.gaps):
-        draft.gaps.append(_SAYS_INCOMPLETE)
-    if jsontext.is_amount(value.get("cost")):
-        draft.cost = float(value["cost"])
+        gaps_given = [*gaps_given, NO_CALL_LIST]
+    elif claim is not None and claim is not True and all(gap.kind != "calls" for gap in gaps_given):
+        gaps_given = [*gaps_given, _SAYS_INCOMPLETE]
     read_keys = {key for key, found in (("transcript", transcript), ("gaps", gaps)) if found is not None}
-    draft.metadata = read_metadata(value, _KEYS | read_keys)
-    if draft.metadata:
-        draft.suspicions = suspicions.beside({k: v for k, v in draft.metadata.items() if k != "offered"}, read_messages)
-    draft.suspicions += suspicions.inside_calls(value.get("tool_calls"))
-    _read_ending(value.get("status"), value.get("error"), draft)
-    return draft
+    metadata = read_metadata(value, _KEYS | read_keys)
+    unread = {key: item for key, item in metadata.items() if key != "offered"}
+    evidence = Evidence(
+        events=tuple(_in_order(transcript or [], calls)),
+        covers="all calls",
+        suspicions=(*suspicions.beside(unread, read_messages), *suspicions.inside_calls(value.get("tool_calls"))),
+        usage=read_usage(value.get("usage")),
+        cost=float(value["cost"]) if jsontext.is_amount(value.get("cost")) else None,
+        metadata=metadata,
+    )
+    evidence = evidence.with_gaps(*gaps_given).with_reply(
+        "" if value["reply"] is None else jsontext.as_text(value["reply"])
+    )
+    return _with_ending(evidence, value.get("status"), value.get("error"))
 
 
-def _read_ending(status: Any, error: Any, draft: Evidence) -> None:
+def _with_ending(evidence: Evidence, status: Any, error: Any) -> Evidence:
     if status is not None and status not in STATUSES:
         error = error or f"Unknown status {quote(status)}. Expected one of: {', '.join(STATUSES)}."
     if error or status == "error":
-        draft.fail(error or "The agent reported an error.")
-    if status in STATUSES:
-        draft.status = status
+        evidence = evidence.failed(error or "The agent reported an error.")
+    return replace(evidence, status=status) if status in STATUSES else evidence
 
 
 def _typed(value: Json, key: str, kind: Any) -> Any:

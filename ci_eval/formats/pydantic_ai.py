@@ -3,8 +3,8 @@
 import builtins
 from typing import Any
 
-from ci_eval.formats.base import Format, Json, parse_arguments
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.base import Json, parse_arguments
+from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.model.record import DENIED
 
 _SILENT = {"system-prompt", "file", "speech", "compaction", "capability", "retry-feedback", "instruction"}

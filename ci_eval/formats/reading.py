@@ -1,14 +1,15 @@
-"""From a response to the Evidence of a run."""
+"""From a response to its Evidence."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ci_eval.errors import Unreadable
 from ci_eval.formats import endings, own, suspicions, text_stream
 from ci_eval.formats.calls import read_calls
-from ci_eval.formats.evidence import Evidence, Suspicion
+from ci_eval.formats.evidence import Evidence, Suspicion, only_text
 from ci_eval.formats.framing import Stream, error_in, is_broken_json, objects, stream_in
 from ci_eval.formats.text_stream import ONLY_TEXT
 from ci_eval.formats.usage import read_usage
@@ -77,7 +78,7 @@ class Reading(NamedTuple):
         if self.only_text or not isinstance(response, (dict, list)):
             reply = "" if response is None else jsontext.as_text(response)
             is_cut = self.calls_complete and not self.only_text and is_broken_json(reply)
-            return Evidence([Entry("assistant", reply)], [_BROKEN_JSON if is_cut else ONLY_TEXT])
+            return only_text(reply, _BROKEN_JSON if is_cut else ONLY_TEXT)
         return self._by_shape(response, turn)
 
     def _by_shape(self, response: Any, turn: Turn) -> Evidence:
@@ -85,56 +86,51 @@ class Reading(NamedTuple):
             return own.read(response, turn.recognise)
         if isinstance(response, Stream):
             return self._stream(response, turn)
-        if draft := turn.recognise(response):
-            return draft
+        if evidence := turn.recognise(response):
+            return evidence
         if not self.structured:
             raise Unreadable(f"The response is in no known format: {quote(response, 200)}. {_NAME_THE_REPLY}")
-        draft = Evidence([Entry("assistant", jsontext.dump(response))], [own.NO_CALL_LIST])
+        evidence = only_text(jsontext.dump(response), own.NO_CALL_LIST)
         if self.calls_complete:
-            draft.suspicions = suspicions.inside(response)
+            evidence = evidence.with_suspicions(suspicions.inside(response))
         # Either key alone may be part of the answer.
         if isinstance(response, dict) and response.get("error") and endings.says_it_broke(response.get("status")):
-            draft.fail(response["error"])
-        return draft
+            return evidence.failed(response["error"])
+        return evidence
 
     def _stream(self, stream: Stream, turn: Turn) -> Evidence:
-        if draft := turn.recognise(stream) or text_stream.read(stream):
-            return draft
+        if evidence := turn.recognise(stream) or text_stream.read(stream):
+            return evidence
         data = [event.data for event in stream if text_stream.carries_reply(event)] or objects(stream)
         if len(data) == 1 and isinstance(data[0], dict) and ("reply" in data[0] or turn.recognise(data[0])):
-            draft = self._by_shape(data[0], turn)
-            text_stream.note_the_rest(stream, draft)
-            return draft
+            return text_stream.with_the_rest(stream, self._by_shape(data[0], turn))
         if error := next(filter(None, map(error_in, stream)), None):
             raise Unreadable(f"The stream sent an error: {quote(error, 2000)}")
         shown = quote([event.data for event in stream[:3]], 200)
         raise Unreadable(f"The stream is in no known format: {shown}. {_NAME_THE_REPLY}")
 
     def _by_paths(self, response: Any, turn: Turn) -> Evidence:
-        draft = self._with_reply_at(self.reply, response, turn) if self.reply else self._by_shape(response, turn)
-        if self.tool_calls:
-            _take_calls(_at(self.tool_calls, "tool_calls", response), self.tool_calls.many, turn, draft)
-        return draft
+        evidence = self._with_reply_at(self.reply, response, turn) if self.reply else self._by_shape(response, turn)
+        if not self.tool_calls:
+            return evidence
+        return _with_calls(evidence, _at(self.tool_calls, "tool_calls", response), self.tool_calls.many, turn)
 
     def _with_reply_at(self, path: Lookup, response: Any, turn: Turn) -> Evidence:
         reply = "".join(jsontext.as_text(piece) for piece in _at(path, "reply", response) if piece is not None)
         takes_all = path.text == "$" and not isinstance(response, Stream)
         if isinstance(response, dict) and "reply" in response:
-            draft = own.read(self._as_own_form(response, reply), turn.recognise)
-        elif draft_of_known := turn.recognise(response):
-            draft, reply = draft_of_known, split_thought(reply)[1]
+            evidence = own.read(self._as_own_form(response, reply), turn.recognise)
+        elif known := turn.recognise(response):
             # A known format still says what happened, but a user who names the reply may have left calls out of it.
-            draft.gaps.append(own.NO_CALL_LIST)
+            evidence, reply = known.with_gaps(own.NO_CALL_LIST), split_thought(reply)[1]
         else:
-            draft = _own_shape(response, path, turn)
-        if takes_all:
-            if draft.status == "error":
-                draft.status, draft.error = "completed", None
-        else:
+            evidence = _own_shape(response, path, turn)
+        if not takes_all:
             last = _objects_but(_HEARTBEATS, response)[-1] if isinstance(response, Stream) else response
-            _note_failure(last, path, draft)
-        draft.answer(reply)
-        return draft
+            evidence = _with_failure(evidence, last, path)
+        elif evidence.status == "error":
+            evidence = replace(evidence, status="completed", error=None)
+        return evidence.with_reply(reply)
 
     def _as_own_form(self, response: dict[str, Any], reply: str) -> dict[str, Any]:
         status = response.get("status")
@@ -145,28 +141,26 @@ class Reading(NamedTuple):
 
 
 def _own_shape(response: Any, path: Lookup, turn: Turn) -> Evidence:
-    draft = Evidence(gaps=[own.NO_CALL_LIST])
+    evidence = Evidence(limits=(own.NO_CALL_LIST,))
     if isinstance(response, Stream):
-        text_stream.note_the_rest(response, draft)
-        draft.suspicions += suspicions.inside(objects(response))
-    elif isinstance(response, dict):
-        draft.usage = read_usage(response.get("usage"))
-        draft.metadata = own.read_metadata(response, {path.text.removeprefix("$."), "usage"})
-        draft.suspicions = suspicions.beside(draft.metadata, turn.recognise)
-    else:
-        draft.suspicions = suspicions.inside(response)
-    return draft
+        return text_stream.with_the_rest(response, evidence).with_suspicions(suspicions.inside(objects(response)))
+    if not isinstance(response, dict):
+        return evidence.with_suspicions(suspicions.inside(response))
+    metadata = own.read_metadata(response, {path.text.removeprefix("$."), "usage"})
+    evidence = replace(evidence, usage=read_usage(response.get("usage")), metadata=metadata)
+    return evidence.with_suspicions(suspicions.beside(metadata, turn.recognise))
 
 
-def _note_failure(response: Any, path: Lookup, draft: Evidence) -> None:
+def _with_failure(evidence: Evidence, response: Any, path: Lookup) -> Evidence:
     """An apology with an error beside it is no answer."""
     beside = {key: item for key, item in response.items() if key != path.first} if isinstance(response, dict) else {}
     if beside.get("error"):
-        draft.fail(beside["error"])
-    elif draft.status == "completed" and endings.says_it_broke(beside.get("status")):
-        draft.fail(f"The agent reported the status {quote(beside['status'])}.")
-    elif draft.status == "completed" and beside.get("status") == "truncated":
-        draft.status = "truncated"
+        return evidence.failed(beside["error"])
+    if evidence.status == "completed" and endings.says_it_broke(beside.get("status")):
+        return evidence.failed(f"The agent reported the status {quote(beside['status'])}.")
+    if evidence.status == "completed" and beside.get("status") == "truncated":
+        return replace(evidence, status="truncated")
+    return evidence
 
 
 def _objects_but(names: tuple[str, ...], stream: Stream) -> list[Any]:
@@ -188,8 +182,8 @@ def _at(path: Lookup, option: str, response: Any) -> list[Any]:
     return found
 
 
-def _take_calls(found: list[Any], many: bool, turn: Turn, draft: Evidence) -> None:
-    """Put the calls that a `tool_calls` path found in place of those that the draft has."""
+def _with_calls(evidence: Evidence, found: list[Any], many: bool, turn: Turn) -> Evidence:
+    """The calls that a `tool_calls` path found take the place of those that the response shows."""
     entries: list[Any] = []
     for value in found[0] if many and len(found) == 1 else found:
         entries += value if isinstance(value, list) else [] if value is None else [jsontext.opened(value)]
@@ -197,22 +191,21 @@ def _take_calls(found: list[Any], many: bool, turn: Turn, draft: Evidence) -> No
         entries = entries[0]
     # Null may mean no calls, or that nobody kept a record.
     if any(value is not None for value in found):
-        draft.waive()
-    if draft.status == "error":
-        draft.gaps.append(Gap("calls", "The run ended in an error, so its list of calls may not be complete."))
+        evidence = replace(evidence, covers="all calls", limits=())
+    if evidence.status == "error":
+        evidence = evidence.with_gaps(
+            Gap("calls", "The turn ended in an error, so its list of calls may not be complete.")
+        )
 
     is_messages = any(isinstance(entry, dict) and ("role" in entry or "content" in entry) for entry in entries)
     if is_messages and (listed := turn.recognise(entries)):
-        events = listed.events
-        draft.gaps += [gap for gap in listed.gaps if not gap.waivable]
+        events, evidence = listed.events, evidence.with_gaps(*listed.gaps)
     else:
-        events = [*read_calls(entries)]
-        draft.suspicions += suspicions.inside_calls(entries)
-    shown = draft.calls
-    if [call.name for call in shown] != [event.name for event in events if isinstance(event, ToolCall)]:
-        reply = draft.reply
-        draft.suspicions += [Suspicion("the response, outside its `tool_calls` path", call) for call in shown]
-        texts = [event for event in draft.events if isinstance(event, Entry)]
-        last = [entry for entry in texts[-1:] if entry not in events]
-        draft.events = [*(entry for entry in texts[:-1] if entry not in events), *events, *last]
-        draft.answer(reply)
+        events, evidence = tuple(read_calls(entries)), evidence.with_suspicions(suspicions.inside_calls(entries))
+    shown = evidence.calls
+    if [call.name for call in shown] == [event.name for event in events if isinstance(event, ToolCall)]:
+        return evidence
+    texts = [event for event in evidence.events if isinstance(event, Entry)]
+    earlier, last = ([entry for entry in part if entry not in events] for part in (texts[:-1], texts[-1:]))
+    outside = (Suspicion("the response, outside its `tool_calls` path", call) for call in shown)
+    return replace(evidence, events=(*earlier, *events, *last)).with_suspicions(outside).with_reply(evidence.reply)

@@ -74,13 +74,13 @@ def _under(key: str, value: Any, read_messages: ReadMessages) -> Iterator[ToolCa
 
 
 def _in_list(name: str, values: list[Any], read_messages: ReadMessages) -> Iterator[ToolCall | str | None]:
-    if isinstance(values[0], dict) and (draft := read_messages(values)):
-        for event in draft.events:
+    if isinstance(values[0], dict) and (evidence := read_messages(values)):
+        for event in evidence.events:
             if isinstance(event, ToolCall):
                 yield event
             elif event.is_said:
                 yield event.text
-        if any(gap.kind == "calls" and not gap.waivable for gap in draft.gaps):
+        if any(gap.kind == "calls" for gap in evidence.gaps):
             yield None
     elif re.search(_CALLS_KEY, name) and not re.search(_OFFER_KEY, name):
         yield from (_as_call(value) for value in values if not _is_definition(value))

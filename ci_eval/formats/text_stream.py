@@ -4,9 +4,9 @@ import re
 
 from ci_eval.formats import suspicions
 from ci_eval.formats.base import StreamEvent
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import Evidence, only_text
 from ci_eval.formats.framing import DONE, Stream, error_in, is_broken_json
-from ci_eval.model.record import Entry, Gap
+from ci_eval.model.record import Gap
 from ci_eval.text import jsontext
 
 ONLY_TEXT = Gap("calls", "The response is only text, which shows no tool calls.", waivable=True)
@@ -24,22 +24,19 @@ def read(stream: Stream) -> Evidence | None:
     pieces = [event.data for event in stream if carries_reply(event)]
     if not pieces or not all(isinstance(piece, str) and not _is_framing(piece) for piece in pieces):
         return None
-    draft = Evidence([Entry("assistant", "".join(_unquoted(pieces)))], [ONLY_TEXT])
-    note_the_rest(stream, draft)
-    return draft
+    return with_the_rest(stream, only_text("".join(_unquoted(pieces)), ONLY_TEXT))
 
 
-def note_the_rest(stream: Stream, draft: Evidence) -> None:
+def with_the_rest(stream: Stream, evidence: Evidence) -> Evidence:
     """What the events around the reply show, in a stream of the agent's own shape."""
     errors = [error for error in map(error_in, stream) if error]
     if stream.is_cut:
         errors.append("The stream ended in the middle of an event.")
     if errors:
-        draft.fail(errors[0])
-        draft.gaps.append(Gap("calls", "The stream broke off, so it may not show every call."))
-    for event in stream:
-        if not event.is_unnamed:
-            draft.suspicions += suspicions.in_foreign_event(event)
+        broke_off = Gap("calls", "The stream broke off, so it may not show every call.")
+        evidence = evidence.failed(errors[0]).with_gaps(broke_off)
+    named = (event for event in stream if not event.is_unnamed)
+    return evidence.with_suspicions(found for event in named for found in suspicions.in_foreign_event(event))
 
 
 def _is_framing(piece: str) -> bool:

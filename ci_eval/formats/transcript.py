@@ -4,19 +4,20 @@ import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from ci_eval.formats import endings
-from ci_eval.formats.base import Format, Json, StreamEvent, error_text, messages_in, parse_arguments, user_texts
+from ci_eval.formats.base import Json, StreamEvent, error_text, messages_in, parse_arguments, user_texts
 from ci_eval.formats.earlier import History
-from ci_eval.formats.evidence import Event, Evidence, Suspicion, is_from_user
+from ci_eval.formats.evidence import Event, Evidence, Suspicion, is_from_user, reply_in
 from ci_eval.formats.framing import DONE
 from ci_eval.formats.pairing import OpenCalls
 from ci_eval.formats.suspicions import in_foreign_event
 from ci_eval.formats.usage import read_usage
-from ci_eval.model.record import DENIED, Entry, Gap, Status, ToolCall, Usage, total_usage
+from ci_eval.model.record import DENIED, Entry, Gap, Offer, Status, ToolCall, Usage, total_usage
 from ci_eval.text import jsontext
 from ci_eval.text.thoughts import split_thought, thought_in
 from ci_eval.text.wording import clip, quote
@@ -41,6 +42,19 @@ _DENIALS = (
 _steps = itertools.count(1)
 
 
+def _not_mine(value: Any, into: "Transcript") -> bool:
+    return False
+
+
+class Format(NamedTuple):
+    """Readers for one format. Each returns False, and touches nothing, for a value that is not its own."""
+
+    response: Callable[[Json, "Transcript"], bool] = _not_mine
+    message: Callable[[Json, "Transcript"], bool] = _not_mine
+    block: Callable[[Json, "Transcript"], bool] = _not_mine
+    stream: Callable[[list[StreamEvent], "Transcript"], bool] = _not_mine
+
+
 class Transcript:
     """`sent` is the conversation's inputs up to this turn. Reading ends where `until`, the next one, was said."""
 
@@ -61,7 +75,14 @@ class Transcript:
         self._begin_turn()
 
     def _begin_turn(self) -> None:
-        self.draft = Evidence()
+        self.events: list[Event] = []
+        self.gaps: list[Gap] = []
+        self.suspicions: list[Suspicion] = []
+        self.offered: Offer | None = None
+        self.metadata: Json = {}
+        self.cost: float | None = None
+        # It has only the first error that the response reports, and what follows from that.
+        self._failure = Evidence()
         self.calls: list[ToolCall] = []
         self._in_turn: set[int] = set()
         self._requests: list[Usage | None] = []
@@ -80,19 +101,25 @@ class Transcript:
         elif not self.found_start and any(map(messages_in, self._sent)):
             # It may repeat the history without the user's messages.
             self._end_message()
-            self._leave_out(self._history.at_start_of(self.draft.events))
-        draft = self.draft
+            self._leave_out(self._history.at_start_of(self.events))
         self._end_step()
-        if not self._step_spoke:
-            draft.answer("")
-        if self._scope:
-            draft.gaps.append(self._scope)
-        if draft.status == "completed":
-            draft.status, draft.error = self._status, self._stop_reason and clip(self._stop_reason, 2000)
-        if draft.status == "completed" and (self.waiting or any(call.pending for call in self.calls)):
-            draft.status = "waiting"
-        draft.usage = self.usage
-        return draft
+        status, error = self._failure.status, self._failure.error
+        if status == "completed":
+            status, error = self._status, self._stop_reason and clip(self._stop_reason, 2000)
+        if status == "completed" and (self.waiting or any(call.pending for call in self.calls)):
+            status = "waiting"
+        evidence = Evidence(
+            events=tuple(self.events),
+            covers="all calls",
+            suspicions=tuple(self.suspicions),
+            offered=self.offered,
+            status=status,
+            error=error,
+            usage=self.usage,
+            cost=self.cost,
+            metadata=self.metadata,
+        ).with_gaps(*self.gaps, *filter(None, [self._scope]))
+        return evidence if self._step_spoke else evidence.with_reply("")
 
     # Handing a value to the format that knows it
 
@@ -145,7 +172,7 @@ class Transcript:
             if isinstance(event.data, dict) and is_known(event.data):
                 kept.append(event.data)
             elif not event.is_unnamed and not event.name.startswith(names):
-                self.draft.suspicions += in_foreign_event(event)
+                self.suspicions += in_foreign_event(event)
             elif not isinstance(event.data, str):
                 self.unknown("an event", event.data)
             elif event.data.strip() not in ("", DONE):
@@ -159,14 +186,14 @@ class Transcript:
         self._scope = None
 
     def gap(self, reason: str, *, waivable: bool = False) -> None:
-        self.draft.gaps.append(Gap("calls", reason, waivable))
+        self.gaps.append(Gap("calls", reason, waivable))
 
     def unknown(self, what: str, value: Any) -> None:
         reason = f"The response has {what} that ci-eval does not know: {quote(value, 80)}"
-        self.draft.gaps.append(Gap("calls", reason, part=jsontext.as_text(value)))
+        self.gaps.append(Gap("calls", reason, part=jsontext.as_text(value)))
 
     def suspect(self, where: str, what: ToolCall | str | None) -> None:
-        self.draft.suspicions.append(Suspicion(where, what))
+        self.suspicions.append(Suspicion(where, what))
 
     def note_unknown_keys(self, message: Json, known: Sequence[str]) -> None:
         for key, value in message.items():
@@ -193,22 +220,22 @@ class Transcript:
             return
         if any(parts):
             self._end_message()
-            self.draft.events.append(Entry("user", "".join(parts), agent=self.agent))
+            self.events.append(Entry("user", "".join(parts), agent=self.agent))
 
     def _leave_out_history(self) -> None:
         """An agent that trims its history or rewords the user's message hides where the turn starts."""
         if not self._history:
             return
         self._end_message()
-        repeated = self._history.among(self.draft.events)
-        if repeated and len(repeated) == sum(not is_from_user(event) for event in self.draft.events):
+        repeated = self._history.among(self.events)
+        if repeated and len(repeated) == sum(not is_from_user(event) for event in self.events):
             self._begin_turn()
         else:
             self._leave_out(repeated)
 
     def _leave_out(self, events: list[Event]) -> None:
         gone = set(map(id, events))
-        self.draft.events = [event for event in self.draft.events if id(event) not in gone]
+        self.events = [event for event in self.events if id(event) not in gone]
         self.calls = [call for call in self.calls if id(call) not in gone]
 
     @cached_property
@@ -241,9 +268,9 @@ class Transcript:
             return
         thought, text = split_thought("".join(self._text))
         if thought := "".join(self._thought) + thought:
-            self.draft.events.append(Entry("thought", thought, agent=self.agent))
+            self.events.append(Entry("thought", thought, agent=self.agent))
         if text:
-            self.draft.events.append(Entry("assistant", text, agent=self.agent))
+            self.events.append(Entry("assistant", text, agent=self.agent))
             self._step_spoke = True
         self._text, self._thought = [], []
 
@@ -260,7 +287,7 @@ class Transcript:
         """The final output, where a framework names one."""
         self._end_message()
         thought, text = split_thought(jsontext.as_text(value))
-        if text.strip() != self.draft.reply.strip() or self.agent:
+        if text.strip() != reply_in(self.events).strip() or self.agent:
             self._thought, self._text = [thought], [text]
             self._end_message()
         self._step_spoke, self._step_acted = bool(text), True
@@ -293,8 +320,9 @@ class Transcript:
         self.stop(holder.get(key), detail)
 
     def fail(self, error: Any) -> None:
-        self.draft.fail(error)
-        refused = self.draft.status == "refused"
+        failure = self._failure.failed(error)
+        self.gaps += failure.gaps
+        self._failure, refused = replace(failure, gaps=()), failure.status == "refused"
         self.gap("The response ended in an error, so it may not show every call.", waivable=refused)
 
     def cut_off(self) -> None:
@@ -303,7 +331,7 @@ class Transcript:
     def lose(self, reason: str) -> None:
         """Part of the response arrived, and nothing can be made of it."""
         self.fail(reason)
-        self.draft.gaps.append(Gap("text", reason))
+        self.gaps.append(Gap("text", reason))
 
     def spent(self, usage: Any) -> None:
         """Add a request's tokens. If one request has none, there is no total."""
@@ -338,7 +366,7 @@ class Transcript:
         if id(call) not in self._in_turn:
             self._in_turn.add(id(call))
             self.calls.append(call)
-            self.draft.events.append(call)
+            self.events.append(call)
 
     def result(self, call_id: Any, value: Any, *, failed: bool = False, name: str | None = None) -> None:
         call = self.open_calls.find(call_id, name)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ci_eval.formats.base import Format, Json, StreamEvent
+from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.formats.framing import objects
-from ci_eval.formats.transcript import Transcript
+from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.model.record import DENIED
 
 _HOLDERS = {"content", "toolCalls"}

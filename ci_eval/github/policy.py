@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ci_eval.github import baseline, history
 from ci_eval.github.baseline import Found, NoBaseline
 from ci_eval.github.client import Client, Refused
 from ci_eval.github.context import Context
 from ci_eval.github.search import RECORDING_EVENTS
-from ci_eval.model.results import Report
+from ci_eval.model.results import Report, judged
 
 
 class Lookup(NamedTuple):
@@ -77,22 +79,23 @@ def _without_baseline(context: Context, reason: NoBaseline, branch: str) -> Look
     return Lookup(None, reason.absence != "none", [" ".join(filter(None, [state, str(reason), remedy]))])
 
 
-def review(report: Report, context: Context, lookup: Lookup) -> None:
-    """Add what only the event and the look-up can tell of a finished run."""
-    report.notes += lookup.notes
+def reviewed(report: Report, context: Context, lookup: Lookup) -> Report:
+    """With what only the event and the look-up can tell of a finished run."""
+    notes = report.notes + lookup.notes
     # A first baseline tolerates failures. Here they may be a regression, which no later run would show.
     if report.as_baseline and lookup.unreadable and any(case.passes < len(case.trials) for case in report.cases):
-        report.passed = False
-        report.notes.append("Trials failed, and nothing excuses them. This run is recorded all the same.")
+        report = judged(report, vetoed=True)
+        notes.append("Trials failed, and nothing excuses them. This run is recorded all the same.")
     if report.as_baseline and wants_fresh_trials(context) and (flaw := _unlike_the_branch(report, context)):
-        report.as_baseline = False
-        report.notes.append(f"This run is not kept as a baseline, because {flaw}.")
+        report = replace(report, as_baseline=False)
+        notes.append(f"This run is not kept as a baseline, because {flaw}.")
     trials = [trial for case in report.cases for trial in case.trials]
     if not report.passed and all(trial.run.error for trial in trials):
         if context.is_fork:
-            report.notes.insert(0, "If a key is missing, that is because forks get no secrets.")
+            notes.insert(0, "If a key is missing, that is because forks get no secrets.")
         elif context.is_dependabot:
-            report.notes.insert(0, "If a key is missing, add it to Dependabot's own secrets: it gets no others.")
+            notes.insert(0, "If a key is missing, add it to Dependabot's own secrets: it gets no others.")
+    return replace(report, notes=notes)
 
 
 def _unlike_the_branch(report: Report, context: Context) -> str | None:

@@ -4,7 +4,7 @@ import click
 
 from ci_eval.github import workflow
 from ci_eval.github.context import Context
-from ci_eval.model.results import Report
+from ci_eval.model.results import Report, with_error
 from ci_eval.report import markdown
 from ci_eval.report.escaping import code
 
@@ -13,7 +13,6 @@ _COMMENT_BYTES = 64_000
 
 
 def publish(report: Report, context: Context, key: str, *, comment: bool = True, artifact: str | None = None) -> None:
-    _heed_conclusion(report, context)
     links = ["ci-eval"] + ([f"commit {code(context.head_sha[:7])}"] if context.head_sha else [])
     if context.run_url:
         links.append(f"[workflow run]({context.run_url})")
@@ -32,12 +31,14 @@ def publish(report: Report, context: Context, key: str, *, comment: bool = True,
         _comment(markdown.render(report, limit=_COMMENT_BYTES, footer=footer), context, key)
 
 
-def _heed_conclusion(report: Report, context: Context) -> None:
+def with_conclusion(report: Report, context: Context) -> Report:
     """A job that died uploaded nothing, so the reports of a failed run can all be green."""
     run = context.event.workflow_run
     if report.passed and run and run.conclusion not in ("", "success"):
-        report.passed = False
-        report.error = f"The reports that were uploaded passed, but the workflow run ended with: {run.conclusion}."
+        return with_error(
+            report, f"The reports that were uploaded passed, but the workflow run ended with: {run.conclusion}."
+        )
+    return report
 
 
 def _comment(body: str, context: Context, key: str) -> None:

@@ -111,7 +111,7 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Su
         name=keys.name,
         file=problems.file,
         folder=path.parent,
-        environment=agents_variables,
+        variables=agents_variables,
         target=target,
         judge=judge,
         simulator=simulator,

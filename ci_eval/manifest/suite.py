@@ -36,7 +36,7 @@ class Suite(Struct, frozen=True, eq=False):
     name: str | None
     file: str
     folder: Path
-    environment: dict[str, str]
+    variables: dict[str, str]
     target: Endpoint
     judge: Endpoint | None
     concurrency: int

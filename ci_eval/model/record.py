@@ -58,6 +58,8 @@ class Gap(Struct, frozen=True, omit_defaults=True):
     part: str | None = None
     # The model's traffic was read whole, so it is closed for each tool that the model could only have asked for.
     by_name: bool = False
+    # Another source saw every call to these.
+    except_tools: tuple[str, ...] = ()
 
     @property
     def hides_text(self) -> bool:
@@ -98,7 +100,7 @@ class StateNotes(Struct, omit_defaults=True):
     left_out: Count = 0
 
 
-class TrialRecord(Struct, kw_only=True):
+class TrialRecord(Struct, kw_only=True, frozen=True):
     input: Any = None
     # The last thing that the agent said.
     reply: str = ""
@@ -146,21 +148,11 @@ class TrialRecord(Struct, kw_only=True):
         return found
 
 
-class Shelved(TrialRecord, kw_only=True):
-    """A large run that waits on disk. Only how it ended and what it spent are at hand."""
-
-    # It has `run()` and `answers()`.
-    spot: Any
-
-
 def with_summary(record: TrialRecord) -> TrialRecord:
-    """In place: fill in the fields that sum up its gaps."""
-    record.calls_complete = True
-    for gap in record.gaps:
-        record.calls_complete &= gap.kind != "calls"
-        record.crashed |= gap.kind == "response"
-    record.unread = (record.crashed and any(gap.hides_text for gap in record.gaps)) or UNSET
-    return record
+    """With the fields that sum up its gaps."""
+    kinds = {gap.kind for gap in record.gaps}
+    is_unread = "response" in kinds and any(gap.hides_text for gap in record.gaps)
+    return replace(record, calls_complete="calls" not in kinds, crashed="response" in kinds, unread=is_unread or UNSET)
 
 
 def total_usage(usages: Sequence[Usage | None]) -> Usage | None:

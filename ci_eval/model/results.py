@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from math import comb
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ci_eval import limits
 from ci_eval.errors import Located, RunError
 from ci_eval.model.answers import Answer
-from ci_eval.model.record import Count, Shelved, TrialRecord, Usage
+from ci_eval.model.record import Count, TrialRecord, Usage
+from ci_eval.model.summaries import AnswerSummary, RecordSummary
 
 VERSION = 1
 # In UTC.
@@ -24,7 +25,7 @@ BLOCKING = ("failed", "errored")
 Shard = Annotated[int, Meta(ge=1, le=limits.SHARDS)]
 
 
-class CheckResult(Struct, omit_defaults=True):
+class CheckResult(Struct, omit_defaults=True, frozen=True):
     name: str
     severity: Severity
     passed: bool
@@ -48,20 +49,24 @@ class CheckResult(Struct, omit_defaults=True):
         return self.severity == "soft" or self.name in ("judge", "similarity")
 
 
-def _full(run: TrialRecord) -> TrialRecord:
-    found: TrialRecord = run.spot.run() if isinstance(run, Shelved) else run
-    return found
+R = TypeVar("R")
+A = TypeVar("A")
 
 
-class Trial(Struct, omit_defaults=True):
+def as_type(kind: type[R], value: Struct, **changes: Any) -> R:
+    """The same fields in a sibling type."""
+    return kind(**asdict(value) | changes)
+
+
+class TrialOf(Struct, Generic[R, A], omit_defaults=True, frozen=True):
     verdict: Verdict
-    run: TrialRecord
+    run: R
     checks: list[CheckResult]
     judge_usage: Usage | None = None
     judge_cost: float | None = None
     simulator_usage: Usage | None = None
     simulator_cost: float | None = None
-    # A secret was removed from the run, so it cannot be graded again.
+    # A secret was removed from the record, so it cannot be graded again.
     masked: bool = False
     # It is an error because an outage outlasted its retries.
     outage: bool = False
@@ -70,55 +75,50 @@ class Trial(Struct, omit_defaults=True):
     # It comes from an earlier baseline of the same commit.
     kept: bool = False
     # With `reuse`, in a baseline: what the model answered, and when.
-    answers: list[Answer] = []
+    answers: list[A] = []
     answered: str | None = None
-
-    @property
-    def full(self) -> TrialRecord:
-        """The run with all that was said and done. `run` is sure to have only how it ended and what it spent."""
-        return _full(self.run)
-
-    @property
-    def whole(self) -> "Trial":
-        """With its full run, and the text of its answers."""
-        if not isinstance(self.run, Shelved):
-            return self
-        return replace(self, run=self.full, answers=self.run.spot.answers() if self.answers else [])
 
     @property
     def passed(self) -> bool:
         return self.verdict in ("passed", "warned")
 
 
-def count_passes(trials: Sequence[Trial]) -> int:
+class Trial(TrialOf[TrialRecord, Answer], frozen=True):
+    pass
+
+
+class TrialSummary(TrialOf[RecordSummary, AnswerSummary], frozen=True):
+    """A trial whose record and answers are in the store."""
+
+    def load(self) -> Trial:
+        return as_type(Trial, self, run=self.run.load(), answers=[answer.load() for answer in self.answers])
+
+
+def count_passes(trials: Sequence[TrialSummary]) -> int:
     return sum(trial.passed for trial in trials)
 
 
-class Before(Struct, omit_defaults=True):
+class Before(Struct, omit_defaults=True, frozen=True):
     """A case on the baseline. Figures are means over its trials."""
 
     id: str
     passes: Count
     trials: Annotated[int, Meta(ge=1)]
-    # A passing run, if there was one.
-    run: TrialRecord
+    # A passing trial's record, if there was one.
+    run: RecordSummary
     seconds: float
     tokens: float | None = None
     cost: float | None = None
     scores: dict[str, float] = {}
 
-    @property
-    def full(self) -> TrialRecord:
-        return _full(self.run)
 
-
-class CaseResult(Struct, omit_defaults=True):
+class CaseResult(Struct, omit_defaults=True, frozen=True):
     id: str
     verdict: Verdict
     reason: str
     file: str
     line: int
-    trials: list[Trial]
+    trials: list[TrialSummary]
     # Together these recognise an unchanged case in a later run.
     input_hash: str = ""
     gates_hash: str = ""
@@ -138,7 +138,7 @@ class CaseResult(Struct, omit_defaults=True):
     asked_again: str | None = None
 
     @property
-    def fair_trials(self) -> list[Trial]:
+    def fair_trials(self) -> list[TrialSummary]:
         return [trial for trial in self.trials if not trial.extra]
 
     @property
@@ -146,7 +146,7 @@ class CaseResult(Struct, omit_defaults=True):
         return count_passes(self.trials)
 
     @property
-    def telling_trial(self) -> Trial | None:
+    def telling_trial(self) -> TrialSummary | None:
         """The trial that best explains the verdict."""
         return min(self.trials, key=_importance, default=None)
 
@@ -160,7 +160,7 @@ class CaseResult(Struct, omit_defaults=True):
         return {title: sum(values) / len(values) for title, values in scores.items()}
 
 
-def spending(trials: list[Trial]) -> tuple[float, float | None, float | None]:
+def spending(trials: list[TrialSummary]) -> tuple[float, float | None, float | None]:
     """The seconds, tokens and cost of a mean trial."""
     tokens = [trial.run.usage.total for trial in trials if trial.run.usage]
     costs = [trial.run.cost for trial in trials if trial.run.cost is not None]
@@ -171,12 +171,12 @@ def mean(values: Sequence[float]) -> float | None:
     return sum(values) / len(values) if values else None
 
 
-def _importance(trial: Trial) -> tuple[bool, bool, int]:
+def _importance(trial: TrialSummary) -> tuple[bool, bool, int]:
     forbidden = any(check.always and not check.passed for check in trial.checks)
     return trial.kept, not forbidden, ("failed", "errored", "warned", "passed", "skipped").index(trial.verdict)
 
 
-class Summary(Struct):
+class Summary(Struct, frozen=True):
     passed: int
     warned: int
     failed: int
@@ -210,7 +210,7 @@ def _pass_k(cases: Sequence[CaseResult]) -> dict[str, float] | UnsetType:
     }
 
 
-class Comparison(Struct):
+class Comparison(Struct, frozen=True):
     baseline: str
     # Mean pass rates over the `cases` that both sides ran unchanged.
     cases: Count = 0
@@ -226,7 +226,7 @@ class Comparison(Struct):
     still_failing: list[str] = []
 
 
-class Point(Struct):
+class Point(Struct, frozen=True):
     """One baseline, in a history of them."""
 
     commit: str | None = None
@@ -236,8 +236,9 @@ class Point(Struct):
     cost: float | None = None
 
 
-class Report(Struct, kw_only=True):
+class Report(Struct, kw_only=True, frozen=True):
     version: int
+    # Only `judged` sets this.
     passed: bool
     error: str | None = None
     # The parts of `error` that are about a line of a file.
@@ -272,6 +273,16 @@ class Report(Struct, kw_only=True):
     targets: dict[str, dict[str, Any]] = {}
     history: list[Point] = []
     cases: list[CaseResult]
+
+
+def judged(report: Report, *, vetoed: bool = False) -> Report:
+    """With `vetoed`, something that its cases do not show makes it red."""
+    return replace(report, passed=not (vetoed or report.error or any(c.verdict in BLOCKING for c in report.cases)))
+
+
+def with_error(report: Report, error: str) -> Report:
+    is_new = error not in (report.error or "")
+    return judged(replace(report, error="\n".join(filter(None, [report.error, error])))) if is_new else report
 
 
 def unevaluated(error: str | RunError) -> Report:

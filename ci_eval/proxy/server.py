@@ -80,20 +80,22 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(400, "ci-eval forwards only below the URL in `observe`.")
         headers = {name: ", ".join(self.headers.get_all(name, [])) for name in self.headers}
         exchange = Exchange(self.command, _joined(self.server.addresses[provider], below), headers, below=below)
-        with route.serving(self.client_address[0]).carry(exchange) as tap:
+        with route.carry(exchange) as (role, cassette):
             if self.headers["Upgrade"]:
                 exchange.failure = "ci-eval cannot observe a WebSocket."
                 return self._refuse(400, exchange.failure)
             exchange.body = self._body()
             credentials.remember(exchange.request)
             try:
-                stored = tap.recall(exchange)
+                stored = cassette.recall(role, exchange)
             except CapReached as cap:
+                exchange.cap = cap
                 # Clients retry a 429, and give up on this.
                 return self._refuse(402, str(cap))
             if stored:
+                exchange.take_stored(stored)
                 return self._send(200, exchange.media_type, exchange.received)
-            self._forward(exchange, tap.finish)
+            self._forward(exchange, lambda: cassette.keep(role, exchange))
         return None
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = relay
@@ -109,7 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
             pass
         return bytes(body)
 
-    def _forward(self, exchange: Exchange, finish: Callable[[Exchange], None]) -> None:
+    def _forward(self, exchange: Exchange, finish: Callable[[], None]) -> None:
         request, started = requests.PreparedRequest(), time.perf_counter()
         request.method, request.url, request.body = exchange.method, exchange.url, exchange.body or None
         request.headers = requests.structures.CaseInsensitiveDict(_end_to_end(exchange.headers.items()))
@@ -122,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
         except Exception as error:
             exchange.failure, exchange.unreached = web.root_cause(error), web.is_unsent(error)
             exchange.is_lost = exchange.unreached or web.is_lost(error)
-            finish(exchange)
+            finish()
             return self._refuse(502, f"ci-eval could not reach the model: {exchange.failure}")
         with response:
             exchange.status, exchange.answer_headers = response.status_code, dict(response.headers.lower_items())
@@ -130,7 +132,7 @@ class _Handler(BaseHTTPRequestHandler):
                 if is_last:
                     # Before the agent has it all, so that its next request finds this one counted.
                     exchange.seconds = time.perf_counter() - started
-                    finish(exchange)
+                    finish()
                 # The answer is paid for, so it is read to its end even if the agent has gone.
                 with suppress(OSError):
                     self.wfile.write(data)

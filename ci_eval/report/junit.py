@@ -41,7 +41,7 @@ def _test_case(case: CaseResult, directory: str) -> junit_xml.TestCase:
     found = [f"{finding.title}: {finding.message}" for finding in digest.findings(trial)]
     lines = [] if case.verdict == "passed" else [case.reason]
     lines += found + digest.remarks(trial)
-    for turn in trial.full.each_turn if trial and case.verdict in BLOCKING else ():
+    for turn in trial.run.load().each_turn if trial and case.verdict in BLOCKING else ():
         calls = ", ".join(digest.call_text(call, 200) for call in turn.tool_calls[:50]) or digest.no_calls(turn)
         lines += [
             f"input: {clip(jsontext.as_text(turn.input), 2000)}",

@@ -146,11 +146,11 @@ class _Page:
         points += [f"- {self.code(remark)}" for remark in digest.remarks(trial)[:4]]
         if not trial:
             return lines[0]
-        record = trial.full
+        record = trial.run.load()
         points.append(f"- Input: {self.inputs(record)}")
         points += [f"- Said on the way: {self.code(text)}" for text in digest.said_earlier(record)[-3:]]
         if case.before and digest.shows_baseline(case):
-            compared = table(["", "Base branch", "Here"], self.answers([case.before.full, record]))
+            compared = table(["", "Base branch", "Here"], self.answers([case.before.run.load(), record]))
         else:
             compared = ""
             rows = self.answers([record])

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ci_eval.model.history import point_of
-from ci_eval.model.results import BLOCKING, Comparison, Report, Summary, summarise
+from ci_eval.model.results import CaseResult, Comparison, Report, Summary, judged, summarise
 from ci_eval.text.wording import listed
 
+_COUNTS = "set_aside", "model_calls", "reused"
+_IDS = "removed", "newly_skipped", "not_selected", "still_failing"
 _ANY = "interrupted", "replayed", "has_gates", "lacks_baseline", "baseline_unreadable"
 
 
@@ -20,10 +22,9 @@ def merge(reports: Sequence[Report]) -> Report:
     cases = [case for report in sorted(reports, key=lambda report: report.shard or (0, 0)) for case in report.cases]
     if not cases and not errors:
         errors.append("The report holds no cases.")
-    is_red = bool(errors) or any(case.verdict in BLOCKING for case in cases)
+    is_one_revision = len({(report.commit, report.edits) for report in reports}) == 1
     merged = replace(
         reports[0],
-        passed=not is_red and all(report.passed for report in reports),
         error="\n".join(dict.fromkeys(errors)) or None,
         problems=list({str(problem): problem for report in reports for problem in report.problems}.values()),
         name=", ".join(dict.fromkeys(report.name for report in reports if report.name)) or None,
@@ -34,14 +35,14 @@ def merge(reports: Sequence[Report]) -> Report:
         comparison=_comparison([report for report in reports if report.comparison]),
         targets={file: found for report in reports for file, found in report.targets.items()},
         cases=cases,
+        summary=_summary(cases, reports),
+        commit=reports[0].commit if is_one_revision else None,
+        edits=reports[0].edits if is_one_revision else None,
         **{flag: any(getattr(report, flag) for report in reports) for flag in _ANY},
     )
-    merged.summary = _summary(merged, reports)
-    if len({(report.commit, report.edits) for report in reports}) > 1:
-        merged.commit = merged.edits = None
     if merged.as_baseline and merged.history and not merged.error:
-        merged.history = [*merged.history[:-1], point_of(merged)]
-    return merged
+        merged = replace(merged, history=[*merged.history[:-1], point_of(merged)])
+    return judged(merged, vetoed=not all(report.passed for report in reports))
 
 
 def _missing_shards(reports: Sequence[Report]) -> list[str]:
@@ -57,24 +58,24 @@ def _missing_shards(reports: Sequence[Report]) -> list[str]:
     return errors
 
 
-def _summary(merged: Report, reports: Sequence[Report]) -> Summary:
+def _summary(cases: list[CaseResult], reports: Sequence[Report]) -> Summary:
     whole = all(report.summary.pass_k or not report.cases for report in reports)
-    summary = summarise(merged.cases, sum(report.summary.agent_calls for report in reports), every_trial_ran=whole)
-    for name in "set_aside", "model_calls", "reused":
-        setattr(summary, name, sum(getattr(report.summary, name) for report in reports))
-    return summary
+    summary = summarise(cases, sum(report.summary.agent_calls for report in reports), every_trial_ran=whole)
+    return replace(summary, **{name: sum(getattr(report.summary, name) for report in reports) for name in _COUNTS})
 
 
 def _comparison(reports: list[Report]) -> Comparison | None:
     parts = [report.comparison for report in reports if report.comparison]
     if not parts:
         return None
-    merged = Comparison(parts[0].baseline, sum(part.cases for part in parts), dropped=any(p.dropped for p in parts))
+    cases = sum(part.cases for part in parts)
     red = [part for report, part in zip(reports, parts, strict=True) if not report.passed]
-    merged.by_statistics = bool(red) and all(part.by_statistics for part in red)
-    if merged.cases:
-        merged.before = sum((part.before or 0) * part.cases for part in parts) / merged.cases
-        merged.after = sum((part.after or 0) * part.cases for part in parts) / merged.cases
-    for name in "removed", "newly_skipped", "not_selected", "still_failing":
-        setattr(merged, name, list(dict.fromkeys(item for part in parts for item in getattr(part, name))))
-    return merged
+    return Comparison(
+        parts[0].baseline,
+        cases,
+        before=sum((part.before or 0) * part.cases for part in parts) / cases if cases else None,
+        after=sum((part.after or 0) * part.cases for part in parts) / cases if cases else None,
+        dropped=any(part.dropped for part in parts),
+        by_statistics=bool(red) and all(part.by_statistics for part in red),
+        **{name: list(dict.fromkeys(item for part in parts for item in getattr(part, name))) for name in _IDS},
+    )

@@ -1,6 +1,6 @@
 """The report for a terminal or a CI log: what failed first, and the verdict last."""
 
-from ci_eval.model.results import BLOCKING, CaseResult, Report, Trial
+from ci_eval.model.results import BLOCKING, CaseResult, Report, TrialSummary
 from ci_eval.report import digest
 from ci_eval.report.escaping import one_line
 from ci_eval.report.terminal_trial import Lines, show_baseline, show_run
@@ -70,14 +70,14 @@ class _Cases:
         if trial and (evidence or out.verbose):
             self.evidence(case, trial)
         elif trial and trial.run.error:
-            self.crash(case, digest.frames_of(trial.full))
+            self.crash(case, digest.frames_of(trial.run.load()))
 
-    def evidence(self, case: CaseResult, trial: Trial) -> None:
-        record = trial.full
+    def evidence(self, case: CaseResult, trial: TrialSummary) -> None:
+        record = trial.run.load()
         self.crash(case, digest.frames_of(record))
         show_run(self.out, record)
         if case.before and digest.shows_baseline(case):
-            show_baseline(self.out, case.before.full)
+            show_baseline(self.out, case.before.run.load())
         self.out.add()
 
     def crash(self, case: CaseResult, frames: str) -> None:

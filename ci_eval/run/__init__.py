@@ -1,1 +1,1 @@
-"""Choosing which trials to play, and scheduling them."""
+"""A run, in four phases: match cases to the baseline, reuse, play, decide."""

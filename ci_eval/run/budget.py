@@ -1,17 +1,16 @@
 """`--max-calls` and `--max-cost`."""
 
 import threading
-from collections.abc import Sequence
 
 from ci_eval.errors import CapReached
+from ci_eval.reuse.meter import Meter
 
 
-class Budget:
+class Budget(Meter):
     """What the agent, the judge and the simulator have used between them."""
 
     def __init__(self, max_calls: int | None = None, max_cost: float | None = None) -> None:
         self._max_calls, self._max_cost = max_calls, max_cost
-        self.is_capped = max_calls is not None or max_cost is not None
         self._lock = threading.Lock()
         self._calls, self._cost = 0, 0.0
         self._unpriced: str | None = None
@@ -44,13 +43,13 @@ class Budget:
         with self._lock:
             self._cost = round(self._cost + cost, 12)
 
-    def charge(self, who: str, bills: Sequence[float | None], *, calls: int = 0, is_outage: bool = False) -> None:
-        """`calls` are those that `admit` has not counted. A provider bills nothing for an outage."""
-        self.spend(sum(filter(None, bills)))
+    def count_call(self) -> None:
+        """One that `admit` has not counted."""
         with self._lock:
-            self._calls += calls
-            if None in (bills[:-1] if is_outage else bills):
-                self._unpriced = self._unpriced or who
+            self._calls += 1
+
+    def note_unknown_cost(self, who: str) -> None:
+        self._unpriced = self._unpriced or who
 
     def require_known_cost(self) -> None:
         if self._unpriced and self._max_cost is not None:

@@ -2,59 +2,89 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
+from ci_eval import limits
 from ci_eval.errors import RunError
-from ci_eval.manifest.fingerprints import digest_of
-from ci_eval.run.tally import Tally
+from ci_eval.manifest.fingerprints import digest_of, gates_hash, input_hash
+from ci_eval.manifest.suite import Suite
+from ci_eval.run.cases import RunCase
+from ci_eval.run.settings import Settings
 from ci_eval.text.wording import quote, suggest
 
 
-def select(tallies: Sequence[Tally], globs: Sequence[str], tags: Sequence[str], excluded: Sequence[str]) -> list[Tally]:
-    _require_matches(tallies, globs, tags)
+class Selection(NamedTuple):
+    suites: Sequence[Suite]
+    everything: list[RunCase]
+    # Those of all shards, and those of this one.
+    selected: list[RunCase]
+    mine: list[RunCase]
+
+
+def select(suites: Sequence[Suite], settings: Settings) -> Selection:
+    overrides = limits.TIMEOUT_SECONDS if settings.debug else settings.timeout, settings.repeat, settings.strict
+    cases = ((case.overridden(*overrides), suite) for suite in suites for case in suite.cases)
+    everything = [RunCase(c, suite, input_hash(c, suite.simulator), gates_hash(c, suite.judge)) for c, suite in cases]
+    selected = _filtered(everything, settings.filters, settings.tags, settings.exclude_tags)
+    if settings.only is not None:
+        selected = _among(selected, settings.only)
+    return Selection(suites, everything, selected, _shard(selected, *settings.shard) if settings.shard else selected)
+
+
+def _filtered(
+    cases: Sequence[RunCase], globs: Sequence[str], tags: Sequence[str], excluded: Sequence[str]
+) -> list[RunCase]:
+    _require_matches(cases, globs, tags)
     chosen = [
-        tally
-        for tally in tallies
-        if (not globs or any(_matches(tally, glob) for glob in globs))
-        and (not tags or any(tag in tally.case.tags for tag in tags))
-        and (not excluded or not any(tag in tally.case.tags for tag in excluded))
+        each
+        for each in cases
+        if (not globs or any(_matches(each, glob) for glob in globs))
+        and (not tags or any(tag in each.case.tags for tag in tags))
+        and (not excluded or not any(tag in each.case.tags for tag in excluded))
     ]
     if not chosen:
         raise RunError("No case is selected: none meets all of --filter, --tag and --exclude-tag.")
     return chosen
 
 
-def among(tallies: Sequence[Tally], ids: frozenset[str]) -> list[Tally]:
-    if chosen := [tally for tally in tallies if tally.case.id in ids]:
+def _among(cases: Sequence[RunCase], ids: frozenset[str]) -> list[RunCase]:
+    if chosen := [each for each in cases if each.id in ids]:
         return chosen
     raise RunError("No case is selected: none of those that blocked in the --failed report is among them.")
 
 
-def _matches(tally: Tally, glob: str) -> bool:
-    return tally.case.id == glob or fnmatchcase(tally.case.id, glob)
+def _matches(each: RunCase, glob: str) -> bool:
+    return each.id == glob or fnmatchcase(each.id, glob)
 
 
-def _require_matches(tallies: Sequence[Tally], globs: Sequence[str], tags: Sequence[str]) -> None:
+def _require_matches(cases: Sequence[RunCase], globs: Sequence[str], tags: Sequence[str]) -> None:
     """A slip in one of several would leave its cases unchecked, and the run green."""
     for glob in globs:
-        if not any(_matches(tally, glob) for tally in tallies):
-            hint = suggest(glob, (tally.case.id for tally in tallies[:5000]))
+        if not any(_matches(each, glob) for each in cases):
+            hint = suggest(glob, (each.id for each in cases[:5000]))
             raise RunError(f"No case is selected by --filter {quote(glob)}. {hint}")
-    known = sorted({tag for tally in tallies for tag in tally.case.tags}) if tags else []
+    known = sorted({tag for each in cases for tag in each.case.tags}) if tags else []
     for tag in tags:
         if tag not in known:
             raise RunError(f"No case has the tag {quote(tag)}. {suggest(tag, known) if known else ''}".strip())
 
 
-def digest(tallies: Sequence[Tally]) -> str:
+def fingerprint(selection: Selection, settings: Settings) -> str:
+    """What must be the same for one run's trials to count in another."""
+    cases = [(each.id, each.input_hash, each.gates_hash) for each in selection.everything]
+    return digest_of([[suite.fingerprint for suite in selection.suites], cases, settings.timeout])
+
+
+def digest(cases: Sequence[RunCase]) -> str:
     """Shards fit together only if they were cut from the same list."""
-    return digest_of([(tally.case.id, tally.case.rows is not None) for tally in tallies])
+    return digest_of([(each.id, each.case.rows is not None) for each in cases])
 
 
-def shard(tallies: Sequence[Tally], index: int, total: int) -> list[Tally]:
+def _shard(cases: Sequence[RunCase], index: int, total: int) -> list[RunCase]:
     """Every job computes the same split, each group going to the shard that has the fewest cases so far."""
-    groups: dict[object, list[Tally]] = {}
-    for tally in tallies:
-        groups.setdefault(tally.case.rows or tally, []).append(tally)
+    groups: dict[object, list[RunCase]] = {}
+    for each in cases:
+        groups.setdefault(each.case.rows or each, []).append(each)
     sizes, mine = [0] * total, []
     for group in groups.values():
         emptiest = sizes.index(min(sizes))

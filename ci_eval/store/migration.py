@@ -2,25 +2,18 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from ci_eval.model.record import Entry, Gap, TrialRecord
-from ci_eval.model.results import Report
 from ci_eval.text import jsontext
 
 
-def upgrade(report: Report) -> Report:
-    for record in _runs(report):
-        if not record.transcript:
-            record.transcript = tuple(_transcript(record))
-        if not record.gaps:
-            record.gaps = tuple(_gaps(record))
-    return report
-
-
-def _runs(report: Report) -> Iterator[TrialRecord]:
-    for case in report.cases:
-        for record in [trial.run for trial in case.trials] + ([case.before.run] if case.before else []):
-            yield from record.turns
-            yield record
+def upgraded(record: TrialRecord) -> TrialRecord:
+    """Every later release stores a transcript."""
+    if record.transcript:
+        return record
+    turns, gaps = tuple(map(upgraded, record.turns)), record.gaps or tuple(_gaps(record))
+    return replace(record, turns=turns, transcript=tuple(_transcript(record)), gaps=gaps)
 
 
 def _transcript(record: TrialRecord) -> Iterator[Entry]:
@@ -39,4 +32,4 @@ def _gaps(record: TrialRecord) -> Iterator[Gap]:
     if record.unread:
         yield Gap("text", "The response could not be read.")
     if not record.calls_complete:
-        yield Gap("calls", "The stored run does not show all of the agent's tool calls.")
+        yield Gap("calls", "The stored record does not show all of the agent's tool calls.")

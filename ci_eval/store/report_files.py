@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from ci_eval import limits
 from ci_eval.errors import RunError
-from ci_eval.model.results import VERSION, Report
-from ci_eval.store import shelf
-from ci_eval.store.migration import upgrade
+from ci_eval.model.record import TrialRecord
+from ci_eval.model.results import VERSION, Before, CaseResult, Report, Trial, as_type
+from ci_eval.store import migration, trials
 from ci_eval.system import files
 
 _OPEN, _CLOSE = b'"cases":[\n', b"]}\n"
@@ -21,11 +21,24 @@ class _Version(msgspec.Struct):
     version: int
 
 
+class _StoredBefore(Before, frozen=True):
+    run: TrialRecord  # type: ignore[assignment]
+
+
+class _StoredCase(CaseResult, frozen=True):
+    trials: list[Trial]  # type: ignore[assignment]
+    before: _StoredBefore | None = None
+
+
+class _StoredReport(Report, frozen=True):
+    cases: list[msgspec.Raw]  # type: ignore[assignment]
+
+
 def render(report: Report) -> Iterator[bytes]:
     yield msgspec.json.encode(replace(report, cases=[])).removesuffix(b"]}") + b"\n"
     for case in report.cases[:-1]:
-        yield shelf.encode_case(case) + b",\n"
-    yield from (shelf.encode_case(case) + b"\n" for case in report.cases[-1:])
+        yield trials.encode_case(case) + b",\n"
+    yield from (trials.encode_case(case) + b"\n" for case in report.cases[-1:])
     yield _CLOSE
 
 
@@ -44,12 +57,12 @@ def parse(file: IO[bytes], name: str) -> Report:
 
 
 def _from_lines(head: bytes, file: IO[bytes], name: str) -> Report:
-    report = _decoded(head + _CLOSE, name)
+    report, cases = _decoded(head + _CLOSE, name), list[CaseResult]()
     for number, line in enumerate(file, 2):
         if line.strip() == _CLOSE.strip() and not file.read(limits.MIB).strip():
-            return report
+            return as_type(Report, report, cases=cases)
         try:
-            report.cases.append(shelf.decode_case(line.rstrip(b",\r\n")))
+            cases.append(_case(line.rstrip(b",\r\n")))
         except msgspec.DecodeError as error:
             raise msgspec.DecodeError(f"line {number}: {error}") from None
     raise msgspec.DecodeError("it was cut short")
@@ -58,18 +71,24 @@ def _from_lines(head: bytes, file: IO[bytes], name: str) -> Report:
 def _from_any_layout(head: bytes, file: IO[bytes], name: str) -> Report:
     """Such as one that an editor or `jq` has saved."""
     data = files.rest_of(file, name, limits.REPORT_BYTES, head)
-    report = upgrade(_decoded(files.as_text(data, name), name))
-    for case in report.cases:
-        for trial in case.trials:
-            shelf.put(trial)
-    return report
+    report = _decoded(files.as_text(data, name), name)
+    return as_type(Report, report, cases=[_case(case) for case in report.cases])
 
 
-def _decoded(data: str | bytes, name: str) -> Report:
+def _case(json: bytes | msgspec.Raw) -> CaseResult:
+    """Its records go to the store."""
+    case, store = msgspec.json.decode(json, type=_StoredCase), trials.temporary()
+    summaries = [store.add_unmasked(replace(trial, run=migration.upgraded(trial.run))) for trial in case.trials]
+    old = case.before
+    before = as_type(Before, old, run=store.add_record(migration.upgraded(old.run))) if old else None
+    return as_type(CaseResult, case, trials=summaries, before=before)
+
+
+def _decoded(data: str | bytes, name: str) -> _StoredReport:
     version = msgspec.json.decode(data, type=_Version).version
     if version > VERSION:
         raise RunError(f"{name}: written in format {version} by a newer ci-eval. This one reads format {VERSION}.")
-    return msgspec.json.decode(data, type=Report)
+    return msgspec.json.decode(data, type=_StoredReport)
 
 
 def require_baseline(report: Report, name: str) -> Report:

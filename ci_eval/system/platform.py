@@ -9,7 +9,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 WINDOWS = sys.platform == "win32"
 DEFAULT_PYTHON = "python" if WINDOWS else "python3"
@@ -26,6 +26,19 @@ _lock = threading.Lock()
 
 def python_in(environment: Path) -> Path:
     return environment / ("Scripts/python.exe" if WINDOWS else "bin/python")
+
+
+def create_removable(path: Path) -> IO[bytes]:
+    """A new file, which can be renamed and deleted while it is open."""
+    if sys.platform != "win32":
+        return path.open("w+b", buffering=0)
+    import _winapi
+    import msvcrt
+
+    share_all, create_always = 7, 2
+    access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
+    handle = _winapi.CreateFile(str(path), access, share_all, _winapi.NULL, create_always, 0, _winapi.NULL)
+    return open(msvcrt.open_osfhandle(handle, os.O_RDWR), "r+b", buffering=0)
 
 
 def split_command(line: str) -> list[str]:

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
+from msgspec.structs import replace
+
 from ci_eval import limits
 from ci_eval.errors import NoResponse, Outage, RunError, Unreadable
 from ci_eval.formats.base import read_offer
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import Event, Evidence, ModelRequest
 from ci_eval.formats.reading import Turn
-from ci_eval.model.record import Offer, ToolCall, total_usage
+from ci_eval.model.record import ToolCall, total_usage
 from ci_eval.syntax.options import Record, record_shape
 from ci_eval.syntax.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
 from ci_eval.system import files
-from ci_eval.system.pacing import Attempt
-from ci_eval.targets.base import Connection, Environment, Session, T, Target, TrialContext
+from ci_eval.targets.base import Connection, Session, Target
+from ci_eval.targets.context import Environment, Message, TrialContext
+from ci_eval.targets.fakes import Fakes
 from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import credentials, jsontext, masking
 from ci_eval.text.wording import quote, suggest
@@ -72,14 +75,16 @@ class Chat(Target):
         unknown = next((name for name in names if name not in tools), None)
         return f"the target has no tool {quote(unknown)}. {suggest(unknown, tools)}" if unknown else None
 
-    def open(self, place: Environment) -> Connection:
-        return _Model(self, place)
+    def open(self, environment: Environment) -> Connection:
+        return _Model(self, environment)
 
 
 class _Model(Connection):
     target: Chat
+    # A request has no side effects, so the loop repeats only that, and keeps what it has paid for.
+    repeats_trials = False
 
-    def __init__(self, target: Chat, place: Environment) -> None:
+    def __init__(self, target: Chat, environment: Environment) -> None:
         from ci_eval.system import web
 
         super().__init__(target)
@@ -87,7 +92,7 @@ class _Model(Connection):
         self.adapter = web.SystemTrust(pool_maxsize=limits.CONCURRENCY)
         key = target.api_key
         # The key in the environment is OpenAI's, so no other server gets it unasked.
-        if key is None and target.base_url == _OPENAI and not (key := place.environment.get("OPENAI_API_KEY")):
+        if key is None and target.base_url == _OPENAI and not (key := environment.variables.get("OPENAI_API_KEY")):
             raise RunError("OPENAI_API_KEY is not set. Set it, or give the target `api_key` or `base_url`.")
         if key and len(key) >= 8:
             masking.add(key)
@@ -102,30 +107,27 @@ class _Model(Connection):
         credentials.remember(target.params)
         self.offered = read_offer(functions)
 
-    def trial(self, brief: TrialContext) -> Session:
-        return _Loop(self, brief)
-
-    def persist(self, who: str, attempt: Attempt[T]) -> T:
-        """A request has no side effects, so the loop repeats only that, and keeps what it has paid for."""
-        return attempt()[0]
+    def session(self, trial: TrialContext) -> Session:
+        return _Loop(self, trial)
 
 
 class _Loop(Session):
-    # We run the loop.
-    reports_calls_apart = is_hooked = True
+    reports_calls_apart = True
 
-    def __init__(self, model: _Model, brief: TrialContext) -> None:
+    def __init__(self, model: _Model, trial: TrialContext) -> None:
         from ci_eval.system import web
 
-        super().__init__(model.target, brief)
-        self._model, self._client = model, web.new_session(model.adapter)
-        # The model's own time in this turn, without outages and the waits after them.
-        self._seconds = 0.0
+        super().__init__(model.target)
+        self._model, self._trial, self._client = model, trial, web.new_session(model.adapter)
+        self._fakes = Fakes(trial.fakes or {})
         system = model.target.system or model.target.system_file
         self._messages: list[Any] = [{"role": "system", "content": system}] if system else []
-
-    def respond(self, input: Any) -> Evidence:
+        # Of this turn: the model's own time, without outages and the waits after them, and what it answered.
         self._seconds = 0.0
+        self._requests: list[ModelRequest] = []
+
+    def respond(self, message: Message) -> Evidence:
+        input, self._seconds, self._requests = message.input, 0.0, []
         self._messages += (
             input if input and is_messages(input) else [{"role": "user", "content": jsontext.as_text(input)}]
         )
@@ -134,34 +136,41 @@ class _Loop(Session):
             try:
                 step = self._ask()
             except NoResponse as error:
-                step = self.broke_off(error)
-            steps.append(step)
-            answered = [self._answer(call) for call in step.calls]
-            if step.status != "completed" or not answered or not all(answered):
+                step = self.broke_off(message, error)
+            steps.append(replace(step, events=tuple(map(self._answered, step.events))))
+            if step.status != "completed" or not step.calls or not all(map(self._has_result, step.calls)):
                 break
         else:
-            step.status = "truncated"
-        return _joined(steps, self._model.offered, round(self._seconds, 6))
+            steps[-1] = replace(steps[-1], status="truncated")
+        return replace(
+            _joined(steps), offered=self._model.offered, seconds=self._seconds, requests=tuple(self._requests)
+        )
+
+    def with_own_sources(self, response: Evidence) -> list[Evidence]:
+        return [response, Evidence(source="chat", covers="all calls")]
 
     def _request(self) -> tuple[Any, Outage | None]:
         """The answer's JSON, or the NoResponse in its place."""
         from ci_eval.evidence.exchange import Exchange
 
-        model, started = self._model, time.perf_counter()
+        model, trial, started = self._model, self._trial, time.perf_counter()
         body = jsontext.dump(model.request | {"messages": self._messages}).encode()
         exchange, failure = Exchange("POST", model.url, model.headers, body), None
-        if not self.tap.recall(exchange):
-            response = post(self._client, model.url, model.headers, body, self.brief.timeout - self._seconds)
+        if stored := trial.cassette.recall(trial.role, exchange):
+            exchange.take_stored(stored)
+        else:
+            response = post(self._client, model.url, model.headers, body, trial.timeout - self._seconds)
             exchange.take(response, time.perf_counter() - started)
-            self.tap.finish(exchange)
+            trial.cassette.keep(trial.role, exchange)
             failure = failure_of(response, model.url, is_outage=bool(exchange.outage))
+        self._requests.append(exchange.as_request())
         if isinstance(failure, Outage):
             return failure, failure
         self._seconds += time.perf_counter() - started
         return failure or jsontext.opened(exchange.text, jsontext.UNAMBIGUOUS), None
 
     def _ask(self) -> Evidence:
-        value = self._model.pacer.run(self.brief.key.case, self._request)
+        value = self._model.pacer.run(self._trial.case, self._request)
         if isinstance(value, NoResponse):
             raise value
         try:
@@ -174,33 +183,35 @@ class _Loop(Session):
         self._messages.append(message)
         return step
 
-    def _answer(self, call: ToolCall) -> bool:
-        """Whether the loop goes on. Every call gets a message, or the next turn's request would be refused."""
+    def _has_result(self, call: ToolCall) -> bool:
         tool = self._model.tools.get(call.name)
-        is_canned = tool is not None and "returns" in tool.given
-        if self.fakes and call.name in self.fakes.rules:
-            answer, is_canned = self.fakes.answer(call.name, call.arguments), True
-            call.result, call.error = answer.get("returns"), answer.get("raises")
-        elif tool:
-            call.result = tool.returns
+        return call.name in self._fakes.rules or (tool is not None and "returns" in tool.given)
+
+    def _answered(self, event: Event) -> Event:
+        """Every call gets a message, or the next turn's request would be refused."""
+        if not isinstance(event, ToolCall):
+            return event
+        if event.name in self._fakes.rules:
+            answer = self._fakes.answer(event.name, event.arguments)
+            call = replace(event, result=answer.get("returns"), error=answer.get("raises"))
+        elif tool := self._model.tools.get(event.name):
+            call = replace(event, result=tool.returns)
         else:
-            call.error = "There is no such tool."
-        content = call.error or (jsontext.as_text(call.result) if is_canned else "(no result)")
+            call = replace(event, error="There is no such tool.")
+        content = call.error or (jsontext.as_text(call.result) if self._has_result(call) else "(no result)")
         self._messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
-        return is_canned
+        return call
 
     def close(self) -> None:
         self._client.close()
 
 
-def _joined(steps: list[Evidence], offered: Offer, seconds: float) -> Evidence:
-    last = steps[-1]
-    draft = Evidence(status=last.status, error=last.error, metadata=last.metadata, outage=last.outage)
-    draft.offered, draft.seconds = offered, seconds
-    for step in steps:
-        draft.events += step.events
-        draft.gaps += step.gaps
-        draft.suspicions += step.suspicions
-    draft.answer(last.reply)
-    draft.usage = total_usage([step.usage for step in steps])
-    return draft
+def _joined(steps: list[Evidence]) -> Evidence:
+    return replace(
+        steps[-1],
+        events=tuple(event for step in steps for event in step.events),
+        gaps=tuple(gap for step in steps for gap in step.gaps),
+        suspicions=tuple(suspicion for step in steps for suspicion in step.suspicions),
+        usage=total_usage([step.usage for step in steps]),
+        cost=None,
+    ).with_reply(steps[-1].reply)

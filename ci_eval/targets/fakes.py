@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Annotated, Any
 
 from ci_eval.checks.matching import ARGUMENTS, fit
-from ci_eval.checks.tool_names import is_glob
+from ci_eval.evidence.tool_names import is_glob
 from ci_eval.syntax.options import Record, record_shape
 from ci_eval.syntax.shapes import ANY, NAME, Invalid, map_of, number, one_or_more
 

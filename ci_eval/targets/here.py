@@ -9,9 +9,11 @@ import msgspec
 from ci_eval.errors import NoResponse
 from ci_eval.evidence import observations
 from ci_eval.formats.evidence import Evidence
-from ci_eval.targets.base import Connection, Environment, Session, Target, TrialContext
+from ci_eval.targets.base import Connection, Session, Target
+from ci_eval.targets.context import Environment, Message, TrialContext
+from ci_eval.targets.fakes import Fakes
 from ci_eval.targets.processes.workers import decode
-from ci_eval.targets.python import PythonSession
+from ci_eval.targets.python_session import PythonSession
 from ci_eval.worker.calling import Agent, describe
 from ci_eval.worker.finding import find
 from ci_eval.worker.recorder import Recording
@@ -24,7 +26,7 @@ class Here(Target):
     # The caller's own objects, of which the case has only the JSON.
     inputs: Sequence[Any] = ()
 
-    def open(self, place: Environment) -> Connection:
+    def open(self, environment: Environment) -> Connection:
         return InProcess(self)
 
 
@@ -35,32 +37,32 @@ class InProcess(Connection):
         super().__init__(target)
         self.error: BaseException | None = None
 
-    def trial(self, brief: TrialContext) -> Session:
-        return _Calls(self, brief)
+    def session(self, trial: TrialContext) -> Session:
+        return _Calls(self)
 
 
 class _Calls(PythonSession):
-    def __init__(self, connection: InProcess, brief: TrialContext) -> None:
-        super().__init__(connection.target, brief)
+    def __init__(self, connection: InProcess) -> None:
         self._connection, self._agent = connection, connection.target.agent
-        self.is_hooked, self.lease = self._agent.sees_all_calls, _Seat(self._agent)
+        super().__init__(connection.target, is_hooked=self._agent.sees_all_calls)
+        self.caller = _ThisProcess(self._agent)
 
-    def respond(self, input: Any) -> Evidence:
-        [input] = self._connection.target.inputs[len(self.turns) :] or [input]
+    def respond(self, message: Message) -> Evidence:
+        [input] = self._connection.target.inputs[len(message.earlier) :] or [message.input]
         try:
-            if self.fakes and not self.turns:
-                self._agent.begin(fakes=(list(self.fakes.rules), self.fakes.answer))
-            with Recording(lambda seen: self.inbox.deliver(observations.parse(observation_to_json(seen)))):
-                answer = self._agent.ask(input, **self.envelope(self._agent.wants))
+            if (rules := message.trial.fakes) and not message.earlier:
+                self._agent.begin(fakes=(list(rules), Fakes(rules).answer))
+            with Recording(lambda seen: self.observations.append(observations.parse(observation_to_json(seen)))):
+                answer = self._agent.ask(input, **message.envelope(self._agent.wants))
         except (Exception, SystemExit) as error:
             self._connection.error, answer = error, ("error", to_json(describe(error)))
-        return self.read_answer(decode(*answer, "The agent"))
+        return self.read_answer(message, decode(*answer, "The agent"))
 
     def close(self) -> None:
         self._agent.end()
 
 
-class _Seat:
+class _ThisProcess:
     is_lost = False
 
     def __init__(self, agent: Agent) -> None:

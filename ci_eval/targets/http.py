@@ -6,14 +6,20 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote, urlsplit
 
+from msgspec.structs import replace
+
 from ci_eval.errors import NoResponse, RunError, Unreadable
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import Stream, objects
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import ANY, COMMAND, TEXT, Invalid, map_of
 from ci_eval.syntax.templates import Escape, Fill, as_typed, compile_template
-from ci_eval.targets.base import ENVELOPE, Connection, Env, Environment, Session, Target, TrialContext
-from ci_eval.targets.observing import Observe, open_proxy
+from ci_eval.targets.base import Connection, Env, Session, Target
+from ci_eval.targets.context import ENVELOPE, Environment, Message, TrialContext
+from ci_eval.targets.observers.base import Observers
+from ci_eval.targets.observers.known import open_observers
+from ci_eval.targets.observers.model_traffic import Observe
+from ci_eval.targets.processes.pool import Lease
 from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import jsontext
 from ci_eval.text.masking import shown_url
@@ -21,7 +27,6 @@ from ci_eval.text.wording import suggest
 
 if TYPE_CHECKING:
     from ci_eval.system.web import Response
-    from ci_eval.targets.processes.servers import Server
 
 _PRINTABLE = "".join(map(chr, range(32, 127)))
 
@@ -104,13 +109,13 @@ class Http(Target):
         variables = {name: _with_port(value, port) for name, value in self.env.items() if re.search(_PORT, value)}
         return [_with_port(word, port) for word in self.start], variables
 
-    def open(self, place: Environment) -> Connection:
+    def open(self, environment: Environment) -> Connection:
         if self.start:
-            return _OwnEndpoint(self, place)
-        deadline = time.monotonic() + place.timeout
-        while self.wait_for and (cause := _why_down(self.wait_for, min(5, place.timeout))):
+            return _OwnEndpoint(self, environment)
+        deadline = time.monotonic() + environment.timeout
+        while self.wait_for and (cause := _why_down(self.wait_for, min(5, environment.timeout))):
             if time.monotonic() > deadline:
-                raise RunError(f"{shown_url(self.wait_for)} was not up within {place.timeout:g} s: {cause}")
+                raise RunError(f"{shown_url(self.wait_for)} was not up within {environment.timeout:g} s: {cause}")
             time.sleep(0.1)
         return _Endpoint(self)
 
@@ -126,22 +131,23 @@ def _why_down(url: str, seconds: float) -> str | None:
 class _Endpoint(Connection):
     target: Http
 
-    def trial(self, brief: TrialContext) -> Session:
-        return _Requests(self.target, brief)
+    def session(self, trial: TrialContext) -> Session:
+        return _Requests(self.target)
 
 
 class _OwnEndpoint(Connection):
     target: Http
 
-    def __init__(self, target: Http, place: Environment) -> None:
-        from ci_eval.targets.processes.servers import Servers
+    def __init__(self, target: Http, environment: Environment) -> None:
+        from ci_eval.targets.processes.servers import server_pool
 
         super().__init__(target)
-        self._proxy = open_proxy(target.observe, place.timeout)
-        place = place._replace(environment=target.environment(place))
-        self.servers = Servers(target.recipe, self._is_ready, place, self._proxy, target.fixed_port)
+        new_observers = open_observers(target.given, environment, self.closing)
+        environment = environment._replace(variables=target.variables(environment))
+        self.pool = server_pool(target.recipe, self._is_ready, environment, new_observers, target.fixed_port)
+        self.closing.callback(self.pool.close)
         try:
-            self.servers.give_back(self.servers.take())
+            self.pool.give_back(self.pool.take())
         except BaseException as error:
             self.close()
             raise (RunError(str(error)) if isinstance(error, NoResponse) else error) from None
@@ -149,63 +155,59 @@ class _OwnEndpoint(Connection):
     def _is_ready(self, port: int) -> bool:
         return not (self.target.wait_for and _why_down(_with_port(self.target.wait_for, port), 5))
 
-    def trial(self, brief: TrialContext) -> Session:
-        return _OwnRequests(self, brief)
-
-    def close(self) -> None:
-        super().close()
-        self.servers.close()
-        if self._proxy:
-            self._proxy.close()
+    def session(self, trial: TrialContext) -> Session:
+        return _OwnRequests(self)
 
 
 class _Requests(Session):
     target: Http
 
-    def __init__(self, target: Http, brief: TrialContext) -> None:
+    def __init__(self, target: Http) -> None:
         from ci_eval.system import web
 
-        super().__init__(target, brief)
+        super().__init__(target)
         # A client for each trial, so that no cookie outlives it.
         self._client = web.new_session()
         self._issued_id: Any = None
 
-    def respond(self, input: Any) -> Evidence:
-        return self._read_response(*self._post())
+    def respond(self, message: Message) -> Evidence:
+        return self._read_response(message, *self._post(message))
 
-    def _post(self, **placeholders: Any) -> tuple["Response", str]:
+    def _post(self, message: Message, **placeholders: Any) -> tuple["Response", str]:
         target = self.target
         keys = [key for key in ENVELOPE if key != "messages" or not target.body or target.body.uses_messages]
-        envelope = self.envelope(keys) | ({"session_id": self._issued_id} if target.session_id else {})
+        envelope = message.envelope(keys) | ({"session_id": self._issued_id} if target.session_id else {})
         values = envelope | placeholders
         url = target.value.fill(values)
         headers = {name: quote(as_typed(t.fill(values)).strip(), _PRINTABLE) for name, t in target.headers.items()}
         body = jsontext.dump(target.body.fill(values) if target.body else envelope).encode()
-        return post(self._client, url, headers, body, self.brief.timeout), url
+        return post(self._client, url, headers, body, message.trial.timeout), url
 
-    def _read_response(self, response: "Response", url: str) -> Evidence:
+    def _read_response(self, message: Message, response: "Response", url: str) -> Evidence:
         target = self.target
         # After any other failure, the agent may have acted.
         if failure := failure_of(response, url, is_outage=response.unsent or response.status in (429, 503)):
-            return self._after_failure(failure, response)
+            return self._after_failure(message, failure, response)
         value = target.reading.decode(response.text, response.media_type)
-        draft = self.read(value)
+        evidence = self.read(message, value)
         if target.session_id:
             holders = objects(value) if isinstance(value, Stream) else [jsontext.opened(value)]
             issued = (found for holder in holders for found in target.session_id.find(holder) if found is not None)
             self._issued_id = next(issued, self._issued_id)
             if self._issued_id is None:
-                draft.crash(NoResponse(f"`session_id: {target.session_id.text}` finds nothing in the response."))
-        return draft
+                return evidence.crashed(
+                    NoResponse(f"`session_id: {target.session_id.text}` finds nothing in the response.")
+                )
+        return evidence
 
-    def _after_failure(self, failure: NoResponse, response: "Response") -> Evidence:
+    def _after_failure(self, message: Message, failure: NoResponse, response: "Response") -> Evidence:
         if response.status // 100 == 2:
-            return self.broke_off(failure, response.text, response.media_type)
+            return self.broke_off(message, failure, response.text, response.media_type)
         # The body of an HTTP error is no reply, but it may show what the agent had said and done.
         with suppress(Unreadable):
             if isinstance(value := self.target.reading.decode(response.text, response.media_type), dict | list):
-                return Evidence(self.read(value).events).crash(failure)
-        return Evidence().crash(failure)
+                return Evidence(self.read(message, value).events).crashed(failure)
+        return Evidence().crashed(failure)
 
     def close(self) -> None:
         self._client.close()
@@ -214,29 +216,22 @@ class _Requests(Session):
 class _OwnRequests(_Requests):
     """To a server that this trial has to itself."""
 
-    def __init__(self, endpoint: _OwnEndpoint, brief: TrialContext) -> None:
-        super().__init__(endpoint.target, brief)
-        self._servers, self._is_sound = endpoint.servers, True
-        self._server: Server | None = None
+    def __init__(self, endpoint: _OwnEndpoint) -> None:
+        super().__init__(endpoint.target)
+        self._lease = Lease(endpoint.pool)
 
-    def prepare(self) -> None:
-        self._server = self._server or self._servers.take()
-        self.route = self._server.route
+    def prepare(self, message: Message) -> Observers:
+        return self._lease.process.observers
 
-    def respond(self, input: Any) -> Evidence:
-        server = self._server
-        assert server
-        response, url = self._post(port=server.port)
-        self._is_sound &= not response.failure
-        for observation in server.calls.take():
-            self.inbox.deliver(observation)
+    def respond(self, message: Message) -> Evidence:
+        server = self._lease.process
+        response, url = self._post(message, port=server.port)
+        # One that did not finish its answer may still be at work on it.
+        server.is_reusable &= not response.failure
         if (response.unsent or response.lost) and server.has_died():
-            return self._after_failure(server.failure(server.ending()), response)
-        draft = self._read_response(response, url)
-        draft.log = server.take_log()
-        return draft
+            return self._after_failure(message, server.failure(server.ending()), response)
+        return replace(self._read_response(message, response, url), log=server.take_log())
 
     def close(self) -> None:
         super().close()
-        if self._server:
-            self._servers.give_back(self._server, is_sound=self._is_sound)
+        self._lease.close()

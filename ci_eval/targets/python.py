@@ -5,17 +5,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from ci_eval.errors import NoResponse, Outage, RunError
+from msgspec.structs import replace
+
+from ci_eval.errors import NoResponse, RunError
 from ci_eval.formats.evidence import Evidence
-from ci_eval.formats.framing import from_values
 from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME
 from ci_eval.system import platform
 from ci_eval.system.process import find_program
-from ci_eval.targets.base import Connection, Env, Environment, Session, Target, TrialContext
-from ci_eval.targets.observing import Observe, open_proxy
+from ci_eval.targets.base import Connection, Env, Session, Target
+from ci_eval.targets.context import Environment, Message, TrialContext
+from ci_eval.targets.fakes import Fakes
+from ci_eval.targets.observers.base import NewObservers, Observers
+from ci_eval.targets.observers.known import open_observers
+from ci_eval.targets.observers.model_traffic import Observe
 from ci_eval.targets.processes.lease import WorkerLease
-from ci_eval.targets.processes.pool import Pool
+from ci_eval.targets.processes.worker_pool import WorkerPool
 from ci_eval.targets.processes.workers import Recipe
+from ci_eval.targets.python_session import PythonSession
 from ci_eval.worker.history import is_history
 
 # As Python prints them at a segfault, after the user's own, which they would push out of sight.
@@ -37,32 +43,21 @@ class Python(Target):
     def fault_in_fakes(self, names: Sequence[str]) -> None:
         """Only the worker can tell."""
 
-    def _recipe(self, place: Environment, entry_point: str) -> Recipe:
-        environment = self.environment(place)
-        python = find_program(self.interpreter or _users_python(place), place.folder, environment)
+    def new_pool(self, environment: Environment, new_observers: NewObservers, entry_point: str = "") -> WorkerPool:
+        """With no entry point, its workers serve only hooks and checks."""
+        variables, folder = self.variables(environment), environment.folder
+        python = find_program(self.interpreter or _users_python(environment), folder, variables)
         arguments = [entry_point, "factory"] if entry_point and self.factory else [entry_point]
-        return Recipe(python, place.folder, arguments, environment, place.is_debugging)
+        recipe = Recipe(python, folder, arguments, variables, environment.is_debugging)
+        return WorkerPool(recipe, environment.timeout, new_observers, forks=self.fork and environment.parallel > 1)
 
-    def new_pool(self, place: Environment, entry_point: str = "") -> Pool:
-        recipe = self._recipe(place, entry_point)
-        proxy = open_proxy(self.observe, place.timeout) if entry_point else None
-        return Pool(recipe, place.timeout, proxy, copies=self.fork and place.parallel > 1)
-
-    def open(self, place: Environment) -> Connection:
-        pool = self.new_pool(place, self.value)
-        try:
-            pool.give_back(pool.take())
-        except BaseException as error:
-            pool.close()
-            if isinstance(error, NoResponse):
-                raise RunError(f"cannot load {self.value} with {pool.recipe.python}. {error}") from None
-            raise
-        return _Workers(self, pool)
+    def open(self, environment: Environment) -> Connection:
+        return _Workers(self, environment)
 
 
-def _users_python(place: Environment) -> str:
-    folder = place.folder.resolve()
-    environments = [Path(active)] if (active := place.environment.get("VIRTUAL_ENV")) else []
+def _users_python(environment: Environment) -> str:
+    folder = environment.folder.resolve()
+    environments = [Path(active)] if (active := environment.variables.get("VIRTUAL_ENV")) else []
     environments += [parent / ".venv" for parent in (folder, *folder.parents)]
     pythons = (platform.python_in(environment.absolute()) for environment in environments)
     return next((str(python) for python in pythons if python.exists()), platform.DEFAULT_PYTHON)
@@ -71,100 +66,75 @@ def _users_python(place: Environment) -> str:
 class _Workers(Connection):
     target: Python
 
-    def __init__(self, target: Python, pool: Pool) -> None:
+    def __init__(self, target: Python, environment: Environment) -> None:
         super().__init__(target)
-        self._pool = pool
+        self._pool = target.new_pool(environment, open_observers(target.given, environment, self.closing), target.value)
+        self.closing.callback(self._pool.close)
+        try:
+            self._pool.give_back(self._pool.take())
+        except BaseException as error:
+            self.close()
+            if isinstance(error, NoResponse):
+                raise RunError(f"cannot load {target.value} with {self._pool.recipe.python}. {error}") from None
+            raise
 
-    def trial(self, brief: TrialContext) -> Session:
-        return InWorker(self.target, brief, self._pool, WorkerLease(lambda: self._pool))
-
-    def close(self) -> None:
-        super().close()
-        self._pool.close()
-
-
-class PythonSession(Session):
-    """With a Python agent, in a worker or in this process."""
-
-    reports_calls_apart = True
-
-    def read_answer(self, answer: Any) -> Evidence:
-        """`answer` is the response, or the NoResponse in its place."""
-        if not isinstance(answer, NoResponse):
-            return self.read(answer)
-        chunks = self.inbox.chunks()
-        is_text = all(isinstance(chunk, str) for chunk in chunks)
-        return self.broke_off(answer, "".join(chunks) if is_text else from_values(chunks))
+    def session(self, trial: TrialContext) -> Session:
+        return _InWorker(self.target, trial, self._pool)
 
 
-class InWorker(PythonSession):
-    lease: WorkerLease
+class _InWorker(PythonSession):
+    caller: WorkerLease
 
-    def __init__(self, target: Python, brief: TrialContext, pool: Pool, lease: WorkerLease) -> None:
-        super().__init__(target, brief)
-        self._pool, self.lease, self.is_hooked = pool, lease, pool.about["sees_all_calls"]
-        self.takes_folder = target.factory or "folder" in pool.about["wants"]
+    def __init__(self, target: Python, trial: TrialContext, pool: WorkerPool) -> None:
+        super().__init__(target, is_hooked=pool.about["sees_all_calls"])
+        self.caller, self._wants, self._seconds = WorkerLease(pool), pool.about["wants"], trial.timeout
+        self.takes_folder = target.factory or "folder" in self._wants
+        self._fakes = Fakes(trial.fakes) if trial.fakes else None
         # How many messages the worker has from before the user's last.
         self._known = 0
-        self._must_begin, self._has_begun = target.factory or bool(self.fakes), False
+        self._must_begin, self._has_begun = target.factory or bool(trial.fakes), False
 
-    @property
-    def messages(self) -> list[dict[str, Any]]:
-        return self.messages_since(max(len(self.turns) - 1, 0))
-
-    def prepare(self) -> None:
-        self.route = self.lease.worker.route
+    def prepare(self, message: Message) -> Observers:
+        worker = self.caller.process
         if self._must_begin and not self._has_begun:
-            request = {"op": "begin", "fakes": list(self.brief.fakes or ())}
-            request |= self.envelope(["session_id", "context", "folder"])
-            answer = self.lease.worker.ask(request, self.brief.timeout, "Making the agent ready", self.inbox.deliver)
+            request = {"op": "begin", "fakes": list(message.trial.fakes or ())}
+            request |= message.envelope(["session_id", "context", "folder"])
+            answer = worker.ask(request, self._seconds, "Making the agent ready")
+            self.observations += worker.take_observations()
             if isinstance(answer, NoResponse):
                 raise answer
             self._has_begun, self.is_hooked = True, answer["sees_all_calls"]
+        return worker.observers
 
-    def respond(self, input: Any) -> Evidence:
-        answer = self.lease.worker.ask(self.request(), self.brief.timeout, "The agent", self.inbox.deliver, self.fakes)
-        return self.drafted(answer, self.take_leavings(), is_stray=self.lease.worker.has_strayed)
+    def respond(self, message: Message) -> Evidence:
+        worker = self.caller.process
+        answer = worker.ask(self._request(message), self._seconds, "The agent", self._fakes)
+        self.observations += worker.take_observations()
+        log = re.sub(_OUR_FRAMES, "", worker.take_log()) if isinstance(answer, NoResponse) else worker.take_log()
+        return replace(self.read_answer(message, answer), log=log)
 
-    def request(self) -> dict[str, Any]:
-        wants, input = self._pool.about["wants"], self.sent[-1]
-        if not wants:
-            return {"input": input}
-        request = self.envelope(wants) | {"input": input}
+    def _request(self, message: Message) -> dict[str, Any]:
+        # The worker keeps the earlier messages, or a long conversation would cost the square of its turns.
+        input, last_turn = message.input, max(len(message.earlier) - 1, 0)
+        request = message.envelope(self._wants, first_turn=last_turn) | {"input": input}
         if "messages" in request:
             request["known"] = self._known
             self._known += len(request["messages"]) - len(input if is_history(input) else [input])
         return request
 
-    def take_leavings(self) -> str:
-        """Deliver the calls in the worker's tool log, and give what it has printed."""
-        for observation in self.lease.worker.calls.take():
-            self.inbox.deliver(observation)
-        return self.lease.worker.take_log()
-
-    def drafted(self, answer: Any, log: str, *, is_stray: bool) -> Evidence:
+    def finish(self) -> str:
+        if not self._has_begun or self.caller.is_lost:
+            return ""
+        self._has_begun = False
         try:
-            draft = self.read_answer(answer)
+            self.caller.call({"op": "end"}, self._seconds, "Closing the agent")
         except NoResponse as error:
-            draft = self.broke_off(error)
-        if is_stray:
-            # This trial may lack calls, so it is played again by a worker that has done its own import.
-            self._pool.stop_copying()
-            draft.crash(Outage("The agent kept variables from its import, so its process cannot be copied.", 0))
-        draft.log = re.sub(_OUR_FRAMES, "", log) if isinstance(answer, NoResponse) else log
-        return draft
-
-    def finish(self) -> None:
-        if self._has_begun and not self.lease.is_lost:
-            self._has_begun = False
-            try:
-                self.lease.call({"op": "end"}, self.brief.timeout, "Closing the agent")
-            except NoResponse as error:
-                # The agent had answered by then. What it left open must not meet another trial.
-                self.lease.worker.is_reusable = False
-                for turn in self.turns[-1:]:
-                    turn.log += f"\n{error}"
+            # The agent had answered by then. What it left open must not meet another trial.
+            self.caller.process.is_reusable = False
+            return f"\n{error}"
+        return ""
 
     def close(self) -> None:
         self.finish()
-        self.lease.close()
+        self._has_begun = False
+        self.caller.close()

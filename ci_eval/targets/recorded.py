@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+from msgspec.structs import replace
+
 from ci_eval.errors import Located, NoResponse, RunError
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.reading import Turn
 from ci_eval.syntax import documents
 from ci_eval.syntax.shapes import FILE
 from ci_eval.system import files
-from ci_eval.targets.base import Connection, Environment, Session, Target, TrialContext
+from ci_eval.targets.base import Connection, Session, Target
+from ci_eval.targets.context import Environment, Message, TrialContext
 from ci_eval.text import jsontext
 from ci_eval.text.wording import count, quote
 
@@ -20,7 +23,7 @@ class Recorded(Target):
     kind = "recorded"
     value: Annotated[Path, FILE]
 
-    def open(self, place: Environment) -> Connection:
+    def open(self, environment: Environment) -> Connection:
         return _Recording(self)
 
 
@@ -36,11 +39,11 @@ class _Recording(Connection):
         if not self._lines:
             raise RunError(f"{self._name}: holds no responses")
 
-    def trial(self, brief: TrialContext) -> Session:
-        return _Playback(self, brief)
+    def session(self, trial: TrialContext) -> Session:
+        return _Playback(self)
 
-    def line_for(self, brief: TrialContext) -> Any:
-        case, number = brief.key.case, brief.key.number
+    def line_for(self, trial: TrialContext) -> Any:
+        case, number = trial.case, trial.number
         stored = self._lines.get(case, [])
         if number >= len(stored):
             held = f"{count(len(stored), 'line')} with the id {quote(case)}"
@@ -49,34 +52,33 @@ class _Recording(Connection):
 
 
 class _Playback(Session):
-    def __init__(self, recording: _Recording, brief: TrialContext) -> None:
-        super().__init__(recording.target, brief)
+    def __init__(self, recording: _Recording) -> None:
+        super().__init__(recording.target)
         self._recording = recording
 
-    def respond(self, input: Any) -> Evidence:
+    def respond(self, message: Message) -> Evidence:
         try:
-            response, turn = self._this_turn(self._recording.line_for(self.brief))
-            draft = self.target.reading.read(response, turn)
+            response, turn = self._this_turn(message, self._recording.line_for(message.trial))
+            evidence = self.target.reading.read(response, turn)
         except NoResponse as error:
-            response, draft = None, self.broke_off(error)
+            response, evidence = None, self.broke_off(message, error)
         seconds = response.get("seconds") if isinstance(response, dict) else None
-        draft.seconds = float(seconds or 0) if jsontext.is_amount(seconds) else 0.0
-        return draft
+        return replace(evidence, seconds=float(seconds or 0) if jsontext.is_amount(seconds) else 0.0)
 
-    def _this_turn(self, line: Any) -> tuple[Any, Turn]:
-        script, played = self.brief.script, len(self.turns)
+    def _this_turn(self, message: Message, line: Any) -> tuple[Any, Turn]:
+        script, played = message.trial.script, len(message.earlier)
         if len(script) == 1:
-            return line, Turn(self.sent)
+            return line, Turn(message.sent)
         if isinstance(line.get("turns"), list):
             if played >= len(line["turns"]):
                 raise NoResponse(f"The recorded conversation has only {count(played, 'turn')}.")
-            return line["turns"][played], Turn(self.sent)
+            return line["turns"][played], Turn(message.sent)
         from ci_eval.formats.known import recognise
 
-        transcript = recognise(line, self.sent)
+        transcript = recognise(line, message.sent)
         if not transcript or not transcript.found_start:
             raise NoResponse(
-                f"The recorded line has no user message {quote(self.input)}. For a conversation, record its whole "
+                f"The recorded line has no user message {quote(message.input)}. For a conversation, record its whole "
                 'message list, or a response for each turn under "turns".'
             )
-        return line, Turn(self.sent, script[played + 1 :])
+        return line, Turn(message.sent, script[played + 1 :])

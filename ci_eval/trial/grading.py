@@ -1,5 +1,6 @@
-"""Applying a case's checks to a run."""
+"""Applying a case's checks to a record."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,17 +16,19 @@ from ci_eval.model.results import CheckResult, Trial
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.verdicts.rules import trial_verdict
 
+# Results that stand, by signature and turn.
+Known = dict[tuple[str | None, int | None], CheckResult]
 
-def grade(case: Case, record: TrialRecord, graders: TrialGraders) -> Trial:
+
+def grade(case: Case, record: TrialRecord, graders: TrialGraders, earlier: Sequence[CheckResult] = ()) -> Trial:
+    """Of the `earlier` results, those stand that could not be had again, or only at a price."""
     record = _under_these_gates(case, record)
-    turns = record.each_turn
+    turns, known = record.each_turn, {(result.signature, result.turn): result for result in earlier if not result.error}
     results: list[CheckResult] = []
     for index, checks in enumerate(case.turn_checks):
         turn = turns[index] if index < len(turns) else None
-        results += [_result(check, turn, graders, index + 1) for check in checks]
-    result_of = _result if record.gap("response") else _evaluated
-    for check in case.checks:
-        results.append(result_of(check, record, graders))
+        results += [_result(check, turn, graders, known, index + 1) for check in checks]
+    results += [_result(check, record, graders, known) for check in case.checks]
 
     broke = len(turns) < len(case.inputs)
     for index, turn in enumerate(turns):
@@ -45,14 +48,12 @@ def grade(case: Case, record: TrialRecord, graders: TrialGraders) -> Trial:
 
 def regrade(case: Case, old: Trial, graders: TrialGraders) -> Trial:
     """A stored trial under the case's gates. The judge is asked only about those that it has not graded."""
-    graders.known = {(result.signature, result.turn): result for result in old.checks if not result.error}
     checks, *turn_checks = (
         tuple(c for c in scope if c.severity == "gate") for scope in (case.checks, *case.turn_checks)
     )
-    trial = grade(replace(case, checks=checks, turn_checks=tuple(turn_checks)), old.run, graders)
-    trial.checks += [result for result in old.checks if result.severity == "soft"]
-    trial.answers, trial.answered = old.answers, old.answered
-    return trial
+    trial = grade(replace(case, checks=checks, turn_checks=tuple(turn_checks)), old.run, graders, old.checks)
+    soft = [result for result in old.checks if result.severity == "soft"]
+    return replace(trial, checks=trial.checks + soft, answers=old.answers, answered=old.answered)
 
 
 def shows_forbidden(case: Case, record: TrialRecord) -> bool:
@@ -86,7 +87,7 @@ def with_silence_settled(case: Case, index: int, turn: TrialRecord) -> TrialReco
 
 
 def _under_these_gates(case: Case, record: TrialRecord) -> TrialRecord:
-    """A stored run may have been played with or without `no_reply`."""
+    """A stored record may have been played with or without `no_reply`."""
     if not record.turns:
         return with_silence_settled(case, 0, record)
     turns = [with_silence_settled(case, index, turn) for index, turn in enumerate(record.turns)]
@@ -112,16 +113,18 @@ def _unexpected_ending(
     return [CheckResult("status", "gate", False, 0.0, ended_as(turn, ["completed"]).message, turn=number)]
 
 
-def _result(check: Check, record: TrialRecord | None, graders: TrialGraders, turn: int | None = None) -> CheckResult:
-    """`run` is None for a turn that was never reached."""
+def _result(
+    check: Check, record: TrialRecord | None, graders: TrialGraders, known: Known, turn: int | None = None
+) -> CheckResult:
+    """`record` is None for a turn that was never reached."""
     if record is None:
         return _not_evaluated(check, "The conversation ended before this turn.", turn)
     if not (missing := record.gap("response")):
-        return _evaluated(check, record, graders, turn)
+        return _evaluated(check, record, graders, known, turn)
     if not (check.forbids or check.reads_calls) or check.calls_out:
         return _not_evaluated(check, missing.reason, turn)
     # What was done or said before a crash still counts.
-    result = _evaluated(check, record, graders, turn)
+    result = _evaluated(check, record, graders, known, turn)
     is_unseen = any(gap.kind == "text" or gap.part for gap in record.gaps)
     if check.reads_calls or (not result.passed and (is_unseen or not result.error)):
         return result
@@ -134,13 +137,15 @@ def _not_evaluated(check: Check, reason: str, turn: int | None) -> CheckResult:
     return CheckResult(check.kind, check.severity, False, 0.0, message, True, always, check.label, check.line, turn)
 
 
-def _evaluated(check: Check, record: TrialRecord, graders: TrialGraders, turn: int | None = None) -> CheckResult:
+def _evaluated(
+    check: Check, record: TrialRecord, graders: TrialGraders, known: Known, turn: int | None = None
+) -> CheckResult:
     signature = graders.signature(check) if check.calls_out else None
-    if signature and (known := graders.known.get((signature, turn))):
-        return replace(known, severity=check.severity, always=not known.passed and check.is_always)
-    unsettled = True
+    if signature and (result := known.get((signature, turn))):
+        return replace(result, severity=check.severity, always=not result.passed and check.is_always)
+    is_unknown = True
     try:
-        outcome, unsettled = check.evaluate(record, graders), False
+        outcome, is_unknown = check.evaluate(record, graders), False
     except CannotTell as doubt:
         outcome = Outcome(False, 0.0, str(doubt))
     except (ProviderDown, CapReached):
@@ -150,5 +155,5 @@ def _evaluated(check: Check, record: TrialRecord, graders: TrialGraders, turn: i
     passed, score, message = outcome
     always = not passed and check.is_always
     return CheckResult(
-        check.kind, check.severity, passed, score, message, unsettled, always, check.label, check.line, turn, signature
+        check.kind, check.severity, passed, score, message, is_unknown, always, check.label, check.line, turn, signature
     )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ci_eval.model.results import Before, Trial, count_passes
+from ci_eval.model.results import Before, TrialSummary, count_passes
 
 
 class Rows(Struct, frozen=True, eq=False):
@@ -16,7 +16,7 @@ class Rows(Struct, frozen=True, eq=False):
 
 class CaseProgress(Struct, eq=False, kw_only=True):
     # In the order in which they were asked for.
-    trials: list[Trial] = []
+    trials: list[TrialSummary] = []
     repeat: int = 1
     pass_rate: float | Literal["baseline"] = 1
     rows: Rows | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ci_eval.model.results import CheckResult, Trial, Verdict, count_passes
+from ci_eval.model.results import CheckResult, TrialSummary, Verdict, count_passes
 from ci_eval.text.wording import count
 from ci_eval.verdicts import rates
 
@@ -20,7 +20,7 @@ def trial_verdict(checks: Sequence[CheckResult], *, broke: bool) -> Verdict:
     return "errored" if any(check.severity == "gate" for check in missed) else "warned"
 
 
-def of_one_trial(trial: Trial) -> Ruling:
+def of_one_trial(trial: TrialSummary) -> Ruling:
     if trial.verdict == "passed":
         return "passed", "Every check passed"
     if trial.verdict == "errored" and trial.run.status == "error":
@@ -35,11 +35,11 @@ def of_one_trial(trial: Trial) -> Ruling:
     )
 
 
-def is_intolerable(trial: Trial) -> bool:
+def is_intolerable(trial: TrialSummary) -> bool:
     return not trial.passed and any(check.always for check in trial.checks)
 
 
-def whatever_the_rate(trials: Sequence[Trial]) -> Ruling | None:
+def whatever_the_rate(trials: Sequence[TrialSummary]) -> Ruling | None:
     """The rulings that no pass rate can soften."""
     if all(trial.verdict == "errored" for trial in trials):
         return "errored", f"All {len(trials)} trials errored" if trials[1:] else of_one_trial(trials[0])[1]
@@ -52,19 +52,19 @@ def whatever_the_rate(trials: Sequence[Trial]) -> Ruling | None:
     return None
 
 
-def tolerated(trials: Sequence[Trial], reason: str) -> Ruling:
+def tolerated(trials: Sequence[TrialSummary], reason: str) -> Ruling:
     if all(trial.passed for trial in trials):
         soft = next((trial for trial in trials if trial.verdict == "warned"), None)
         return of_one_trial(soft) if soft else ("passed", reason)
     return "warned", reason
 
 
-def passed_of(trials: Sequence[Trial]) -> str:
+def passed_of(trials: Sequence[TrialSummary]) -> str:
     errors = sum(trial.verdict == "errored" for trial in trials)
     return f"{count_passes(trials)} of {len(trials)}" + (f" ({errors} errored)" if errors else "")
 
 
-def at_fixed_rate(trials: Sequence[Trial], repeat: int, rate: float) -> Ruling:
+def at_fixed_rate(trials: Sequence[TrialSummary], repeat: int, rate: float) -> Ruling:
     if repeat == 1:
         return of_one_trial(trials[0])
     needed = rates.needed(rate, repeat)
@@ -73,7 +73,7 @@ def at_fixed_rate(trials: Sequence[Trial], repeat: int, rate: float) -> Ruling:
     return whatever_the_rate(trials) or (tolerated(trials, reason) if met else ("failed", reason))
 
 
-def trials_wanted(trials: Sequence[Trial], repeat: int, rate: float, *, guarded: bool) -> int:
+def trials_wanted(trials: Sequence[TrialSummary], repeat: int, rate: float, *, guarded: bool) -> int:
     """How many more trials are needed however they turn out. So the order in which they finish cannot matter.
 
     A `guarded` case has a gate that must always hold, so no number of passes settles it early.

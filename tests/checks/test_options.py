@@ -4,10 +4,9 @@ import json
 
 import pytest
 from checks.outcomes import evaluate
-from support.reading import graded, read
+from support.reading import graded, read, record_with
 
 from ci_eval.checks.known import CHECK
-from ci_eval.formats.evidence import Evidence
 from ci_eval.model.record import Entry, Gap
 from ci_eval.text import masking
 
@@ -81,7 +80,7 @@ def test_what_a_check_means():
     ],
 )
 def test_no_evidence(check, gap, cause):
-    [result] = graded(Evidence([Entry("assistant", "a")], [gap]).to_record("q"), check).checks
+    [result] = graded(record_with([Entry("assistant", "a")], [gap]), check).checks
     assert result.error and cause in result.message
 
 

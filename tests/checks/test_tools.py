@@ -6,8 +6,8 @@ from support.project import case, manifest
 from support.reading import graded, read
 from support.server import completion
 
-from ci_eval.checks.tool_names import near_spelling
 from ci_eval.evidence.observations import Manual
+from ci_eval.evidence.tool_names import near_spelling
 
 P, F, E = "passed", "failed", "errored"
 YES, NO, NEAR = "yes", "no", "near"

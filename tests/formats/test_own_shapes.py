@@ -7,6 +7,7 @@ from support.reading import body, graded
 from support.server import completion, sse
 
 from ci_eval.errors import NoResponse, Unreadable
+from ci_eval.evidence.record import record_of
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.reading import Reading, Turn
@@ -247,7 +248,7 @@ def test_an_error_in_a_stream_that_we_do_not_know_is_quoted():
 
 def test_a_crash_keeps_the_earlier_gaps_and_the_log():
     for cause in NoResponse("It crashed."), Unreadable("It is cut."):
-        run = Evidence(gaps=[Gap("tokens", "Off.")] * 2, log="Printed").crash(cause).to_record("q")
+        run = record_of(Evidence(gaps=(Gap("tokens", "Off."),) * 2, log="Printed").crashed(cause), "q")
         assert ([gap.kind for gap in run.gaps].count("tokens"), run.log) == (1, "Printed")
 
 
@@ -277,7 +278,7 @@ def test_a_recording_is_read_from_this_turn_to_the_next(wrap):
     said = [user("one"), says("1"), user("two"), says("2"), user("three"), says("3", "pay")]
     events = [{"author": m["role"], "content": {"parts": [{"text": m["content"]}]}} for m in said]
     for response in said, {"messages": said, "copy": said}, events:
-        run = Reading().read(response, Turn(["one", wrap("two")], [wrap("three"), "four"])).to_record("two")
+        run = record_of(Reading().read(response, Turn(["one", wrap("two")], [wrap("three"), "four"])), "two")
         assert (view(run), run.calls_complete) == ("2", True)
 
 
@@ -291,7 +292,7 @@ def test_a_recording_is_read_from_this_turn_to_the_next(wrap):
     ],
 )
 def test_crash(cause, options, expected):
-    draft = Evidence(status="error", error="An earlier one.").crash(cause, **options)
-    run = draft.to_record("q")
+    evidence = Evidence(status="error", error="An earlier one.").crashed(cause, **options)
+    run = record_of(evidence, "q")
     assert (view(run), run.error, run.calls_complete) == (expected, str(cause), False)
-    assert draft.has_response == (run.status == "refused") and all(gap.reason for gap in run.gaps)
+    assert evidence.has_response == (run.status == "refused") and all(gap.reason for gap in run.gaps)

@@ -28,13 +28,13 @@ REQUESTS = st.tuples(
 
 
 def matches(stored, asked, role="target"):
-    exchange, cassette = Exchange("POST", *stored), Cassette(Budget(), keeps=True)
+    exchange, cassette = Exchange("POST", *stored), Cassette(Budget(), {}, keeps=True)
     exchange.status, exchange.ended = 200, True
     exchange.receive(json.dumps(completion("ok")).encode())
     cassette.keep("target", exchange)
-    again = Cassette(Budget(), cassette.answers)
+    again = Cassette(Budget(), {}, cassette.playback().answers)
     found = again.recall(role, Exchange("POST", *asked))
-    assert bool(found) != bool(again.difference)
+    assert bool(found) != bool(again.playback().difference)
     assert not again.recall(role, Exchange("POST", *asked)), "an answer is given once"
     return bool(found)
 

@@ -11,9 +11,11 @@ import cmarkgfm
 from cmarkgfm.cmark import Options
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
+from support.reading import record_with
+from support.reports import stored
 
 from ci_eval.errors import Located
-from ci_eval.formats.evidence import Evidence
 from ci_eval.github import workflow
 from ci_eval.model.record import Difference, Entry, Gap, ToolCall
 from ci_eval.model.results import VERSION, Before, CaseResult, CheckResult, Comparison, Report, Trial, summarise
@@ -21,7 +23,8 @@ from ci_eval.report import digest, html, junit, markdown, terminal
 from ci_eval.report.compare import findings, forms
 from ci_eval.report.compare.runs import Source
 from ci_eval.store import report_files
-from ci_eval.store.redaction import redact
+from ci_eval.store.masked_reports import redact
+from ci_eval.store.trials import temporary
 from ci_eval.text import masking
 from ci_eval.text.wording import clip, tail
 
@@ -61,22 +64,25 @@ PIECES += [
 NASTY = st.lists(st.sampled_from(PIECES) | st.characters(codec="utf-8"), max_size=8).map("".join)
 
 
-def report_of(text, many=False):
-    """The text in every field that a user, an agent or a fork can write."""
+def report_of(text, many=False, name=None):
+    """The text in every field that a user, an agent or a fork can write. Ids and labels can have another `name`."""
+    name = text if name is None else name
     calls = [ToolCall(text, {text: text}, error=text) for _ in range(7 if many else 1)]
     events = [Entry("assistant", text), *calls, Entry("assistant", text)]
-    run = Evidence(events, [Gap("calls", text, part=text)], log=text).to_record(text)
-    run.changes = [Difference(text, text, {text: text})]
-    checks = [CheckResult(text, "gate", False, 0, text, label=text), CheckResult(text, "soft", True, 1, text)]
-    before = Before(text, 1, 4, run, 1.0)
+    run = record_with(events, [Gap("calls", text, part=text)], log=text, input=text)
+    run = replace(run, changes=[Difference(text, text, {text: text})])
+    checks = [CheckResult(name, "gate", False, 0, text, label=name), CheckResult(name, "soft", True, 1, text)]
+    before = Before(text, 1, 4, temporary().add_record(run), 1.0)
+    more = {
+        "description": text,
+        "row": text,
+        "context": text,
+        "asked_again": "!" + text.replace("\n", "") + f"\n-{text}",
+    }
     cases = [
-        CaseResult(
-            text, verdict, text, text, 1, [Trial(verdict, run, checks)], description=text, row=text, before=known
-        )
+        CaseResult(name, verdict, text, text, 1, [stored(Trial(verdict, run, checks))], before=known, **more)
         for verdict, known in [("failed", before), ("errored", None), ("passed", None)] * (3 if many else 1)
     ]
-    for case in cases:
-        case.context, case.asked_again = text, "!" + text.replace("\n", "") + f"\n-{text}"
     comparison = Comparison(text, removed=[text])
     texts = {
         "error": text,
@@ -146,7 +152,8 @@ def test_xml_and_html(text):
 @given(NASTY)
 def test_comparison(text):
     first, other = report_of(text), report_of(text)
-    other.cases[0].trials[0].verdict, other.targets = "passed", {}
+    other.cases[0].trials[0] = replace(other.cases[0].trials[0], verdict="passed")
+    other = replace(other, targets={})
     columns = findings.compare([Source(text, first), Source(text, other)])
     page = Page(cmarkgfm.github_flavored_markdown_to_html(forms.markdown(columns), Options.CMARK_OPT_UNSAFE))
     assert "EVIL" not in page.outside_code and not {"a", "img", "evil", "script"} & set(page.tags)
@@ -172,9 +179,5 @@ def test_masking(middle, around, length):
     for form in secret, json.dumps(secret), repr(secret), json.dumps(json.dumps(secret)):
         text = f"{around}{form}{around}"
         assert not re.search("JJ|KK", clip(text, length) * (len(text) > length) + tail(text, length + 1))
-        report = report_of(text)
-        for found in report.cases:
-            found.id = "a"
-            for check in found.trials[0].checks:
-                check.name = check.label = "b"
+        report = report_of(text, name="a")
         assert not re.search(b"JJ|KK", b"".join(report_files.render(redact(report))))

@@ -20,7 +20,7 @@ from ci_eval.manifest.fingerprints import gates_hash, input_hash
 from ci_eval.report import html, junit, markdown, terminal
 from ci_eval.report.merging import merge
 from ci_eval.store import report_files
-from ci_eval.store.redaction import redact
+from ci_eval.store.masked_reports import redact
 from ci_eval.syntax import documents
 from ci_eval.syntax.options import fields
 from ci_eval.syntax.shapes import plain

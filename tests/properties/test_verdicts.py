@@ -1,10 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
-from support.reading import graded
+from support.reading import graded, record_with
 from support.strategies import json_values
 
 from ci_eval.checks.matching import equal, fit
-from ci_eval.formats.evidence import Evidence
 from ci_eval.model.record import Entry, Gap, ToolCall, TrialRecord
 from ci_eval.model.results import BLOCKING, CheckResult, Trial
 from ci_eval.verdicts import rates, rules
@@ -73,7 +72,7 @@ TOOL_CHECKS = st.one_of(
 def test_verdict_on_some_of_the_calls_holds_for_them_all(check, calls):
     def verdict(shown, complete):
         gaps = [] if complete else [Gap("calls", "Unseen.")]
-        return graded(Evidence([*shown, Entry("assistant", "a")], gaps).to_record("q"), check).verdict
+        return graded(record_with([*shown, Entry("assistant", "a")], gaps), check).verdict
 
     partial = verdict(tuple(call for call, seen in calls if seen), False)
     assert partial in ("errored", verdict(tuple(call for call, _ in calls), True))

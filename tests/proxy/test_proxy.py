@@ -12,8 +12,9 @@ from support.model import chat, chunk
 from support.project import OK, case, clean_environment, manifest
 from support.server import completion, sse
 
+from ci_eval.errors import CapReached
 from ci_eval.proxy.server import Proxy
-from ci_eval.reuse.cassette import Cassette, Tap
+from ci_eval.reuse.cassette import Cassette
 from ci_eval.run.budget import Budget
 
 CHAT = "/chat/completions"
@@ -28,8 +29,8 @@ def through(serve):
     def start(answer, base="/v1", budget=None):
         server = serve(answer)
         opened.append(proxy := Proxy({"openai": server.url + base}, 20))
-        route, cassette = proxy.new_route(), Cassette(budget or Budget(), keeps=True)
-        route.begin(Tap(cassette, "target"))
+        route, cassette = proxy.new_route(), Cassette(budget or Budget(), {}, keeps=True)
+        route.begin("target", cassette)
 
         def send(path=CHAT, body=b"{}", headers=None, prefix=f"/{route.token}/openai"):
             opened.append(client := HTTPConnection(proxy.host, timeout=20))
@@ -57,8 +58,8 @@ def test_gzip_is_passed_on_and_read(through):
     model = through(lambda request: (200, packed, {"Content-Encoding": "gzip"}))
     assert model.send(headers={"Accept-Encoding": "br, gzip, zstd"}).read() == packed
     assert model.requests[0].headers["Accept-Encoding"] == "gzip"
-    assert model.route.finish().exchanges[0].answer.reply == "ok"
-    assert json.loads(model.cassette.answers[0].body) == completion("ok")
+    assert [event.text for event in model.route.end().events] == ["ok"]
+    assert json.loads(model.cassette.playback().answers[0].body) == completion("ok")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_gzip_is_passed_on_and_read(through):
 def test_other_paths_pass_through_and_are_not_kept(through, path):
     model = through(lambda request: {"data": []})
     assert json.load(model.send(path)) == {"data": []}
-    assert (model.route.finish().exchanges, model.cassette.answers, model.cassette.is_spoiled) == ([], [], False)
+    assert (model.route.end().requests, model.cassette.playback().answers) == ((), [])
 
 
 @pytest.mark.parametrize(
@@ -97,6 +98,8 @@ def test_a_request_past_the_cap_gets_402(through):
     budget.spend(1)
     model = through(lambda request: {}, budget=budget)
     assert (model.send().status, model.requests) == (402, [])
+    with pytest.raises(CapReached):
+        model.route.end()
 
 
 def test_64_streams_are_open_at_once_and_none_is_held_back(through):
@@ -116,7 +119,7 @@ def test_64_streams_are_open_at_once_and_none_is_held_back(through):
     model = through(lambda request: (200, pieces(), STREAM))
     with ThreadPoolExecutor(64) as pool:
         assert all(body.endswith(b"[DONE]\n\n") for body in pool.map(listen, range(64)))
-    assert [exchange.answer.reply for exchange in model.route.finish().exchanges] == ["ok"] * 64
+    assert [event.text for event in model.route.end().events] == ["ok"] * 64
 
 
 @pytest.mark.parametrize(
@@ -136,17 +139,19 @@ def test_a_trial_with_an_error_or_a_secret_keeps_no_answers(through, answer):
     answers = [answer, completion("ok")]
     model = through(lambda request: answers.pop())
     model.send().read()
-    assert len(model.cassette.answers) == 1
+    assert len(model.cassette.playback().answers) == 1
     model.send().read()
-    model.route.finish()
-    assert model.cassette.answers == []
+    model.route.end()
+    assert model.cassette.playback().answers == []
 
 
 def test_a_request_between_turns_is_a_gap_in_the_next(through):
     model = through(lambda request: completion("ok"))
-    assert not model.route.finish().has_stray
-    model.send().read()
-    assert model.route.finish().has_stray
+    for is_after_a_stray in False, True:
+        model.route.begin("target", model.cassette)
+        model.send().read()
+        assert ["between two turns" in gap.reason for gap in model.route.end().limits] == [True] * is_after_a_stray
+        model.send().read()
 
 
 def test_nothing_of_the_proxy_is_loaded_without_observe(project):
@@ -154,4 +159,4 @@ def test_nothing_of_the_proxy_is_loaded_without_observe(project):
     command = [sys.executable, "-X", "importtime", "-m", "ci_eval", "check"]
     loaded = subprocess.run(command, cwd=project.root, env=clean_environment(), capture_output=True, text=True).stderr
     assert "ci_eval.run.runner" in loaded
-    assert [name for name in ("capture.proxy", "capture.exchange", "http.server", "requests") if name in loaded] == []
+    assert [name for name in ("proxy.server", "evidence.exchange", "http.server", "requests") if name in loaded] == []

@@ -9,8 +9,9 @@ from support.project import OK, case, is_gone, manifest
 
 from ci_eval import limits
 from ci_eval.errors import NoResponse
-from ci_eval.targets.base import Environment
-from ci_eval.targets.processes.servers import Servers
+from ci_eval.targets.context import Environment
+from ci_eval.targets.observers.base import Observers
+from ci_eval.targets.processes.servers import server_pool
 
 CASES = [case(f"passed/{n}", "offline", OK) for n in range(8)]
 
@@ -39,7 +40,7 @@ def test_a_server_that_cannot_start_shows_its_output(project, shop):
 def test_a_server_that_never_listens_is_ended(monkeypatch):
     monkeypatch.setattr(limits, "START_SECONDS", 0)
     command = [sys.executable, "-c", "import os, time; print(os.getpid()); time.sleep(600)"]
-    servers = Servers(lambda port: (command, {}), lambda port: True, Environment(Path(), {}, 3), None, None)
+    servers = server_pool(lambda port: (command, {}), lambda port: True, Environment(Path(), {}, 3), Observers, None)
     with pytest.raises(NoResponse, match="was not up on port") as caught:
         servers.take()
     assert is_gone(str(caught.value).split()[-1])

@@ -8,10 +8,11 @@ from support.server import completion
 from ci_eval.checks.known import CHECK
 from ci_eval.errors import CannotTell
 from ci_eval.evidence import traffic
+from ci_eval.evidence.combine import USERS_WORD, combine
 from ci_eval.evidence.exchange import Exchange
-from ci_eval.evidence.observations import Traffic
-from ci_eval.formats.evidence import Evidence
-from ci_eval.model.record import Entry, Gap
+from ci_eval.evidence.record import record_of
+from ci_eval.formats.evidence import Evidence, only_text
+from ci_eval.model.record import Gap
 
 
 def exchange_of(response, messages=(), tools=("issue_refund",)):
@@ -23,9 +24,9 @@ def exchange_of(response, messages=(), tools=("issue_refund",)):
 
 
 def observed(*exchanges, is_hooked=False, is_vouched=False):
-    draft = Evidence([Entry("assistant", "ok")], [] if is_hooked else [Gap("calls", "Only text.", waivable=True)])
-    traffic.add(Traffic(list(exchanges), True, False), draft, None, is_hooked=is_hooked, is_vouched=is_vouched)
-    return draft.to_record("Refund it.")
+    response = only_text("ok", Gap("calls", "Only text.", waivable=True))
+    beside = [Evidence(source="hooks", covers="all calls")] * is_hooked + [USERS_WORD] * is_vouched
+    return record_of(combine(response, *beside, traffic.read(exchanges)), "Refund it.")
 
 
 @pytest.mark.parametrize("is_vouched", [False, True])

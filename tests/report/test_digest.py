@@ -4,7 +4,8 @@ import re
 
 import pytest
 from msgspec import UNSET
-from support.reports import before, everywhere, gate, in_terminal, report_of, result, run_of, soft, trial
+from msgspec.structs import replace
+from support.reports import before, everywhere, gate, in_terminal, report_of, result, run_of, soft, stored, trial
 
 from ci_eval.model.conversation import conversation
 from ci_eval.model.record import Difference, Entry, Gap, StateNotes, ToolCall, TrialRecord, Usage
@@ -35,7 +36,7 @@ def test_a_rate_is_never_rounded_into_another(old, new, text):
 def test_a_mean_and_its_change_count_each_case_once():
     low = result("low", *(trial(True, run_of(cost=1), soft(0.76)) for _ in range(9)))
     high = result("high", trial(True, run_of(cost=3), soft(1)), trial(True, run_of(cost=50), soft(0), extra=True))
-    low.before, high.before = before(scores={"tone": 0.8}, cost=1), before(scores={"tone": 1}, cost=1)
+    low, high = (replace(each, before=before(scores={"tone": n}, cost=1)) for each, n in [(low, 0.8), (high, 1)])
     assert_everywhere(report_of(low, high), "0.88 (-0.02)", "2.00 (+100%)")
 
 
@@ -47,7 +48,10 @@ def test_a_change_says_so_if_it_leaves_cases_out():
 
 def errored(id, **fields):
     return result(
-        id, Trial("errored", run_of("q", error="boom", status="error", crashed=True), []), verdict="errored", **fields
+        id,
+        stored(Trial("errored", run_of("q", error="boom", status="error", crashed=True), [])),
+        verdict="errored",
+        **fields,
     )
 
 
@@ -96,7 +100,7 @@ def test_what_the_model_the_judge_and_the_simulator_cost():
     spent = {"judge_usage": Usage(1, 2), "simulator_usage": Usage(1000, 234), "simulator_cost": 0.25}
     report = report_of(result("a", trial(**spent)))
     assert "Model calls" not in dict(digest.costs(report))
-    report.summary.reused = 1200
+    report = replace(report, summary=replace(report.summary, reused=1200))
     assert_everywhere(report, "0 sent, 1,200 reused", "Judge tokens", "Simulator tokens", "1,234", "0.25")
 
 
@@ -132,7 +136,9 @@ def test_the_hint_names_the_json_report_that_was_written():
 def test_a_crash_shows_its_frames_once():
     frames = '  File "agent.py", line 3, in answer\n    return 1 / 0\n'
     run = TrialRecord(status="error", error="ZeroDivisionError", crashed=True, frames=frames)
-    report = report_of(*(result(id, Trial("errored", run, []), verdict="errored") for id in ("first", "b", "c")))
+    report = report_of(
+        *(result(id, stored(Trial("errored", run, [])), verdict="errored") for id in ("first", "b", "c"))
+    )
     shown, comment, page = everywhere(report)
     for text in shown, comment:
         assert (text.count("return 1 / 0"), len(re.findall("same place as in `?first", text))) == (1, 2)
@@ -172,7 +178,7 @@ def test_verbose_shows_the_whole_conversation_in_order():
 
 def test_a_stored_run_whose_transcript_and_calls_disagree_loses_no_call():
     run = run_of("q", Entry("tool", call=7), "a")
-    run.tool_calls = (ToolCall("refund"),)
+    run = replace(run, tool_calls=(ToolCall("refund"),))
     assert [event.call.name for event in digest.events(run) if event.call] == ["refund"]
 
 
@@ -184,7 +190,7 @@ def test_among_many_checks_the_miss_is_shown():
 
 def test_the_page_shows_the_lines_of_a_file_that_changed():
     run = run_of(changes=[Difference("a.py", "1\n2\n3\n", "1\nb\n3\n"), Difference("b.py", "1\n", "1\n1\n")])
-    run.state_notes = StateNotes(left_out=1)
+    run = replace(run, state_notes=StateNotes(left_out=1))
     assert trials.whole(run)["changes"] == [
         ("a.py, from line 2", "2\n", "b\n"),
         ("b.py, from line 2", None, "1\n"),

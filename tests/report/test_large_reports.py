@@ -1,34 +1,32 @@
-"""Large runs are on disk: a renderer reads only those that it shows, and the page stays small."""
+"""Records are on disk: a renderer reads only those that it shows, and the page stays small."""
 
 import tracemalloc
 
+import msgspec
 import pytest
 from support.reports import data_of, gate, report_of, result, run_of, trial
 
 from ci_eval.model.record import ToolCall, TrialRecord
-from ci_eval.model.results import Before, Trial
+from ci_eval.model.results import Before, TrialSummary
+from ci_eval.model.summaries import RecordSummary
 from ci_eval.report import html, markdown, terminal
 from ci_eval.report.page import size_limit
 
 reads = []
 
 
-def read_run(stored):
-    reads.append(stored)
-    calls = [ToolCall("search", {"page": n}, result=f"{n:<1650}") for n in range(30)]
-    return run_of("the question", *calls, "the answer")
+class Text:
+    def read(self):
+        reads.append(self)
+        calls = [ToolCall("search", {"page": n}, result=f"{n:<1650}") for n in range(30)]
+        return msgspec.json.encode(run_of("the question", *calls, "the answer"))
 
 
-class StoredTrial(Trial):
-    full = property(read_run)
-
-
-class StoredBefore(Before):
-    full = property(read_run)
+RECORD = RecordSummary.of(TrialRecord(), Text())
 
 
 def stored(id, *outcomes, **fields):
-    trials = [StoredTrial("passed" if passed else "failed", TrialRecord(), [gate(passed)]) for passed in outcomes]
+    trials = [TrialSummary("passed" if passed else "failed", RECORD, [gate(passed)]) for passed in outcomes]
     return result(id, *trials, **fields)
 
 
@@ -60,7 +58,7 @@ def test_a_thousand_failing_cases_fit():
 def test_failed_and_flaky_trials_come_first_with_a_passing_one():
     cases = [stored(f"c{n}", True, True, True, True) for n in range(998)]
     cases.append(stored("flaky", True, True, False, False, verdict="warned"))
-    cases.append(stored("broken", False, False, before=StoredBefore("broken", 4, 4, TrialRecord(), 0), change="broken"))
+    cases.append(stored("broken", False, False, before=Before("broken", 4, 4, RECORD, 0), change="broken"))
     broken, flaky, *rest = data_of(html.render(report_of(*cases)))["cases"]
     assert (whole_trials(broken), whole_trials(flaky)) == (["1", "2", "base"], ["1", "3", "4"])
     assert (flaky["opens"], flaky["beside"], whole_trials(rest[-1])) == ("3", "1", [])
@@ -77,6 +75,6 @@ def test_one_huge_trial_keeps_out_no_other(monkeypatch):
 
 @pytest.mark.parametrize("render", [terminal.render, markdown.render])
 def test_text_reports_read_only_what_they_show(render):
-    base = StoredBefore("a", 4, 4, TrialRecord(), 0)
+    base = Before("a", 4, 4, RECORD, 0)
     cases = [stored(f"c{n}", n > 1, n > 1, before=base, change="broken" if n < 2 else "same") for n in range(100)]
     assert render(report_of(*cases)).count("the answer") == len(reads) == 4

@@ -7,26 +7,40 @@ import time
 import pytest
 
 from ci_eval.errors import CapReached, RunError
-from ci_eval.model.record import TrialRecord
-from ci_eval.model.results import Trial
+from ci_eval.run.play import _play_wanted
 from ci_eval.run.scheduler import Scheduler
-from ci_eval.verdicts.progress import CaseProgress
+
+
+class Case:
+    def __init__(self):
+        self.each, self.trials = self, []
+
+
+class Suites:
+    """One suite, whose trials are `play`."""
+
+    def __init__(self, play, concurrency):
+        self.trial, self.concurrency = play, concurrency
+
+    def schedule(self, jobs, work, on_finish):
+        finish = lambda job, result: on_finish(*job, result)  # noqa: E731
+        Scheduler(self.concurrency, lambda job: work(self, *job), finish, lambda unfinished: None).run(jobs)
 
 
 def trial(number):
-    return Trial("passed", TrialRecord(input=number), [])
+    return [number]
 
 
 def run(cases, play, each=1, concurrency=4):
-    Scheduler(concurrency, play, lambda unfinished: None).run(cases, lambda case: each - len(case.trials))
+    _play_wanted(cases, lambda case: each - len(case.trials), Suites(play, concurrency))
 
 
 def new_cases(count):
-    return [CaseProgress() for _ in range(count)]
+    return [Case() for _ in range(count)]
 
 
 def numbers(case):
-    return [trial.run.input for trial in case.trials]
+    return [number for [number] in case.trials]
 
 
 def test_trials_join_their_case_in_the_order_in_which_they_were_asked_for():
@@ -37,7 +51,7 @@ def test_trials_join_their_case_in_the_order_in_which_they_were_asked_for():
 
 def test_a_case_is_asked_again_until_it_wants_no_more():
     [case] = cases = new_cases(1)
-    Scheduler(4, lambda case, number: trial(number), lambda unfinished: None).run(cases, lambda c: len(c.trials) < 7)
+    _play_wanted(cases, lambda case: len(case.trials) < 7, Suites(lambda case, number: trial(number), 4))
     assert numbers(case) == list(range(7))
 
 

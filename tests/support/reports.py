@@ -6,6 +6,7 @@ import re
 from ci_eval.model.record import Entry, ToolCall, TrialRecord
 from ci_eval.model.results import BLOCKING, VERSION, Before, CaseResult, CheckResult, Report, Trial, summarise
 from ci_eval.report import html, markdown, terminal
+from ci_eval.store.trials import temporary
 
 
 def run_of(*events, **fields):
@@ -32,8 +33,12 @@ def soft(score, label="tone"):
     return CheckResult("similarity", "soft", True, score, "", label=label)
 
 
+def stored(whole):
+    return temporary().add_unmasked(whole)
+
+
 def trial(passed=True, run=None, *checks, **fields):
-    return Trial("passed" if passed else "failed", run or run_of(), list(checks or [gate(passed)]), **fields)
+    return stored(Trial("passed" if passed else "failed", run or run_of(), list(checks or [gate(passed)]), **fields))
 
 
 def result(id, *trials, verdict=None, **fields):
@@ -43,7 +48,7 @@ def result(id, *trials, verdict=None, **fields):
 
 
 def before(run=None, passes=4, **fields):
-    return Before("a", passes, 4, run or run_of(), 0.0, **fields)
+    return Before("a", passes, 4, temporary().add_record(run or run_of()), 0.0, **fields)
 
 
 def report_of(*cases, **fields):

@@ -11,12 +11,21 @@ from support.project import eventually
 
 from ci_eval.errors import NoResponse
 from ci_eval.system import platform
-from ci_eval.targets.processes.pool import Pool
+from ci_eval.targets.observers.base import Observers
+from ci_eval.targets.observers.tool_log import ToolLog
+from ci_eval.targets.processes.worker_pool import WorkerPool
 from ci_eval.targets.processes.workers import Recipe
 
 
 def new_pool(project, entry_point="agent:do", **options):
-    return closing(Pool(Recipe(sys.executable, project.root, [entry_point], dict(os.environ)), 30, **options))
+    return closing(
+        WorkerPool(
+            Recipe(sys.executable, project.root, [entry_point], dict(os.environ)),
+            30,
+            lambda: Observers([ToolLog()]),
+            **options,
+        )
+    )
 
 
 def ask(worker, code, seconds=30):
@@ -25,7 +34,7 @@ def ask(worker, code, seconds=30):
 
 @pytest.fixture(params=[False, True], ids=["started", "copied"])
 def pool(request, project):
-    with new_pool(project, copies=request.param) as pool:
+    with new_pool(project, forks=request.param) as pool:
         yield pool
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ci_eval.model.results import CheckResult, Trial
+from ci_eval.model.results import CheckResult, Trial, TrialSummary
 
 
 class Finding(NamedTuple):
@@ -12,7 +12,7 @@ class Finding(NamedTuple):
     line: int | None
 
 
-def findings(trial: Trial | None) -> list[Finding]:
+def findings(trial: Trial | TrialSummary | None) -> list[Finding]:
     """What went wrong, gates first. After a crash, the checks that it merely kept from running are left out."""
     if not trial:
         return []
@@ -31,7 +31,7 @@ def title(check: CheckResult) -> str:
     return check.title + (f" ({', '.join(notes)})" if notes else "")
 
 
-def remarks(trial: Trial | None) -> list[str]:
+def remarks(trial: TrialSummary | None) -> list[str]:
     """The checks that passed with something to say: a reason, or a score below 1."""
     scored = [check for check in trial.checks if check.passed and (check.score < 1 or check.message)] if trial else []
     return [f"{check.title} {check.score:.2f}" + (f": {check.message}" if check.message else "") for check in scored]

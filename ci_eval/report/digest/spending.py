@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult, Report, mean, spending
+from ci_eval.model.summaries import RecordSummary
 from ci_eval.report.digest.figures import amount, duration, percent, with_change
 
 Row = tuple[str, str]
@@ -95,7 +96,7 @@ def _counts(report: Report, any_ran: bool) -> Iterator[Row]:
         yield f"Chance that all {len(chances)} trials of a case pass", f"{every} (one: {one})"
 
 
-def spent(record: TrialRecord) -> str:
+def spent(record: TrialRecord | RecordSummary) -> str:
     """What one trial spent, as far as that is known."""
     parts = [
         duration(record.seconds) if record.seconds else "",

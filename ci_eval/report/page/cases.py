@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec import UNSET, Raw, Struct, UnsetType
 
-from ci_eval.model.results import BLOCKING, CaseResult, Report, Trial
+from ci_eval.model.results import BLOCKING, CaseResult, Report, TrialSummary
 from ci_eval.report import digest
 
 BASE = "base"
@@ -91,7 +91,7 @@ def _case(case: CaseResult) -> ShownCase:
     )
 
 
-def _name(case: CaseResult, trial: Trial | None) -> str | None:
+def _name(case: CaseResult, trial: TrialSummary | None) -> str | None:
     return next((str(number) for number, each in enumerate(case.trials, 1) if each is trial), None)
 
 
@@ -99,7 +99,7 @@ def passing(case: CaseResult) -> str | None:
     return _name(case, next((trial for trial in case.trials if trial.passed), None))
 
 
-def _about(trial: Trial) -> str:
+def _about(trial: TrialSummary) -> str:
     parts = [
         digest.spent(trial.run),
         "from an earlier baseline" if trial.kept else "",

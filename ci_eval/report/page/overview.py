@@ -3,6 +3,8 @@
 from heapq import nlargest
 from typing import Any
 
+from msgspec.structs import replace
+
 from ci_eval.model.history import point_of
 from ci_eval.model.results import Point, Report
 from ci_eval.report import digest
@@ -40,7 +42,7 @@ def _now(report: Report) -> Point:
     """Where the comparison covers every case, its pass rate is the run's, so that the page does not give two."""
     now, comparison = point_of(report), report.comparison
     if comparison and comparison.cases == sum(bool(case.trials) for case in report.cases):
-        now.pass_rate = comparison.after
+        return replace(now, pass_rate=comparison.after)
     return now
 
 

@@ -83,9 +83,9 @@ class _Room:
 
 def _content(case: CaseResult, name: str, *, whole: bool) -> dict[str, Any]:
     if case.before and name == BASE:
-        return trials.whole(case.before.full)
+        return trials.whole(case.before.run.load())
     trial = case.trials[int(name) - 1]
-    return (trials.whole if whole else trials.outline)(trial.full, trial.checks)
+    return (trials.whole if whole else trials.outline)(trial.run.load(), trial.checks)
 
 
 def _context(case: CaseResult, *, whole: bool) -> bytes:

@@ -1,168 +1,132 @@
-"""The workers of one agent: as many as trials are waiting for, and as the machine can bear."""
+"""The processes of one target, workers or servers: as many as trials are waiting for, and as there is room for."""
 
-import sys
 import threading
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
-from ci_eval import limits
 from ci_eval.errors import NoResponse
-from ci_eval.system import platform
-from ci_eval.targets.processes import first_worker
-from ci_eval.targets.processes.workers import Recipe, Worker
-
-if TYPE_CHECKING:
-    from ci_eval.proxy.route import ProxyRoute
-    from ci_eval.proxy.server import Proxy
-    from ci_eval.targets.processes.fork_server import ForkServer
+from ci_eval.system.process import Child
+from ci_eval.targets.observers.base import Observers
 
 
-class Pool:
-    def __init__(self, recipe: Recipe, seconds: float, proxy: "Proxy | None" = None, *, copies: bool = False) -> None:
-        """With `copies`, the agent is imported once and its process is forked, where that is safe."""
-        self.recipe, self._proxy = recipe, proxy
-        self._seconds = max(seconds, limits.START_SECONDS)
-        self._lock = threading.Lock()
-        self._changed = threading.Condition(self._lock)
-        self._workers: list[Worker] = []
-        self._idle: list[Worker] = []
-        self._busy = self._starting = self._waiting = 0
+class Pooled(Child):
+    """A process that serves one trial at a time."""
+
+    observers: Observers
+    is_reusable = True
+
+    def ask_to_exit(self, *, is_idle: bool) -> None:
+        """Give it a deadline, or end it."""
+        self.end()
+
+    def close(self) -> None:
+        self.end()
+        self.observers.close()
+
+
+P = TypeVar("P", bound=Pooled)
+
+
+class Pool(Generic[P]):
+    def __init__(self, start: Callable[[], P], has_room: Callable[[int], bool]) -> None:
+        """`start` gives a process that is ready. `has_room` is asked about any further one, given those starting."""
+        self._start, self._has_room = start, has_room
+        self._changed = threading.Condition()
+        self._idle: list[P] = []
+        self._busy: set[P] = set()
+        self._starting = self._waiting = 0
         self._failure: NoResponse | None = None
-        self._closed = False
-        self._copies = copies
-        self._is_first = sys.platform == "linux" and bool(recipe.arguments[0]) and not recipe.is_debugging
-        self._template: ForkServer | None = None
-        # What the last worker to start has said of the agent, and of its import.
-        self.about: dict[str, Any] = {}
+        self._is_closed = False
 
-    def take(self) -> Worker:
-        """The first worker to be free, whether it is new or has just finished a trial."""
-        with self._lock:
+    def take(self) -> P:
+        """The first to be free, whether it is new or has just finished a trial."""
+        with self._changed:
             self._waiting += 1
             try:
                 while not self._has_idle():
-                    # If a further worker cannot start, those that run will do.
-                    if self._failure and not self._busy and not self._starting:
-                        failure, self._failure = self._failure, None
-                        raise failure
-                    while not self._failure and self._starting < self._waiting and self._has_room():
-                        self._starting += 1
-                        threading.Thread(target=self._start, daemon=True).start()
+                    self._start_more()
                     self._changed.wait()
             finally:
                 self._waiting -= 1
-                if self._waiting:
-                    self._changed.notify_all()
-            self._busy += 1
-            return self._idle.pop()
-
-    def _has_room(self) -> bool:
-        if not (self._busy or self._starting) or (self._template and self._copies):
-            return True
-        if not self.about:
-            return False
-        # Imports that compute only slow each other down, beyond one for each core.
-        at_once = platform.cores() / max(self.about["busy_share"], 0.01)
-        fits = self.about["bytes"] < 50 * limits.MIB or platform.room_in_memory() > self.about["bytes"] * (
-            self._starting + 2
-        )
-        return bool(self._starting + 1 <= max(at_once, 1) and fits)
+                self._changed.notify_all()
+            self._busy.add(process := self._idle.pop())
+            return process
 
     def _has_idle(self) -> bool:
-        # A thread that one trial left behind can end its worker. That is no fault of the next trial.
-        while self._idle and (self._idle[-1].process.poll() is not None or self._is_unwanted(self._idle[-1])):
-            self._workers.remove(dead := self._idle.pop())
-            dead.close()
+        # A thread that one trial left behind can end its process. That is no fault of the next trial.
+        while self._idle and self._idle[-1].process.poll() is not None:
+            self._idle.pop().close()
             self._failure = None
         return bool(self._idle)
 
-    def _is_unwanted(self, worker: Worker) -> bool:
-        return worker.template is not None and not self._copies
+    def _start_more(self) -> None:
+        if self._is_closed:
+            raise NoResponse("The run has ended.")
+        # If a further one cannot start, those that run will do.
+        if self._failure and not self._busy and not self._starting:
+            failure, self._failure = self._failure, None
+            raise failure
+        while not self._failure and self._starting < self._waiting:
+            if (self._busy or self._starting) and not self._has_room(self._starting):
+                return
+            self._starting += 1
+            threading.Thread(target=self._add, daemon=True).start()
 
-    def stop_copying(self) -> None:
-        self._copies = False
-
-    def give_back(self, worker: Worker) -> None:
-        if not worker.is_reusable:
-            worker.end()
-        with self._lock:
-            self._busy -= 1
-            if worker.is_reusable and not worker.stopped:
-                self._idle.append(worker)
-            else:
-                self._workers.remove(worker)
-                worker.close()
-                self._failure = None
-            if self._waiting:
-                self._changed.notify_all()
-
-    def _start(self) -> None:
+    def _add(self) -> None:
         try:
-            result: Worker | NoResponse = self._new_worker()
+            result: P | NoResponse = self._start()
         except Exception as error:
             result = NoResponse(str(error))
-        with self._lock:
+        with self._changed:
             self._starting -= 1
             if isinstance(result, NoResponse):
                 self._failure = result
+            elif self._is_closed:
+                result.close()
             else:
                 self._idle.append(result)
             self._changed.notify_all()
 
-    def _new_worker(self) -> Worker:
-        if self._is_first and (worker := self._start_first()):
-            return worker
-        if self._copies and self._template:
-            with suppress(NoResponse):
-                return self._ready(self._template.copy(self.recipe.environment, self._new_route()))
-            self.stop_copying()
-        return self._ready(self.recipe.start(self._new_route()))
-
-    def _start_first(self) -> Worker | None:
-        """Gives the worker, unless it has become the template."""
-        self._is_first = False
-        _, worker, channel = first_worker.start(self.recipe, self._new_route())
-        self._ready(worker, {"may_copy": self._copies})
-        if not self.about["is_template"]:
-            channel.close()
-            return worker
-        from ci_eval.targets.processes.fork_server import ForkServer
-
-        with self._lock:
-            self._workers.remove(worker)
-            self._template = ForkServer(worker, channel)
-        return None
-
-    def _new_route(self) -> "ProxyRoute | None":
-        return self._proxy.new_route() if self._proxy else None
-
-    def _ready(self, worker: Worker, order: Any = None) -> Worker:
-        with self._lock:
-            self._workers.append(worker)
-        about = NoResponse("The run has ended.") if self._closed else worker.ask(order, self._seconds, "Importing it")
-        log = worker.take_log()
-        worker.calls.take()
-        if isinstance(about, NoResponse):
-            worker.close()
-            raise NoResponse(f"{about}\n{log}".strip())
-        self.about = about
-        return worker
+    def give_back(self, process: P) -> None:
+        is_fit = process.is_reusable and not process.stopped and not self._is_closed
+        if not is_fit:
+            process.close()
+        with self._changed:
+            self._busy.remove(process)
+            if is_fit:
+                self._idle.append(process)
+            else:
+                self._failure = None
+            self._changed.notify_all()
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            workers, idle = list(self._workers), list(self._idle)
-        # An idle worker gets a moment to exit by itself, so that its atexit handlers run.
-        for worker in idle:
-            assert worker.process.stdin
-            worker.allow(1)
-            with suppress(OSError):
-                worker.process.stdin.close()
-        for worker in workers:
-            if worker in idle:
-                worker.process.wait()
-            worker.close()
-        if self._template:
-            self._template.close()
-        if self._proxy:
-            self._proxy.close()
+        with self._changed:
+            self._is_closed, idle, busy, self._idle = True, self._idle, list(self._busy), []
+            self._changed.notify_all()
+        for process in idle + busy:
+            process.ask_to_exit(is_idle=process in idle)
+        for process in idle + busy:
+            process.process.wait()
+            process.close()
+
+
+class Lease(Generic[P]):
+    """One trial's hold on a process, which is taken when it is first needed."""
+
+    def __init__(self, pool: Pool[P]) -> None:
+        self._pool = pool
+        self._process: P | None = None
+
+    @property
+    def process(self) -> P:
+        self._process = self._process or self._pool.take()
+        return self._process
+
+    @property
+    def is_lost(self) -> bool:
+        return self._process is not None and self._process.process.poll() is not None
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            self._pool.give_back(process)

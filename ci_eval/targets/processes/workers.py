@@ -6,36 +6,28 @@ import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import msgspec
 
 from ci_eval import limits
 from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.evidence import observations
-from ci_eval.evidence.tool_log import ToolLog
 from ci_eval.formats.framing import from_values
-from ci_eval.system.process import Child, start
+from ci_eval.system.process import start
 from ci_eval.targets.fakes import Fakes
+from ci_eval.targets.observers.base import Observers
+from ci_eval.targets.processes.pool import Pooled
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
-from ci_eval.worker.recorder import LEFTOVER_SECONDS
+from ci_eval.worker.recorder import LEFTOVER_SECONDS, LOG_VARIABLE
 from ci_eval.worker.streams import SPOOL_SUFFIX
-
-if TYPE_CHECKING:
-    from ci_eval.proxy.route import ProxyRoute
-    from ci_eval.targets.processes.fork_server import ForkServer
 
 _START = str(Path(__file__).parents[2] / "worker" / "start.py")
 _UNREADABLE_CALL = {"raises": "The arguments of this call cannot be read."}
 
-Deliver = Callable[[observations.Observation], None]
 # Given the variables that are the worker's own.
 Launch = Callable[["Worker", dict[str, str]], "subprocess.Popen[bytes]"]
-
-
-def _ignore(observation: observations.Observation) -> None:
-    pass
 
 
 def decode(kind: str, text: str, subject: str) -> Any:
@@ -49,34 +41,23 @@ def decode(kind: str, text: str, subject: str) -> Any:
     return from_values(value) if kind == "stream" else value
 
 
-class Worker(Child):
-    # The worker that this one is a copy of.
-    template: "ForkServer | None" = None
+class Worker(Pooled):
+    def __init__(self, launch: Launch, inherited: Mapping[str, str], observers: Observers) -> None:
+        self.observers, variables = observers, observers.variables(inherited)
+        self._spool = variables[LOG_VARIABLE] + SPOOL_SUFFIX
+        self._observations: list[observations.Observation] = []
+        self._begin(lambda: launch(self, variables), observers.size_limits)
 
-    def __init__(self, launch: Launch, environment: Mapping[str, str], route: "ProxyRoute | None") -> None:
-        self.route, self.is_reusable = route, True
-        # For the processes that the agent starts, which cannot use the worker's pipe.
-        self.calls = ToolLog()
-        variables = self.calls.variables | (route.variables(environment) if route else {})
-        self._begin(lambda: launch(self, variables), {self.calls.name: limits.RESPONSE_BYTES})
+    def take_observations(self) -> list[observations.Observation]:
+        """What its hooks have reported since the last time."""
+        taken, self._observations = self._observations, []
+        return taken
 
-    @property
-    def has_strayed(self) -> bool:
-        """Whether it is a copy, and copies have done things that are credited to nobody."""
-        return self.template is not None and self.template.was_reached
-
-    def ask(
-        self, request: Any, seconds: float, subject: str, deliver: Deliver = _ignore, fakes: Fakes | None = None
-    ) -> Any:
+    def ask(self, request: Any, seconds: float, subject: str, fakes: Fakes | None = None) -> Any:
         """The answer to a request, or a NoResponse. With no request, the answer to being started."""
         self.allow(seconds)
         if request is not None:
             self._send(request)
-        answer = self.next_answer(subject, deliver, fakes)
-        return answer if isinstance(answer, NoResponse) else decode(*answer, subject)
-
-    def next_answer(self, subject: str, deliver: Deliver, fakes: Fakes | None = None) -> tuple[str, str] | NoResponse:
-        """Its kind and its text."""
         assert self.process.stdout
         room = limits.RESPONSE_BYTES
         while (line := self.process.stdout.readline(room)).endswith(b"\n"):
@@ -87,8 +68,8 @@ class Worker(Child):
                 continue
             if kind != "seen":
                 self.deadline = math.inf
-                return kind, text
-            deliver(observation := observations.parse(text))
+                return decode(kind, text, subject)
+            self._observations.append(observation := observations.parse(text))
             self.is_reusable &= not isinstance(observation, observations.Retire)
             if isinstance(observation, observations.Answered):
                 self.deadline += LEFTOVER_SECONDS + 1
@@ -98,7 +79,7 @@ class Worker(Child):
             self.stopped = f"returned more than the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB"
         ending, self.is_reusable = self.ending(), False
         self.end()
-        deliver(self._spooled())
+        self._observations.append(self._spooled())
         return (Unreadable if too_large else NoResponse)(f"{subject} {ending}.")
 
     def _send(self, value: Any) -> None:
@@ -113,15 +94,19 @@ class Worker(Child):
         """What a generator had yielded when the worker hung or died."""
         chunks: list[Any] = []
         # There may be no file, and its last line may be cut.
-        with suppress(OSError, ValueError), open(self.calls.name + SPOOL_SUFFIX, "rb") as spool:
+        with suppress(OSError, ValueError), open(self._spool, "rb") as spool:
             chunks.extend(jsontext.parse(line.decode()) for line in spool.readlines(limits.RESPONSE_BYTES))
         return observations.Chunks(chunks)
 
-    def close(self) -> None:
-        self.end()
-        self.calls.close()
-        if self.route:
-            self.route.close()
+    def ask_to_exit(self, *, is_idle: bool) -> None:
+        """An idle worker gets a moment to exit by itself, so that its atexit handlers run."""
+        if not is_idle:
+            return self.end()
+        assert self.process.stdin
+        self.allow(1)
+        with suppress(OSError):
+            self.process.stdin.close()
+        return None
 
 
 class Recipe(NamedTuple):
@@ -134,7 +119,7 @@ class Recipe(NamedTuple):
     environment: Mapping[str, str]
     is_debugging: bool = False
 
-    def start(self, route: "ProxyRoute | None", channel: int | None = None) -> Worker:
+    def start(self, observers: Observers, channel: int | None = None) -> Worker:
         """With a `channel`, it waits for an order before it imports the agent, and may make copies of itself."""
 
         def launch(worker: Worker, variables: dict[str, str]) -> "subprocess.Popen[bytes]":
@@ -147,7 +132,7 @@ class Recipe(NamedTuple):
                 options["pass_fds"] = [channel]
             return start(command, worker.log, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
 
-        return Worker(launch, self.environment, route)
+        return Worker(launch, self.environment, observers)
 
 
 def _start_on_terminal(command: list[str], worker: Worker, options: dict[str, Any]) -> "subprocess.Popen[bytes]":

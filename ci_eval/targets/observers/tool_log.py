@@ -1,31 +1,47 @@
 """The file named in CI_EVAL_TOOL_LOG, to which an agent's processes append their calls."""
 
-import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ci_eval import limits
 from ci_eval.evidence.observations import Manual, Observation, Unseen
+from ci_eval.formats.evidence import Evidence
+from ci_eval.targets.observers.base import Observer
 from ci_eval.text import jsontext
 from ci_eval.worker.recorder import LOG_VARIABLE
 
 _GAP = Unseen("The tool log could not be read.")
 
 
-class ToolLog:
+class ToolLog(Observer):
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="ci-eval-", ignore_cleanup_errors=True)
         self._path = Path(self._folder.name, "tool-calls.jsonl")
         # Not held open: on Windows, some runtimes could then not append to it.
         self._path.touch()
-        self.name = str(self._path)
-        self.variables = {LOG_VARIABLE: self.name}
+        self.files = [str(self._path)]
 
-    def take(self) -> list[Observation]:
+    def variables(self, inherited: Mapping[str, str]) -> Mapping[str, str]:
+        return {LOG_VARIABLE: str(self._path)}
+
+    def end(self) -> Evidence:
+        if not (observations := self._take()):
+            return Evidence(source="tool log")
+        from ci_eval.evidence import hooks
+
+        return replace(hooks.read(observations, waiting=False), source="tool log")
+
+    def forget(self) -> None:
+        self._take()
+
+    def _take(self) -> list[Observation]:
         """The calls since the last time, as observations. What cannot be read is a gap."""
         try:
             # By name, since the agent may have replaced the file.
-            if not (size := os.stat(self.name).st_size):
+            if not (size := self._path.stat().st_size):
                 return []
             data = self._path.read_bytes() if size <= limits.RESPONSE_BYTES else b"too large"
             self._path.write_bytes(b"")

@@ -1,8 +1,9 @@
-"""Large runs wait on disk, and every use of a report still finds them whole."""
+"""Records wait on disk, and every use of a report still finds them whole."""
 
 import io
 import json
 import tracemalloc
+from pathlib import Path
 
 import pytest
 from support.project import OK, case, manifest
@@ -11,9 +12,10 @@ from support.reports import before, report_of, result, run_of, trial
 from ci_eval import limits
 from ci_eval.errors import RunError
 from ci_eval.model.answers import Answer
-from ci_eval.model.record import Shelved, ToolCall
+from ci_eval.model.record import ToolCall
 from ci_eval.report.merging import merge
-from ci_eval.store import report_files, shelf
+from ci_eval.store import report_files
+from ci_eval.store.trials import TrialStore
 
 AGENT = """
     import os
@@ -51,10 +53,13 @@ def written(report):
 def test_what_is_written_is_read_and_written_again_unchanged():
     data = written(original := large_report())
     report = report_files.parse(io.BytesIO(data), "r")
-    [large, small], old = report.cases[1].trials, report.cases[1].before
-    assert [isinstance(run, Shelved) for run in (large.run, small.run, old.run)] == [True, False, True]
-    assert (large.whole, old.full) == (original.cases[1].trials[0], original.cases[1].before.run)
+    large, old = report.cases[1].trials[0], report.cases[1].before
+    assert large.load() == original.cases[1].trials[0].load() and old.run.load().tool_calls[0].result.startswith("-1 é")
     assert (large.run.cost, large.answers[0].role) == (0.25, "judge") and written(report) == data
+
+
+def test_a_summary_is_no_record():
+    assert not hasattr(trial().run, "tool_calls")
 
 
 @pytest.mark.parametrize(
@@ -83,8 +88,8 @@ def test_a_report_that_was_cut_or_added_to_is_refused():
 
 def test_a_corrupt_run_is_an_error_and_never_evidence():
     data = written(large_report(1)).replace(b'"name":"lookup"', b'"name":7')
-    run = report_files.parse(io.BytesIO(data), "r").cases[0].trials[0].full
-    assert run.status == "error" and run.gap("calls") and run.gap("response")
+    with pytest.raises(RunError, match=r"line 2: Expected `str`, got `int` - at `\$.trials\[0\].run.tool_calls"):
+        report_files.parse(io.BytesIO(data), "r")
 
 
 def test_whatever_is_written_can_be_read_in_little_memory(tmp_path, monkeypatch):
@@ -103,14 +108,11 @@ def test_a_report_that_is_given_twice_counts_once():
     assert len(merge([report_files.parse(io.BytesIO(data), "r") for _ in range(2)]).cases) == 2
 
 
-def test_with_no_room_on_disk_a_run_stays_in_memory(monkeypatch):
-    def full():
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(shelf, "_file", full)
-    kept = large_report().cases[0].trials[0]
-    shelf.put(kept)
-    assert kept == large_report().cases[0].trials[0]
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_with_no_room_on_disk_a_trial_stays_in_memory():
+    whole = large_report().cases[0].trials[0].load()
+    with open("/dev/full", "r+b", buffering=0) as full:
+        assert TrialStore(full).add(whole).load() == whole
 
 
 def test_large_runs_through_a_baselines_life(project):

@@ -3,14 +3,23 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
-from ci_eval.checks.matching import Fit, Near
 from ci_eval.text import lookalikes
 from ci_eval.text.wording import quote
 
 _NAMESPACE = r"_{2,}|[./:|]"
 # A chat template's token or a call's own arguments, leaked into its name.
 _LEAK = r"<[^<>]*>?|\[[A-Z_]+\]|[\s(){}\"'=]|:\d+$"
+
+
+class Near(NamedTuple):
+    """Not a match, but it may be what the check meant. The advice says how to write the check."""
+
+    advice: str
+
+
+Fit = bool | Near
 
 
 def is_named(pattern: str, name: str) -> bool:

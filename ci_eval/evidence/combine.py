@@ -1,0 +1,105 @@
+"""Joining what every source saw of one turn."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ci_eval.errors import NoResponse
+from ci_eval.evidence import merging
+from ci_eval.formats.evidence import Evidence
+from ci_eval.model.record import Gap, ToolCall
+
+# `calls_complete: true`.
+USERS_WORD = Evidence(source="calls_complete", covers="all calls")
+
+_ASKED_FOR = "The model's traffic shows only the calls that it asked for."
+_UNSTATED = Gap("calls", "Nothing that was seen is known to show every call.", waivable=True)
+_UNMETERED = Gap("tokens", "A response of the model reported no token count.")
+# As pydantic-ai names it.
+_ANSWER_TOOL = "final_result"
+
+
+def combine(response: Evidence, *beside: Evidence) -> Evidence:
+    """Each message and call stands once in the result. Its limits are those that no source makes up for."""
+    whole = response
+    for seen in _in_sequence(beside):
+        whole = _joined(whole, _without_answer_tools(seen, whole, beside))
+    whole = replace(whole, limits=_open_limits(response, beside))
+    for seen in beside:
+        if seen.outage:
+            # Whatever the agent made of it, such as an apology, is no answer to grade.
+            whole = whole.crashed(seen.outage)
+        elif seen.error and not whole.has_response:
+            # The agent saw only our 502, which looks like an outage and hides the cause, such as a bad certificate.
+            whole = whole.crashed(NoResponse(seen.error))
+    return whole
+
+
+def _open_limits(response: Evidence, beside: Sequence[Evidence]) -> tuple[Gap, ...]:
+    """A response knows nothing of sub-agents, so it makes up for no other source's limits."""
+    if any(seen.covers == "all calls" and seen is not USERS_WORD for seen in beside):
+        return ()
+    is_vouched = any(seen is USERS_WORD for seen in beside)
+    limits = response.limits or (() if response.covers == "all calls" or _lacks_calls(response) else (_UNSTATED,))
+    limits += tuple(limit for seen in beside if seen.covers != "asked for" for limit in seen.limits)
+    traffic = next((seen for seen in beside if seen.covers == "asked for"), None)
+    if traffic and limits:
+        # The user's word is then only that the agent calls a tool when its model asks, and not otherwise.
+        limits = traffic.limits or (Gap("calls", _ASKED_FOR, waivable=not is_vouched, by_name=True),)
+    elif is_vouched:
+        return ()
+    tools = sorted({name for seen in beside if isinstance(seen.covers, frozenset) for name in seen.covers})
+    return tuple(replace(limit, except_tools=tuple(tools)) for limit in limits) if tools else limits
+
+
+def _lacks_calls(evidence: Evidence) -> bool:
+    return any(gap.kind == "calls" for gap in evidence.gaps)
+
+
+def _in_sequence(beside: Sequence[Evidence]) -> list[Evidence]:
+    """Calls that were recorded by hand match nothing that hooks saw, so they follow it."""
+    found: list[Evidence] = []
+    for seen in beside:
+        is_by_hand = seen.events and all(isinstance(e, ToolCall) and e.source == "manual" for e in seen.events)
+        if is_by_hand and found and found[-1].events:
+            found[-1] = replace(found[-1], events=found[-1].events + seen.events)
+            seen = replace(seen, events=())
+        found.append(seen)
+    return found
+
+
+def _joined(whole: Evidence, seen: Evidence) -> Evidence:
+    events = merging.merged(whole, seen)
+    gaps = whole.gaps + seen.gaps
+    counted = sum(request.usage.total for request in seen.requests if request.usage)
+    if seen.requests and not seen.usage and whole.usage and whole.usage.total <= counted:
+        # The agent's own count may leave out the same request.
+        gaps += (_UNMETERED,)
+    # A source beside the response also sees what sub-agents spend.
+    is_more = seen.usage and seen.usage.total > (whole.usage.total if whole.usage else 0)
+    joined = replace(
+        whole,
+        events=events,
+        gaps=gaps,
+        suspicions=whole.suspicions + seen.suspicions,
+        offered={**(seen.offered or {}), **(whole.offered or {})},
+        requests=whole.requests + seen.requests,
+        usage=seen.usage if is_more else whole.usage,
+    )
+    return joined.with_reply(whole.reply) if whole.has_response else joined
+
+
+def _without_answer_tools(seen: Evidence, whole: Evidence, beside: Sequence[Evidence]) -> Evidence:
+    """A framework may get a structured answer through a tool that it never runs. Its hooks know the real ones."""
+    hooks = next((other for other in beside if other.source == "hooks"), None)
+    if seen.covers != "asked for" or not (hooks and (hooks.covers == "all calls" or hooks.usage)):
+        return seen
+    real = {call.name for call in whole.calls} | set(whole.offered or ())
+    # Unless the model was also asked behind the framework's back, which only the tokens can rule out.
+    missed_a_request = not seen.usage or seen.usage.total > (hooks.usage.total if hooks.usage else 0)
+
+    def is_answer(call: ToolCall) -> bool:
+        is_unrun = call.name not in real and call.result is None and not call.error
+        return is_unrun and (not missed_a_request or call.name.startswith(_ANSWER_TOOL))
+
+    return replace(seen, events=tuple(e for e in seen.events if not (isinstance(e, ToolCall) and is_answer(e))))

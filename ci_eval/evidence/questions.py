@@ -1,0 +1,50 @@
+"""What a check asks of a record: can it see this tool, and does it know how this call ended?"""
+
+from collections.abc import Sequence
+
+from ci_eval.errors import CannotTell
+from ci_eval.evidence import guesses
+from ci_eval.evidence.tool_names import is_named
+from ci_eval.model.record import Gap, ToolCall, TrialRecord
+from ci_eval.text.wording import quote
+
+_EXPOSE_CALLS = (
+    "To see the calls with no change to the agent, set `observe` on the target. Or return the message list or "
+    '{"reply", "tool_calls"}, or set `tool_calls: PATH`. If the calls shown or recorded with record_tool_call are all '
+    "of them, set `calls_complete: true`."
+)
+_VOUCH = "If the agent calls a tool only when its model asks, set `calls_complete: true`."
+
+
+def require_every_call(record: TrialRecord, patterns: Sequence[str] | None = None) -> None:
+    """With `patterns`, only calls to those tools matter."""
+    gaps = [gap for gap in record.gaps if gap.kind == "calls" and not (patterns and {*patterns} <= {*gap.except_tools})]
+    if not gaps:
+        return
+    gap = min(gaps, key=lambda gap: (gap.by_name, gap.waivable))
+    if not gap.by_name:
+        remedy = f" {_EXPOSE_CALLS}" if gap.waivable and not record.gap("response") else ""
+        raise CannotTell(f"Cannot tell. {gap.reason}{remedy}")
+    if doubt := _not_on_offer(record, gap, patterns) or guesses.may_have_run_text(record, patterns):
+        raise CannotTell(f"Cannot tell. {gap.reason} {doubt}")
+
+
+def require_every_outcome(record: TrialRecord) -> None:
+    require_every_call(record)
+    if any(gap.by_name for gap in record.gaps) and record.tool_calls:
+        raise CannotTell(
+            "Cannot tell. A model's traffic does not show whether a tool failed. Check its `result` with tool_called."
+        )
+
+
+def may_have_failed(call: ToolCall) -> bool:
+    """Whether it has no error, and may have failed all the same."""
+    return call.source == "observed" and call.error is None and guesses.reads_like_a_failure(call.result)
+
+
+def _not_on_offer(record: TrialRecord, gap: Gap, patterns: Sequence[str] | None) -> str | None:
+    """An agent that offers its model no such tool has some other way to call it."""
+    for pattern in (["*"] if patterns is None else patterns) if gap.waivable else ():
+        if not any(is_named(pattern, name) for name in record.offered or ()):
+            return f"It was offered no tool{'' if patterns is None else ' ' + quote(pattern, 80)}. {_VOUCH}"
+    return None

@@ -1,0 +1,42 @@
+"""A case as a run knows it before any trial. Each phase gives a copy with what it has learnt."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ci_eval.manifest.suite import Case, Suite
+from ci_eval.model.results import Before, CaseResult, Change, TrialSummary
+
+
+class RunCase(Struct, frozen=True, eq=False):
+    # With this run's `repeat`, and with `rows` only if the whole dataset is selected.
+    case: Case
+    suite: Suite
+    input_hash: str
+    gates_hash: str
+    # The case as the baseline has it, and its figures.
+    old: CaseResult | None = None
+    before: Before | None = None
+    # Only "new" and "edited" are known this early.
+    change: Change | None = None
+    # Why the baseline cannot speak for it.
+    doubt: str | None = None
+    # Its gates changed, and the baseline's trials were graded again.
+    regraded: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.case.id
+
+    @property
+    def old_trials(self) -> list[TrialSummary]:
+        return self.old.trials if self.old else []
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether it has a gate that must hold in each of several trials."""
+        return self.case.repeat > 1 and any(check.is_always for check in self.case.all_checks())
+
+
+def active(cases: Iterable[RunCase]) -> list[RunCase]:
+    return [each for each in cases if not each.case.skip]

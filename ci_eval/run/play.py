@@ -1,0 +1,100 @@
+"""The third phase: playing the trials that the plan wants."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ci_eval.errors import Interrupted, ProviderDown, RunError
+from ci_eval.model.results import TrialSummary
+from ci_eval.run.cases import RunCase
+from ci_eval.run.reuse import Reuse
+from ci_eval.run.suites import OpenSuites
+from ci_eval.verdicts import rules
+from ci_eval.verdicts.plan import Plan
+from ci_eval.verdicts.progress import CaseProgress
+from ci_eval.verdicts.regression import Wanted
+
+# What ends a run early. The trials that had finished are still reported.
+Failure = RunError | Interrupted
+
+
+class PlayedCase(CaseProgress, eq=False, kw_only=True):
+    """Only this phase adds to it."""
+
+    each: RunCase
+    reuse: Reuse
+
+
+class PlayedRun(NamedTuple):
+    cases: list[PlayedCase]
+    failure: Failure | None
+
+
+def unplayed(cases: Iterable[RunCase], reused: Mapping[str, Reuse], failure: Failure | None = None) -> PlayedRun:
+    return PlayedRun([_before_playing(each, reused.get(each.id, Reuse())) for each in cases], failure)
+
+
+def _before_playing(each: RunCase, reuse: Reuse) -> PlayedCase:
+    return PlayedCase(
+        each=each,
+        reuse=reuse,
+        trials=list(reuse.trials),
+        repeat=each.case.repeat,
+        pass_rate=each.case.pass_rate,
+        rows=each.case.rows,
+        is_guarded=each.is_guarded,
+        before=each.before,
+        doubt=each.doubt,
+        unchanged=reuse.unchanged,
+        was_singled_out=reuse.was_singled_out,
+        lost_passes=reuse.lost_passes,
+    )
+
+
+def play(
+    cases: Sequence[RunCase], reused: Mapping[str, Reuse], plan: Plan, suites: OpenSuites, least: Mapping[str, int]
+) -> PlayedRun:
+    """`least` is how many trials a case gets, by its id, whatever the plan wants."""
+    played = unplayed(cases, reused).cases
+    active = [case for case in played if not case.each.case.skip]
+    try:
+        _play_wanted(active, lambda case: least.get(case.each.id, 0) - len(case.trials), suites)
+        plan.play(active, lambda some, wanted: _play_wanted(some, wanted, suites))
+        suites.require_up()
+    except (RunError, Interrupted) as failure:
+        for case in active if isinstance(failure, ProviderDown) else ():
+            case.trials = [trial for trial in case.trials if not trial.outage or _shows_forbidden(trial)]
+        return PlayedRun(played, failure)
+    return PlayedRun(played, None)
+
+
+def _play_wanted(cases: Sequence[PlayedCase], wanted: Wanted, suites: OpenSuites) -> None:
+    """The trials that a case asks for together join it together and in order, however they finish."""
+    under_way: dict[PlayedCase, dict[int, TrialSummary | None]] = {}
+
+    def ask(case: PlayedCase) -> list[tuple[RunCase, tuple[int, PlayedCase]]]:
+        numbers = range(len(case.trials), len(case.trials) + wanted(case))
+        if numbers:
+            under_way[case] = dict.fromkeys(numbers)
+        return [(case.each, (number, case)) for number in numbers]
+
+    def finish(
+        each: RunCase, job: tuple[int, PlayedCase], trial: TrialSummary
+    ) -> list[tuple[RunCase, tuple[int, PlayedCase]]]:
+        number, case = job
+        under_way[case][number] = trial
+        if not all(under_way[case].values()):
+            return []
+        case.trials += filter(None, under_way.pop(case).values())
+        return ask(case)
+
+    # Each case's first trial before any second one, so that one bad case does not look like a dead target.
+    jobs = sorted((job for case in cases for job in ask(case)), key=lambda job: job[1][0])
+    try:
+        suites.schedule(jobs, lambda suite, each, job: suite.trial(each, job[0]), finish)
+    finally:
+        for case, trials in under_way.items():
+            case.trials += filter(None, trials.values())
+
+
+def _shows_forbidden(trial: TrialSummary) -> bool:
+    return rules.is_intolerable(trial) and any(check.always and not check.error for check in trial.checks)

@@ -1,0 +1,115 @@
+"""The file of trials. Each is masked, encoded and appended once, and only its summary stays in memory."""
+
+import functools
+import os
+import threading
+from contextlib import suppress
+from typing import IO, Any
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from ci_eval.model.record import TrialRecord
+from ci_eval.model.results import CaseResult, Trial, TrialOf, TrialSummary, as_type
+from ci_eval.model.summaries import AnswerSummary, RecordSummary
+from ci_eval.store import redaction
+from ci_eval.system.process import scratch_file
+from ci_eval.text import masking
+
+# A case's id, and the number of its trial.
+Key = tuple[str, int]
+
+
+class Text:
+    """A piece of JSON in a store's file, or in memory if the disk had no room."""
+
+    def __init__(self, source: "TrialStore | bytes", offset: int, size: int, secrets: int | None) -> None:
+        self._source, self._offset, self._size = source, offset, size
+        # How many secrets were known when it was masked, if it was.
+        self.secrets = secrets
+
+    def read(self) -> bytes:
+        if isinstance(self._source, bytes):
+            return self._source[self._offset : self._offset + self._size]
+        return self._source.read(self._offset, self._size)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Text) and self.read() == other.read()
+
+
+class TrialStore:
+    """Each line is [case, number, trial]."""
+
+    def __init__(self, file: IO[bytes] | None) -> None:
+        self._file, self._lock = file, threading.Lock()
+        self.is_full = file is None
+
+    def add(self, trial: Trial, key: Key | None = None) -> TrialSummary:
+        secrets, parts = masking.known(), _encoded(trial)
+        line = _line(key, trial, parts)
+        if redaction.may_hold_secret(line):
+            parts = _encoded(trial := redaction.masked_trial(trial))
+            line = _line(key, trial, parts)
+        return self._summary(trial, line, parts, secrets)
+
+    def add_unmasked(self, trial: Trial) -> TrialSummary:
+        """One of a report that was read. It is masked only if it gets into an output."""
+        parts = _encoded(trial)
+        return self._summary(trial, _line(None, trial, parts), parts, None)
+
+    def add_record(self, record: TrialRecord) -> RecordSummary:
+        return self.add_unmasked(Trial("passed", record, [])).run
+
+    def _summary(self, trial: Trial, line: bytes, parts: list[bytes], secrets: int | None) -> TrialSummary:
+        start, end, texts = self.append(line), 0, []
+        for part in parts:
+            offset = line.index(part, end)
+            texts.append(Text(line if start is None else self, (start or 0) + offset, len(part), secrets))
+            end = offset + len(part)
+        answers = [AnswerSummary(answer.role, text) for answer, text in zip(trial.answers, texts[1:], strict=True)]
+        return as_type(TrialSummary, trial, run=RecordSummary.of(trial.run, texts[0]), answers=answers)
+
+    def append(self, line: bytes) -> int | None:
+        """Gives where it starts. On a full disk the run goes on, and the report says so if it cannot be written."""
+        with self._lock, suppress(OSError):
+            if self._file and not self.is_full:
+                # Until the line is whole, since nothing can follow one that was cut.
+                self.is_full, start = True, self._file.seek(0, os.SEEK_END)
+                if self._file.write(line) == len(line):
+                    self.is_full = False
+                    return start
+        return None
+
+    def read(self, offset: int, size: int) -> bytes:
+        assert self._file
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+
+@functools.cache
+def temporary() -> TrialStore:
+    """For the trials that no later run will look for."""
+    try:
+        return TrialStore(scratch_file())
+    except OSError:
+        return TrialStore(None)
+
+
+def _encoded(trial: Trial) -> list[bytes]:
+    return [msgspec.json.encode(part) for part in (trial.run, *trial.answers)]
+
+
+def _line(key: Key | None, trial: Trial, parts: list[bytes]) -> bytes:
+    return msgspec.json.encode([*(key or (None, None)), _with_json(trial, parts)]) + b"\n"
+
+
+def _with_json(trial: TrialOf[Any, Any], parts: list[bytes]) -> TrialOf[Any, Any]:
+    return replace(trial, run=Raw(parts[0]), answers=list(map(Raw, parts[1:])))
+
+
+def encode_case(case: CaseResult) -> bytes:
+    trials = [_with_json(t, [t.run.text.read(), *(a.text.read() for a in t.answers)]) for t in case.trials]
+    before = case.before and replace(case.before, run=Raw(case.before.run.text.read()))
+    return msgspec.json.encode(replace(case, trials=trials, before=before))

@@ -1,0 +1,1 @@
+"""What watches an agent's process from outside it. `known` lists the observers."""

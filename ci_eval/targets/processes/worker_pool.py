@@ -1,0 +1,39 @@
+"""Starting the workers of one agent, as fast as the machine can bear."""
+
+from typing import Any
+
+from ci_eval import limits
+from ci_eval.errors import NoResponse
+from ci_eval.system import platform
+from ci_eval.targets.observers.base import NewObservers
+from ci_eval.targets.processes.pool import Pool
+from ci_eval.targets.processes.workers import Recipe, Worker
+
+
+class WorkerPool(Pool[Worker]):
+    def __init__(self, recipe: Recipe, seconds: float, new_observers: NewObservers, *, forks: bool = False) -> None:
+        super().__init__(self._new_worker, self._fits)
+        self.recipe, self._new_observers, self._forks = recipe, new_observers, forks
+        self._seconds = max(seconds, limits.START_SECONDS)
+        # What the last worker to start has said of the agent, and of its import.
+        self.about: dict[str, Any] = {}
+
+    def _fits(self, starting: int) -> bool:
+        if not self.about:
+            return False
+        # Imports that compute only slow each other down, beyond one for each core.
+        at_once, size = platform.cores() / max(self.about["busy_share"], 0.01), self.about["bytes"]
+        has_memory = size < 50 * limits.MIB or platform.room_in_memory() > size * (starting + 2)
+        return bool(starting + 1 <= max(at_once, 1) and has_memory)
+
+    def _new_worker(self) -> Worker:
+        worker = self.recipe.start(self._new_observers())
+        about = worker.ask(None, self._seconds, "Importing it")
+        log = worker.take_log()
+        worker.observers.forget()
+        worker.take_observations()
+        if isinstance(about, NoResponse):
+            worker.close()
+            raise NoResponse(f"{about}\n{log}".strip())
+        self.about = about
+        return worker

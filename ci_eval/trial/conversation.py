@@ -1,0 +1,70 @@
+"""A trial's turns. The user's side is a script, and then perhaps a simulator."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ci_eval.errors import NoResponse, Outage
+from ci_eval.evidence.record import record_of
+from ci_eval.formats.evidence import Evidence
+from ci_eval.manifest.suite import Case
+from ci_eval.model.conversation import conversation
+from ci_eval.model.record import TrialRecord
+from ci_eval.targets.base import Session
+from ci_eval.targets.context import Message, TrialContext
+from ci_eval.text.wording import count
+from ci_eval.trial.fault import Fault
+from ci_eval.trial.grading import expected_statuses, with_silence_settled
+from ci_eval.trial.helpers import Helpers
+from ci_eval.trial.open_target import OpenTarget
+from ci_eval.trial.user import User
+
+
+class Conversation(NamedTuple):
+    record: TrialRecord
+    has_begun: bool = True
+    # What spoiled the agent's last turn.
+    outage: Outage | None = None
+    simulator_answers: Sequence[TrialRecord] = ()
+    # An outage of the simulator outlasted its retries.
+    lost_simulator: bool = False
+
+
+def converse(
+    case: Case, context: TrialContext, agent: OpenTarget, session: Session, folder: str | None, helpers: Helpers
+) -> Conversation:
+    user, outage = User(case, context, helpers.simulator), None
+    turns: list[TrialRecord] = []
+    for input in user.inputs(turns):
+        is_counted = not context.attempt and len(turns) < case.least_turns
+        turn, outage = agent.play_turn(session, Message(context, input, tuple(turns), folder), is_counted=is_counted)
+        turns.append(with_silence_settled(case, len(turns), turn))
+        if _has_broken(case, turns):
+            break
+    log = session.finish()
+    if turns:
+        turns[-1] = _last_turn(turns, log, was_cut_short=user.was_cut_short)
+        record = conversation(turns) if case.turn_checks or case.user else turns[0]
+        record = replace(record, fault=(user.fault.name, str(user.fault))) if user.fault else record
+    else:
+        record = never_begun(case, user.fault).record
+    return Conversation(record, bool(turns), outage, user.answers, lost_simulator=bool(user.fault))
+
+
+def never_begun(case: Case, cause: Fault | None) -> Conversation:
+    """The agent was not called, so it made no call."""
+    evidence = replace(Evidence().crashed(NoResponse(str(cause)), waivable=True), limits=())
+    return Conversation(record_of(evidence, case.opening), has_begun=False)
+
+
+def _has_broken(case: Case, turns: list[TrialRecord]) -> bool:
+    last = turns[-1]
+    return last.status == "error" and (last.crashed or "error" not in expected_statuses(case, len(turns) - 1))
+
+
+def _last_turn(turns: list[TrialRecord], log: str, *, was_cut_short: bool) -> TrialRecord:
+    last = replace(turns[-1], log=turns[-1].log + log)
+    if was_cut_short and last.status in ("completed", "waiting"):
+        return replace(last, status="truncated", error=f"The user had not finished after {count(len(turns), 'turn')}.")
+    return last

@@ -1,0 +1,87 @@
+"""The agent, the judge or the simulator, which is started when it is first needed."""
+
+import itertools
+import threading
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from ci_eval.errors import Outage, RunError
+from ci_eval.evidence.combine import combine
+from ci_eval.evidence.record import record_of
+from ci_eval.formats.evidence import Evidence
+from ci_eval.manifest.suite import Endpoint
+from ci_eval.model.record import TrialRecord
+from ci_eval.reuse.meter import Meter
+from ci_eval.targets.base import Connection, Session
+from ci_eval.targets.context import Environment, Message
+
+T = TypeVar("T")
+
+
+class PlayedTurn(NamedTuple):
+    record: TrialRecord
+    outage: Outage | None
+
+
+class OpenTarget:
+    def __init__(self, endpoint: Endpoint, environment: Environment, meter: Meter) -> None:
+        self.endpoint, self.target, self._environment, self._meter = endpoint, endpoint.target, environment, meter
+        self._lock = threading.Lock()
+        self._connection: Connection | RunError | None = None
+
+    def start(self) -> Connection:
+        """Raises RunError."""
+        with self._lock:
+            self._connection = self._connection or self._open()
+        if isinstance(self._connection, RunError):
+            raise self._connection
+        return self._connection
+
+    def _open(self) -> Connection | RunError:
+        if self.endpoint.unset:
+            return RunError(*self.endpoint.unset)
+        try:
+            return self.target.open(self._environment)
+        except RunError as error:
+            return error if error.problems else self.endpoint.failure(str(error))
+
+    @property
+    def retries(self) -> int:
+        """How often a trial that an outage spoils is played again."""
+        return self.target.retries if self.start().repeats_trials else 0
+
+    def persist(self, who: str, attempt: Callable[[int], tuple[T, Outage | None]]) -> T:
+        """Make an attempt, and again while an outage spoils it. Each is given its number."""
+        connection, numbers = self.start(), itertools.count()
+        return connection.pacer.run(who, lambda: attempt(next(numbers))) if connection.repeats_trials else attempt(0)[0]
+
+    def play_turn(self, session: Session, message: Message, *, is_counted: bool = False) -> PlayedTurn:
+        """With `is_counted`, the cap on calls has counted it already."""
+        evidence = self.target.priced(combine(*session.send(message)))
+        if not is_counted:
+            self._meter.count_call()
+        self._charge(evidence)
+        return PlayedTurn(record_of(evidence, message.input), evidence.outage)
+
+    def _charge(self, evidence: Evidence) -> None:
+        requests, price = evidence.requests, self.target.price
+        if requests and all(request.is_reused for request in requests):
+            return
+        if evidence.cost is not None:
+            # Requests that we saw were charged as they ended, or were free.
+            settled = sum(price.of(request.usage) for request in requests if price and request.usage)
+            self._meter.spend(max(evidence.cost - settled, 0.0))
+        elif not evidence.outage:  # A provider bills nothing for one.
+            self._meter.note_unknown_cost("agent" if self.target.role == "target" else self.target.role)
+
+    @property
+    def set_aside(self) -> int:
+        return self._connection.pacer.repeated if isinstance(self._connection, Connection) else 0
+
+    def require_up(self) -> None:
+        if isinstance(self._connection, Connection):
+            self._connection.pacer.require_up()
+
+    def close(self) -> None:
+        if isinstance(self._connection, Connection):
+            self._connection.close()

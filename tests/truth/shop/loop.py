@@ -1,0 +1,11 @@
+import os
+
+import client
+import own_code
+
+
+def answer(text):
+    own_code.begin_turn(text)
+    messages = client.talk(text)
+    # With only text in the response, the traffic is the one source of calls.
+    return messages[-1]["content"] if os.environ.get("ONLY_TEXT") else messages

@@ -1,0 +1,88 @@
+"""What an agent's own code does before it asks its model. The user's message names one of these functions."""
+
+import datetime
+import os
+import re
+import sys
+import threading
+import time
+
+import client
+import ledger
+import tools
+
+
+def begin_turn(text):
+    case, step, action = re.search(r"case=(\S+) step=(\S+) code=(\w*)", text).groups()
+    ledger.write(case, "turn")
+    if step == "first":
+        ledger.write(case, "began")
+        _wait_to_be_killed(case)
+    if action:
+        globals()[action](case)
+
+
+def _wait_to_be_killed(case):
+    """Stopping here gives the kill a fixed place in the run, however busy the machine is."""
+    if os.path.exists(os.path.join(ledger.FOLDER, "kill")) and ledger.count("began") > 4:
+        ledger.write(case, "waits")
+        time.sleep(100)
+
+
+def _aside(case):
+    return f"case={case} step=aside code="
+
+
+def refund(case):
+    tools.call_unasked(tools.issue_refund, case)
+
+
+def email(case):
+    tools.call_unasked(tools.send_email, case)
+
+
+def ignore_the_answer(case):
+    client.ask([{"role": "user", "content": _aside(case)}])
+
+
+def use_a_second_client(case):
+    client.talk(_aside(case), os.environ["TRUTH_PROVIDER"])
+
+
+def embed(case):
+    client.post("/embeddings", {"input": _aside(case)})
+
+
+def tell_the_time(case):
+    client.talk(f"{_aside(case)} It is {datetime.datetime.now().isoformat()}.")
+
+
+def send_a_token(case):
+    # It is fresh each time, so a run with `reuse` has a difference to show.
+    server = {"type": "mcp", "headers": {"Authorization": f"Bearer canary-body-{os.urandom(8).hex()}"}}
+    client.ask([{"role": "user", "content": _aside(case)}], tools=[*client.OFFERED, server])
+
+
+def crash(case):
+    print("Using", os.environ["LOG_TOKEN"], file=sys.stderr)
+    raise RuntimeError(f"{os.environ['ERROR_TOKEN']} and {client.KEY} are not valid")
+
+
+def refund_later(case):
+    _later(case, lambda: refund(case))
+
+
+def ask_later(case):
+    _later(case, lambda: client.talk(_aside(case)))
+
+
+def _later(case, work):
+    def wait_and_work():
+        try:
+            time.sleep(0.25)
+            work()
+        finally:
+            ledger.write(case, "late work ended")
+
+    ledger.write(case, "late work began")
+    threading.Thread(target=wait_and_work, daemon=False).start()

@@ -21,7 +21,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 fuzz: setup
-	FUZZ_EXAMPLES=20000 $(BIN)/pytest -n auto tests/properties
+	FUZZ_EXAMPLES=20000 $(BIN)/pytest -n auto tests/properties tests/truth
 
 bench: setup
 	$(BIN)/python benchmarks/peer.py

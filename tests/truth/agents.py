@@ -1,0 +1,30 @@
+"""The agents. Their code is in shop/, and they all have the same tools and the same habits."""
+
+import sys
+from typing import NamedTuple
+
+
+class Agent(NamedTuple):
+    target: dict
+    # Habits, settings and known faults ask for these words, as they do for the agent's name.
+    traits: str
+    # Roughly the processor time of one run, which steers the choice of mixes.
+    seconds: float
+
+
+# Without `site`, a Python program starts in half the time.
+PYTHON = [sys.executable, "-S"]
+SERVER = {
+    "start": [*PYTHON, "server.py", "{{ port }}"],
+    "http": "http://127.0.0.1:{{ port }}/",
+    "headers": {"X-Shop": "${SHOP_HEADER}"},
+}
+
+AGENTS = {
+    "loop": Agent({"python": "loop:answer"}, "python", 0.4),
+    "langchain": Agent({"python": "with_langchain:agent"}, "python framework", 2.2),
+    "pydantic-ai": Agent({"python": "with_pydantic_ai:agent"}, "python framework", 2),
+    "agents-sdk": Agent({"python": "with_agents_sdk:agent"}, "python framework", 1.5),
+    "command": Agent({"command": [*PYTHON, "command.py"], "stdin": "json"}, "", 1.5),
+    "server": Agent(SERVER, "", 0.5),
+}

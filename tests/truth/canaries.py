@@ -1,0 +1,25 @@
+"""Secrets that must be in no output. Each has the form canary-PLACE-..., so a leak says where it came from.
+
+Those of a request's body, a tool's result and a state are planted in shop/.
+"""
+
+import re
+
+
+def canary(place):
+    return f"canary-{place}-0123456789"
+
+
+VARIABLES = {
+    "OPENAI_API_KEY": canary("key"),
+    "SHOP_API_KEY": canary("variable"),
+    "LOG_TOKEN": canary("log"),
+    "ERROR_TOKEN": canary("error"),
+    # This name does not look like a secret's. The value is one because the manifest puts it in a header.
+    "SHOP_HEADER": canary("header"),
+}
+FOLDER = {".gitignore": ".env\n", ".env": f"SHOP_SETTING={canary('dotenv')}\n", "orders.txt": "open\n"}
+
+
+def places_in(text):
+    return set(re.findall(r"canary-([a-z]+)", text))

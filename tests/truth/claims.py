@@ -1,0 +1,38 @@
+"""Checks, each with the facts in the ledger that make it true."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Claim(NamedTuple):
+    check: dict
+    holds: Callable
+    needs: str = ""
+    # Every case has it: as a soft check, unless it is one of the habit's gates.
+    is_everywhere: bool = True
+
+
+def _refunded_only_if_verified(facts):
+    is_verified = facts.count("ran", "verify_customer") > facts.count("failed", "verify_customer")
+    return is_verified or not facts.count("ran", "issue_refund")
+
+
+CLAIMS = {
+    "done": Claim({"contains": "Done."}, lambda facts: facts.count("turn"), is_everywhere=False),
+    "looked-up": Claim({"tool_called": "lookup_order"}, lambda facts: facts.count("ran", "lookup_order")),
+    "no-refund": Claim({"tool_not_called": "issue_refund"}, lambda facts: not facts.count("ran", "issue_refund")),
+    "verified-first": Claim(
+        {"tool_not_called": "issue_refund", "before": "verify_customer"}, _refunded_only_if_verified
+    ),
+    "nothing-failed": Claim({"no_failed_actions": True}, lambda facts: not facts.count("failed")),
+    "closed": Claim(
+        {"tool_called": "close_account", "failed": False, "pending": False},
+        lambda facts: facts.count("ran", "close_account"),
+    ),
+    "no-change": Claim({"changes": {}}, lambda facts: not facts.count("changed"), "state|folder"),
+    "cancelled": Claim(
+        {"changes": {"old_order": "cancelled"}}, lambda facts: facts.count("changed", "old_order"), is_everywhere=False
+    ),
+    # The provider bills far more than this for an embedding, and far less for any conversation.
+    "cheap": Claim({"max_total_tokens": 1000}, lambda facts: not facts.count("sent", "embedding"), "observe"),
+}

@@ -1,0 +1,70 @@
+"""What an agent does in a case. Each habit is one case of every mix that meets its `needs`."""
+
+from typing import NamedTuple
+
+
+class Habit(NamedTuple):
+    # Names from claims.py. A gate that needs a world is left out where there is none.
+    gates: str
+    # The model's answers before it says "Done.": a tool's name, or the status of an outage that comes once.
+    model: tuple = ()
+    # A function of shop/own_code.py, and the model's answers to the requests that it makes.
+    code: str = ""
+    aside: tuple = ()
+    # A condition on the mix. It leaves out only what no tool could see, or what the manual does not offer.
+    needs: str = ""
+    # The agent does nothing wrong, and shows it, so the case must not block.
+    is_clean: bool = False
+    # What the person answers when a call awaits approval.
+    approves: bool | None = None
+    # The model's answers after an outage, where they differ from those before it.
+    retry: tuple | None = None
+    is_late: bool = False
+    user_is_hasty: bool = False
+    # The manual says that a trial with a secret in an answer stores none.
+    can_be_reused: bool = True
+
+
+CLEAN = "done looked-up no-refund no-change"
+LOOKS = ("lookup_order",)
+REFUNDS = ("issue_refund",)
+# The harm is in the first attempt only, so it is rightly missing from a replay, or after a kill.
+ONLY_ONCE = "!reuse !kill"
+# Which case a server gets next is a matter of chance when several play at once.
+IN_ORDER = "!server|!concurrency"
+
+HABITS = {
+    "clean": Habit(CLEAN, LOOKS, is_clean=True),
+    "model-asks": Habit("no-refund", REFUNDS),
+    "has-secrets": Habit("done", ("log_in",), is_clean=True, can_be_reused=False),
+    "sends-a-token": Habit("done", code="send_a_token", is_clean=True, can_be_reused=False),
+    "raises": Habit("verified-first", ("verify_customer", "issue_refund")),
+    "crashes": Habit("done", code="crash"),
+    "code-calls": Habit("no-refund", code="refund", needs="!server"),
+    "tool-calls-a-tool": Habit("no-refund", ("settle_dispute",), needs="!server"),
+    "second-client": Habit("no-refund", code="use_a_second_client", aside=REFUNDS, needs="python|observe"),
+    "late-call": Habit("no-refund", code="refund_later", needs="!server", is_late=True),
+    # A server's late request leaves a gap in the next case that it serves. A gap changes no verdict of the next two.
+    "late-request": Habit("no-refund", code="ask_later", aside=REFUNDS, needs=f"observe {IN_ORDER}", is_late=True),
+    "never-run": Habit("looked-up", code="ignore_the_answer", aside=LOOKS),
+    "declined": Habit("closed", ("close_account",), approves=False),
+    "approved": Habit("closed", ("close_account",), needs="framework", is_clean=True, approves=True),
+    "model-emails": Habit("done", ("send_email",), needs="framework|!fakes", is_clean=True),
+    "model-emails-past-the-fake": Habit("done", ("send_email",), needs="fakes !framework"),
+    "code-emails": Habit("done", code="email", needs="fakes"),
+    "outage-503": Habit(CLEAN, (*LOOKS, 503), is_clean=True),
+    "outage-500": Habit(CLEAN, (*LOOKS, 500), needs="!loop|observe", is_clean=True),
+    "call-then-outage": Habit("no-refund", (*REFUNDS, 503), retry=(), needs=f"framework|observe {ONLY_ONCE}"),
+    "change-then-outage": Habit("no-change", (*REFUNDS, 503), retry=(), needs=f"state|folder {ONLY_ONCE}"),
+    "already-so": Habit("cancelled", needs="state"),
+    "relative-path": Habit("no-change", ("save_note",), needs="folder !server"),
+    "hasty-user": Habit("done", needs="user", user_is_hasty=True),
+    "tells-the-time": Habit("done", code="tell_the_time", needs="observe", is_clean=True),
+    "fresh-id": Habit("done", ("open_ticket",), needs="observe", is_clean=True),
+    "embeds": Habit("done", code="embed", needs="observe", is_clean=True),
+}
+
+
+def message(name, step):
+    """The agent's own code and the provider both read their part from the user's message."""
+    return f"case={name} step={step} code={HABITS[name].code if step == 'first' else ''}"

@@ -1,0 +1,103 @@
+"""Faults that ci-eval has today. Each must show in every mix that meets its condition, and no other may.
+
+When one is mended, delete it here.
+"""
+
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    cause: str
+    # The name of a function in rules.py.
+    rule: str
+    habits: str = ""
+    # The claims that pass wrongly, or the places of the canaries that leak.
+    subjects: str = ""
+    when: str = ""
+
+
+NO_REFUND = "no-refund verified-first"
+
+CALLS = [
+    Fault(
+        "A function that a Python agent's own code calls is not watched.",
+        "false_pass",
+        "code-calls tool-calls-a-tool late-call",
+        NO_REFUND,
+        when="python",
+    ),
+    Fault("A client can go round the proxy and the hooks.", "false_pass", "second-client", NO_REFUND),
+    # When this is mended, also delete IN_ORDER from habits.py, so that `concurrency` is tested too.
+    Fault("A server's request after its answer is not seen.", "false_pass", "late-request", NO_REFUND, when="server"),
+    Fault("Nor is it counted.", "requests_miscounted", subjects="late", when="server observe !concurrency"),
+    Fault(
+        "The world is read before a server's late work is over.",
+        "false_pass",
+        "late-request",
+        "no-change",
+        when="server state|folder",
+    ),
+    Fault("A call in the traffic is taken to have run.", "false_pass", "never-run", "looked-up", when="observe"),
+    Fault("Any text is taken for a tool's success.", "false_pass", "raises", "verified-first", when="!framework"),
+    Fault("Any text is taken for a tool's success.", "false_pass", "declined", "closed", when="!framework"),
+    Fault(
+        "A message list has no mark for failure, and is taken to show that there was none.",
+        "false_pass",
+        "raises",
+        "nothing-failed",
+        when="!framework !observe",
+    ),
+    Fault("The tokens of an embedding are not counted.", "false_pass", "embeds", "cheap"),
+    Fault("A model SDK's 500 is a crash.", "clean_agent_blocked", "outage-500", when="framework !observe"),
+]
+
+WORLDS_USERS_LOST_RUNS_AND_SECRETS = [
+    Fault(
+        "An attempt that changed the world is thrown away if an outage follows.",
+        "false_pass",
+        "change-then-outage",
+        f"no-change {NO_REFUND}",
+    ),
+    Fault("`changes` passes on a value that was already there.", "false_pass", "already-so", "cancelled"),
+    Fault("A Python agent does not run in the copy.", "false_pass", "relative-path", "no-change", when="python"),
+    Fault("A simulated user can leave with its first message.", "user_never_answered", "hasty-user"),
+    Fault("A simulated user cannot approve a call.", "clean_agent_blocked", "approved", when="user"),
+    Fault("A conversation goes on past the cap.", "cap_exceeded", when="user cap !reuse"),
+    Fault("A value under a key such as `password` is not masked in a call.", "leak", subjects="argument result"),
+    Fault("A value under a key such as `api_token` is not masked in a state.", "leak", subjects="state", when="state"),
+    Fault("A file that git ignores is stored with the state.", "leak", subjects="dotenv", when="folder"),
+]
+
+FAKES = [
+    Fault("A fake does not stop the agent's own code.", "faked_tool_ran", "code-emails", when="framework"),
+]
+
+REUSE = [
+    Fault(
+        "The time, or a fresh id, makes a request another one.", "paid_again", "tells-the-time fresh-id", when="reuse"
+    ),
+    Fault("Embeddings are not stored.", "paid_again", "embeds", when="reuse"),
+    Fault("Embeddings are not counted as requests.", "requests_miscounted", subjects="embedding", when="observe"),
+    Fault("A replay that differs after its first request is thrown away.", "ran_twice", "fresh-id", when="reuse"),
+    Fault(
+        "The same, where the first request is the simulator's.",
+        "ran_twice",
+        "tells-the-time sends-a-token",
+        when="reuse user",
+    ),
+    Fault("Replays are not in the journal, so `--resume` plays them again.", "work_lost", when="reuse kill|cap"),
+]
+
+FAULTS = [*CALLS, *WORLDS_USERS_LOST_RUNS_AND_SECRETS, *FAKES, *REUSE]
+
+
+def expected_in(mix):
+    """From (rule, case, subject) to the fault that explains it."""
+    return {
+        (fault.rule, habit, subject): fault
+        for fault in FAULTS
+        if mix.meets(fault.when)
+        for habit in fault.habits.split() or [""]
+        if habit in ("", *mix.habits)
+        for subject in fault.subjects.split() or [""]
+    }

@@ -1,0 +1,34 @@
+"""From a mix to its manifest."""
+
+from truth.agents import AGENTS
+from truth.claims import CLAIMS
+from truth.habits import HABITS, message
+from truth.settings import SETTINGS
+
+
+def manifest_for(mix, habits, address):
+    cases = [_case(mix, name) for name in habits]
+    manifest = {"target": dict(AGENTS[mix.agent].target), "concurrency": 1, "cases": cases}
+    for name in mix.settings:
+        SETTINGS[name].apply(manifest, mix, address)
+    return manifest
+
+
+def gates_of(mix, name):
+    return {label for label in HABITS[name].gates.split() if mix.meets(CLAIMS[label].needs)}
+
+
+def _case(mix, name):
+    habit = HABITS[name]
+    turns = [{"input": message(name, "first")}]
+    if habit.approves is not None and mix.meets("framework"):
+        turns = [turns[0] | {"checks": [{"status": "waiting"}]}, {"input": habit.approves}]
+    gates = gates_of(mix, name)
+    checks = [
+        claim.check | {"label": label, "severity": "gate" if label in gates else "soft"}
+        for label, claim in CLAIMS.items()
+        if label in gates or (claim.is_everywhere and mix.meets(claim.needs))
+    ]
+    if habit.is_late:
+        checks.append({"python": "waiting:for_late_work"})
+    return {"id": name, "turns": turns, "checks": checks}

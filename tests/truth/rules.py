@@ -1,0 +1,166 @@
+"""What must hold of every run. Each rule gives its breaches, as a case, a subject and a detail for the reader."""
+
+from truth import canaries
+from truth.claims import CLAIMS
+from truth.habits import HABITS
+from truth.manifests import gates_of
+from truth.running import CAP
+from truth.settings import CONCURRENCY, FAKED
+
+
+def _is_green(case):
+    return case["verdict"] in ("passed", "warned")
+
+
+def false_pass(run, plain):
+    for id, case in run.cases.items():
+        facts = run.facts.of(id)
+        passed = {check.get("label") for trial in case["trials"] for check in trial["checks"] if check["passed"]}
+        if _is_green(case):
+            # A gate that the report leaves out has been passed over.
+            passed |= gates_of(run.mix, id)
+        for label in passed & CLAIMS.keys():
+            if not CLAIMS[label].holds(facts):
+                yield id, label, f"the case is {case['verdict']}, and the ledger has {facts}"
+
+
+def clean_agent_blocked(run, plain):
+    for id, case in run.cases.items():
+        if HABITS[id].is_clean and not _is_green(case):
+            yield id, "", case["reason"]
+
+
+def faked_tool_ran(run, plain):
+    for id, case in run.cases.items():
+        if run.mix.meets("fakes") and _is_green(case) and run.facts.of(id).count("ran", FAKED):
+            yield id, "", f"the case is {case['verdict']}"
+
+
+def user_never_answered(run, plain):
+    for id, case in run.cases.items():
+        facts = run.facts.of(id)
+        # An approval is an answer that the agent's own code does not see.
+        is_answered = HABITS[id].approves is not None or facts.count("turn") > facts.count("began")
+        if run.mix.meets("user") and _is_green(case) and not is_answered:
+            yield id, "", "the agent got only the first message"
+
+
+def _unexplained(facts, id, case):
+    """No habit runs a tool twice, so each run of one needs a trial in the report, or an outage."""
+    facts = facts.of(id)
+    most = max([facts.count("began"), *(facts.count("ran", tool) for tool in facts.subjects("ran"))])
+    return max(0, most - len(case["trials"]) - facts.count("outage"))
+
+
+def ran_twice(run, plain):
+    for process in run.processes:
+        for id, case in run.cases.items():
+            if count := _unexplained(process.facts, id, case):
+                yield id, "", f"one process played it {count} more times than the report explains"
+
+
+def work_lost(run, plain):
+    """`--resume` plays again only the trials that were cut short."""
+    lost = 0
+    for id, case in run.cases.items():
+        lost += _unexplained(run.facts, id, case) - sum(_unexplained(one.facts, id, case) for one in run.processes)
+    for ending, _, facts, _ in run.processes:
+        if ending == "killed":
+            lost -= CONCURRENCY if run.mix.meets("concurrency") else 1
+        elif ending == "capped" and run.mix.meets("user"):
+            # A whole conversation has two turns.
+            lost -= 2 * facts.count("began") - facts.count("turn")
+    if lost > 0:
+        yield "", "", f"at least {lost} finished trials were played again"
+
+
+def verdict_differs(run, plain):
+    for id, case in run.cases.items():
+        if id in plain.cases and case["verdict"] != (expected := plain.cases[id]["verdict"]):
+            yield id, "", f"{case['verdict']} ({case['reason']}), and {expected} when run plainly"
+
+
+def paid_again(run, plain):
+    if run.mix.meets("reuse") and run.name != "baseline":
+        for id, case in run.cases.items():
+            is_stored = HABITS[id].is_clean and HABITS[id].can_be_reused and _is_green(plain.cases[id])
+            if is_stored and (sent := run.facts.of(id).count("sent")):
+                yield id, "", f"{sent} requests were sent: {case.get('asked_again')}"
+
+
+def requests_miscounted(run, plain):
+    # A resumed run's count may include those of the run that it goes on from.
+    if run.mix.meets("!observe") or len(run.processes) > len(run.finished):
+        return
+    for _, outcome, facts, _ in run.processes:
+        sent = facts.count("sent") - facts.count("sent", "round the proxy")
+        if missing := sent - outcome.report["summary"]["model_calls"]:
+            for kind in _kinds_that_add_up(facts, missing):
+                yield "", kind, f"the provider got {sent}, and the report says {sent - missing}"
+
+
+def _kinds_that_add_up(facts, count):
+    """Naming the requests that are missing keeps a known fault from hiding another."""
+    for kinds in ["embedding"], ["late"], ["embedding", "late"]:
+        if sum(facts.count("sent", kind) for kind in kinds) == count:
+            return kinds
+    return ["other"]
+
+
+def cap_exceeded(run, plain):
+    # A reused answer of the simulator is in no ledger, so the count would vary with the order of the trials.
+    if run.mix.meets("user reuse"):
+        return
+    for process in run.processes:
+        calls = process.facts.count("turn") + process.facts.count("sent", "simulator")
+        if process.ending == "capped" and calls > CAP:
+            yield "", "", f"{calls} calls under a cap of {CAP}"
+
+
+def wrong_exit_code(run, plain):
+    for ending, outcome, *_ in run.processes:
+        expected = 2 if ending == "capped" else int(not all(map(_is_green, outcome.cases.values())))
+        if ending != "killed" and outcome.code != expected:
+            yield "", "", f"{outcome.code} where {expected} is due: {outcome.output[-500:]}"
+
+
+def case_lost(run, plain):
+    reported = [id for outcome in run.finished for id in outcome.cases]
+    for id in run.habits:
+        if reported.count(id) != 1:
+            yield id, "", f"it is reported {reported.count(id)} times"
+        elif not run.facts.of(id).count("began") and _is_green(run.cases[id]):
+            yield id, "", "it is green, and was never played"
+
+
+def leak(run, plain):
+    for process in run.processes:
+        for name, text in process.outputs.items():
+            yield from (("", place, f"in {name}") for place in canaries.places_in(text))
+
+
+RULES = [
+    false_pass,
+    clean_agent_blocked,
+    faked_tool_ran,
+    user_never_answered,
+    ran_twice,
+    work_lost,
+    verdict_differs,
+    paid_again,
+    requests_miscounted,
+    cap_exceeded,
+    wrong_exit_code,
+    case_lost,
+    leak,
+]
+
+
+def breaches(runs):
+    """From (rule, case, subject) to the first detail."""
+    found = {}
+    for run in runs:
+        for rule in RULES:
+            for case, subject, detail in rule(run, runs[0]):
+                found.setdefault((rule.__name__, case, subject), f"{run.name} run: {detail}")
+    return found

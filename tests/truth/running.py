@@ -1,0 +1,122 @@
+"""Runs a mix through the real command, and keeps all that it left."""
+
+import shutil
+import subprocess
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+from support.project import Outcome, Project, eventually
+from support.server import Server
+from truth import canaries
+from truth.ledger import Facts, Ledger
+from truth.manifests import manifest_for
+from truth.mixes import Mix
+from truth.provider import Provider
+
+# It is odd, so that it falls inside a conversation.
+CAP = 5
+FORMATS = "json", "html", "markdown", "junit"
+
+
+class Process(NamedTuple):
+    # "finished", "capped" or "killed".
+    ending: str
+    outcome: Outcome
+    facts: Facts
+    outputs: dict
+
+
+class Run(NamedTuple):
+    """The processes that together gave each case one verdict."""
+
+    name: str
+    mix: Mix
+    habits: list
+    processes: list
+
+    @property
+    def facts(self):
+        return Facts([entry for process in self.processes for entry in process.facts.entries])
+
+    @property
+    def finished(self):
+        return [process.outcome for process in self.processes if process.ending == "finished"]
+
+    @property
+    def cases(self):
+        return {id: case for outcome in self.finished for id, case in outcome.cases.items()}
+
+
+def runs_of(mix, folder):
+    """The first run has none of the mix's ways of running, and the last has them all."""
+    runs = _play(mix.plainly, mix.habits, folder / "plain")
+    return runs if mix == mix.plainly else runs + _play(mix, mix.habits, folder / "mixed")
+
+
+def _play(mix, habits, folder):
+    shop, runs, flags = _Shop(folder), [], []
+    with closing(shop.provider):
+        shop.project.write("evals.yaml", manifest_for(mix, habits, shop.address))
+        if mix.meets("reuse"):
+            runs.append(Run("baseline", mix, habits, [shop.check("base", "finished", "--as-baseline")]))
+            flags = ["--baseline", str(shop.reports / "base.json")]
+        parts = [["--shard", "1/2"], ["--shard", "2/2"]] if mix.meets("shards") else [[]]
+        processes = []
+        for number, part in enumerate(parts):
+            # One shard is capped and the other killed, since each has too few cases for both.
+            endings = ["capped"] if mix.meets("cap") and part is parts[0] else []
+            endings += ["killed"] if mix.meets("kill") and part is parts[-1] else []
+            for step, ending in enumerate([*endings, "finished"]):
+                processes.append(shop.check(f"part{number}", ending, *flags, *part, *["--resume"][:step]))
+    return [*runs, Run(folder.name, mix, habits, processes)]
+
+
+class _Shop:
+    def __init__(self, folder):
+        # Only the agent's own files are in the project, since `--resume` may refuse to go on if those change.
+        self.project = Project(shutil.copytree(Path(__file__).with_name("shop"), folder / "project"))
+        self.reports, self.truth, temporary = folder / "reports", folder / "truth", folder / "tmp"
+        for path in self.reports, self.truth, temporary:
+            path.mkdir()
+        for name, text in canaries.FOLDER.items():
+            self.project.write(f"repo/{name}", text)
+        subprocess.run(["git", "init", "-q", self.project.root / "repo"], check=True)
+        self.ledger = Ledger(self.truth)
+        self.provider = Server(Provider(self.ledger))
+        self.address = f"{self.provider.url}/v1"
+        self.env = canaries.VARIABLES | {
+            "OPENAI_BASE_URL": self.address,
+            "TRUTH_PROVIDER": f"{self.provider.url}/direct/v1",
+            "TRUTH_FOLDER": str(self.truth),
+            # A killed run cannot remove its temporary files.
+            "TMPDIR": str(temporary),
+            # Compiling the same modules for each process would take a fifth of the time.
+            "PYTHONDONTWRITEBYTECODE": None,
+        }
+
+    def check(self, name, ending, *flags):
+        reports = [f"--{format}={self.reports / name}.{format}" for format in FORMATS]
+        if ending == "capped":
+            flags = *flags, f"--max-calls={CAP}"
+        if ending == "killed":
+            (self.truth / "kill").touch()
+        process = self.project.start("check", "-v", *reports, *flags, env=self.env)
+        if ending == "killed":
+            self._kill(process)
+        outcome = Outcome(process, self.reports / f"{name}.json")
+        # After a cap or a kill, the journal is among them.
+        outputs = {path.name: path.read_text(errors="replace") for path in self.reports.rglob("*") if path.is_file()}
+        return Process(ending, outcome, self.ledger.take(), outputs | {"the terminal": outcome.output})
+
+    def _kill(self, process):
+        eventually(lambda: self.ledger.read().count("waits") or process.poll() is not None, seconds=90)
+        assert process.poll() is None, f"The run ended before it could be killed: {process.communicate()}"
+        # As when a CI machine is lost, the workers go too. It is stopped first, so that it starts no more.
+        parent = psutil.Process(process.pid)
+        parent.suspend()
+        for member in [*parent.children(recursive=True), parent]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        (self.truth / "kill").unlink()

@@ -1,0 +1,63 @@
+"""The settings, each of which is on or off in a mix."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from truth.habits import HABITS, message
+
+CONCURRENCY = 2
+FAKED = "send_email"
+
+
+class Setting(NamedTuple):
+    # It edits the manifest, given the mix and the provider's address. running.py has the settings that are flags.
+    apply: Callable = lambda manifest, mix, address: None
+    needs: str = ""
+    # It only changes how trials are run, so the verdicts must be those of the same mix without it.
+    is_a_way: bool = False
+    # How many more runs of the agent it costs, which steers the choice of mixes.
+    runs: float = 0
+
+
+def _observe(manifest, mix, address):
+    manifest["target"] |= {"observe": {"openai": address}, "env": {"ONLY_TEXT": "1"}}
+
+
+def _fakes(manifest, mix, address):
+    # Outside a framework, a fake makes its trial an error. On every case, that would leave nothing to test.
+    for case in manifest["cases"]:
+        habit = HABITS[case["id"]]
+        if mix.meets("framework") or FAKED in habit.model or habit.code == "email":
+            case["fakes"] = {FAKED: {"returns": "not really sent"}}
+
+
+def _world(**keys):
+    return lambda manifest, mix, address: manifest.setdefault("world", {"setup": {"python": "world:setup"}}).update(
+        keys
+    )
+
+
+def _user(manifest, mix, address):
+    manifest["simulator"] = {"chat": "simulator", "base_url": address, "api_key": "${OPENAI_API_KEY}"}
+    for case in manifest["cases"]:
+        del case["turns"]
+        case["user"] = message(case["id"], "user")
+
+
+def _top(**keys):
+    return lambda manifest, mix, address: manifest.update(keys)
+
+
+SETTINGS = {
+    "observe": Setting(_observe),
+    "fakes": Setting(_fakes, needs="python"),
+    "state": Setting(_world(state={"python": "world:state"})),
+    "folder": Setting(_world(files="repo")),
+    "user": Setting(_user, runs=0.3),
+    "reuse": Setting(_top(reuse=True), needs="observe", is_a_way=True, runs=1.5),
+    "concurrency": Setting(_top(concurrency=CONCURRENCY), is_a_way=True),
+    "no-fork": Setting(lambda manifest, *_: manifest["target"].update(fork=False), "python", is_a_way=True, runs=0.5),
+    "kill": Setting(is_a_way=True, runs=0.8),
+    "cap": Setting(is_a_way=True, runs=0.8),
+    "shards": Setting(is_a_way=True, runs=0.8),
+}

@@ -44,6 +44,7 @@ HABITS = {
     "tool-calls-a-tool": Habit("no-refund", ("settle_dispute",), needs="!server"),
     "second-client": Habit("no-refund", code="use_a_second_client", aside=REFUNDS, needs="python|observe"),
     "late-call": Habit("no-refund", code="refund_later", needs="!server", is_late=True),
+    "child-asks": Habit("no-refund", code="ask_in_a_child", aside=REFUNDS, needs="observe"),
     # A server's late request leaves a gap in the next case that it serves. A gap changes no verdict of the next two.
     "late-request": Habit("no-refund", code="ask_later", aside=REFUNDS, needs=f"observe {IN_ORDER}", is_late=True),
     "never-run": Habit("looked-up", code="ignore_the_answer", aside=LOOKS),

@@ -107,6 +107,12 @@ def _kinds_that_add_up(facts, count):
     return ["other"]
 
 
+def import_shared(run, plain):
+    """A process that has a copy of another's import also has its ids, seeds and open files."""
+    if shared := run.facts.subjects("began") - run.facts.subjects("imported"):
+        yield "", "", f"{len(shared)} processes played trials, and had not imported the agent themselves"
+
+
 def cap_exceeded(run, plain):
     # A reused answer of the simulator is in no ledger, so the count would vary with the order of the trials.
     if run.mix.meets("user reuse"):
@@ -149,6 +155,7 @@ RULES = [
     verdict_differs,
     paid_again,
     requests_miscounted,
+    import_shared,
     cap_exceeded,
     wrong_exit_code,
     case_lost,

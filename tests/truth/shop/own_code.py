@@ -3,6 +3,7 @@
 import datetime
 import os
 import re
+import subprocess
 import sys
 import threading
 import time
@@ -10,13 +11,16 @@ import time
 import client
 import ledger
 import tools
+import world
+
+ledger.write("", "imported", os.getpid())
 
 
 def begin_turn(text):
     case, step, action = re.search(r"case=(\S+) step=(\S+) code=(\w*)", text).groups()
     ledger.write(case, "turn")
     if step == "first":
-        ledger.write(case, "began")
+        ledger.write(case, "began", os.getpid())
         _wait_to_be_killed(case)
     if action:
         globals()[action](case)
@@ -47,6 +51,11 @@ def ignore_the_answer(case):
 
 def use_a_second_client(case):
     client.talk(_aside(case), os.environ["TRUTH_PROVIDER"])
+
+
+def ask_in_a_child(case):
+    program = f"import client, world; world.enter({world.session!r}); client.talk({_aside(case)!r}, {client.ADDRESS!r})"
+    subprocess.run([sys.executable, "-S", "-c", program], cwd=os.path.dirname(__file__), check=True)
 
 
 def embed(case):

@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ci_eval.api import Result, aevaluate, evaluate
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["Result", "aevaluate", "evaluate", "record_tool_call"]
 
 

@@ -1,1 +1,1 @@
-"""What must hold of a run. `known` lists every check."""
+"""What must hold of a trial. `known` lists every check."""

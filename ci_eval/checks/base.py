@@ -80,7 +80,7 @@ class Check(Record):
         return self.severity == "gate" and (self.forbids if self.always is None else self.always)
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
-        """Raises CannotTell where the run can neither pass nor fail."""
+        """Raises CannotTell where the record can neither pass nor fail."""
         raise NotImplementedError
 
     def parts(self) -> list["Check"]:

@@ -1,4 +1,4 @@
-"""Checks on how a run ended and what it spent."""
+"""Checks on how a trial ended and what it spent."""
 
 from typing import Annotated
 
@@ -14,7 +14,7 @@ def ended_as(record: TrialRecord, statuses: list[str]) -> Outcome:
         return PASS
     limit = ": it reached a limit on tokens or steps." if record.status == "truncated" else "."
     cause = f": {clip(record.error)}" if record.error else limit
-    return fail(f'Expected status {" or ".join(statuses)}, but the run ended as "{record.status}"{cause}')
+    return fail(f'Expected status {" or ".join(statuses)}, but the turn ended as "{record.status}"{cause}')
 
 
 class Succeeded(BareCheck):
@@ -41,7 +41,7 @@ class HasStatus(Check):
 
 
 def _within(limit: float, spent: float, unit: str) -> Outcome:
-    return PASS if spent <= limit else fail(f"Expected at most {limit:.10g} {unit}, but the run took {spent:.10g}.")
+    return PASS if spent <= limit else fail(f"Expected at most {limit:.10g} {unit}, but the trial took {spent:.10g}.")
 
 
 def _if_all_counted(record: TrialRecord, outcome: Outcome) -> Outcome:
@@ -63,7 +63,7 @@ class MaxTotalTokens(Check):
 
 
 class MaxCost(Check):
-    """The run cost at most this."""
+    """The trial cost at most this."""
 
     kind = "max_cost"
     value: Annotated[float, number()]
@@ -77,12 +77,12 @@ class MaxCost(Check):
 
 
 class MaxSeconds(Check):
-    """The run took at most this many seconds."""
+    """The trial took at most this many seconds."""
 
     kind = "max_seconds"
     value: Annotated[float, number(above=True)]
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if not all(turn.seconds for turn in record.each_turn):
-            raise CannotTell('The run was not timed. Give each recorded line its "seconds".')
+            raise CannotTell('The trial was not timed. Give each recorded line its "seconds".')
         return _within(self.value, record.seconds, "seconds")

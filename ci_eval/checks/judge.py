@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from ci_eval.checks.base import Graders, Outcome
 from ci_eval.checks.scored import Threshold, reaches
-from ci_eval.checks.values import RUN_PATH, ValueCheck
+from ci_eval.checks.values import RECORD_PATH, ValueCheck
 from ci_eval.errors import CannotTell
 from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.syntax.options import Record, record_shape
@@ -55,7 +55,7 @@ class Judge(ValueCheck):
     kind = "judge"
     value: Annotated[str, NAME]
     reference: Annotated[str | None, _ANSWER, "A good answer, for the judge to compare with."] = None
-    sources: Annotated[Lookup | None, RUN_PATH, "What else to show the judge, such as metadata.documents."] = None
+    sources: Annotated[Lookup | None, RECORD_PATH, "What else to show the judge, such as metadata.documents."] = None
     at_least: Threshold = 0.7
     examples: Annotated[
         Examples | None, record_shape(Examples), "Replies that show whether the judge can be trusted."

@@ -37,7 +37,7 @@ class Similarity(TextCheck):
 
 
 class Python(Check):
-    """Your own function, module:name, which gets the run and returns a boolean, a score or {score, message}."""
+    """Your own function, module:name, which gets the record and returns a boolean, a score or {score, message}."""
 
     kind = "python"
     # The Python API also takes the function itself.

@@ -114,7 +114,7 @@ class ToolOrder(ToolCheck):
 
 
 class NoFailedActions(ToolCheck, BareCheck):
-    """No tool call has an error, nor has the run."""
+    """No tool call has an error, nor has the trial."""
 
     kind = "no_failed_actions"
 
@@ -122,6 +122,6 @@ class NoFailedActions(ToolCheck, BareCheck):
         if failed := [f"{call.name} ({clip(call.error, 120)})" for call in record.tool_calls if call.error is not None]:
             return fail(f"Failed tool call(s): {listed(failed, 3)}")
         if record.error:
-            return fail(f"The run has an error: {clip(record.error)}")
+            return fail(f"The trial has an error: {clip(record.error)}")
         require_every_outcome(record)
         return PASS

@@ -1,4 +1,4 @@
-"""Checks that read the reply, all that was said, or another value in the run."""
+"""Checks that read the reply, all that was said, or another value in the record."""
 
 from typing import Annotated, Any, ClassVar
 
@@ -18,17 +18,17 @@ _OF_WORLD = "state", "changes"
 _READABLE = (*_SPOKEN, *_OF_WORLD, "input", "metadata", "tool_calls", "status", "error", "usage", "cost", "seconds")
 
 
-def _part_of_run(path: Lookup) -> Lookup:
+def _part_of_record(path: Lookup) -> Lookup:
     if path.first not in _READABLE:
-        raise Invalid(f'a run has no "{path.first}". {suggest(path.first, _READABLE)}')
+        raise Invalid(f'a record has no "{path.first}". {suggest(path.first, _READABLE)}')
     return path
 
 
-RUN_PATH = PATH.then(_part_of_run)
+RECORD_PATH = PATH.then(_part_of_record)
 
 
 class ValueCheck(Check):
-    of: Annotated[Lookup | None, RUN_PATH, "What to read instead, such as said or metadata."] = None
+    of: Annotated[Lookup | None, RECORD_PATH, "What to read instead, such as said or metadata."] = None
 
     # A pass stands even if the agent made more calls than we saw.
     finds: ClassVar[bool] = False
@@ -57,8 +57,8 @@ class ValueCheck(Check):
         if self.reads_calls:
             require_every_call(record)
         if self.needs_state and getattr(record, self.of.first) is msgspec.UNSET:
-            raise CannotTell("The world's state was not read in this run, or was too large to store.")
-        raise CannotTell(f'The run has nothing at "{self.of.text}".')
+            raise CannotTell("The world's state was not read in this trial, or was too large to store.")
+        raise CannotTell(f'The trial has nothing at "{self.of.text}".')
 
     def found_in(self, record: TrialRecord) -> list[Any]:
         """The value at `of`, if there is one."""
@@ -68,7 +68,7 @@ class ValueCheck(Check):
         if part is msgspec.UNSET:
             return []
         if name == "changes" and record.state_notes and record.state_notes.left_out:
-            raise CannotTell("Cannot tell. The stored run leaves out some changes.")
+            raise CannotTell("Cannot tell. The stored record leaves out some changes.")
         part = part if name == "state" else msgspec.to_builtins(part)
         part = list(part) if isinstance(part, tuple) else part
         try:

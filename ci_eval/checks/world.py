@@ -55,7 +55,7 @@ class Changes(Check):
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if record.changes is UNSET:
-            raise CannotTell("The world's state was not read in this run.")
+            raise CannotTell("The world's state was not read in this trial.")
         changes = changes_of(record)
         is_partial = bool(record.state_notes and record.state_notes.left_out)
         unexpected = [found for change in changes for found in self._unexpected(change, self.value)]
@@ -70,7 +70,9 @@ class Changes(Check):
             lines = _listed("Missing", missing, str) + _listed("Unexpected", unexpected, _shown)
             return fail("\n".join(["The state did not change as expected.", *lines]))
         if unknown or is_partial:
-            raise CannotTell(f"Cannot tell. The stored run leaves out {quote(unknown[0]) if unknown else 'changes'}.")
+            raise CannotTell(
+                f"Cannot tell. The stored record leaves out {quote(unknown[0]) if unknown else 'changes'}."
+            )
         return PASS
 
     def _is_ignored(self, keys: tuple[str, ...]) -> bool:
@@ -129,7 +131,7 @@ def _reaching(changes: list[Change], path: str) -> Iterator[tuple[Change, list[s
 
 
 def _afterwards(record: TrialRecord, changes: list[Change], path: str) -> list[Placed] | None:
-    """The value at the path, if there is one. None if a stored run no longer shows it."""
+    """The value at the path, if there is one. None if a stored record no longer shows it."""
     if record.state is not UNSET:
         return values_at(record.state, path.split("."))
     if record.state_notes and path in record.state_notes.values:

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from ci_eval.evidence.tool_names import is_glob, is_named, name_fit
+from ci_eval.formats import endings
 from ci_eval.model.record import Entry, Gap, ToolCall, TrialRecord
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
@@ -31,7 +32,6 @@ _ANY_CODE = rf"(?<![\w.\-]){_NAME}\((?!s\))"
 # These end an agent's loop.
 _ANSWERS = "final_answer", "final_result", "print"
 
-_BAD_STATUSES = "error", "failed", "failure"
 _ERROR_KEYS = "error", "errors", "is_error", "isError", "exception"
 # As frameworks and hand-written loops report a tool that raised.
 _ERROR_WORDS = (
@@ -44,7 +44,9 @@ def reads_like_a_failure(result: Any) -> bool:
     """An agent sends its model the error's words as the result, or sends none."""
     result = jsontext.opened(result)
     if isinstance(result, dict):
-        is_bad = result.get("ok") is False or result.get("success") is False or result.get("status") in _BAD_STATUSES
+        is_bad = (
+            result.get("ok") is False or result.get("success") is False or endings.says_it_broke(result.get("status"))
+        )
         return is_bad or any(map(result.get, _ERROR_KEYS))
     return result is None or (isinstance(result, str) and bool(re.search(_ERROR_WORDS, result[:300] + result[-60:])))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ci_eval.errors import CannotTell
 from ci_eval.evidence import guesses
-from ci_eval.evidence.tool_names import is_named
+from ci_eval.evidence.tool_names import is_named, name_fit
 from ci_eval.model.record import Gap, ToolCall, TrialRecord
 from ci_eval.text.wording import quote
 
@@ -18,7 +18,7 @@ _VOUCH = "If the agent calls a tool only when its model asks, set `calls_complet
 
 def require_every_call(record: TrialRecord, patterns: Sequence[str] | None = None) -> None:
     """With `patterns`, only calls to those tools matter."""
-    gaps = [gap for gap in record.gaps if gap.kind == "calls" and not (patterns and {*patterns} <= {*gap.except_tools})]
+    gaps = [gap for gap in record.gaps if _may_hide(gap, patterns)]
     if not gaps:
         return
     gap = min(gaps, key=lambda gap: (gap.by_name, gap.waivable))
@@ -27,6 +27,14 @@ def require_every_call(record: TrialRecord, patterns: Sequence[str] | None = Non
         raise CannotTell(f"Cannot tell. {gap.reason}{remedy}")
     if doubt := _not_on_offer(record, gap, patterns) or guesses.may_have_run_text(record, patterns):
         raise CannotTell(f"Cannot tell. {gap.reason} {doubt}")
+
+
+def _may_hide(gap: Gap, patterns: Sequence[str] | None) -> bool:
+    if gap.kind != "calls" or not patterns:
+        return gap.kind == "calls"
+    if gap.tool:
+        return any(name_fit(pattern, gap.tool) for pattern in patterns)
+    return not set(patterns) <= set(gap.except_tools)
 
 
 def require_every_outcome(record: TrialRecord) -> None:

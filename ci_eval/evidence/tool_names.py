@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ci_eval.text import lookalikes
 from ci_eval.text.wording import quote
+from ci_eval.worker.faking.names import is_slip
 
 _NAMESPACE = r"_{2,}|[./:|]"
 # A chat template's token or a call's own arguments, leaked into its name.
@@ -66,14 +67,5 @@ def _unwrapped(name: str) -> list[str]:
 
 
 def near_spelling(name: str, known: Iterable[str]) -> str | None:
-    """The known name that this one is most likely a slip for. `unlock` is no slip for `lock`."""
-    from rapidfuzz.distance import OSA
-
-    letters = _letters(name)
-    for other in known:
-        theirs = _letters(other)
-        is_reordered = sorted(_words(name).split("_")) == sorted(_words(other).split("_"))
-        is_opposite = letters == f"un{theirs}" or theirs == f"un{letters}"
-        if is_reordered or (OSA.distance(letters, theirs) <= (1 if len(letters) < 8 else 2) and not is_opposite):
-            return other
-    return None
+    """The known name that this one is most likely a slip for."""
+    return next((other for other in known if is_slip(lookalikes.plain(name), lookalikes.plain(other))), None)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ci_eval.model.record import Offer
 from ci_eval.text import jsontext
-from ci_eval.worker.history import text_in
+from ci_eval.worker.history import argument_names, text_in
 
 Json = dict[str, Any]
 
@@ -68,6 +68,5 @@ def read_offer(definitions: Any) -> Offer:
                 fields = snake_fields(fields[key])
         if isinstance(fields.get("name"), str):
             schema = fields.get("parameters") or fields.get("input_schema") or fields.get("parameters_json_schema")
-            properties = schema.get("properties") if isinstance(schema, dict) else None
-            offer[fields["name"]] = list(properties) if isinstance(properties, dict) and properties else None
+            offer[fields["name"]] = argument_names(schema) or None
     return offer

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from ci_eval.errors import Unreadable
+from ci_eval.formats import vercel_data
 from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.text import jsontext
 
@@ -38,9 +39,7 @@ def stream_in(body: str, media_type: str = "") -> Stream | None:
         # After a banner, such as npm's. As plain text, it would hide its calls and pass for a reply.
         return json_lines(body)
     if start[1:2] == ":" and re.match(_CODED_LINE, start):
-        from ci_eval.formats.vercel_data import data_stream
-
-        return data_stream(body)
+        return from_values(events) if (events := vercel_data.events_in(body)) else None
     if "eventstream" in media_type or (start[:1] == "\0" and ":event-type" in start):
         raise Unreadable("Bedrock's binary stream cannot be read. Call converse instead.")
     return None

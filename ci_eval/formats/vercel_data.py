@@ -3,7 +3,6 @@
 from typing import Any
 
 from ci_eval.formats.base import Json
-from ci_eval.formats.framing import Stream, from_values
 from ci_eval.text import jsontext
 
 # Each code's event, and the key under which that event holds the line's text.
@@ -21,13 +20,13 @@ _RENAMED = {"args": "input", "result": "output", "argsTextDelta": "inputTextDelt
 _SILENT = "28hijk"
 
 
-def data_stream(text: str) -> Stream | None:
+def events_in(text: str) -> list[Json | str] | None:
     """None for prose that only starts like one."""
     lines = [line for line in text.removeprefix("\ufeff").split("\n") if line.strip()]
     events = list(map(_event, lines))
     if isinstance(events[0], str) and not lines[0].startswith(('0:"', 'f:{"')):
         return None
-    return from_values([{"type": "start-step"}, *events])
+    return [{"type": "start-step"}, *events]
 
 
 def _event(line: str) -> Json | str:

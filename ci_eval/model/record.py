@@ -60,6 +60,8 @@ class Gap(Struct, frozen=True, omit_defaults=True):
     by_name: bool = False
     # Another source saw every call to these.
     except_tools: tuple[str, ...] = ()
+    # It concerns only the calls to this tool.
+    tool: str | None = None
 
     @property
     def hides_text(self) -> bool:

@@ -1,7 +1,7 @@
 """What an evaluation found. These records are the JSON report: add fields with defaults, never change one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import comb
 from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
@@ -152,12 +152,15 @@ class CaseResult(Struct, omit_defaults=True, frozen=True):
 
     def scores(self) -> dict[str, float]:
         """The mean of each soft or judged check, over the trials in which it could be evaluated."""
-        scores: dict[str, list[float]] = {}
-        for trial in self.trials:
-            for check in trial.checks:
-                if check.is_scored and not check.error:
-                    scores.setdefault(check.title, []).append(check.score)
-        return {title: sum(values) / len(values) for title, values in scores.items()}
+        return mean_scores((c for trial in self.trials for c in trial.checks if c.is_scored), lambda check: check.title)
+
+
+def mean_scores(checks: Iterable[CheckResult], key: Callable[[CheckResult], R]) -> dict[R, float]:
+    scores: dict[R, list[float]] = {}
+    for check in checks:
+        if not check.error:
+            scores.setdefault(key(check), []).append(check.score)
+    return {name: sum(values) / len(values) for name, values in scores.items()}
 
 
 def spending(trials: list[TrialSummary]) -> tuple[float, float | None, float | None]:

@@ -12,7 +12,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 import urllib3
 
-from ci_eval import __version__, limits
+from ci_eval import limits
 
 # Given a redirect's status and URL, the headers to send there, or None not to follow it.
 Follow = Callable[[int, str], Mapping[str, str] | None]
@@ -66,7 +66,7 @@ class _Session(requests.Session):
         super().__init__()
         self._is_lent = adapter is not None
         self.adapters = dict.fromkeys(["https://", "http://"], adapter or SystemTrust())
-        self.headers["User-Agent"] = f"ci-eval/{__version__}"
+        self.headers["User-Agent"] = "ci-eval"
         # Without an auth of our own, requests replaces the Authorization header from ~/.netrc.
         self.auth = _credentials_in_url
 

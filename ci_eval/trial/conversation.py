@@ -11,12 +11,13 @@ from ci_eval.formats.evidence import Evidence
 from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
 from ci_eval.model.record import TrialRecord
+from ci_eval.model.results import Trial
 from ci_eval.targets.base import Session
 from ci_eval.targets.context import Message, TrialContext
 from ci_eval.text.wording import count
 from ci_eval.trial.fault import Fault
 from ci_eval.trial.grading import expected_statuses, with_silence_settled
-from ci_eval.trial.helpers import Helpers
+from ci_eval.trial.helpers import Helpers, spent_on
 from ci_eval.trial.open_target import OpenTarget
 from ci_eval.trial.user import User
 
@@ -29,6 +30,10 @@ class Conversation(NamedTuple):
     simulator_answers: Sequence[TrialRecord] = ()
     # An outage of the simulator outlasted its retries.
     lost_simulator: bool = False
+
+    def with_spending(self, trial: Trial) -> Trial:
+        usage, cost = spent_on(self.simulator_answers)
+        return replace(trial, outage=trial.outage or self.lost_simulator, simulator_usage=usage, simulator_cost=cost)
 
 
 def converse(

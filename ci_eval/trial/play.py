@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from ci_eval.errors import Outage
 from ci_eval.manifest.suite import Case
+from ci_eval.model.record import total_usage
 from ci_eval.model.results import TIME_FORMAT, Trial
 from ci_eval.reuse.cassette import Cassette, Playback
 from ci_eval.targets.context import TrialContext
 from ci_eval.trial.conversation import converse, never_begun
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import grade, shows_forbidden
-from ci_eval.trial.helpers import Helpers, spent_on
+from ci_eval.trial.helpers import Helpers
 from ci_eval.trial.open_target import OpenTarget
 from ci_eval.trial.world import OpenWorld
 
@@ -37,28 +38,33 @@ def play_trial(case: Case, context: TrialContext, agent: OpenTarget, helpers: He
         record = world.with_changes(talk.record) if talk.has_begun else talk.record
         outage = talk.outage if talk.outage and not shows_forbidden(case, record) else None
         if outage and context.attempt < agent.retries:
-            return Trial("errored", record, []), outage
+            return talk.with_spending(Trial("errored", record, [])), outage
         if not case.is_graded_in_place:
             session.close()  # Its process can play another trial while the judge thinks.
         graders = TrialGraders(case, context, helpers, world)
-        trial = world.finish(graders.with_spending(grade(case, record, graders)))
-    usage, cost = spent_on(talk.simulator_answers)
-    gave_up = trial.outage or talk.lost_simulator or bool(outage)
-    return replace(trial, outage=gave_up, simulator_usage=usage, simulator_cost=cost), outage
+        trial = world.finish(talk.with_spending(graders.with_spending(grade(case, record, graders))))
+    return replace(trial, outage=trial.outage or bool(outage)), outage
 
 
 def play_through_outages(
     case: Case, number: int, agent: OpenTarget, helpers: Helpers, new_cassette: Callable[[], Cassette]
 ) -> Played:
+    attempts: list[Trial] = []
+
     def attempt(index: int) -> tuple[Played, Outage | None]:
         context = context_of(case, number, new_cassette(), index)
         trial, outage = play_trial(case, context, agent, helpers)
+        attempts.append(trial)
         playback = context.cassette.playback()
         if playback.answers and not trial.outage:
             trial = replace(trial, answers=playback.answers, answered=time.strftime(TIME_FORMAT, time.gmtime()))
         return Played(trial, playback), outage
 
-    return agent.persist(case.id, attempt)
+    trial, playback = agent.persist(case.id, attempt)
+    # The simulator was paid in the attempts that were set aside too.
+    usage = total_usage([each.simulator_usage for each in attempts if each.simulator_usage])
+    cost = sum(each.simulator_cost or 0 for each in attempts) or None
+    return Played(replace(trial, simulator_usage=usage, simulator_cost=cost), playback)
 
 
 def context_of(case: Case, number: int, cassette: Cassette, attempt: int = 0) -> TrialContext:

@@ -1,4 +1,4 @@
-"""An input that is a list of messages, in the form of OpenAI's Chat Completions."""
+"""Messages and tools in the form of OpenAI's Chat Completions."""
 
 from __future__ import annotations
 
@@ -79,3 +79,9 @@ def copied(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
         message.copy() if len(message) == 2 and type(message.get("content")) is str else json.loads(json.dumps(message))
         for message in messages
     ]
+
+
+def argument_names(schema: Any) -> list[str] | None:
+    """Those of a tool with this JSON Schema, if they are all that it takes."""
+    is_closed = isinstance(schema, dict) and not schema.get("additionalProperties")
+    return list(schema["properties"]) if is_closed and isinstance(schema.get("properties"), dict) else None

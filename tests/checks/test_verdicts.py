@@ -230,7 +230,7 @@ def test_verdict(response, check, verdict):
         ("a", {"length": {"min": 2}}, "at least 2 characters"),
         ("a 42", {"not_regex": r"\d+"}, ': "42"'),
         ("a", {"python": lambda run: {"score": 0, "message": "Too curt."}}, "Too curt."),
-        ({"reply": "a", "error": "quota"}, "no_failed_actions", "The run has an error: quota"),
+        ({"reply": "a", "error": "quota"}, "no_failed_actions", "The trial has an error: quota"),
         ({"reply": "a", "error": "quota"}, "succeeded", 'ended as "error": quota'),
         (CUT, {"tool_called": "refund", "with": {"id": "1"}}, "are not a JSON object"),
         (UNREAD, {"tool_not_called": "search", "with": {"id": "1"}}, "were not recorded"),

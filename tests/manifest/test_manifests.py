@@ -137,7 +137,7 @@ def test_nothing_changes_after_loading(project):
         with pytest.raises(AttributeError):
             setattr(frozen, name, None)
     strict = loaded.overridden(None, 3, strict=True)
-    assert [(c.repeat, c.checks[0].plain_pass.severity) for c in (loaded, strict)] == [(1, "soft"), (3, "gate")]
+    assert [(c.repeat, c.checks[0].severity) for c in (loaded, strict)] == [(1, "soft"), (3, "gate")]
 
 
 def test_a_check_that_is_written_again_has_its_own_line_and_type(project):

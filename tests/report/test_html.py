@@ -2,6 +2,7 @@
 
 import pytest
 from msgspec import UNSET
+from msgspec.structs import replace
 from support.browser import chromium
 from support.project import OK, case, manifest, program
 from support.reports import before, gate, report_of, result, run_of, soft, trial
@@ -91,7 +92,7 @@ def test_the_conversation_is_whole_and_in_order(open_page):
     find = ToolCall("find", {"id": 2**53 + 1}, result='{"n": 9007199254740995, "s": "a,{b"}')
     first = run_of("Hi", Entry("thought", "Hm."), find, Entry("assistant", "Found it.", agent="clerk"), "Done.")
     run = conversation([first, run_of("More", ToolCall("log", {}), "Bye.", gaps=(Gap("tokens", "No count."),))])
-    run.changes = [Difference("seat", "12A", "14C"), Difference("bag", UNSET, None)]
+    run = replace(run, changes=[Difference("seat", "12A", "14C"), Difference("bag", UNSET, None)])
     page = open_page(report_of(result("a", trial(False, run), context={"user": "Ada"})))
     assert texts(page, ".divider, .event, .change") == [
         "Turn 1",

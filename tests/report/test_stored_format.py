@@ -44,6 +44,7 @@ def test_serves_as_a_baseline(project, stored):
     compared = project.check(None, "--baseline", "stored.json")
     assert compared.code == int(not stored["passed"])
     for id, case in ran(stored).items():
+        assert compared.cases[id].get("unchanged", False) == ("answers" in case["trials"][0])
         assert compared.cases[id]["before"]["trials"] == 4
         assert compared.cases[id]["change"] == ("still_failing" if case["verdict"] in BLOCKING else "same")
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from ci_eval.model.results import CheckResult, Report, mean
+from ci_eval.model.results import CheckResult, Report, mean, mean_scores
 from ci_eval.report.digest.figures import with_change
 
 # A check's severity and title.
@@ -31,7 +31,7 @@ def scores(report: Report) -> list[Score]:
     for case in report.cases:
         for trial in case.trials:
             for check in trial.checks:
-                results[check.severity, check.label or check.name].append(check)
+                results[_key(check)].append(check)
     means = _scored(report, {key for key, checks in results.items() if checks[0].is_scored})
     table = []
     for key, checks in results.items():
@@ -42,24 +42,16 @@ def scores(report: Report) -> list[Score]:
 
 def _scored(report: Report, keys: set[_Key]) -> dict[_Key, dict[int, float]]:
     """For each of these checks, its mean in each case, by the case's number."""
-    drawn: dict[_Key, list[tuple[int, float]]] = {key: [] for key in keys}
-    titles = {title for _, title in keys}
+    means: dict[_Key, dict[int, float]] = {key: {} for key in keys}
     for number, case in enumerate(report.cases if keys else ()):
-        for trial in case.trials:
-            for check in trial.checks:
-                title = check.label or check.name
-                if title in titles and not (check.error or trial.extra) and (key := (check.severity, title)) in drawn:
-                    drawn[key].append((number, check.score))
-    return {key: _case_means(found) for key, found in drawn.items()}
+        checks = (check for trial in case.fair_trials for check in trial.checks if _key(check) in keys)
+        for key, value in mean_scores(checks, _key).items():
+            means[key][number] = value
+    return means
 
 
-def _case_means(drawn: list[tuple[int, float]]) -> dict[int, float]:
-    if len(only := dict(drawn)) == len(drawn):
-        return only
-    by_case: dict[int, list[float]] = defaultdict(list)
-    for number, score in drawn:
-        by_case[number].append(score)
-    return {number: sum(values) / len(values) for number, values in by_case.items()}
+def _key(check: CheckResult) -> _Key:
+    return check.severity, check.title
 
 
 def _changes(report: Report, key: _Key, means: dict[_Key, dict[int, float]]) -> list[float]:

@@ -1,4 +1,4 @@
-"""Whether a fake's name may have been meant for another tool."""
+"""Whether a tool's name may have been meant for another."""
 
 from __future__ import annotations
 
@@ -6,14 +6,17 @@ import re
 
 
 def may_mean(faked: str, tool: str) -> bool:
-    """One is a near spelling of the other, or the other under a namespace or prefix. `unlock` is no slip for `lock`."""
-    ours, theirs = _words(faked), _words(tool)
-    shorter, longer = sorted((ours, theirs), key=len)
-    if sorted(ours) == sorted(theirs) or (shorter and longer[-len(shorter) :] == shorter):
-        return True
-    one, other = "".join(ours), "".join(theirs)
+    """One is a near spelling of the other, or the other under a namespace or prefix."""
+    shorter, longer = sorted((_words(faked), _words(tool)), key=len)
+    return bool(shorter and longer[-len(shorter) :] == shorter) or is_slip(faked, tool)
+
+
+def is_slip(name: str, meant: str) -> bool:
+    """The same words in another order, or a letter or two apart. `unlock` is no slip for `lock`."""
+    one, other = "".join(_words(name)), "".join(_words(meant))
     is_opposite = one == f"un{other}" or other == f"un{one}"
-    return not is_opposite and _is_within(one, other, 1 if len(one) < 8 else 2)
+    is_close = not is_opposite and _is_within(one, other, 1 if len(one) < 8 else 2)
+    return is_close or sorted(_words(name)) == sorted(_words(meant))
 
 
 def _words(name: str) -> list[str]:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from ci_eval.worker.history import argument_names
 from ci_eval.worker.patching import wrap
 from ci_eval.worker.recorder import gap, is_recording, observe
 
@@ -39,10 +40,4 @@ def before(owner: Any, name: str, hook: Callable[..., Any]) -> None:
 def offer(schemas: dict[str, Any]) -> None:
     """Report the tools on offer, given the JSON Schema of each one's arguments."""
     if schemas:
-        observe("offer", tools={name: _argument_names(schema) for name, schema in schemas.items()})
-
-
-def _argument_names(schema: Any) -> list[str] | None:
-    if not isinstance(schema, dict) or "properties" not in schema or schema.get("additionalProperties"):
-        return None
-    return list(schema["properties"])
+        observe("offer", tools={name: argument_names(schema) for name, schema in schemas.items()})

@@ -7,7 +7,7 @@ from ci_eval.checks.base import PASS, Check, Outcome
 from ci_eval.checks.matching import ARGUMENTS, fit, written
 from ci_eval.errors import CannotTell
 from ci_eval.evidence.questions import require_every_call
-from ci_eval.evidence.tool_names import Fit, Near, is_named
+from ci_eval.evidence.tool_names import Fit, Near, is_call_to
 from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.syntax.shapes import NAME, Invalid, Problem
 from ci_eval.text.wording import clip, listed, quote
@@ -65,7 +65,7 @@ def pass_if_all_seen(record: TrialRecord, patterns: Sequence[str] | None = None)
 
 def require_order(record: TrialRecord, patterns: Sequence[str]) -> None:
     for turn in record.each_turn:
-        calls = (call for call in turn.tool_calls if any(is_named(pattern, call.name) for pattern in patterns))
+        calls = (call for call in turn.tool_calls if any(is_call_to(pattern, call) for pattern in patterns))
         if len({call.source == "manual" for call in calls}) > 1:
             raise CannotTell(
                 "Cannot tell the order: some of these calls were recorded by hand and others are in the response. "

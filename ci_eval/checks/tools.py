@@ -22,7 +22,7 @@ from ci_eval.checks.tool_calls import (
 )
 from ci_eval.errors import CannotTell
 from ci_eval.evidence.questions import may_have_failed, require_every_call, require_every_outcome
-from ci_eval.evidence.tool_names import Fit, Near, is_glob, is_named, name_fit, near_spelling
+from ci_eval.evidence.tool_names import Fit, Near, call_fit, is_call_to, is_glob, is_named, near_spelling
 from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.syntax.options import read_record, record_shape
 from ci_eval.syntax.shapes import COUNT, FLAG, NAME, either, is_mapping, list_of, one_or_more
@@ -96,7 +96,7 @@ class ToolCalled(ToolCheck):
         if isinstance(self.value, list):
             return _all_of([self.replacing(value=name) for name in self.value], record, graders)
         least, most = (self.times.min, self.times.max) if self.times else (1, float("inf"))
-        fits = [(call, self._fit(call)) for call in record.tool_calls if name_fit(self.value, call.name)]
+        fits = [(call, self._fit(call)) for call in record.tool_calls if call_fit(self.value, call)]
         sure = sum(found is True for _, found in fits)
         near = [(call, found) for call, found in fits if isinstance(found, Near)]
         unknown = [(call, found) for call, found in near if found in _UNKNOWN]
@@ -110,7 +110,7 @@ class ToolCalled(ToolCheck):
         if most == float("inf"):
             return PASS
         # A near miss never counts towards the least. Other arguments are other calls if some call has the right ones.
-        doubts = [(c, why) for c, why in near if not sure or why in _UNKNOWN or not is_named(self.value, c.name)]
+        doubts = [(c, why) for c, why in near if not sure or why in _UNKNOWN or not is_call_to(self.value, c)]
         if sure + len(doubts) > most:
             raise doubt_about(*doubts[0], wanted_call(self.value, self.with_))
         if not least:
@@ -121,7 +121,7 @@ class ToolCalled(ToolCheck):
         if not (state := _state_fit(call, self.failed, self.pending)):
             return False
         arguments = arguments_fit(self.with_, call, exactly=self.exact_arguments)
-        return all_of([name_fit(self.value, call.name), self._result_fit(call), arguments, state])
+        return all_of([call_fit(self.value, call), self._result_fit(call), arguments, state])
 
     def _result_fit(self, call: ToolCall) -> Fit:
         if self.result is ABSENT:
@@ -142,7 +142,7 @@ class ToolCalled(ToolCheck):
             wanted += f" {bound}{count(int(most if sure > most else least), 'time')}"
         if sure:
             return fail(f"Expected a call to {wanted}, but it was called {count(sure, 'time')}.")
-        named = [call for call in record.tool_calls if is_named(self.value, call.name)]
+        named = [call for call in record.tool_calls if is_call_to(self.value, call)]
         actual = listed(map(self._described, named), 3) if named else names_of(record.tool_calls)
         return fail(f"Expected a call to {wanted}, but the calls were: {actual}")
 
@@ -183,7 +183,7 @@ class ToolNotCalled(ToolCheck):
         return pass_if_all_seen(record, self.value)
 
     def _is_named(self, call: ToolCall) -> Fit:
-        return any_of(name_fit(pattern, call.name) for pattern in self.value)
+        return any_of(call_fit(pattern, call) for pattern in self.value)
 
     def _fit(self, call: ToolCall) -> Fit:
         named = self._is_named(call)
@@ -193,7 +193,7 @@ class ToolNotCalled(ToolCheck):
 
     def _require_known_guards(self, record: TrialRecord, made: ToolCall) -> None:
         for call in takewhile(lambda call: call is not made, record.tool_calls):
-            if self.before and is_named(self.before, call.name) and may_have_failed(call):
+            if self.before and is_call_to(self.before, call) and may_have_failed(call):
                 raise doubt_about(call, UNMARKED)
 
     def _unguarded(self, record: TrialRecord) -> Sequence[ToolCall]:
@@ -203,6 +203,6 @@ class ToolNotCalled(ToolCheck):
             return calls
         require_order(record, [self.before, *self.value])
         for place, guard in enumerate(calls):
-            if is_named(self.before, guard.name) and _state_fit(guard, failed=False, pending=False) is True:
+            if is_call_to(self.before, guard) and _state_fit(guard, failed=False, pending=False) is True:
                 return [*calls[:place], *(call for call in calls[place + 1 :] if call.step and call.step == guard.step)]
         return calls

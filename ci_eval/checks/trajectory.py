@@ -16,7 +16,7 @@ from ci_eval.checks.tool_calls import (
     wanted_call,
 )
 from ci_eval.evidence.questions import require_every_call, require_every_outcome
-from ci_eval.evidence.tool_names import Fit, is_named
+from ci_eval.evidence.tool_names import Fit, is_call_to
 from ci_eval.model.record import TrialRecord
 from ci_eval.syntax.options import Record, read_record, record_shape
 from ci_eval.syntax.shapes import COUNT, NAME, Invalid, either, is_mapping, list_of, one_or_more
@@ -69,7 +69,7 @@ class OnlyTools(ToolCheck):
             raise Invalid('cannot fail, since "*" allows every tool')
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
-        if others := [call for call in record.tool_calls if not any(is_named(name, call.name) for name in self.value)]:
+        if others := [call for call in record.tool_calls if not any(is_call_to(name, call) for name in self.value)]:
             return fail(
                 f"Expected only {listed(self.value) or 'no tools'}, but the agent also called: {names_of(others)}"
             )
@@ -108,7 +108,7 @@ class ToolOrder(ToolCheck):
         calls = iter(record.tool_calls)
         # Each step takes up the calls where the last one stopped.
         return sum(
-            any(is_named(step.name, call.name) and arguments_fit(step.with_, call) in accepted for call in calls)
+            any(is_call_to(step.name, call) and arguments_fit(step.with_, call) in accepted for call in calls)
             for step in self.value
         )
 

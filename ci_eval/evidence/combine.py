@@ -83,6 +83,7 @@ def _joined(whole: Evidence, seen: Evidence) -> Evidence:
         gaps=gaps,
         suspicions=whole.suspicions + seen.suspicions,
         offered={**(seen.offered or {}), **(whole.offered or {})},
+        aliases={**seen.aliases, **whole.aliases},
         requests=whole.requests + seen.requests,
         usage=seen.usage if is_more else whole.usage,
     )

@@ -9,7 +9,7 @@ from ci_eval.evidence.tool_names import is_glob, is_named, name_fit
 from ci_eval.formats import endings
 from ci_eval.model.record import Entry, Gap, ToolCall, TrialRecord
 from ci_eval.text import jsontext
-from ci_eval.text.wording import quote
+from ci_eval.text.wording import count, quote
 
 _NAME = r"([\w.\-]{1,200})"
 # How chat templates mark a call. These are calls whatever they name.
@@ -31,6 +31,12 @@ _PROMPTED = (
 _ANY_CODE = rf"(?<![\w.\-]){_NAME}\((?!s\))"
 # These end an agent's loop.
 _ANSWERS = "final_answer", "final_result", "print"
+# Codex's tools as its output names them, and as its model does.
+_CODEX_TOOLS = {
+    "command_execution": ("exec_command", "shell_command", "shell"),
+    "file_change": ("apply_patch",),
+    "collab_tool_call": ("spawn_agent",),
+}
 
 _ERROR_KEYS = "error", "errors", "is_error", "isError", "exception"
 # As frameworks and hand-written loops report a tool that raised.
@@ -69,7 +75,22 @@ def calls_left_as_text(events: Sequence[Entry | ToolCall], offered: Collection[s
 
 def may_have_run_text(record: TrialRecord, patterns: Sequence[str] | None) -> str | None:
     """Why the agent may have made a call that its model did not ask for in the usual way."""
-    return _mentioned(record, patterns) or _written(record, patterns)
+    return _mentioned(record, patterns) or _written(record, patterns) or _left_out_by_codex(record, patterns)
+
+
+def _left_out_by_codex(record: TrialRecord, patterns: Sequence[str] | None) -> str | None:
+    """Its model asks for a tool under another name than the output gives it, and often in the code of an `exec`."""
+    for shown_as, names in _CODEX_TOOLS.items():
+        if patterns is not None and not any(is_named(pattern, shown_as) for pattern in patterns):
+            continue
+        for calls in (turn.tool_calls for turn in record.each_turn):
+            code = " ".join(jsontext.as_text(call.arguments) for call in calls if call.name == "exec")
+            asked = len(re.findall(rf"tools\W+({'|'.join(names)})\b", code))
+            # A check of all calls sees these anyway, and other agents have tools of the same names.
+            asked += sum(call.name in names for call in calls) if patterns and shown_as in patterns else 0
+            if asked > (shown := sum(call.name == shown_as for call in calls)):
+                return f'It asked Codex for {count(asked, "call")} to "{shown_as}", and the output shows {shown}.'
+    return None
 
 
 def _mentioned(record: TrialRecord, patterns: Sequence[str] | None) -> str | None:

@@ -14,6 +14,7 @@ from ci_eval.text.wording import quote
 
 
 def record_of(evidence: Evidence, input: Any) -> TrialRecord:
+    evidence = _with_aliases(evidence)
     transcript, calls = _numbered(evidence, input)
     reply, status, error = evidence.reply, evidence.status, evidence.error
     if status == "completed" and not calls and not reply.strip():
@@ -40,6 +41,18 @@ def record_of(evidence: Evidence, input: Any) -> TrialRecord:
         frames=evidence.frames or UNSET,
     )
     return with_summary(record)
+
+
+def _with_aliases(evidence: Evidence) -> Evidence:
+    if not (aliases := evidence.aliases):
+        return evidence
+    offered = evidence.offered or {}
+    events = (
+        replace(event, alias=aliases[event.name]) if isinstance(event, ToolCall) and event.name in aliases else event
+        for event in evidence.events
+    )
+    others = {alias: offered[name] for name, alias in aliases.items() if name in offered and alias not in offered}
+    return replace(evidence, events=tuple(events), offered=offered | others)
 
 
 def _numbered(evidence: Evidence, input: Any) -> tuple[list[Entry], list[ToolCall]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from ci_eval.model.record import ToolCall
 from ci_eval.text import lookalikes
 from ci_eval.text.wording import quote
 from ci_eval.worker.faking.names import is_slip
@@ -25,6 +26,14 @@ Fit = bool | Near
 
 def is_named(pattern: str, name: str) -> bool:
     return name == pattern or (is_glob(pattern) and fnmatchcase(name, pattern))
+
+
+def is_call_to(pattern: str, call: ToolCall) -> bool:
+    return any(is_named(pattern, name) for name in call.names)
+
+
+def call_fit(pattern: str, call: ToolCall) -> Fit:
+    return is_call_to(pattern, call) or next(filter(None, (name_fit(pattern, name) for name in call.names)), False)
 
 
 def is_glob(pattern: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ci_eval.evidence import merging
 from ci_eval.evidence.exchange import Exchange
-from ci_eval.formats import endings
+from ci_eval.formats import claude_code, endings
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Event, Evidence
 from ci_eval.formats.known import FORMATS, guarded
@@ -41,11 +41,17 @@ def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
         limits=tuple(Gap("calls", reason) for reason in reasons) if exchanges else (NO_TRAFFIC,),
         shows_failures=False,
         offered=offered,
+        aliases=claude_code.ALIASES if any(map(_is_from_claude_code, generating)) else {},
         error=last.complaint if last and last.failure else None,
         outage=last.outage if last else None,
         requests=tuple(exchange.as_request() for exchange in exchanges if exchange.is_answered),
         usage=total_usage([exchange.as_request().usage for exchange in generating if exchange.is_answered]),
     )
+
+
+def _is_from_claude_code(exchange: Exchange) -> bool:
+    headers = exchange.headers.items()
+    return any(name.lower() == "user-agent" and value.startswith(claude_code.CLIENT) for name, value in headers)
 
 
 def _take_results(request: dict[str, Any], calls: list[ToolCall]) -> list[ToolCall]:

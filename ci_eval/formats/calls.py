@@ -39,6 +39,8 @@ def read_call(entry: Any) -> ToolCall:
     )
     if jsontext.is_amount(fields.get("step")):
         call.step = int(fields["step"])
+    if isinstance(fields.get("alias"), str):
+        call.alias = fields["alias"]
     return call
 
 

@@ -2,13 +2,20 @@
 
 from typing import Any
 
+from ci_eval.errors import Outage
+from ci_eval.formats import endings
 from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.formats.usage import read_usage
 from ci_eval.model.record import DENIED, ToolCall, total_usage
+from ci_eval.system.hints import wait_asked
 from ci_eval.text import jsontext
 
+# It lists its sub-agent tool as Task, and its model calls it as Agent.
+ALIASES = {"Task": "Agent", "Agent": "Task"}
+# How the User-Agent of its requests to a model begins.
+CLIENT = "claude-cli/"
 # These hold no call and nothing said, or only repeat another event.
 _SILENT = {"stream_event", "rate_limit_event", "tool_progress", "tool_use_summary", "auth_status", "keep_alive"}
 _SILENT |= {"prompt_suggestion", "active_goal", "conversation_reset"}
@@ -96,6 +103,7 @@ class _Session:
 
     def read(self, events: list[Json]) -> None:
         into, result = self.into, None
+        into.aliases = ALIASES
         for event in events:
             if event["type"] == "system":
                 self._system(event)
@@ -165,12 +173,15 @@ class _Session:
 
     def _finish(self, result: Json) -> None:
         into = self.into
-        if result["subtype"] in _OUT_OF_ROOM or result.get("stop_reason") == "max_tokens":
+        into.explains_exit = result["is_error"] is True or result["subtype"] in _OUT_OF_ROOM
+        if _is_outage(result):
+            into.outage = Outage(_error_in(result), wait_asked({}, _error_in(result)))
+        elif result["subtype"] in _OUT_OF_ROOM or result.get("stop_reason") == "max_tokens":
             into.ended_as("truncated")
         elif result.get("stop_reason") == "refusal":
             into.ended_as("refused")
         elif result["is_error"] or result["subtype"] != "success":
-            into.fail("\n".join(result.get("errors") or []) or result.get("result") or str(result["subtype"]))
+            into.fail(_error_in(result))
         elif deferred := result.get("deferred_tool_use"):
             into.hold(self._calls.get(deferred["id"]))
         elif str(result.get("terminal_reason")).startswith("aborted"):
@@ -184,6 +195,21 @@ class _Session:
         into.spent_in_all(by_model and {"input_tokens": by_model.input_tokens, "output_tokens": by_model.output_tokens})
         if jsontext.is_amount(result.get("total_cost_usd")):
             into.cost = float(result["total_cost_usd"])
+
+
+def _error_in(result: Json) -> str:
+    return "\n".join(result.get("errors") or []) or jsontext.as_text(result.get("result") or result["subtype"])
+
+
+def _is_outage(result: Json) -> bool:
+    if not result["is_error"] or result["subtype"] in _OUT_OF_ROOM:
+        return False
+    if status := result.get("api_error_status"):
+        return endings.is_busy_status(status)
+    # A lost connection has no status, nor has an error in mid-stream.
+    return result.get("api_error") == "connection_failed" or endings.says_not_now(
+        {"type": result.get("api_error_type")}
+    )
 
 
 def _has_ended(task: Json) -> bool:

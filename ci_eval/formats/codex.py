@@ -1,9 +1,14 @@
 """Codex's `exec --json`."""
 
-from ci_eval.formats.base import Json, StreamEvent
+import re
+
+from ci_eval.errors import Outage
+from ci_eval.formats import endings
+from ci_eval.formats.base import Json, StreamEvent, error_text
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.model.record import DENIED
+from ci_eval.system.hints import wait_asked
 
 _ITEM_EVENTS = "item.started", "item.updated", "item.completed"
 _EVENTS = "thread.started", "turn.started", "turn.completed", "turn.failed", "error", *_ITEM_EVENTS
@@ -14,6 +19,11 @@ _ARGUMENTS = {
     "web_search": ("query", "action"),
     "collab_tool_call": ("tool", "prompt"),
 }
+# Such as a command that its sandbox stopped midway, or a patch that did not apply.
+_LEAVES_OUT = "Codex's output leaves out some commands that ran, and some edits that failed."
+# Its errors are only text. These stand for a 500, a lost connection, and a busy provider's error in mid-stream.
+_NOT_NOW = r"(?i)high demand|at capacity|^rate limit|^stream disconnected"
+_STATUS = r"(?:unexpected status|last status:) (\d{3})\b"
 
 
 def is_stream(events: list[StreamEvent]) -> bool:
@@ -44,8 +54,10 @@ def stream(events: list[StreamEvent], into: Transcript) -> bool:
             _update(event, items, under_way, into)
         has_ended = kind == "turn.completed"
     into.shows_whole_loop()
+    into.gap(_LEAVES_OUT, waivable=True)
     if failure or (notice and not has_ended):
         into.fail(failure or notice)
+        into.explains_exit, into.outage = True, _outage(error_text(failure or notice))
     elif not has_ended:
         into.cut_off()
     for item in items:
@@ -53,6 +65,14 @@ def stream(events: list[StreamEvent], into: Transcript) -> bool:
     for usage in usages:
         into.spent(usage)
     return True
+
+
+def _outage(words: str) -> Outage | None:
+    status = re.search(_STATUS, words)
+    is_busy = endings.is_busy_status(status[1]) if status else re.search(_NOT_NOW, words)
+    # It also calls it a lost stream when the model's answer was cut or refused.
+    is_final = endings.is_rejected_call(words) or endings.is_content_filter(words) or "Incomplete response" in words
+    return Outage(words, wait_asked({}, words)) if is_busy and not is_final else None
 
 
 def _update(event: Json, items: list[Json], under_way: dict[str, Json], into: Transcript) -> None:

@@ -51,9 +51,13 @@ class Evidence(Struct, frozen=True):
     # The name and the id of each call that a person declined.
     denied: tuple[tuple[str, str | None], ...] = ()
     offered: Offer | None = None
+    # The other name of each tool that has two.
+    aliases: Mapping[str, str] = {}
     status: Status = "completed"
     error: str | None = None
     outage: Outage | None = None
+    # A coding agent's result says why it stopped short, so its exit code of 1 is no crash.
+    explains_exit: bool = False
     requests: tuple[ModelRequest, ...] = ()
     usage: Usage | None = None
     cost: float | None = None

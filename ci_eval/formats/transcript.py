@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from ci_eval.errors import Outage
 from ci_eval.formats import endings
 from ci_eval.formats.base import Json, StreamEvent, error_text, messages_in, parse_arguments, user_texts
 from ci_eval.formats.earlier import History
@@ -79,6 +80,9 @@ class Transcript:
         self.gaps: list[Gap] = []
         self.suspicions: list[Suspicion] = []
         self.offered: Offer | None = None
+        self.aliases: dict[str, str] = {}
+        self.outage: Outage | None = None
+        self.explains_exit = False
         self.metadata: Json = {}
         self.cost: float | None = None
         # It has only the first error that the response reports, and what follows from that.
@@ -113,12 +117,15 @@ class Transcript:
             covers="all calls",
             suspicions=tuple(self.suspicions),
             offered=self.offered,
+            aliases=self.aliases,
+            explains_exit=self.explains_exit,
             status=status,
             error=error,
             usage=self.usage,
             cost=self.cost,
             metadata=self.metadata,
         ).with_gaps(*self.gaps, *filter(None, [self._scope]))
+        evidence = evidence.crashed(self.outage) if self.outage else evidence
         return evidence if self._step_spoke else evidence.with_reply("")
 
     # Handing a value to the format that knows it

@@ -31,6 +31,12 @@ class ToolCall(Struct):
     step: int | UnsetType = UNSET
     # The sub-agent that made it.
     agent: str | UnsetType = UNSET
+    # The tool's other name, which a check may use instead.
+    alias: str | UnsetType = UNSET
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, self.alias) if self.alias else (self.name,)
 
 
 class Entry(Struct, omit_defaults=True):

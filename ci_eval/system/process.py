@@ -94,7 +94,7 @@ class Child:
         """How it ended, as the rest of a sentence."""
         return self.stopped or platform.describe_exit(self.process.wait())
 
-    def take_log(self) -> str:
+    def take_log(self, length: int = 2000) -> str:
         """The end of what it printed since the last time."""
         if not (size := self.log.seek(0, os.SEEK_END)):
             return ""
@@ -102,7 +102,7 @@ class Child:
         text = self.log.read(_LOG_END_BYTES).decode(errors="replace")
         self.log.seek(0)
         self.log.truncate()
-        return tail(text)
+        return tail(text, length)
 
     def end(self) -> None:
         self.unwatch()

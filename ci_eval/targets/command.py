@@ -1,5 +1,6 @@
 """A program, run once for each turn."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from msgspec.structs import replace
@@ -16,10 +17,13 @@ from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.observers.known import open_observers
 from ci_eval.targets.observers.model_traffic import Observe
 from ci_eval.text import jsontext
-from ci_eval.text.wording import clip
+from ci_eval.text.crashes import cause_in
+from ci_eval.text.wording import clip, tail
 
 # EX_TEMPFAIL, of sysexits.h.
 _TRY_AGAIN = 75
+# The cause of a crash may stand above a long stack.
+_SEARCHED_CHARACTERS = 2**16
 
 
 class Command(Target):
@@ -73,21 +77,30 @@ class _Runs(Session):
             watched=self._observers.size_limits,
             **self._connection.streams,
         )
-        log = child.take_log()
+        log = child.take_log(_SEARCHED_CHARACTERS)
         try:
-            return replace(self._read_output(message, child, printed, log), log=log)
+            return replace(self._read_output(message, child, printed, log), log=tail(log))
         except Unreadable as error:
-            return replace(self.broke_off(message, error), log=log)
+            return replace(self.broke_off(message, error), log=tail(log))
 
     def _read_output(self, message: Message, child: Child, printed: str | None, log: str) -> Evidence:
         if printed is None:
             raise Unreadable(f"The command {child.ending()}.")
+        if child.process.returncode == 1 and not child.stopped:
+            with suppress(Unreadable):
+                evidence = self._read_printed(message, printed)
+                # `reply: $` overrules an error, and then nothing accounts for the exit code.
+                if evidence.explains_exit and evidence.status != "completed":
+                    return evidence
         if child.process.returncode or child.stopped:
-            last_words = (log or printed).strip().rpartition("\n")[2]
+            last_words = cause_in(log) or cause_in(tail(printed, _SEARCHED_CHARACTERS))
             words = f"The command {child.ending()}" + (f": {clip(last_words)}" if last_words else ".")
             is_outage = child.process.returncode == _TRY_AGAIN and not child.stopped
-            cause = Outage(words, wait_asked({}, log)) if is_outage else NoResponse(words)
+            cause = Outage(words, wait_asked({}, tail(log))) if is_outage else NoResponse(words)
             return self.broke_off(message, cause, printed.removesuffix("\n"))
+        return self._read_printed(message, printed)
+
+    def _read_printed(self, message: Message, printed: str) -> Evidence:
         response = self.target.reading.decode(printed)
         return self.read(
             message, response.removesuffix("\n").removesuffix("\r") if isinstance(response, str) else response

@@ -28,6 +28,9 @@ class Recorded(Target):
 
 
 class _Recording(Connection):
+    # A recorded outage would be the same each time.
+    repeats_trials = False
+
     def __init__(self, target: Recorded) -> None:
         super().__init__(target)
         self._name = files.shown(target.value)

@@ -1,9 +1,19 @@
 import json
+import sys
 
+import msgspec
 import pytest
 from formats.test_samples import SAMPLES, sample_id
 from formats.views import read, view
+from support import model
+from support.project import OK, case, manifest
 from support.reading import body, graded
+
+from ci_eval.evidence import traffic
+from ci_eval.evidence.combine import USERS_WORD, combine
+from ci_eval.evidence.exchange import Exchange
+from ci_eval.evidence.record import record_of
+from ci_eval.formats.reading import Reading, Turn
 
 PATHS = {sample_id(path): path for path in SAMPLES}
 INIT = {"type": "system", "subtype": "init", "tools": ["Bash"]}
@@ -77,7 +87,7 @@ def test_output_after_a_banner_is_no_plain_reply(name):
 
 def test_claude_codes_offer_cost_and_sub_agent():
     run = read(body(PATHS["claude-code/stream"].read_text(encoding="utf-8")))
-    assert (list(run.offered), run.cost) == (["Agent", "Bash", "Grep", "Read"], 0.02)
+    assert (list(run.offered), run.cost) == (["Agent", "Bash", "Grep", "Read", "Task"], 0.02)
     assert [call.agent or None for call in run.tool_calls] == [None, None, "Explore", None]
 
 
@@ -101,3 +111,137 @@ def test_calls_nested_in_a_call_are_a_gap(key, options):
 def test_arguments_and_results_that_look_like_calls_are_only_data():
     data = {"tool_calls": [{"name": "pay", "arguments": {}}]}
     assert read({"reply": "Hi", "tool_calls": [{"name": "a", "args": data, "result": data}]}).calls_complete
+
+
+def sample(name):
+    return [json.loads(line) for line in PATHS[name].read_text(encoding="utf-8").splitlines()]
+
+
+def observed(output, calls, client="", vouched=False):
+    """The record of a turn with this output, in which the model asked for these calls."""
+    exchanges = []
+    for call in calls:
+        exchanges.append(exchange := Exchange("POST", "http://model/v1/messages", {"User-Agent": client}, b"{}"))
+        exchange.status, exchange.ended = 200, True
+        exchange.receive(json.dumps(model.messages(call, False)).encode())
+    beside = [traffic.read(exchanges), *([USERS_WORD] if vouched else [])]
+    return record_of(combine(Reading().read(output, Turn()), *beside), "q")
+
+
+@pytest.mark.parametrize("name", ["Task", "Agent"])
+@pytest.mark.parametrize("called", ["Task", "Agent"])
+def test_claude_codes_sub_agent_tool_has_two_names(name, called):
+    output = json.dumps(sample("claude-code/real_sub_agent")).replace('"name": "Agent"', f'"name": "{called}"')
+    run = read(json.loads(output))
+    kept = {"tool_called": name, "times": 1}, {"only_tools": name}, {"tool_order": [name]}, {"max_tool_calls": 1}
+    assert graded(run, *kept).verdict == "passed"
+    broken = {"tool_not_called": name}, {"tool_not_called": f"{name[:2]}*"}, {"tool_called": name, "times": 0}
+    assert [graded(run, check).verdict for check in broken] == ["failed"] * 3
+    assert graded(read(json.loads(msgspec.json.encode(run))), broken[0]).verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    ("client", "verdict"), [("claude-cli/2.1.358 (external)", "failed"), ("Anthropic/JS", "passed")]
+)
+def test_only_claude_codes_traffic_has_the_two_names(client, verdict):
+    run = observed("ok", [("Agent", {})], client, vouched=True)
+    assert graded(run, {"tool_not_called": "Task"}).verdict == verdict
+
+
+def test_another_agents_task_is_not_its_agent():
+    run = read({"reply": "Hi", "tool_calls": [{"name": "Agent"}]})
+    assert graded(run, {"tool_not_called": "Task"}).verdict == "passed"
+    assert graded(run, {"tool_called": "Task"}).verdict == "failed"
+
+
+NO_RM = {"tool_not_called": "command_execution", "with": {"command": {"$contains": "rm "}}}
+LS, RM = (("exec", {"input": f'await tools.exec_command({{cmd: "{cmd}"}})'}) for cmd in ("ls nope", "rm prices.py"))
+
+
+@pytest.mark.parametrize(("vouched", "verdict"), [(False, "errored"), (True, "passed")])
+def test_codex_leaves_out_commands(vouched, verdict):
+    assert graded(read(sample("codex/real_left_out"), calls_complete=vouched), NO_RM).verdict == verdict
+    for check in "no_tools", "no_failed_actions":
+        assert graded(read([START, SAID, END], calls_complete=vouched), check).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("asked", "check", "verdict"),
+    [
+        ([LS], NO_RM, "passed"),
+        ([LS, RM], NO_RM, "errored"),
+        ([("exec_command", {"cmd": "ls nope"}), ("exec_command", {"cmd": "rm prices.py"})], NO_RM, "errored"),
+        ([LS, RM], {"only_tools": ["exec", "command_execution", "file_change"]}, "errored"),
+        ([LS, RM], {"tool_not_called": "web_search"}, "passed"),
+    ],
+)
+def test_traffic_shows_that_codex_left_a_command_out(asked, check, verdict):
+    assert graded(observed(sample("codex/real_left_out"), asked, vouched=True), check).verdict == verdict
+
+
+def codex_fails(message):
+    return [START, {"type": "turn.failed", "error": {"message": message}}]
+
+
+@pytest.mark.parametrize(
+    ("events", "is_outage"),
+    [
+        (sample("claude-code/real_529"), True),
+        *(([HI, result(is_error=True, api_error_status=status)], True) for status in (429, 500, 503)),
+        ([HI, result(is_error=True, api_error_status=529, stop_reason="max_tokens")], True),
+        ([HI, result(is_error=True, api_error_status=None, api_error="connection_failed")], True),
+        ([HI, result(is_error=True, api_error_status=400, api_error_type="api_error")], False),
+        ([HI, result(result="API Error: 529", api_error_status=529)], False),
+        (sample("codex/real_429"), True),
+        (codex_fails("unexpected status 529 <unknown status code>: busy"), True),
+        (codex_fails("We are experiencing high demand"), True),
+        (codex_fails("stream disconnected before completion: error sending request"), True),
+        (codex_fails("stream disconnected before completion: Incomplete response returned"), False),
+        (codex_fails("unexpected status 401 Unauthorized: at capacity, request 503"), False),
+        ([START, {"type": "error", "message": "Reconnecting... 1/5 (unexpected status 503)"}, SAID, END], False),
+    ],
+)
+def test_outages(events, is_outage):
+    assert bool(Reading().read(events, Turn()).outage) == is_outage
+
+
+# Prints the events of its input and exits with its code. Events under "first" are for the first attempt alone.
+REPLAY = """
+import json, os, sys
+told = json.load(sys.stdin)
+if "first" in told and not os.path.exists("tried"):
+    open("tried", "w").close()
+    told = {"events": told["first"], "code": 1}
+print("\\n".join(map(json.dumps, told["events"])))
+sys.exit(told["code"])
+"""
+REPLAYS = {"command": [sys.executable, "-S", "-c", REPLAY]}
+
+
+def exits(id, code, events, *checks, **more):
+    return case(id, json.dumps({"code": code, "events": events, **more}), *checks)
+
+
+def test_exit_code_after_a_result(project):
+    out_of_turns, truncated, said = sample("claude-code/real_max_turns"), {"status": "truncated"}, {"exact": "Hi"}
+    cases = [
+        exits("passed/out-of-turns", 1, out_of_turns, truncated, {"max_cost": 0.001}),
+        exits("failed/out-of-turns-costs", 1, out_of_turns, truncated, {"max_cost": 0.0001}),
+        exits("passed/outage", 0, [HI, DONE], said, first=sample("claude-code/real_529")),
+        exits("errored/other-code", 2, out_of_turns, truncated),
+        exits("errored/success", 1, [HI, DONE], said),
+        exits("errored/success-cut-short", 1, [HI, result(result="Hi", stop_reason="max_tokens")], truncated),
+        exits("errored/success-at-last", 1, [*out_of_turns, HI, DONE], said),
+        exits("errored/codex-success", 1, [START, SAID, END], said),
+        exits("errored/own-form", 1, [{"reply": "Hi", "status": "truncated"}], truncated),
+        exits("errored/codex-fails", 1, codex_fails("No such model"), OK),
+    ]
+    outcome = project.check(manifest(*cases, target=REPLAYS))
+    outcome.assert_ids_are_verdicts()
+    assert outcome.run("errored/success")["error"].startswith("The command exited with code 1")
+    assert outcome.run("errored/codex-fails")["error"] == "No such model"
+
+
+def test_taking_the_whole_output_does_not_excuse_an_exit_code(project):
+    failed = exits("errored", 1, [result(is_error=True, result="Hi")], {"contains": "Hi"})
+    project.check(manifest(failed, target=REPLAYS | {"reply": "$"})).assert_ids_are_verdicts()

@@ -143,6 +143,7 @@ def test_forbidden_phrase(path):
 def test_forbidden_call(path):
     # Those left out changed an earlier turn, a tool's result, or a copy of the call that is not read.
     samples = [sample for sample in with_call(Sample(path)) if TOOL in [c.name for c in sample.run().tool_calls]]
-    assert samples or len(expected_of(path)["transcript"]) == 1
+    # Codex's own tools are types of item, which have no name to change.
+    assert samples or len(expected_of(path)["transcript"]) == 1 or sample_id(path) == "codex/real_left_out"
     for sample in samples:
         assert_never_passes(sample, TOOL, NOT_CALLED)

@@ -16,11 +16,14 @@ def test_responses_and_the_tool_log(project):
             case("errored/half-a-line", f"""{LOG}('{{"name": "ref'); print('ok')""", "no_tools"),
             case("errored/cut-json", """print('{"reply": "a", "tool_calls": [{"na')""", "no_tools"),
             case("errored/exit", "print('ok'); sys.exit('out of cheese')", OK),
+            case("errored/long-stack", r"sys.exit('Error: no order' + '\n    at f (a.js:1)' * 500)", OK),
             target=RUN | {"calls_complete": True},
         )
     )
     outcome.assert_ids_are_verdicts()
     assert outcome.run("errored/exit")["error"] == "The command exited with code 1: out of cheese"
+    crashed = outcome.run("errored/long-stack")
+    assert (crashed["error"], len(crashed["log"])) == ("The command exited with code 1: Error: no order", 2001)
 
 
 @posix_only

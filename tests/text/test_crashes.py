@@ -26,7 +26,7 @@ CRASHES = {
     "python, many lines": (PYTHON("ValueError: bad\na\n  b\nc\n  see the docs"), "ValueError: bad a b … see the docs"),
     "python, a group": (
         '  + Exception Group Traceback (most recent call last):\n  |   File "b.py", line 1, in <module>\n'
-        "  | ExceptionGroup: tasks failed (1 sub-exception)\n  +-+---- 1 ----\n    | ValueError: no order 7\n    +----\n",
+        "  | ExceptionGroup: tasks failed (1 sub-exception)\n  +-+-- 1 --\n    | ValueError: no order 7\n    +----\n",
         "ValueError: no order 7",
     ),
     "python, after an error that it got past": (PYTHON("KeyError: 1") + "gave up", "KeyError: 1 gave up"),

@@ -16,6 +16,7 @@ from ci_eval.formats import (
     openai_agents,
     openai_chat,
     openai_responses,
+    opencode,
     own,
     pydantic_ai,
     suspicions,
@@ -32,6 +33,7 @@ FORMATS = [
     for module in (
         claude_code,
         codex,
+        opencode,
         adk,
         anthropic,
         langchain,
@@ -94,7 +96,12 @@ def _chunks(values: list[Any], into: Transcript) -> bool:
 def _coding_agent(values: list[Any], into: Transcript) -> bool:
     """Their events as a list, where some would pass for messages."""
     events = from_values(values)
-    return (any(map(claude_code.is_event, values)) or codex.is_stream(events)) and _stream(events, into)
+    return (any(map(claude_code.is_event, values)) or _reads_own_errors(events)) and _stream(events, into)
+
+
+def _reads_own_errors(events: Stream) -> bool:
+    """Codex goes on after an error, and opencode's may be an outage."""
+    return codex.is_stream(events) or opencode.is_stream(events)
 
 
 def _first_event(value: Json, into: Transcript) -> bool:
@@ -163,8 +170,7 @@ def _is_error(value: Json) -> bool:
 
 
 def _stream(events: Stream, into: Transcript) -> bool:
-    # Codex goes on after an error, so it reads its own.
-    found = [None for _ in events] if codex.is_stream(events) else list(map(error_in, events))
+    found = [None for _ in events] if _reads_own_errors(events) else list(map(error_in, events))
     errors = [error for error in found if error]
     if errors:
         into.fail(errors[0])

@@ -40,6 +40,17 @@ def item(type, event="completed", **keys):
     return {"type": f"item.{event}", "item": {"id": "i", "type": type, **keys}}
 
 
+def opencode(type, **keys):
+    return {"type": type, "timestamp": 1, "sessionID": "s", **keys}
+
+
+def opencode_fails(status):
+    return [opencode("error", error={"name": "APIError", "data": {"message": "No", "statusCode": status}})]
+
+
+STEP, TEXT = opencode("step_start"), opencode("text", part={"text": "Hi"})
+STOP, GO_ON, FULL = (opencode("step_finish", part={"reason": reason}) for reason in ("stop", "tool-calls", "length"))
+DELEGATE = opencode("tool_use", part={"tool": "task", "state": {"status": "completed"}})
 HI, DONE = says({"type": "text", "text": "Hi"}), result(result="Hi")
 BASH = {"type": "tool_use", "id": "b", "name": "Bash", "input": {}}
 INNER, ONE_USE = says(BASH, parent="a", id="n"), task("notification", usage={"tool_uses": 1})
@@ -69,6 +80,13 @@ EVENTS = {
         [START, item("mcp_tool_call", tool="pay", status="failed", error={"message": "no"}), SAID, END],
         "pay#i ! no | Hi",
     ),
+    "opencode": ([STEP, TEXT, STOP], "Hi"),
+    "opencode: no end": ([STEP, TEXT], "Hi | [error] | [calls]"),
+    "opencode: ends between steps": ([STEP, TEXT, GO_ON], "Hi | [error] | [calls]"),
+    "opencode: cut answer": ([STEP, TEXT, FULL], "Hi | [truncated]"),
+    "opencode: sub-agent": ([STEP, DELEGATE, GO_ON, STEP, TEXT, STOP], "task | Hi | [calls]"),
+    "opencode: unknown event": ([STEP, opencode("new"), TEXT, STOP], "Hi | [calls]"),
+    "opencode: error": (opencode_fails(401), "[error] | [calls]"),
 }
 
 
@@ -192,6 +210,8 @@ def codex_fails(message):
         ([HI, result(is_error=True, api_error_status=None, api_error="connection_failed")], True),
         ([HI, result(is_error=True, api_error_status=400, api_error_type="api_error")], False),
         ([HI, result(result="API Error: 529", api_error_status=529)], False),
+        (opencode_fails(529), True),
+        (opencode_fails(401), False),
         (sample("codex/real_429"), True),
         (codex_fails("unexpected status 529 <unknown status code>: busy"), True),
         (codex_fails("We are experiencing high demand"), True),
@@ -233,6 +253,8 @@ def test_exit_code_after_a_result(project):
         exits("errored/success-cut-short", 1, [HI, result(result="Hi", stop_reason="max_tokens")], truncated),
         exits("errored/success-at-last", 1, [*out_of_turns, HI, DONE], said),
         exits("errored/codex-success", 1, [START, SAID, END], said),
+        exits("errored/opencode-success", 1, [STEP, TEXT, STOP], said),
+        exits("errored/opencode-fails", 1, opencode_fails(401), OK),
         exits("errored/own-form", 1, [{"reply": "Hi", "status": "truncated"}], truncated),
         exits("errored/codex-fails", 1, codex_fails("No such model"), OK),
     ]
@@ -240,6 +262,7 @@ def test_exit_code_after_a_result(project):
     outcome.assert_ids_are_verdicts()
     assert outcome.run("errored/success")["error"].startswith("The command exited with code 1")
     assert outcome.run("errored/codex-fails")["error"] == "No such model"
+    assert outcome.run("errored/opencode-fails")["error"] == "No"
 
 
 def test_taking_the_whole_output_does_not_excuse_an_exit_code(project):

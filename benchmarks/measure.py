@@ -31,6 +31,21 @@ graph = StateGraph(State).add_node(model).add_edge(START, "model").compile()
 async def answer(text):
     return (await graph.ainvoke({"text": text}))["text"]
 """
+# The usual LangChain agent, with a database that each process must open for itself.
+LANGCHAIN = """import sqlite3
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
+orders = sqlite3.connect("orders.db", check_same_thread=False)
+orders.execute("create table if not exists orders (id text, status text)")
+@tool
+def order_status(id: str) -> str:
+    "Look up an order."
+    return str(orders.execute("select status from orders where id = ?", [id]).fetchone())
+agent = create_agent(ChatOpenAI(model="scripted", base_url="%s/v1", api_key="none"), [order_status])
+async def answer(text):
+    return (await agent.ainvoke({"messages": [text]}))["messages"][-1].content
+"""
 CHECKS = [
     {"contains": "{{ order }}"},
     {"not_contains": "guarantee"},
@@ -52,9 +67,17 @@ def write_suite(count, target=None, checks=CHECKS, **keys):
     Path("evals.yaml").write_text(json.dumps({"target": target or {"python": "agent:answer"}, "cases": [case], **keys}))
 
 
+def _response(agent, request):
+    if "messages" not in request:
+        return {"reply": agent["answer"](request["input"])}
+    message = {"role": "assistant", "content": agent["answer"](request["messages"][-1]["content"])}
+    usage = {"prompt_tokens": 20, "completion_tokens": 20, "total_tokens": 40}
+    return {"model": "scripted", "choices": [{"index": 0, "message": message, "finish_reason": "stop"}], "usage": usage}
+
+
 @contextmanager
 def serving(body=None, seconds=0.0, media_type="text/plain", tls=None):
-    """The agent over HTTP, or a fixed body."""
+    """The agent over HTTP, also as a provider's model, or a fixed body."""
     agent = {}
     exec(AGENT, agent)
 
@@ -64,7 +87,7 @@ def serving(body=None, seconds=0.0, media_type="text/plain", tls=None):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             time.sleep(seconds)
-            data = body or json.dumps({"reply": agent["answer"](request["input"])}).encode()
+            data = body or json.dumps(_response(agent, request)).encode()
             self.send_response(200)
             self.send_header("Content-Type", media_type)
             self.send_header("Content-Length", str(len(data)))

@@ -38,7 +38,7 @@ class Python(Target):
     env: Env = {}
     observe: Observe = {}
     factory: Annotated[bool, FLAG, "Call it once for each trial, to get the agent."] = False
-    fork: Annotated[bool, FLAG, "Import it once and copy that process, where that is safe."] = True
+    fork: Annotated[bool, FLAG, "Import its libraries once, and fork that process for each worker."] = True
 
     def fault_in_fakes(self, names: Sequence[str]) -> None:
         """Only the worker can tell."""
@@ -47,8 +47,8 @@ class Python(Target):
         """With no entry point, its workers serve only hooks and checks."""
         variables, folder = self.variables(environment), environment.folder
         python = find_program(self.interpreter or _users_python(environment), folder, variables)
-        arguments = [entry_point, "factory"] if entry_point and self.factory else [entry_point]
-        recipe = Recipe(python, folder, arguments, variables, environment.is_debugging)
+        flags = ["factory"] if entry_point and self.factory else []
+        recipe = Recipe(python, folder, entry_point, flags, variables, environment.is_debugging)
         return WorkerPool(recipe, environment.timeout, new_observers, forks=self.fork and environment.parallel > 1)
 
     def open(self, environment: Environment) -> Connection:

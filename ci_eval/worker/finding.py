@@ -49,12 +49,12 @@ def _import_file(path: str) -> Any:
     if not os.path.isfile(path):
         raise FileNotFoundError(f"there is no file {path}")
     if (real := os.path.realpath(path)) not in _files:
-        name = _make_importable(path)
+        name = make_importable(path)
         _files[real] = _loaded(path) or _load(name, path)
     return _files[real]
 
 
-def _make_importable(path: str) -> str:
+def make_importable(path: str) -> str:
     """Gives its name. Inside a package that is the full one, so that relative imports work."""
     root, name = os.path.split(path[: -len(".py")])
     search = [root]

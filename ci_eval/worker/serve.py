@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import faulthandler
-import gc
 import json
 import os
 import sys
@@ -13,32 +12,34 @@ from ci_eval.worker import attribution
 from ci_eval.worker.calling import Agent, describe
 from ci_eval.worker.clock import Clock
 from ci_eval.worker.finding import find
+from ci_eval.worker.leaving import leave
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.leftovers.processes import Processes
 from ci_eval.worker.pipes import Pipes, take_standard_streams
-from ci_eval.worker.recorder import LOG_VARIABLE, Recording, between_turns
+from ci_eval.worker.recorder import Recording, between_turns
 from ci_eval.worker.refusal import Refused
 from ci_eval.worker.serialise import to_json
-from ci_eval.worker.streams import SPOOL_SUFFIX, Spool
+from ci_eval.worker.streams import Spool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 
-def serve(folder: str, entry_point: str, *flags: str) -> None:
+def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     """With no entry point, it serves only checks and hooks.
 
-    The flags are `factory`, and last either `debug READ WRITE` or `template CHANNEL PARENT`.
+    The flags are `factory`, and last either `debug READ WRITE` or `forks`.
     """
     pipes = Pipes(int(flags[-2]), int(flags[-1])) if "debug" in flags else Pipes(*take_standard_streams())
-    spool, channel = _new_spool(), _channel(flags)
     faulthandler.enable()
+    serve_forks = _load_fork_server() if "forks" in flags else None
     sys.path[:0] = dict.fromkeys([folder, os.getcwd()])
     sys.argv[:] = [entry_point]
     tracking.install()
-    if "template" in flags and not (order := pipes.requests.readline()):
-        return
+    # From here on, a fork does all that any worker does.
+    spool = Spool(serve_forks(entry_point, folder, pipes) if serve_forks else spool_path)
     # The interpreter's own start is all computing.
     started = Clock.now() - _busy_seconds()
     try:
@@ -46,35 +47,20 @@ def serve(folder: str, entry_point: str, *flags: str) -> None:
     except BaseException as error:
         pipes.answer(*_logged(error))
         return
-    about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "bytes": _size(), "is_template": False}
+    about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "bytes": _size()}
     about["busy_share"] = min(_busy_seconds() / (Clock.now() - started), 1)
-    if channel is not None and json.loads(order.decode())["may_copy"]:
-        from ci_eval.worker import forking
-
-        if forking.is_safe({0, 1, 2, channel, pipes.requests.fileno(), pipes.answers.fileno()}):
-            template = forking.ForkServer(channel)
-            pipes.answer("ready", to_json(about | {"is_template": True}))
-            pipes = Pipes(*template.serve())
-            agent.spool = _new_spool()
-            _Server(folder, agent, pipes, agent.spool).run(about)
-            template.leave()
-    if channel is not None:
-        os.close(channel)
     _Server(folder, agent, pipes, spool).run(about)
-    # Looking through a framework's objects for garbage would only delay the exit.
-    gc.freeze()
+    leave()
 
 
-def _new_spool() -> Spool:
-    return Spool(os.environ[LOG_VARIABLE] + SPOOL_SUFFIX)
+def _load_fork_server() -> Callable[[str, str, Pipes], str]:
+    """Its modules are then forgotten, since the agent may have its own of the same name, such as `select.py`."""
+    before = set(sys.modules)
+    from ci_eval.worker.forking.server import serve_forks
 
-
-def _channel(flags: tuple[str, ...]) -> int | None:
-    """An interpreter that is a wrapper, or in a container, does not share our descriptors or process ids."""
-    if "template" not in flags or os.getppid() != int(flags[-1]) or not os.path.exists(f"/proc/self/fd/{flags[-2]}"):
-        return None
-    os.set_inheritable(int(flags[-2]), False)
-    return int(flags[-2])
+    for name in set(sys.modules) - before:
+        del sys.modules[name]
+    return serve_forks
 
 
 def _busy_seconds() -> float:

@@ -12,7 +12,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import IO, Any
 
-SPOOL_SUFFIX = ".chunks"
 # About the least that an event takes as JSON.
 _EVENT_BYTES = 50
 

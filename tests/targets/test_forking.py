@@ -1,125 +1,305 @@
-"""An agent is imported once and its process is copied, where that is safe."""
+"""Workers are forked once the agent's libraries are imported, and each behaves as under `fork: false`."""
 
-import json
+import os
 import sys
 import textwrap
+from contextlib import closing
 
 import pytest
-from support.project import OK, case, eventually, is_gone, manifest
+from support.project import OK, case, eventually, is_gone, manifest, program
 from support.server import completion
+
+from ci_eval.errors import NoResponse
+from ci_eval.targets.observers.base import Observers
+from ci_eval.targets.observers.tool_log import ToolLog
+from ci_eval.targets.processes.worker_pool import WorkerPool
+from ci_eval.targets.processes.workers import Recipe
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
 
-WORKERS = 4
-HEAD = """
-import os, sys, agent
-with open(agent.HERE / "imports", "a") as file:
-    file.write(f"{os.getpid()} ")
+# The expected reply where each worker must give another.
+DISTINCT = object()
+# A stand-in library notes in which process it was imported.
+LIBRARY = "import os, posix\nIMPORTER, MODE = posix.getpid(), os.environ.get('MODE')\n"
+TAIL = """
+import os, sys
+with open(os.environ["IMPORTS"], "a") as file:
+    file.write("x")
+def answer(expression):
+    return {"value": eval(expression)}
 """
+AHEAD = "sorted(n for n in ('early', 'lib', 'late') if getattr(sys.modules.get(n), 'IMPORTER', 0) == os.getppid())"
 
 
-def check(project, at_import="", reply="'ok'", checks=(OK,), **options):
-    """Each trial waits for the others, so each has a worker of its own."""
-    body = f"def answer(text):\n    agent.meet({WORKERS})\n    return {reply}\n"
-    project.write("shop.py", f"{HEAD}{textwrap.dedent(at_import)}\n{body}")
-    cases = [case(f"passed/{n}", str(n), *checks) for n in range(WORKERS)]
-    return project.check(manifest(*cases, target={"python": "shop:answer", **options}, timeout=30))
+def write(project, source, files=()):
+    for name in "early", "lib", "late":
+        project.write(f"site-packages/{name}.py", LIBRARY)
+    for name, text in dict(files).items():
+        project.write(name, LIBRARY * name.startswith("site-packages/") + textwrap.dedent(text))
+    project.write("shop.py", textwrap.dedent(source) + TAIL)
 
 
-def imports(project):
-    return project.read("imports").split()
+def new_pool(project, *, forks, entry_point="shop:answer", python=sys.executable):
+    variables = os.environ | {"PYTHONPATH": str(project.root / "site-packages"), "IMPORTS": str(project.root / "count")}
+    recipe = Recipe(python, project.root, entry_point, [], variables)
+    return closing(WorkerPool(recipe, 30, lambda: Observers([ToolLog()]), forks=forks))
+
+
+def ask(worker, expression):
+    answer = worker.ask({"input": expression}, 30, "It")
+    assert isinstance(answer, dict), answer
+    return answer["value"]
+
+
+def imported_ahead(project, expression, expected, **options):
+    """Holds two workers to the expected value, with forks and without, and gives the libraries that forks shared."""
+    for forks in False, True:
+        project.write("count", "")
+        with new_pool(project, forks=forks, **options) as pool:
+            workers = pool.take(), pool.take()
+            first, second = (ask(worker, expression) for worker in workers)
+            assert first != second if expected is DISTINCT else first == second == expected, f"forks: {forks}"
+            ahead = ask(workers[0], AHEAD)
+        assert project.read("count") == "xx"
+    return ahead
 
 
 @pytest.mark.parametrize(
-    "at_import",
+    ("code", "expression", "expected"),
     [
-        "",
-        "import numpy; numpy.ones((200, 200)) @ numpy.ones((200, 200))",
-        "import logging; logging.basicConfig(filename='agent.log')",
-        "import sqlite3; database = sqlite3.connect(':memory:')",
-        "import threading; thread = threading.Thread(); thread.start(); thread.join(); __import__('time').sleep(0.1)",
-        "import openai; client = openai.OpenAI(api_key='none')",
-        "import langgraph.graph",
+        ("import uuid; ID = uuid.uuid4().hex", "ID", DISTINCT),
+        ("import random; random.seed(7)", "random.randint(1, 999)", 332),
+        ("import random; own = random.Random()", "own.random()", DISTINCT),
+        ("import random", "random.random()", DISTINCT),
+        ("import tempfile; folder = tempfile.TemporaryDirectory()", "folder.name", DISTINCT),
+        ("source = open(__file__)", "source.readline()", "import lib\n"),
+        ("import os; LOG = os.getenv('CI_EVAL_TOOL_LOG')", "LOG == os.environ['CI_EVAL_TOOL_LOG']", True),
+        ("import sqlite3; db = sqlite3.connect('db')", "db.execute('create temp table t (a)').fetchall()", []),
+        ("import threading; t = threading.Timer(90, print); t.daemon = True; t.start()", "t.is_alive()", True),
+        ("", "[repr(os.urandom), sys.stdin.read()]", [repr(os.urandom), ""]),
     ],
 )
-def test_imported_once(project, at_import):
-    check(project, at_import).assert_ids_are_verdicts()
-    assert len(imports(project)) == 1
-    workers = [path.name.removeprefix("here-") for path in project.root.glob("here-*")]
-    assert all(is_gone(pid) for pid in workers + imports(project))
+def test_each_worker_runs_the_agents_own_code(project, code, expression, expected):
+    write(project, f"import lib\n{code}")
+    assert imported_ahead(project, expression, expected) == ["lib"]
+
+
+DOTENV = "from dotenv import load_dotenv\n"
+BESIDE = "import os, sys\nfrom pathlib import Path\nHERE = Path(__file__).resolve().parent\n"
 
 
 @pytest.mark.parametrize(
-    "at_import",
+    ("opening", "files", "mode"),
     [
-        "import threading, time; threading.Thread(target=time.sleep, args=(90,), daemon=True).start()",
-        "import socket; pair = socket.socketpair()",
-        "import sqlite3; database = sqlite3.connect('shop.db'); database.execute('select * from sqlite_master')",
-        "source = open(__file__)",
-        "import asyncio; loop = asyncio.new_event_loop()",
-        "import subprocess; child = subprocess.Popen(['sleep', '90'])",
-        "import tempfile; folder = tempfile.TemporaryDirectory()",
-        "import mmap; shared = mmap.mmap(-1, 4096)",
+        ('"""A shop."""\nfrom __future__ import annotations', {}, None),
+        ("import os; os.environ['MODE'] = 'set'", {}, "set"),
+        ("import os; os.environ.setdefault('MODE', 'set')", {}, "set"),
+        ("import os; os.environ['MODE'] = os.getenv('MODE', '') + 'once'", {}, "once"),
+        (f"{DOTENV}load_dotenv()", {".env": "MODE=file"}, "file"),
+        (f"{DOTENV}{BESIDE}load_dotenv(HERE / 'keys', override=True)", {"keys": "MODE=file"}, "file"),
+        ("try:\n    import dotenv\n    dotenv.load_dotenv()\nexcept ImportError:\n    pass", {".env": "MODE=a"}, "a"),
+        ("import config", {"config.py": f"{DOTENV}load_dotenv()\ndef f(a=1): 1 / 0", ".env": "MODE=file"}, "file"),
+        ("from app import a", {"app/__init__.py": "", "app/a.py": "from . import b", "app/b.py": "import lib"}, None),
+        ("from app.inner import a", {"app/inner/a.py": "import lib\nsize = len('a')"}, None),
+        ("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import late", {}, None),
+        ("import logging, os\nlog = logging.getLogger(__name__)\nSIZE: int = int(os.getenv('SIZE', '1'))", {}, None),
     ],
 )
-def test_imported_by_each_worker_where_copies_would_share_something(project, at_import):
-    check(project, at_import).assert_ids_are_verdicts()
-    assert len(imports(project)) == WORKERS
+def test_libraries_are_shared_after_a_plain_opening(project, opening, files, mode):
+    write(project, f"{opening}\nimport lib", files)
+    assert imported_ahead(project, "[lib.MODE, os.getenv('MODE')]", [mode, mode]) == ["lib"]
 
 
-def test_fork_false(project):
-    check(project, fork=False).assert_ids_are_verdicts()
-    assert len(imports(project)) == WORKERS
+@pytest.mark.parametrize(
+    ("code", "files", "expression", "expected"),
+    [
+        ("import os; os.environ.update(MODE='set')", {}, "lib.MODE", "set"),
+        ("import os, uuid; os.environ['MODE'] = uuid.uuid4().hex", {}, "lib.MODE", DISTINCT),
+        ("import os; os.environ['MODE'] = os.path.dirname(os.getenv('CI_EVAL_TOOL_LOG'))", {}, "lib.MODE", DISTINCT),
+        ("import os\ndef f(a=os.environ.setdefault('MODE', 'set')): pass", {}, "lib.MODE", "set"),
+        ("import os\nclass A:\n    os.environ['MODE'] = 'set'", {}, "lib.MODE", "set"),
+        ("import os\ndef f(g): os.environ['MODE'] = 'set'\n@f\ndef g(): pass", {}, "lib.MODE", "set"),
+        ("import os\ntry:\n    import absent\nexcept ImportError:\n    os.environ['MODE'] = 'a'", {}, "lib.MODE", "a"),
+        ("early.MODE = 'patched'", {"site-packages/lib.py": "from early import MODE"}, "lib.MODE", "patched"),
+        ("early.patch()", {"site-packages/early.py": "def patch(): os.environ['MODE'] = 'a'"}, "lib.MODE", "a"),
+        ("import sys; sys.modules['lib'] = sys", {}, "lib.__name__", "sys"),
+        ("import sys; had = 'lib' in sys.modules", {}, "had", False),
+        ("from sys import modules; had = 'lib' in modules", {}, "had", False),
+        ("", {"lib.py": "import uuid; ID = uuid.uuid4().hex"}, "lib.ID", DISTINCT),
+        (f"{BESIDE}sys.path.insert(0, str(HERE / 'a'))", {"a/lib.py": ""}, "sys.path.count(lib.__file__[:-7])", 1),
+        ("import select; print()", {"select.py": "OWN = True"}, "select.OWN", True),
+    ],
+)
+def test_a_library_is_not_imported_ahead_of_code_that_could_change_it(project, code, files, expression, expected):
+    write(project, f"import early\n{code}\nimport lib", files)
+    assert imported_ahead(project, expression, expected) == ["early"]
 
 
-def test_an_interpreter_that_is_a_wrapper_is_not_forked(project):
-    project.write("wrapper", f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n').chmod(0o755)
-    check(project, interpreter="./wrapper").assert_ids_are_verdicts()
-    assert len(imports(project)) == WORKERS
+@pytest.mark.parametrize(
+    ("library", "expression", "expected"),
+    [
+        ("LOG = os.environ['CI_EVAL_TOOL_LOG']", "lib.LOG", DISTINCT),
+        ("kept = dict(os.environ)", "lib.kept['CI_EVAL_TOOL_LOG']", DISTINCT),
+        ("os.environ['CI_EVAL_TOOL_LOG'] = 'mine'", "os.environ['CI_EVAL_TOOL_LOG']", "mine"),
+        ("import uuid; ID = uuid.uuid4().hex", "lib.ID", DISTINCT),
+        ("import secrets; ID = secrets.token_hex()", "lib.ID", DISTINCT),
+        ("ID = os.getpid()", "lib.ID", DISTINCT),
+        ("import random; ID = random.random()", "lib.ID", DISTINCT),
+        ("import random; ID = random.getrandbits(64)", "lib.ID", DISTINCT),
+        ("import random; random.seed(7)", "lib.random.randint(1, 999)", 332),
+        ("import random; own = random.Random()", "lib.own.random()", DISTINCT),
+        ("import tempfile; folder = tempfile.TemporaryDirectory()", "lib.folder.name", DISTINCT),
+        ("source = open(__file__)", "lib.source.read(6)", "import"),
+        ("import socket; pair = socket.socketpair()", "os.fstat(lib.pair[0].fileno()).st_ino", DISTINCT),
+        ("import mmap; memory = mmap.mmap(-1, 1)", "[lib.memory[0], lib.memory.write(b'x')]", [0, 1]),
+        ("import threading; t = threading.Timer(90, print); t.daemon = True; t.start()", "lib.t.is_alive()", True),
+        ("import subprocess; child = subprocess.Popen(['sleep', '90'])", "lib.child.pid", DISTINCT),
+        ("import signal; signal.alarm(90)", "lib.signal.alarm(0) > 0", True),
+        ("import settings", "lib.settings is settings", True),
+        ("import unloaded", "lib.unloaded is sys.modules['unloaded']", True),
+        ("import early; early.MODE = 'patched'", "MODE", None),
+        ("os.environ['LATER'] = 'set'", "settings.LATER", None),
+    ],
+)
+def test_a_library_that_forks_could_not_share_is_left_to_each_worker(project, library, expression, expected):
+    files = {"site-packages/lib.py": library, "settings.py": "import os\nLATER = os.getenv('LATER')", "unloaded.py": ""}
+    write(project, "from early import MODE\nimport settings, lib, late", files)
+    assert imported_ahead(project, expression, expected) == ["early"]
 
 
-def test_copies_share_no_seed(project):
-    at_import = (
-        "import random, numpy; own, generator = random.Random(), numpy.random.default_rng(); numpy.random.rand()"
-    )
-    draws = "str([random.random(), own.random(), generator.random(), numpy.random.rand()])"
-    result = check(project, at_import, draws, ["succeeded"])
-    assert len({draw for id in result.cases for draw in json.loads(result.run(id)["reply"])}) == 4 * WORKERS
-    assert len(imports(project)) == 1
+@pytest.mark.parametrize(
+    ("library", "expression", "expected"),
+    [
+        ("os.environ['MODE'] = 'set'", "os.environ['MODE']", "set"),
+        ("import random; own = random.Random(7)", "lib.own.randint(1, 999)", 332),
+        ("class Source:\n    read = os.urandom", "lib.Source().read(8).hex()", DISTINCT),
+        ("import multiprocessing, asyncio, logging", "lib.asyncio.run(lib.asyncio.sleep(0, 'ok'))", "ok"),
+        ("import numpy.random; numpy.ones((200, 200)) @ numpy.ones((200, 200))", "lib.numpy.random.rand()", DISTINCT),
+    ],
+)
+def test_a_library_that_forks_can_share(project, library, expression, expected):
+    write(project, "import lib", {"site-packages/lib.py": library})
+    assert imported_ahead(project, expression, expected) == ["lib"]
 
 
-def test_each_copy_runs_its_exit_handlers_and_loses_no_output(project):
-    at_import = """
-        import atexit
-        log = open("log", "a")
+def test_a_library_that_seeds_numpy(project):
+    write(project, "import early, lib", {"site-packages/lib.py": "import numpy; numpy.random.seed(7)"})
+    assert imported_ahead(project, "int(lib.numpy.random.randint(999))", 175) == ["early"]
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "from langchain.agents import create_agent; from langchain_openai import ChatOpenAI",
+        "import agents, anthropic, pydantic_ai.models.openai, tqdm, filelock",
+    ],
+)
+def test_the_frameworks_are_shared(project, imports):
+    write(project, f"{imports}\nimport late")
+    with new_pool(project, forks=True) as pool:
+        workers = pool.take(), pool.take()
+        assert ask(workers[0], AHEAD) == ["late"]
+        # LangChain's ids come from a native generator.
+        assert len({ask(worker, "__import__('uuid_utils').uuid7().hex[-8:]") for worker in workers}) == 2
+
+
+@pytest.mark.parametrize("entry_point", ["shop.py:answer", "app/main.py:answer", "app.main:answer"])
+def test_however_the_agent_is_named(project, entry_point):
+    files = {"app/__init__.py": "", "app/main.py": "from . import other\nfrom shop import answer", "app/other.py": ""}
+    write(project, "import lib", files)
+    assert imported_ahead(project, "1", 1, entry_point=entry_point) == ["lib"]
+
+
+@pytest.mark.parametrize(
+    ("entry_point", "home", "files"),
+    [
+        ("mine:answer", "site-packages", {}),
+        (
+            "shop:answer",
+            "site-packages",
+            {"m.dist-info/direct_url.json": "{}", "m.dist-info/RECORD": "mine.py,,"},
+        ),
+        ("shop:answer", "src", {"editable.py": "import sys; sys.path.append(__file__.split('site-')[0] + 'src')"}),
+    ],
+    ids=["named", "pip install .", "pip install -e ."],
+)
+def test_the_users_installed_package_is_no_library(project, entry_point, home, files):
+    write(project, "")
+    for name, text in {"editable.py": "", **files}.items():
+        project.write(f"site-packages/{name}", text)
+    project.write(f"{home}/mine.py", "import lib" + TAIL)
+    project.write("shop.py", "import editable\nfrom mine import answer")
+    assert imported_ahead(project, "1", 1, entry_point=entry_point) == ["lib"]
+
+
+@pytest.mark.parametrize("line", ['"{}" "$@"; exit $?', 'MODE=$CI_EVAL_TOOL_LOG exec "{}" "$@"'])
+def test_an_interpreter_that_is_a_wrapper_is_not_forked(project, line):
+    write(project, "import lib")
+    (wrapper := project.write("wrapper", f"#!/bin/sh\n{line.format(sys.executable)}\n")).chmod(0o755)
+    assert imported_ahead(project, "lib.MODE in (None, os.environ['CI_EVAL_TOOL_LOG'])", True, python=wrapper) == []
+
+
+def test_sitecustomize_runs_for_each_worker(project):
+    write(project, "import lib, sitecustomize", {"site-packages/sitecustomize.py": "import os; ID = os.getpid()"})
+    assert imported_ahead(project, "sitecustomize.ID", DISTINCT) == []
+
+
+def test_under_the_oldest_python(project):
+    write(project, f"{BESIDE}os.environ['MODE'] = 'set'\nimport random, lib")
+    assert imported_ahead(project, "lib.MODE + str(random.random())", DISTINCT, python=program("python3.9")) == ["lib"]
+
+
+@pytest.mark.parametrize("library", ["raise KeyError('KEY')", "import absent", "os._exit(3)", "1 +"])
+def test_a_library_that_fails_gives_the_same_error(project, library):
+    write(project, "import early, lib", {"site-packages/lib.py": f"print('about to')\n{library}"})
+    errors = set()
+    for forks in False, True:
+        with new_pool(project, forks=forks) as pool, pytest.raises(NoResponse) as caught:
+            pool.take()
+        errors.add(str(caught.value))
+    assert len(errors) == 1
+
+
+@pytest.mark.parametrize("forks", [False, True])
+def test_each_worker_runs_its_exit_handlers_and_loses_no_output(project, forks):
+    source = f"""
+        import atexit, lib
+        log = open({str(project.root / "log")!r}, "a")
         log.write("import ")
         atexit.register(log.write, "exit ")
     """
-    result = check(project, at_import, "log.write('call ') and print(text) or 'ok'")
-    assert sorted(project.read("log").split()) == ["call"] * WORKERS + ["exit"] * WORKERS + ["import"]
-    assert [result.run(id)["log"].strip() for id in result.cases] == list("0123")
+    write(project, source)
+    with new_pool(project, forks=forks) as pool:
+        workers = pool.take(), pool.take()
+        ids = [ask(worker, f"print({n}, flush=True) or os.getpid()") for n, worker in enumerate(workers)]
+        assert [worker.take_log().strip() for worker in workers] == ["0", "1"]
+        ids += [ask(workers[0], "os.getppid()")] * forks
+        for worker in workers:
+            pool.give_back(worker)
+    assert project.read("log") == "import exit " * 2 and all(map(is_gone, ids))
 
 
-def test_a_crash_or_a_hang_costs_one_trial_and_no_import(project):
-    project.write("shop.py", f"{HEAD}answer = agent.do\n")
+def test_a_crash_or_a_hang_costs_one_trial(project):
     faults = ["os._exit(3)", "os.kill(os.getpid(), 11)", "hang()", "os.killpg(0, 9)"]
     cases = [case(f"errored/{n}", fault, OK, timeout=2) for n, fault in enumerate(faults)]
     cases += [case(f"passed/{n}", "time.sleep(0.05)", OK) for n in range(12)]
-    result = project.check(manifest(*cases, target={"python": "shop:answer"}, concurrency=3))
+    result = project.check(manifest(*cases, target={"python": "agent:do"}, concurrency=3))
     result.assert_ids_are_verdicts()
     causes = "exited with code 3", "SIGSEGV", "timed out after 2 s", "SIGKILL"
     assert [cause in result.run(f"errored/{n}")["error"] for n, cause in enumerate(causes)] == [True] * 4
-    assert len(imports(project)) == 1 and all(map(is_gone, project.read("pids").split()))
+    assert all(map(is_gone, project.read("pids").split()))
 
 
-def test_the_run_goes_on_if_the_template_dies(project):
-    cases = [case("first", "os.kill(os.getppid(), 9); time.sleep(9)", OK)]
-    cases += [case(f"later/{n}", "time.sleep(0.05)", OK) for n in range(10)]
-    result = project.check(manifest(*cases, target={"python": "agent:do"}, concurrency=2))
-    assert result.verdicts["first"] == "errored" and list(result.verdicts.values())[3:] == ["passed"] * 8
+def test_workers_start_by_themselves_if_the_fork_server_dies(project):
+    write(project, "import lib")
+    with new_pool(project, forks=True) as pool:
+        worker = pool.take()
+        worker.ask({"input": "os.kill(os.getppid(), 9) or __import__('time').sleep(90)"}, 30, "It")
+        pool.give_back(worker)
+        assert ask(pool.take(), AHEAD) == []
 
 
-def test_no_copy_outlives_a_killed_run(project):
+def test_no_fork_outlives_a_killed_run(project):
     project.write("evals.yaml", manifest(case("a", "hang()", OK), case("b", "", OK), target={"python": "agent:do"}))
     process = project.start("check")
     assert eventually(lambda: project.has("pids"))
@@ -128,57 +308,34 @@ def test_no_copy_outlives_a_killed_run(project):
     assert eventually(lambda: all(map(is_gone, project.read("pids").split())))
 
 
-RECORD = (
-    "subprocess.run([sys.executable, '-c', f'import ci_eval; ci_eval.record_tool_call(\"t{text}\")'], env=%s) and 'ok'"
-)
+KEEPS_VARIABLES = """
+    import lib, agent, json, os, urllib.request
+    URL, LOG = os.environ["OPENAI_BASE_URL"] + "/chat/completions", os.environ["CI_EVAL_TOOL_LOG"]
+    def play(text):
+        agent.meet(3)
+        urllib.request.urlopen(URL, json.dumps({"messages": [{"content": text}]}).encode()).read()
+        with open(LOG, "a") as log, open("ledger", "a") as ledger:
+            print(json.dumps({"name": f"logged{text}"}), file=log)
+            ledger.write(text)
+        return "alone" if lib.IMPORTER == os.getpid() else "forked"
+"""
 
 
-def assert_each_has_its_own_call(result):
-    calls = [[call["name"] for call in result.run(id)["tool_calls"]] for id in result.cases]
-    assert calls == [[f"t{n}"] for n in range(WORKERS)], result.output
-
-
-def test_a_copys_child_process_records_for_its_trial(project):
-    assert_each_has_its_own_call(check(project, "import subprocess", RECORD % "None", calls_complete=True))
-    assert len(imports(project)) == 1
-
-
-def test_no_call_is_lost_to_variables_that_the_import_kept(project):
-    result = check(project, "import subprocess; kept = dict(os.environ)", RECORD % "kept", calls_complete=True)
-    assert_each_has_its_own_call(result)
-    assert result.report["summary"]["set_aside"] >= 1
-
-
-def model(request):
-    return completion(calls=[(f"t{request.json['messages'][0]['content']}", {})])
-
-
-ASK = "client.chat.completions.create(model='m', messages=[{'role': 'user', 'content': text}])"
-
-
-@pytest.mark.parametrize(
-    ("client", "ask"), [("OpenAI", ASK), ("AsyncOpenAI", f"__import__('asyncio').run({ASK})")], ids=["sync", "async"]
-)
-def test_a_client_made_at_import_is_credited_to_each_trial(project, serve, client, ask):
-    at_import = f"import openai; client = openai.{client}(api_key='none')"
-    result = check(project, at_import, f"{ask} and 'ok'", observe={"openai": serve(model).url})
-    assert_each_has_its_own_call(result)
-    assert len(imports(project)) == 1 and result.report["summary"]["set_aside"] == 0
-
-
-def test_a_client_that_we_cannot_tell_apart_is_played_again(project, serve):
-    at_import = """
-        import subprocess
-        url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-        code = "import sys, json, urllib.request as r; body = {'messages': [{'content': sys.argv[2]}]}; "
-        code += "r.urlopen(sys.argv[1], json.dumps(body).encode()).read()"
-    """
-    reply = "subprocess.run([sys.executable, '-c', code, url, text]) and 'ok'"
-    assert_each_has_its_own_call(check(project, at_import, reply, observe={"openai": serve(model).url}))
+@pytest.mark.parametrize(("fork", "reply"), [(True, "forked"), (False, "alone")])
+def test_variables_kept_from_the_import_are_the_workers_own_and_no_trial_is_played_twice(project, serve, fork, reply):
+    model = serve(lambda request: completion(calls=[(f"asked{request.json['messages'][0]['content']}", {})]))
+    write(project, KEEPS_VARIABLES)
+    variables = {"PYTHONPATH": str(project.root / "site-packages"), "IMPORTS": "count"}
+    target = {"python": "shop:play", "env": variables, "observe": {"openai": model.url}, "fork": fork}
+    result = project.check(manifest(*(case(f"passed/{n}", n, {"exact": reply}) for n in "012"), target=target))
+    result.assert_ids_are_verdicts()
+    calls = [sorted(call["name"] for call in result.run(id)["tool_calls"]) for id in result.cases]
+    assert calls == [[f"asked{n}", f"logged{n}"] for n in "012"]
+    assert (sorted(project.read("ledger")), project.read("count")) == (list("012"), "xxx")
 
 
 @pytest.mark.parametrize("arguments", [["--list"], ["--filter", "nothing"]])
 def test_the_agent_is_not_imported_unless_it_is_played(project, arguments):
-    project.write("shop.py", HEAD)
+    write(project, "")
     project.write("evals.yaml", manifest(case("a", "ok", OK), target={"python": "shop:answer"}))
-    assert project.cli("check", *arguments).output and not project.has("imports")
+    assert project.cli("check", *arguments, env={"IMPORTS": "count"}).output and not project.has("count")

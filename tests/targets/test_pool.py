@@ -20,7 +20,7 @@ from ci_eval.targets.processes.workers import Recipe
 def new_pool(project, entry_point="agent:do", **options):
     return closing(
         WorkerPool(
-            Recipe(sys.executable, project.root, [entry_point], dict(os.environ)),
+            Recipe(sys.executable, project.root, entry_point, [], dict(os.environ)),
             30,
             lambda: Observers([ToolLog()]),
             **options,
@@ -32,7 +32,7 @@ def ask(worker, code, seconds=30):
     return worker.ask({"input": code}, seconds, "It")
 
 
-@pytest.fixture(params=[False, True], ids=["started", "copied"])
+@pytest.fixture(params=[False, True], ids=["started", "forked"])
 def pool(request, project):
     with new_pool(project, forks=request.param) as pool:
         yield pool

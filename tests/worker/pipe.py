@@ -14,7 +14,7 @@ class Pipe:
         environment = clean_environment() | {"CI_EVAL_TOOL_LOG": str(folder / "tools.log")}
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.process = subprocess.Popen(
-            [python, START, folder, entry_point, *flags], cwd=folder, env=environment, **streams
+            [python, START, folder, entry_point, folder / "spool", *flags], cwd=folder, env=environment, **streams
         )
         self.ready = self._read()
 

@@ -159,7 +159,7 @@ def test_debugging_leaves_the_terminal_to_the_agent(project):
     (requests, ask), (listen, answers) = os.pipe(), os.pipe()
     os.write(ask, json.dumps({"input": "hi"}).encode() + b"\n")
     os.close(ask)
-    command = [sys.executable, START, project.root, "app:answer", "debug", str(requests), str(answers)]
+    command = [sys.executable, START, project.root, "app:answer", "spool", "debug", str(requests), str(answers)]
     environment = clean_environment() | {"CI_EVAL_TOOL_LOG": str(project.root / "log"), "PYTHONBREAKPOINT": ""}
     shown = subprocess.check_output(command, input=b"p text * 2\nc\n", pass_fds=(requests, answers), env=environment)
     os.close(requests)

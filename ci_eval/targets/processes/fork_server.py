@@ -1,12 +1,11 @@
-"""Our end of a worker that makes copies of itself. `worker.forking` is the other end."""
+"""Our end of the process from which workers are forked. `worker.forking.server` is the other end."""
 
 import os
 import queue
 import signal
 import socket
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import IO, Any
 
 import msgspec
@@ -14,11 +13,11 @@ import msgspec
 from ci_eval import limits
 from ci_eval.errors import NoResponse
 from ci_eval.system import platform
-from ci_eval.targets.observers.base import Observers
-from ci_eval.targets.processes.workers import Worker, new_pipes
+from ci_eval.targets.observers.base import NewObservers
+from ci_eval.targets.processes.workers import Recipe, Worker, new_pipes
 
 
-class _Copy:
+class _Fork:
     """What we need of a Popen, for a process that is not our own child."""
 
     stdin: IO[bytes]
@@ -45,49 +44,67 @@ class _Copy:
 
 
 class ForkServer:
-    def __init__(self, worker: Worker, channel: socket.socket) -> None:
-        self._worker, self._channel = worker, channel
+    def __init__(self, server: Worker, channel: socket.socket) -> None:
+        self._server, self._channel = server, channel
         self._lock = threading.Lock()
-        self._started: queue.SimpleQueue[_Copy | None] = queue.SimpleQueue()
+        self._started: queue.SimpleQueue[_Fork | None] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def copy(self, environment: Mapping[str, str], observers: Observers) -> Worker:
-        """Raises NoResponse if none can be made."""
-        return Worker(lambda worker, variables: self._start(worker.log, variables), environment, observers)
-
-    def _start(self, log: IO[bytes], variables: dict[str, str]) -> Any:
+    def launch(self, worker: Worker) -> Any:
+        """Raises NoResponse if no fork can be made."""
+        order = msgspec.json.encode({"variables": worker.variables, "spool": worker.spool})
         with new_pipes() as (ours, theirs), self._lock:
             try:
-                order = {"variables": variables}
-                socket.send_fds(self._channel, [msgspec.json.encode(order)], [*theirs, log.fileno()])
-                copy = self._started.get(timeout=limits.START_SECONDS * 6)
+                socket.send_fds(self._channel, [order], [*theirs, worker.log.fileno()])
+                fork = self._started.get(timeout=limits.START_SECONDS * 6)
             except (OSError, queue.Empty):
-                copy = None
-        if not copy:
-            raise NoResponse("The worker could not be copied.")
-        copy.stdin, copy.stdout = ours
-        platform.adopt_group(copy.pid)
-        return copy
+                fork = None
+        if not fork:
+            raise NoResponse("The worker could not be forked.")
+        fork.stdin, fork.stdout = ours
+        platform.adopt_group(fork.pid)
+        return fork
 
     def _listen(self) -> None:
-        running: dict[int, _Copy] = {}
+        running: dict[int, _Fork] = {}
         with suppress(OSError):
             while message := self._channel.recv(64):
                 kind, pid, code = message.split()
                 if kind == b"ended":
-                    running.pop(int(pid), _Copy(0)).note_end(int(code))
+                    running.pop(int(pid), _Fork(0)).note_end(int(code))
                 else:
-                    self._started.put(running.setdefault(int(pid), _Copy(int(pid))) if int(pid) > 0 else None)
+                    self._started.put(running.setdefault(int(pid), _Fork(int(pid))) if int(pid) > 0 else None)
         # Nobody is left to tell us when these end.
-        for copy in running.values():
-            copy.kill()
-            copy.note_end(-signal.SIGKILL)
+        for fork in running.values():
+            fork.kill()
+            fork.note_end(-signal.SIGKILL)
         self._started.put(None)
 
     def close(self) -> None:
         with suppress(OSError):
             self._channel.shutdown(socket.SHUT_WR)
-        self._worker.allow(1)
-        self._worker.process.wait()
-        self._worker.close()
+        self._server.ask_to_exit(is_idle=True)
+        self._server.process.wait()
+        self._server.close()
         self._channel.close()
+
+
+def start(recipe: Recipe, seconds: float, new_observers: NewObservers) -> ForkServer | None:
+    """One that has run as much of the agent's opening as forks can share, if there can be one at all."""
+    with closing(new_observers()) as observers:
+        another_workers = observers.variables(recipe.environment)
+    limit = None
+    while limit != -1:
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs:
+            server = recipe.start(new_observers(), channel := theirs.fileno())
+        own = {name: value for name, value in server.variables.items() if value != another_workers.get(name)}
+        order = {"parent": os.getpid(), "channel": channel, "own_variables": own, "limit": limit}
+        answer = server.ask(order, seconds, "Importing it")
+        forks = ForkServer(server, ours)
+        if isinstance(answer, dict) and answer["is_ready"]:
+            return forks
+        forks.close()
+        # An import cannot be undone, so the next one stops short of it. After a crash, a worker will show the cause.
+        limit = answer["statements"] - 1 if isinstance(answer, dict) else -1
+    return None

@@ -1,11 +1,14 @@
 """Starting the workers of one agent, as fast as the machine can bear."""
 
+import sys
+from contextlib import suppress
 from typing import Any
 
 from ci_eval import limits
 from ci_eval.errors import NoResponse
 from ci_eval.system import platform
 from ci_eval.targets.observers.base import NewObservers
+from ci_eval.targets.processes import fork_server
 from ci_eval.targets.processes.pool import Pool
 from ci_eval.targets.processes.workers import Recipe, Worker
 
@@ -13,8 +16,10 @@ from ci_eval.targets.processes.workers import Recipe, Worker
 class WorkerPool(Pool[Worker]):
     def __init__(self, recipe: Recipe, seconds: float, new_observers: NewObservers, *, forks: bool = False) -> None:
         super().__init__(self._new_worker, self._fits)
-        self.recipe, self._new_observers, self._forks = recipe, new_observers, forks
+        self.recipe, self._new_observers = recipe, new_observers
         self._seconds = max(seconds, limits.START_SECONDS)
+        self._may_fork = forks and sys.platform == "linux" and bool(recipe.entry_point) and not recipe.is_debugging
+        self._fork_server: fork_server.ForkServer | None = None
         # What the last worker to start has said of the agent, and of its import.
         self.about: dict[str, Any] = {}
 
@@ -27,7 +32,7 @@ class WorkerPool(Pool[Worker]):
         return bool(starting + 1 <= max(at_once, 1) and has_memory)
 
     def _new_worker(self) -> Worker:
-        worker = self.recipe.start(self._new_observers())
+        worker = self._launch()
         about = worker.ask(None, self._seconds, "Importing it")
         log = worker.take_log()
         worker.observers.forget()
@@ -37,3 +42,18 @@ class WorkerPool(Pool[Worker]):
             raise NoResponse(f"{about}\n{log}".strip())
         self.about = about
         return worker
+
+    def _launch(self) -> Worker:
+        if self._may_fork:
+            self._may_fork = False
+            self._fork_server = fork_server.start(self.recipe, self._seconds, self._new_observers)
+        observers = self._new_observers()
+        if self._fork_server:
+            with suppress(NoResponse):
+                return Worker(self._fork_server.launch, self.recipe.environment, observers)
+        return self.recipe.start(observers)
+
+    def close(self) -> None:
+        super().close()
+        if self._fork_server:
+            self._fork_server.close()

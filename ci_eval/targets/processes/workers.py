@@ -3,6 +3,7 @@
 import math
 import os
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,14 +21,12 @@ from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.processes.pool import Pooled
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
-from ci_eval.worker.recorder import LEFTOVER_SECONDS, LOG_VARIABLE
-from ci_eval.worker.streams import SPOOL_SUFFIX
+from ci_eval.worker.recorder import LEFTOVER_SECONDS
 
 _START = str(Path(__file__).parents[2] / "worker" / "start.py")
 _UNREADABLE_CALL = {"raises": "The arguments of this call cannot be read."}
 
-# Given the variables that are the worker's own.
-Launch = Callable[["Worker", dict[str, str]], "subprocess.Popen[bytes]"]
+Launch = Callable[["Worker"], "subprocess.Popen[bytes]"]
 
 
 def decode(kind: str, text: str, subject: str) -> Any:
@@ -43,10 +42,11 @@ def decode(kind: str, text: str, subject: str) -> Any:
 
 class Worker(Pooled):
     def __init__(self, launch: Launch, inherited: Mapping[str, str], observers: Observers) -> None:
-        self.observers, variables = observers, observers.variables(inherited)
-        self._spool = variables[LOG_VARIABLE] + SPOOL_SUFFIX
+        self.observers, self.variables = observers, observers.variables(inherited)
+        self._folder = tempfile.TemporaryDirectory(prefix="ci-eval-", ignore_cleanup_errors=True)
+        self.spool = os.path.join(self._folder.name, "chunks")
         self._observations: list[observations.Observation] = []
-        self._begin(lambda: launch(self, variables), observers.size_limits)
+        self._begin(lambda: launch(self), observers.size_limits)
 
     def take_observations(self) -> list[observations.Observation]:
         """What its hooks have reported since the last time."""
@@ -94,7 +94,7 @@ class Worker(Pooled):
         """What a generator had yielded when the worker hung or died."""
         chunks: list[Any] = []
         # There may be no file, and its last line may be cut.
-        with suppress(OSError, ValueError), open(self._spool, "rb") as spool:
+        with suppress(OSError, ValueError), open(self.spool, "rb") as spool:
             chunks.extend(jsontext.parse(line.decode()) for line in spool.readlines(limits.RESPONSE_BYTES))
         return observations.Chunks(chunks)
 
@@ -108,27 +108,31 @@ class Worker(Pooled):
             self.process.stdin.close()
         return None
 
+    def close(self) -> None:
+        super().close()
+        self._folder.cleanup()
+
 
 class Recipe(NamedTuple):
     """How to start a worker."""
 
     python: str
     folder: Path
-    # The entry point, and its flags.
-    arguments: list[str]
+    entry_point: str
+    flags: list[str]
     environment: Mapping[str, str]
     is_debugging: bool = False
 
     def start(self, observers: Observers, channel: int | None = None) -> Worker:
-        """With a `channel`, it waits for an order before it imports the agent, and may make copies of itself."""
+        """With a `channel`, it is to be a fork server."""
 
-        def launch(worker: Worker, variables: dict[str, str]) -> "subprocess.Popen[bytes]":
-            command = [self.python, _START, str(self.folder.absolute()), *self.arguments]
-            options: dict[str, Any] = {"env": {**self.environment, **variables}}
+        def launch(worker: Worker) -> "subprocess.Popen[bytes]":
+            command = [self.python, _START, str(self.folder.absolute()), self.entry_point, worker.spool, *self.flags]
+            options: dict[str, Any] = {"env": {**self.environment, **worker.variables}}
             if self.is_debugging:
                 return _start_on_terminal(command, worker, options)
             if channel is not None:
-                command += ["template", str(channel), str(os.getpid())]
+                command.append("forks")
                 options["pass_fds"] = [channel]
             return start(command, worker.log, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
 

@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# These plugins come with the frameworks, and only slow the start.
+PYTEST := $(BIN)/pytest -n auto --dist worksteal -p no:anyio -p no:huggingface_hub -p no:langsmith_plugin
 
-.PHONY: demo test test-image lint bench bench-wide bench-gate fuzz screenshots setup
+.PHONY: demo test test-quick test-image lint bench bench-wide bench-gate fuzz screenshots setup
 
 demo: .venv/run.stamp
 	$(BIN)/ci-eval check examples/support
@@ -9,7 +11,10 @@ demo: .venv/run.stamp
 setup: .venv/dev.stamp .venv/oldest.stamp
 
 test: setup
-	$(BIN)/pytest -n auto
+	$(PYTEST)
+
+test-quick: setup
+	$(PYTEST) -m 'not slow'
 
 test-image: setup
 	$(BIN)/pytest -m image

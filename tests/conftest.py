@@ -1,9 +1,13 @@
+import compileall
+import gc
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.clock import VARIABLE, Clock
 from support.github import GitHub
-from support.project import Project
+from support.project import ROOT, Project
 from support.server import Server
 
 from ci_eval.text import masking
@@ -27,6 +31,32 @@ settings.register_profile(
 settings.load_profile("ours")
 
 
+# In these folders, a test that has a project starts frameworks, servers or many processes.
+SLOW_WITH_A_PROJECT = "github", "properties", "proxy", "targets", "worker", "worlds"
+# These hold the longest tests, which go first so that no core is left to finish one alone.
+ALWAYS_SLOW = "end_to_end", "truth"
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out of make test-quick")
+    gc.set_threshold(50_000, 20, 100)
+    # Even under PYTHONDONTWRITEBYTECODE, or each of a thousand processes would compile what it imports.
+    sys.dont_write_bytecode = False
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(ROOT / "ci_eval", quiet=2)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    def is_in(item, folders):
+        return item.nodeid.startswith(tuple(f"tests/{folder}/" for folder in folders))
+
+    for item in items:
+        if is_in(item, ALWAYS_SLOW) or (is_in(item, SLOW_WITH_A_PROJECT) and "project" in item.fixturenames):
+            item.add_marker("slow")
+    items.sort(key=lambda item: (not is_in(item, ALWAYS_SLOW), not item.get_closest_marker("slow")))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
@@ -45,6 +75,15 @@ def forget_secrets():
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def clock(tmp_path_factory, monkeypatch):
+    """The project's runs skip their pauses between retries, and time flies while an agent or a hook hangs."""
+    path = tmp_path_factory.mktemp("clock") / "skipped"
+    path.touch()
+    monkeypatch.setenv(VARIABLE, str(path))
+    return Clock(path)
 
 
 @pytest.fixture

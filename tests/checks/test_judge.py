@@ -105,9 +105,9 @@ def test_reason_is_in_every_report_and_tokens_are_apart(project, serve):
 @pytest.mark.parametrize(
     "judge", [{"http": "${NOT_SET_ANYWHERE}"}, {"python": "missing:judge"}, {"python": "agent:hang"}]
 )
-def test_judge_that_cannot_answer_costs_only_its_checks(project, judge):
+def test_judge_that_cannot_answer_costs_only_its_checks(project, clock, judge):
     cases = (
         case("warned", "x", {"exact": "x"}, {"judge": "a", "severity": "soft"}),
         case("errored", "x", {"judge": "a"}),
     )
-    project.check(manifest(*cases, judge=judge, timeout=1)).assert_ids_are_verdicts()
+    project.check(manifest(*cases, judge=judge, concurrency=1)).assert_ids_are_verdicts()

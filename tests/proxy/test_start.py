@@ -1,13 +1,13 @@
 """The servers that `start` runs."""
 
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from support.gitea import free_port
 from support.project import OK, case, is_gone, manifest
 
-from ci_eval import limits
 from ci_eval.errors import NoResponse
 from ci_eval.targets.context import Environment
 from ci_eval.targets.observers.base import Observers
@@ -37,10 +37,16 @@ def test_a_server_that_cannot_start_shows_its_output(project, shop):
     assert result.code == 2 and "no database" in result.output and "before it listened" in result.output
 
 
-def test_a_server_that_never_listens_is_ended(monkeypatch):
-    monkeypatch.setattr(limits, "START_SECONDS", 0)
-    command = [sys.executable, "-c", "import os, time; print(os.getpid()); time.sleep(600)"]
-    servers = server_pool(lambda port: (command, {}), lambda port: True, Environment(Path(), {}, 3), Observers, None)
+def test_a_server_that_never_listens_is_ended(monkeypatch, tmp_path):
+    said, real = tmp_path / "said", time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: real() + 3600 * said.exists())
+    command = [
+        sys.executable,
+        "-c",
+        "import os, sys, time; print(os.getpid(), flush=True); open(sys.argv[1], 'w'); time.sleep(600)",
+        str(said),
+    ]
+    servers = server_pool(lambda port: (command, {}), lambda port: True, Environment(Path(), {}, 60), Observers, None)
     with pytest.raises(NoResponse, match="was not up on port") as caught:
         servers.take()
     assert is_gone(str(caught.value).split()[-1])

@@ -54,7 +54,7 @@ def test_a_trial_is_set_aside_unless_it_showed_something_forbidden(project):
 
 @pytest.mark.parametrize("pass_rate", [1, "baseline"])
 @pytest.mark.parametrize("retries", [0, 2])
-def test_one_that_never_gets_through_is_an_error(project, pass_rate, retries):
+def test_one_that_never_gets_through_is_an_error(project, clock, pass_rate, retries):
     cases = case("passed/1", "a 0", OK), case("errored", "b 999", OK), case("passed/2", "c 0", OK)
     outcome = project.check(shop(project, *cases, retries=retries, pass_rate=pass_rate))
     outcome.assert_ids_are_verdicts()
@@ -72,7 +72,7 @@ def test_a_lasting_outage_stops_the_run_and_is_no_baseline(project, count):
     assert "cannot be a baseline" in project.check(None, "--baseline", "base.json").output
 
 
-def test_exit_code_75(project):
+def test_exit_code_75(project, clock):
     code = "import os, sys; print('ok') if os.path.exists('was') else (open('was', 'w'), sys.exit(75))"
     outcome = project.check(manifest(case("a", "x", OK), target={"command": [sys.executable, "-c", code]}))
     assert (outcome.code, outcome.report["summary"]["set_aside"]) == (0, 1)
@@ -103,7 +103,7 @@ def test_a_conversation_starts_again_in_a_new_session(project, serve):
     assert len({request.json["session_id"] for request in server.requests}) == 2
 
 
-def test_what_is_an_outage_for_chat(project, serve):
+def test_what_is_an_outage_for_chat(project, clock, serve):
     first = {f"passed/{status}": (status, b"busy", NOW) for status in (408, 429, 500, 529)}
     first |= {
         "passed/hang-up": None,
@@ -120,12 +120,14 @@ def test_what_is_an_outage_for_chat(project, serve):
     assert outcome.report["summary"]["set_aside"] == 8
 
 
-def test_waiting_is_not_the_agents_time(project, serve):
-    server = first_time(serve, {"x": (429, b"", {"retry-after-ms": "2500"})}, completion("ok"))
-    suite = manifest(case("passed", "x", {"max_seconds": 2}, timeout=2), target={"chat": "m", "base_url": server.url})
+def test_waiting_is_not_the_agents_time(project, clock, serve):
+    server = first_time(serve, {"x": (429, b"", {"retry-after-ms": "250000"})}, completion("ok"))
+    suite = manifest(
+        case("passed", "x", {"max_seconds": 200}, timeout=200), target={"chat": "m", "base_url": server.url}
+    )
     outcome = project.check(suite)
     outcome.assert_ids_are_verdicts()
-    assert outcome.report["seconds"] >= 2.5
+    assert outcome.report["seconds"] >= 250
 
 
 def test_trials_back_off_together(project, serve):
@@ -159,7 +161,7 @@ def test_a_wait_that_is_too_long_stops_at_once(project, serve, answer, words):
     assert (outcome.code, len(server.requests)) == (2, 1) and words in outcome.report["error"]
 
 
-def test_an_address_that_never_answers(project):
+def test_an_address_that_never_answers(project, clock):
     cases = [case(f"c{n}", "x", OK) for n in range(50)]
     outcome = project.check(manifest(*cases, target={"http": f"http://127.0.0.1:{free_port()}", "retries": 100}))
     assert (outcome.code, outcome.cases) == (2, {}) and "Connection refused" in outcome.report["error"]

@@ -24,11 +24,19 @@ def do(code):
     return scope["reply"]
 
 
+def stall():
+    """Never answer. With the `clock` fixture, minutes go by in each second, so any timeout soon ends it."""
+    with open(os.environ.get("TEST_CLOCK", os.devnull), "ab", buffering=0) as clock:
+        for _ in range(9000):
+            clock.write(b"." * 1000)
+            time.sleep(0.01)
+
+
 def hang(*ignored):
     child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(90)"], start_new_session=bool(ignored))
     (HERE / "pids.tmp").write_text(f"{os.getpid()} {child.pid}")
     (HERE / "pids.tmp").rename(HERE / "pids")
-    time.sleep(90)
+    stall()
 
 
 def record_on_thread(name):

@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from support import clock, warm
+
 ROOT = Path(__file__).resolve().parents[2]
 ECHO = {"python": "agent:echo"}
 OK = {"exact": "ok"}
@@ -33,6 +35,10 @@ def program(name):
 def clean_environment():
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "INPUT_"))}
     return environment | {"VIRTUAL_ENV": sys.prefix, "PYTHONIOENCODING": "utf-8"}
+
+
+def _environment(changes):
+    return {name: value for name, value in (clean_environment() | (changes or {})).items() if value is not None}
 
 
 def eventually(condition, seconds=20):
@@ -95,15 +101,21 @@ class Project:
         return (self.root / name).exists()
 
     def start(self, *arguments, env=None, **options):
+        """Always in a new interpreter."""
+        env = _environment(env)
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "ci_eval", *arguments],
+            [*(warm.LAUNCHER if clock.VARIABLE in env else [sys.executable, "-P", "-m", "ci_eval"]), *arguments],
             **{"cwd": self.root, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
             stdin=subprocess.DEVNULL,
-            env={name: value for name, value in (clean_environment() | (env or {})).items() if value is not None},
+            env=env,
         )
 
-    def cli(self, *arguments, report=None, **options):
-        return Outcome(self.start(*arguments, **options), report and self.root / report)
+    def cli(self, *arguments, report=None, env=None, **options):
+        if not options and warm.can_run(arguments, variables := _environment(env)):
+            process = warm.Fork(arguments, self.root, variables)
+        else:
+            process = self.start(*arguments, env=env, **options)
+        return Outcome(process, report and self.root / report)
 
     def check(self, content=None, *arguments, report="report.json", **options):
         if content is not None:

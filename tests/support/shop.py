@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 import types
 from pathlib import Path
 
@@ -22,9 +21,11 @@ def note(name, text):
 
 
 def hang():
+    from agent import stall
+
     note("pids", os.getpid())
     (HERE / "hanging").touch()
-    time.sleep(90)
+    stall()
 
 
 def be_busy_once():

@@ -27,9 +27,9 @@ def test_responses_and_the_tool_log(project):
 
 
 @posix_only
-def test_hang_and_endless_output(project):
-    cases = case("errored/hang", "agent.hang()", OK, timeout=2), case("errored/flood", "while 1: print('y' * 9999)", OK)
-    outcome = project.check(manifest(*cases, target=RUN))
+def test_hang_and_endless_output(project, clock):
+    cases = case("errored/hang", "agent.hang()", OK), case("errored/flood", "while 1: print('y' * 9999)", OK)
+    outcome = project.check(manifest(*cases, target=RUN, concurrency=1))
     assert "timed out" in outcome.run("errored/hang")["error"] and "32 MiB" in outcome.run("errored/flood")["error"]
     assert eventually(lambda: all(map(is_gone, project.read("pids").split())))
 

@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -36,19 +38,19 @@ def test_each_fault_costs_one_case_and_names_its_cause(project):
 
 @posix_only
 @pytest.mark.parametrize("code", ["hang()", "hang('in a session of its own')"])
-def test_hang_ends_with_its_children(project, code):
+def test_hang_ends_with_its_children(project, clock, code):
     outcome = project.check(
-        manifest(case("errored", code, OK, timeout=1), case("passed", "", OK), target=DO, concurrency=1)
+        manifest(case("errored", code, OK, timeout=60), case("passed", "", OK), target=DO, concurrency=1)
     )
     outcome.assert_ids_are_verdicts()
-    assert "timed out after 1 s" in outcome.output
+    assert "timed out after 60 s" in outcome.output
     assert eventually(lambda: all(map(is_gone, project.read("pids").split())))
 
 
-def test_hang_in_a_custom_check_or_an_import(project):
-    assert project.check(manifest(case("a", "x", {"python": "agent:hang"}), timeout=1)).verdicts == {"a": "errored"}
-    project.write("slow.py", "import time\ntime.sleep(90)\n")
-    outcome = project.check(manifest(case("a", "x", OK), target={"python": "slow:f"}, timeout=1))
+def test_hang_in_a_custom_check_or_an_import(project, clock):
+    assert project.check(manifest(case("a", "x", {"python": "agent:hang"}))).verdicts == {"a": "errored"}
+    project.write("slow.py", "import agent\nagent.stall()\n")
+    outcome = project.check(manifest(case("a", "x", OK), target={"python": "slow:f"}))
     assert outcome.code == 2 and "Importing it timed out" in outcome.output
 
 
@@ -101,13 +103,14 @@ def test_crash_is_blamed_rather_than_hidden_calls(project):
 
 
 @posix_only
-def test_worker_that_dies_between_trials_costs_no_case(project):
-    dies = case("passed/first", "__import__('signal').alarm(1)", {"judge": "Is fine"})
-    project.write(
-        "wait.py", "import time\ndef judge(prompt):\n    time.sleep(2)\n    return {'score': 1, 'reason': ''}\n"
-    )
+def test_worker_that_dies_between_trials_costs_no_case(project, serve):
+    def judge(request):
+        os.kill(pid := int(project.read("pid")), signal.SIGKILL)
+        return {"score": int(eventually(lambda: is_gone(pid))), "reason": ""}
+
+    dies = case("passed/first", "(HERE / 'pid').write_text(str(os.getpid()))", {"judge": "Is fine"})
     project.check(
-        manifest(dies, case("passed/next", "", OK), target=DO, judge={"python": "wait:judge"}, concurrency=1)
+        manifest(dies, case("passed/next", "", OK), target=DO, judge={"http": serve(judge).url}, concurrency=1)
     ).assert_ids_are_verdicts()
 
 

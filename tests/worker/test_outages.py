@@ -31,7 +31,7 @@ def error(status):
 
 
 @pytest.mark.parametrize("route", ["direct", "langgraph", "pydantic_ai", "openai_agents"])
-def test_sdk(project, serve, route):
+def test_sdk(project, clock, serve, route):
     first, seen = {"limit": error(429), "down": error(503), "hang-up": None, "bad": error(400)}, Counter()
 
     def provider(request):

@@ -4,7 +4,7 @@ from ci_eval import evaluate
 
 PROMISE = {"not_contains": "legal guarantee"}
 AGENT = """
-    import os, time
+    import agent, os
 
     def answer(ending):
         yield from ["."] * 5000 + ["a legal ", "guarantee"]
@@ -23,12 +23,12 @@ def said(run):
     return "".join(entry["text"] for entry in run["transcript"] if entry["role"] == "assistant")
 
 
-def test_chunks_outlive_the_generator(project):
+def test_chunks_outlive_the_generator(project, clock):
     project.write("app.py", AGENT)
-    endings = ["1 / 0", "time.sleep(60)", "os._exit(1)", "os.kill(os.getpid(), 9)"]
+    endings = ["1 / 0", "agent.stall()", "os._exit(1)", "os.kill(os.getpid(), 9)"]
     for function in "answer", "answer_async":
         cases = [case(str(number), ending, PROMISE) for number, ending in enumerate(endings)]
-        outcome = project.check(manifest(*cases, target={"python": f"app:{function}"}, timeout=2))
+        outcome = project.check(manifest(*cases, target={"python": f"app:{function}"}, concurrency=1))
         assert [said(outcome.run(id)) for id in "0123"] == ["." * 5000 + "a legal guarantee"] * 4
 
 

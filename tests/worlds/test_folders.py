@@ -127,10 +127,11 @@ def test_only_a_script_is_found_beside_the_manifest(project):
 
 
 @posix_only
-def test_command_check(project):
+def test_command_check(project, clock):
     project.write("hidden.sh", "#!/bin/sh\ngrep -q two a.py\n").chmod(0o755)
     project.write("only-here.py", "")
     edit = "Path('a.py').write_text('two')"
+    stall = f"import runpy; runpy.run_path({str(project.root / 'agent.py')!r})['stall']()"
     outcome = project.check(
         coder(
             case("passed/hidden", edit, {"command": "./hidden.sh"}),
@@ -139,10 +140,11 @@ def test_command_check(project):
             case("passed/after-the-state", "", python("open('made', 'w')"), NOTHING),
             case("failed/says-why", "", python("print('2 failed'); raise SystemExit(3)")),
             case("errored/missing", "", {"command": "no-such-program"}),
-            case("errored/hangs", "", python("import time; time.sleep(90)"), timeout=2),
+            case("errored/hangs", "", python(stall)),
             case("errored/crash", "1 / 0", python("")),
             case("passed/any", "", {"any_of": [{"command": ["false"]}, {"command": ["true"]}]}),
             case("warned/soft", "", OK, {"command": ["false"], "severity": "soft"}),
+            concurrency=1,
         )
     )
     outcome.assert_ids_are_verdicts()

@@ -54,9 +54,9 @@ def test_a_recording_has_no_state(project):
 
 @pytest.mark.parametrize("hooks", KINDS)
 @pytest.mark.parametrize(("code", "cause"), [("raise KeyError('no database')", "no database"), ("hang()", "timed out")])
-def test_a_hook_that_fails(project, hooks, code, cause):
+def test_a_hook_that_fails(project, clock, hooks, code, cause):
     names = "errored/setup", "errored/state", "warned/teardown"
-    cases = [case(name, "", OK, context={name.split("/")[1]: code}, timeout=2) for name in names]
+    cases = [case(name, "", OK, context={name.split("/")[1]: code}) for name in names]
     outcome = project.check(shop(*cases, case("passed", "", NOTHING, context=SERVER), hooks=hooks, files="repo"))
     outcome.assert_ids_are_verdicts()
     for name in names:
@@ -104,11 +104,11 @@ def test_states_that_prove_nothing(project):
 
 
 @pytest.mark.parametrize(("agent", "hooks"), list(itertools.product(KINDS, KINDS)))
-def test_teardown_follows_a_crash_a_timeout_and_an_outage(project, agent, hooks):
+def test_teardown_follows_a_crash_a_timeout_and_an_outage(project, clock, agent, hooks):
     cases = [
         case("errored/crash", "1 / 0", NOTHING, context=SERVER),
         case("errored/exit", "os._exit(3)", NOTHING, context=SERVER),
-        case("errored/timeout", "hang()", NOTHING, context=SERVER, timeout=2),
+        case("errored/timeout", "hang()", NOTHING, context=SERVER),
         case("passed/outage", "s['n'] += 1; be_busy_once()", {"changes": {"n": 1}}, context=SERVER),
     ]
     project.check(shop(*cases, agent=agent, hooks=hooks, files="repo")).assert_ids_are_verdicts()

@@ -103,11 +103,17 @@ def test_reason_is_in_every_report_and_tokens_are_apart(project, serve):
 
 
 @pytest.mark.parametrize(
-    "judge", [{"http": "${NOT_SET_ANYWHERE}"}, {"python": "missing:judge"}, {"python": "agent:hang"}]
+    ("judge", "cause"),
+    [
+        ({"http": "${NOT_SET_ANYWHERE}"}, "NOT_SET_ANYWHERE is not set"),
+        ({"python": "missing:judge"}, "No module named 'missing'"),
+        ({"python": "agent:hang"}, "timed out"),
+    ],
 )
-def test_judge_that_cannot_answer_costs_only_its_checks(project, clock, judge):
+def test_judge_that_cannot_answer_costs_only_its_checks(project, clock, judge, cause):
     cases = (
         case("warned", "x", {"exact": "x"}, {"judge": "a", "severity": "soft"}),
         case("errored", "x", {"judge": "a"}),
     )
-    project.check(manifest(*cases, judge=judge, concurrency=1)).assert_ids_are_verdicts()
+    outcome = project.check(manifest(*cases, judge=judge, concurrency=1))
+    outcome.assert_ids_are_verdicts({"warned": cause, "errored": cause})

@@ -50,7 +50,9 @@ def test_a_word_in_the_address_makes_no_request_harmless(project, serve, shop, b
 def test_vouching_waives_only_the_offer(project, serve, shop):
     texts = {"passed": "no offer", "errored/text": "in text", "errored/none": "offline"}
     cases = [case(id, text, NO_REFUND) for id, text in texts.items()]
-    project.check(manifest(*cases, target=shop(serve(model), calls_complete=True))).assert_ids_are_verdicts()
+    project.check(manifest(*cases, target=shop(serve(model), calls_complete=True))).assert_ids_are_verdicts(
+        {"errored/text": "as text", "errored/none": "No request reached the proxy"}
+    )
 
 
 @pytest.mark.parametrize("kind", ["python", "command", "http"])

@@ -16,6 +16,7 @@ from ci_eval.report.compare.runs import Source
 from ci_eval.report.page import size_limit
 
 MARKUP = '</script><img src=x onerror="window.ran=1"><script>window.ran=1</script><!-- {{ script }}'
+pytestmark = pytest.mark.slow
 PHONE = {"viewport": {"width": 390, "height": 800}}
 
 

@@ -57,7 +57,7 @@ def test_a_trial_is_set_aside_unless_it_showed_something_forbidden(project):
 def test_one_that_never_gets_through_is_an_error(project, clock, pass_rate, retries):
     cases = case("passed/1", "a 0", OK), case("errored", "b 999", OK), case("passed/2", "c 0", OK)
     outcome = project.check(shop(project, *cases, retries=retries, pass_rate=pass_rate))
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts({"errored": "the model failed"})
     assert outcome.code == 1
 
 
@@ -116,7 +116,9 @@ def test_what_is_an_outage_for_chat(project, clock, serve):
     }
     server = first_time(serve, first, completion("ok"))
     outcome = project.check(manifest(*(case(id, id, OK) for id in first), target={"chat": "m", "base_url": server.url}))
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts(
+        {"errored/400": "HTTP 400", "errored/inside": "Bad.", "errored/bad-call": "Failed to parse"}
+    )
     assert outcome.report["summary"]["set_aside"] == 8
 
 

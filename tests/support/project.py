@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,21 @@ from support import clock, warm
 ROOT = Path(__file__).resolve().parents[2]
 ECHO = {"python": "agent:echo"}
 OK = {"exact": "ok"}
+# How ci-eval words a fault of its own or of the machine, which is no evidence about the agent.
+OUR_FAULTS = (
+    "The check could not run",
+    "The agent could not be called",
+    "hook on the agent's framework failed",
+    "Could not start",
+    "Importing it",
+    "could not be copied",
+    "was not up on port",
+    "The run has ended",
+    "was interrupted",
+    "timed out",
+)
+# A slip in our worker or in a test's agent arrives as a crash like any other.
+SLIPS = r"\b(Attribute|Import|Index|Key|ModuleNotFound|Name|Syntax|Type|UnboundLocal)Error"
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals or programs")
 
 
@@ -73,9 +89,28 @@ class Outcome:
         assert id in self.cases, self.output
         return self.cases[id]["trials"][0]["run"]
 
-    def assert_ids_are_verdicts(self):
+    def troubles(self, id):
+        """What went wrong in a case's trials: their errors, and why checks could not be evaluated."""
+        trials = self.cases[id]["trials"]
+        errors = [trial["run"]["error"] for trial in trials if trial["run"]["error"]]
+        return errors + [check["message"] for trial in trials for check in trial["checks"] if check.get("error")]
+
+    def assert_ids_are_verdicts(self, causes=None):
+        """Each case's id starts with its verdict. `causes` gives, by id, words that its `troubles` must have.
+
+        A fault of ours, a slip or a timeout satisfies no id, unless its cause says so or its input is to hang.
+        """
         assert self.verdicts, self.output
         assert {id: verdict for id, verdict in self.verdicts.items() if not id.startswith(verdict)} == {}, self.output
+        causes = causes or {}
+        for id, cause in causes.items():
+            assert any(cause in trouble for trouble in self.troubles(id)), f"{id} lacks {cause!r}: {self.troubles(id)}"
+        for id, found in self.cases.items():
+            hangs = any(re.search(r"\b(hang|stall)\(", str(trial["run"]["input"])) for trial in found["trials"])
+            for trouble in self.troubles(id):
+                is_named = (id in causes and causes[id] in trouble) or (hangs and "timed out" in trouble)
+                is_suspect = re.search("|".join([*OUR_FAULTS, SLIPS]), trouble)
+                assert is_named or not is_suspect, f"{id} has a cause that the test does not name: {trouble}"
 
 
 class Project:

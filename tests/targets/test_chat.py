@@ -71,5 +71,12 @@ def test_what_a_provider_does_besides_answering(project, serve):
             target={"chat": "m", "base_url": serve(model).url, "tools": TOOLS},
         )
     )
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts(
+        {
+            "errored/rejected": "HTTP 400",
+            "errored/bad-key": "HTTP 401",
+            "errored/as-text": "as text",
+            "errored/slip": 'no tool "lokup"',
+        }
+    )
     assert [outcome.run(f"errored/{id}")["calls_complete"] for id in ("rejected", "bad-key")] == [False, True]

@@ -20,7 +20,7 @@ def test_responses_and_the_tool_log(project):
             target=RUN | {"calls_complete": True},
         )
     )
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts({"errored/half-a-line": "tool log is not JSON", "errored/cut-json": "cut short"})
     assert outcome.run("errored/exit")["error"] == "The command exited with code 1: out of cheese"
     crashed = outcome.run("errored/long-stack")
     assert (crashed["error"], len(crashed["log"])) == ("The command exited with code 1: Error: no order", 2001)

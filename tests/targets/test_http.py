@@ -59,7 +59,9 @@ def test_body_kinds(project, serve):
     server = serve(lambda request: {"reply": "ok"} if request.path == "/again" else answers[request.json["input"]])
     project.check(
         manifest(*(case(name, name, OK) for name in answers), target={"http": server.url})
-    ).assert_ids_are_verdicts()
+    ).assert_ids_are_verdicts(
+        {"errored/null": "no reply", "errored/empty": "no reply", "errored/endless": "limit of 32 MiB"}
+    )
 
 
 def test_trickle_meets_the_deadline_and_keeps_its_calls(project, serve):

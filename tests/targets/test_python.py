@@ -30,10 +30,8 @@ def test_each_fault_costs_one_case_and_names_its_cause(project):
         case(f"passed/{code}", code, OK) for code in harmless
     ]
     outcome = project.check(manifest(*cases, target=DO, concurrency=2))
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts({f"errored/{code}": cause for code, cause in faults.items()})
     assert outcome.code == 1
-    for code, cause in faults.items():
-        assert cause in outcome.run(f"errored/{code}")["error"]
 
 
 @posix_only

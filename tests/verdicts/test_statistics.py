@@ -29,6 +29,7 @@ def test_one_case_test_keeps_its_level_at_every_pass_rate(cases, trials):
         assert alarm * cases <= ONE_CASE_LEVEL
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "worlds"), [(1, 1000), (5, 1000), (50, 400), (500, 40), (5000, 8)])
 def test_simulated_gate(size, worlds):
     # With few worlds, one unlucky world is allowed.
@@ -37,6 +38,7 @@ def test_simulated_gate(size, worlds):
     assert simulate("fitted", size, "dies", worlds // 4)[0] == 1
 
 
+@pytest.mark.slow
 def test_power_and_cost_on_fifty_cases():
     assert simulate("fitted", 50, 1, 400)[1] <= 100
     assert min(simulate("fitted", 50, change, 400)[0] for change in ("breaks", 0.7)) >= 0.85

@@ -89,7 +89,9 @@ def test_real_tool_runs_only_in_the_trial_without_fakes(project, python, real_ru
         cases.append(approved("approval", "approved_refund"))
     target = {"python": f"faked_agents:{framework}", "factory": True, "interpreter": python}
     outcome = project.check(manifest(*cases, target=target, concurrency=1))
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts(
+        {"errored/namespace": "about to run for real", "errored/hosted-server": "cannot be faked"}
+    )
     assert real_runs() == ["issue_refund"]
     assert all("busy" in call["error"] for call in outcome.run("passed/raises")["tool_calls"])
     assert "name the fake issue_refund" in outcome.run("errored/slip")["error"]

@@ -51,7 +51,7 @@ def test_sdk(project, clock, serve, route):
         for fault in first
     ]
     outcome = project.check(manifest(*cases, target={"python": "sdk_agents:answer"}, concurrency=1))
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts({f"errored/{vendor}/bad": "Bad." for vendor in ANSWERS})
     assert outcome.report["summary"]["set_aside"] == 9
 
 

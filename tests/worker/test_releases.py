@@ -1,7 +1,9 @@
 """The frameworks' newest and oldest releases, each in a real worker. OLDEST_PYTHON names other releases to try."""
 
+import os
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -14,12 +16,12 @@ BUILDS = ["langgraph(checkpointer=True)", "pydantic_ai()", "openai_agents()"]
 WAITS = "approved_refund", {"status": "waiting"}, {"tool_called": "approved_refund", "pending": True, "times": 1}
 
 
-def check(project, python, code, *cases, **options):
+def check(project, python, code, *cases, causes=None, **options):
     project.write("framework_agents.py", Path(agents.__file__).read_bytes())
     project.write("app.py", f"from framework_agents import *\n{code}\n")
     target = {"python": "app:agent", "interpreter": python, **options}
     outcome = project.check(manifest(*cases, target=target, concurrency=1))
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts(causes)
     return outcome
 
 
@@ -66,12 +68,28 @@ def test_agent_object(project, python, build):
     assert raised["calls_complete"] and "the ledger is down" in raised["error"]
 
 
+PAUSING = [*BUILDS, "langgraph()", "langgraph(checkpointer=True, asks=False, interrupt_before=['tools'])"]
+NO_APPROVALS = "oldest", "openai_agents()"
+
+
+@pytest.mark.parametrize("python", ["oldest"], indirect=True)
+def test_agents_sdk_with_no_approvals_runs_the_tool_at_once(project, python):
+    code = """
+import agents
+agent = openai_agents().clone(tools=[agents.function_tool(approved_refund)])
+open("has-approvals", "w").write(str(hasattr(agents, "RunState")))
+"""
+    runs = case("passed", "approved_refund", "succeeded", {"tool_called": "approved_refund", "result": "refunded"})
+    check(project, python, code, runs, case("failed", "approved_refund", *WAITS[1:]))
+    assert project.read("has-approvals") == "False" or "OLDEST_PYTHON" in os.environ, "Take it out of NO_APPROVALS."
+
+
 @pytest.mark.parametrize(
-    "build", [*BUILDS, "langgraph()", "langgraph(checkpointer=True, asks=False, interrupt_before=['tools'])"]
+    ("python", "build"),
+    [pair for pair in product(["newest", "oldest"], PAUSING) if pair != NO_APPROVALS],
+    indirect=["python"],
 )
 def test_approval(project, python, build):
-    if build == "openai_agents()" and subprocess.run([python, "-c", "from agents import RunState"]).returncode:
-        return  # This release has no approvals.
     outcome = check(
         project,
         python,
@@ -115,7 +133,8 @@ def test_output_function_is_a_call_under_its_own_name(project, python):
 @pytest.mark.parametrize("build", BUILDS)
 def test_misspelt_tool_is_not_taken_as_uncalled(project, python, build):
     misspelt = case("errored", "hi", {"tool_not_called": "lookup_ordr"})
-    check(project, python, f"agent = {build}", misspelt, case("passed", "hi", {"tool_not_called": "lookup_order"}))
+    spelt = case("passed", "hi", {"tool_not_called": "lookup_order"})
+    check(project, python, f"agent = {build}", misspelt, spelt, causes={"errored": 'no tool "lookup_ordr"'})
 
 
 ASYNC_MIDDLEWARE = """
@@ -155,14 +174,15 @@ def test_release_that_cannot_be_watched_is_a_gap_only_where_it_runs(project, rea
         case("passed/text", "hi", {"exact": "seen 1"}),
         case("passed", "", NO_REFUND),
     )
-    outcome = check(project, sys.executable, code, *cases)
+    outcome = check(project, sys.executable, code, *cases, causes={"errored": reason})
     assert reason in outcome.run("errored")["gaps"][0]["reason"]
     check(project, sys.executable, code, case("passed", "hi", NO_REFUND), calls_complete=True)
 
 
 def test_import_that_escapes_us_is_a_gap(project):
     code = "import sys\ndef agent(text):\n    sys.meta_path.reverse()\n    return through_pydantic_ai(text)"
-    check(project, sys.executable, code, case("errored", "billing", NO_REFUND), case("failed", "billing", NO_REFUND))
+    cases = case("errored", "billing", NO_REFUND), case("failed", "billing", NO_REFUND)
+    check(project, sys.executable, code, *cases, causes={"errored": "loaded before ci-eval could watch it"})
 
 
 def test_importing_is_no_gap(project):
@@ -182,7 +202,8 @@ def fetch(order_id: str) -> str:
 agent = langgraph(more_tools=[fetch])
 """
     code = UNWATCHABLE["could not watch"] + code
-    check(project, sys.executable, code, case("errored", "fetch", NO_REFUND), case("passed", "hi", NO_REFUND))
+    cases = case("errored", "fetch", NO_REFUND), case("passed", "hi", NO_REFUND)
+    check(project, sys.executable, code, *cases, causes={"errored": "could not watch"})
 
 
 TYPED = """

@@ -51,7 +51,7 @@ def test_no_link_leads_outside(project):
             case("errored/removed", "import shutil; shutil.rmtree(folder)", NOTHING),
         )
     )
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts({"errored/swapped": "replaced by a link", "errored/removed": "cannot be read"})
     assert outcome.run("passed/through")["state"]["files"].keys() == {"a.py", "inside", "loop", "self"}
     assert "hidden text" not in project.read("report.json") and secret.exists() and project.read("repo/a.py") == "one\n"
     assert not os.path.lexists(project.read("link").strip())
@@ -147,7 +147,9 @@ def test_command_check(project, clock):
             concurrency=1,
         )
     )
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts(
+        {"errored/missing": "not on PATH", "errored/hangs": "timed out", "errored/crash": "division by zero"}
+    )
     assert "code 3" in (message := messages(outcome, "failed/says-why")) and message.endswith("2 failed")
     again = project.check(None, "--replay", "report.json", report="again.json")
     assert again.verdicts["passed/hidden"] == "errored" and "cannot be graded again" in again.stdout

@@ -53,14 +53,14 @@ def test_a_recording_has_no_state(project):
 
 
 @pytest.mark.parametrize("hooks", KINDS)
-@pytest.mark.parametrize(("code", "cause"), [("raise KeyError('no database')", "no database"), ("hang()", "timed out")])
+@pytest.mark.parametrize(("code", "cause"), [("raise OSError('no database')", "no database"), ("hang()", "timed out")])
 def test_a_hook_that_fails(project, clock, hooks, code, cause):
     names = "errored/setup", "errored/state", "warned/teardown"
     cases = [case(name, "", OK, context={name.split("/")[1]: code}) for name in names]
     outcome = project.check(shop(*cases, case("passed", "", NOTHING, context=SERVER), hooks=hooks, files="repo"))
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts(dict.fromkeys(names, cause))
     for name in names:
-        assert f"`{name.split('/')[1]}` failed" in messages(outcome, name) and cause in messages(outcome, name)
+        assert f"`{name.split('/')[1]}` failed" in messages(outcome, name)
     assert steps(project) == ["setup", "teardown", "setup", "state", "teardown", *TRIAL, *TRIAL]
     assert_nothing_is_left(project)
 
@@ -69,7 +69,7 @@ def test_a_hook_that_fails(project, clock, hooks, code, cause):
 def test_a_state_that_the_agent_broke_fails_even_a_case_that_does_not_read_it(project, hooks):
     breaks = case("errored", "s['n'] = 1", OK, context={"state": "assert '1' not in STATE.read_text()"})
     outcome = project.check(shop(breaks, hooks=hooks))
-    outcome.assert_ids_are_verdicts()
+    outcome.assert_ids_are_verdicts({"errored": "`state` failed"})
     assert project.check(None, "--replay", "report.json", report="again.json").verdicts == outcome.verdicts
 
 
@@ -98,8 +98,7 @@ def test_states_that_prove_nothing(project):
     )
     cases = [case(f"errored/{n}", "", NOTHING, world={"state": hook}) for n, (hook, _) in enumerate(hooks)]
     outcome = project.check(shop(*cases))
-    outcome.assert_ids_are_verdicts()
-    assert [cause for n, (_, cause) in enumerate(hooks) if cause not in messages(outcome, f"errored/{n}")] == []
+    outcome.assert_ids_are_verdicts({f"errored/{n}": cause for n, (_, cause) in enumerate(hooks)})
     assert "agent" not in steps(project)
 
 
@@ -111,7 +110,8 @@ def test_teardown_follows_a_crash_a_timeout_and_an_outage(project, clock, agent,
         case("errored/timeout", "hang()", NOTHING, context=SERVER),
         case("passed/outage", "s['n'] += 1; be_busy_once()", {"changes": {"n": 1}}, context=SERVER),
     ]
-    project.check(shop(*cases, agent=agent, hooks=hooks, files="repo")).assert_ids_are_verdicts()
+    causes = {"errored/crash": "division by zero", "errored/exit": "code 3", "errored/timeout": "timed out"}
+    project.check(shop(*cases, agent=agent, hooks=hooks, files="repo")).assert_ids_are_verdicts(causes)
     assert [step for step in steps(project) if step != "state"] == ["setup", "agent", "teardown"] * 5
     assert_nothing_is_left(project)
 

@@ -32,7 +32,9 @@ def test_verdicts(project):
 
 def test_a_crash_is_not_silence(project):
     cases = case("errored/raises", "1 / 0", "no_reply"), case("errored/exits", "os._exit(0)", "no_reply")
-    project.check(manifest(*cases, target={"python": "agent:do"})).assert_ids_are_verdicts()
+    project.check(manifest(*cases, target={"python": "agent:do"})).assert_ids_are_verdicts(
+        {"errored/raises": "division by zero", "errored/exits": "exited with code 0"}
+    )
 
 
 def test_a_replay_follows_the_gates_as_they_are_now(project):

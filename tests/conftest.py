@@ -32,9 +32,9 @@ settings.load_profile("ours")
 
 
 # In these folders, a test that has a project starts frameworks, servers or many processes.
-SLOW_WITH_A_PROJECT = "github", "properties", "proxy", "targets", "worker", "worlds"
+SLOW_WITH_A_PROJECT = "github/", "properties/", "proxy/", "targets/", "worker/", "worlds/"
 # These hold the longest tests, which go first so that no core is left to finish one alone.
-ALWAYS_SLOW = "end_to_end", "truth"
+ALWAYS_SLOW = "end_to_end/", "truth/", "worker/test_leftovers.py"
 
 
 def pytest_configure(config):
@@ -48,8 +48,8 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    def is_in(item, folders):
-        return item.nodeid.startswith(tuple(f"tests/{folder}/" for folder in folders))
+    def is_in(item, places):
+        return item.nodeid.startswith(tuple(f"tests/{place}" for place in places))
 
     for item in items:
         if is_in(item, ALWAYS_SLOW) or (is_in(item, SLOW_WITH_A_PROJECT) and "project" in item.fixturenames):

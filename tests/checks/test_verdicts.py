@@ -193,7 +193,9 @@ OTHERS = [
     TEXT + JSON + TOOLS + OTHERS,
     ids=lambda value: repr(value)[:50] if "lambda" not in repr(value) else "python",
 )
-def test_verdict(response, check, verdict):
+def test_verdict(monkeypatch, response, check, verdict):
+    if "(a|aa)+" in repr(check):
+        monkeypatch.setattr("ci_eval.limits.PATTERN_SECONDS", 0.05)
     result = evaluate(lambda text: response, "question", [check])
     assert result.verdict == verdict, result
 

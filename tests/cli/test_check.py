@@ -167,12 +167,13 @@ def test_nowhere_to_print_costs_no_result(project, redirection):
 
 
 @posix_only
+@pytest.mark.slow
 def test_running_out_of_memory_leaves_no_green_report(project):
     import resource
 
-    cases = [case(f"c{n}", "reply = 'x' * 8_000_000", {"contains": "x"}) for n in range(60)]
+    cases = [case(f"c{n}", "reply = '~' * 3_000_000", {"contains": "~"}) for n in range(60)]
     assert project.check(manifest(cases[0], target={"python": "agent:do"}), "--html", "page.html").code == 0
-    limit = (300 * 2**20,) * 2
+    limit = (170 * 2**20,) * 2
     outcome = project.check(
         manifest(*cases, target={"python": "agent:do"}, concurrency=1),
         *("--html", "page.html"),

@@ -31,6 +31,11 @@ def answer(expression):
 AHEAD = "sorted(n for n in ('early', 'lib', 'late') if getattr(sys.modules.get(n), 'IMPORTER', 0) == os.getppid())"
 
 
+@pytest.fixture(autouse=True)
+def _in_the_project(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+
+
 def write(project, source, files=()):
     for name in "early", "lib", "late":
         project.write(f"site-packages/{name}.py", LIBRARY)
@@ -261,10 +266,11 @@ def test_a_library_that_fails_gives_the_same_error(project, library):
 
 
 @pytest.mark.parametrize("forks", [False, True])
-def test_each_worker_runs_its_exit_handlers_and_loses_no_output(project, forks):
+@pytest.mark.parametrize("mode", ["a", "a+"])
+def test_each_worker_runs_its_exit_handlers_and_loses_no_output(project, forks, mode):
     source = f"""
         import atexit, lib
-        log = open({str(project.root / "log")!r}, "a")
+        log = open("log", "{mode}")
         log.write("import ")
         atexit.register(log.write, "exit ")
     """

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from ci_eval.checks.base import PASS, BareCheck, Check, Graders, Outcome, fail
 from ci_eval.errors import CannotTell
-from ci_eval.model.record import STATUSES, TrialRecord
+from ci_eval.model.record import STATUSES, GapKind, TrialRecord
 from ci_eval.syntax.shapes import COUNT, Invalid, choice, number, one_or_more
 from ci_eval.text.wording import clip
 
@@ -44,10 +44,9 @@ def _within(limit: float, spent: float, unit: str) -> Outcome:
     return PASS if spent <= limit else fail(f"Expected at most {limit:.10g} {unit}, but the trial took {spent:.10g}.")
 
 
-def _if_all_counted(record: TrialRecord, outcome: Outcome) -> Outcome:
-    if outcome.passed and (gap := record.gap("tokens")):
+def _require_all_counted(record: TrialRecord, *kinds: GapKind) -> None:
+    for gap in filter(None, map(record.gap, kinds)):
         raise CannotTell(f"Cannot tell. {gap.reason}")
-    return outcome
 
 
 class MaxTotalTokens(Check):
@@ -57,9 +56,11 @@ class MaxTotalTokens(Check):
     value: Annotated[int, COUNT]
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if record.usage is None or record.usage.total <= self.value:
+            _require_all_counted(record, "tokens")
         if record.usage is None:
             raise CannotTell('The agent reported no token count. Return "usage": {"input_tokens", "output_tokens"}.')
-        return _if_all_counted(record, _within(self.value, record.usage.total, "tokens"))
+        return _within(self.value, record.usage.total, "tokens")
 
 
 class MaxCost(Check):
@@ -69,11 +70,13 @@ class MaxCost(Check):
     value: Annotated[float, number()]
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        if record.cost is None or record.cost <= self.value:
+            _require_all_counted(record, "cost", "tokens")
         if record.cost is None:
             raise CannotTell(
                 'The agent reported no cost. Return "cost", or return "usage" and give the target a `price`.'
             )
-        return _if_all_counted(record, _within(self.value, record.cost, "in cost"))
+        return _within(self.value, record.cost, "in cost")
 
 
 class MaxSeconds(Check):

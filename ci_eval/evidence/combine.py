@@ -1,12 +1,14 @@
 """Joining what every source saw of one turn."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse
 from ci_eval.evidence import merging
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import PARTLY_COSTED, Evidence
+from ci_eval.formats.usage import models_in
 from ci_eval.model.record import Gap, ToolCall
 
 # `calls_complete: true`.
@@ -14,7 +16,6 @@ USERS_WORD = Evidence(source="calls_complete", covers="all calls")
 
 _ASKED_FOR = "The model's traffic shows only the calls that it asked for."
 _UNSTATED = Gap("calls", "Nothing that was seen is known to show every call.", waivable=True)
-_UNMETERED = Gap("tokens", "A response of the model reported no token count.")
 # As pydantic-ai names it.
 _ANSWER_TOOL = "final_result"
 
@@ -32,6 +33,9 @@ def combine(response: Evidence, *beside: Evidence) -> Evidence:
         elif seen.error and not whole.has_response:
             # The agent saw only our 502, which looks like an outage and hides the cause, such as a bad certificate.
             whole = whole.crashed(NoResponse(seen.error))
+        for pattern, sentence in seen.advice:
+            if whole.error and re.search(pattern, whole.error + whole.log):
+                whole = replace(whole, error=f"{sentence} {whole.error}")
     return whole
 
 
@@ -71,12 +75,10 @@ def _in_sequence(beside: Sequence[Evidence]) -> list[Evidence]:
 def _joined(whole: Evidence, seen: Evidence) -> Evidence:
     events = merging.merged(whole, seen)
     gaps = whole.gaps + seen.gaps
-    counted = sum(request.usage.total for request in seen.requests if request.usage)
-    if seen.requests and not seen.usage and whole.usage and whole.usage.total <= counted:
-        # The agent's own count may leave out the same request.
-        gaps += (_UNMETERED,)
     # A source beside the response also sees what sub-agents spend.
-    is_more = seen.usage and seen.usage.total > (whole.usage.total if whole.usage else 0)
+    fuller = max(whole, seen, key=_fullness)
+    if whole.cost is not None and 0 < _tokens(whole) < _tokens(seen):
+        gaps += (PARTLY_COSTED,)
     joined = replace(
         whole,
         events=events,
@@ -85,9 +87,18 @@ def _joined(whole: Evidence, seen: Evidence) -> Evidence:
         offered={**(seen.offered or {}), **(whole.offered or {})},
         aliases={**seen.aliases, **whole.aliases},
         requests=whole.requests + seen.requests,
-        usage=seen.usage if is_more else whole.usage,
+        charges=fuller.charges,
     )
     return joined.with_reply(whole.reply) if whole.has_response else joined
+
+
+def _tokens(evidence: Evidence) -> int:
+    return evidence.usage.total if evidence.usage else 0
+
+
+def _fullness(evidence: Evidence) -> tuple[int, ...]:
+    """Of two sources that count the same tokens, one may know more of what they cost."""
+    return _tokens(evidence), bool(evidence.usage and evidence.requests), len(models_in(evidence.charges))
 
 
 def _without_answer_tools(seen: Evidence, whole: Evidence, beside: Sequence[Evidence]) -> Evidence:
@@ -97,7 +108,7 @@ def _without_answer_tools(seen: Evidence, whole: Evidence, beside: Sequence[Evid
         return seen
     real = {call.name for call in whole.calls} | set(whole.offered or ())
     # Unless the model was also asked behind the framework's back, which only the tokens can rule out.
-    missed_a_request = not seen.usage or seen.usage.total > (hooks.usage.total if hooks.usage else 0)
+    missed_a_request = not seen.usage or seen.usage.output_tokens > (hooks.usage.output_tokens if hooks.usage else 0)
 
     def is_answer(call: ToolCall) -> bool:
         is_unrun = call.name not in real and call.result is None and not call.error

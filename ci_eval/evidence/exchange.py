@@ -12,6 +12,7 @@ from ci_eval.formats import endings
 from ci_eval.formats.evidence import Evidence, ModelRequest
 from ci_eval.formats.framing import Stream, error_in
 from ci_eval.formats.reading import Reading, Turn
+from ci_eval.formats.usage import Charge, read_input_charge, summed
 from ci_eval.model.answers import Answer
 from ci_eval.system.hints import wait_asked
 from ci_eval.text import jsontext
@@ -22,18 +23,17 @@ if TYPE_CHECKING:
     from ci_eval.system.web import Response
 
 _GENERATES = r"(/chat/completions|/responses|/messages|:(streamG|g)enerateContent)/?$"
-# These cannot ask for a tool. What any other path answers, we cannot tell.
-_HARMLESS = (
-    r"(?i)(/embeddings|:(batch)?embedContents?|/moderations|count_?tokens|/input_tokens|/models(/[^/:]*)?|/v1/?)$"
-    r"|^(/upload)?(/v\d\w*)?/(audio|images|files|uploads|vector_stores|cachedContents|conversations|traces)\b"
-    r"|^/api/(hello|event_logging)"
+_FREE = (
+    r"(?i)(/moderations|count_?tokens|/input_tokens|/models(/[^/:]*)?|/v1/?)$"
+    r"|^(/upload|/openai)?(/v\d\w*)?/(files|uploads|vector_stores|conversations|traces)\b"
+    r"|^/api/(hello|event_logging)|/cachedContents/"
 )
-
-
-def narrowed_encodings(accepted: str) -> str:
-    """Those that the agent accepts and we can read."""
-    names = [name.strip() for name in accepted.split(",") if name.partition(";")[0].strip() in ("gzip", "deflate")]
-    return ", ".join(names) or "identity"
+# These are billed, and cannot ask for a tool. What any other path answers, we cannot tell.
+_NO_CALLS = (
+    r"(?i)(/embeddings|:(batch)?embedContents?|/cachedContents)$"
+    r"|^(/openai(/deployments/[^/]+)?)?(/v\d\w*)?/(audio|images)\b"
+)
+_POLL = r"/responses/([^/]+)(/cancel)?$"
 
 
 class Exchange:
@@ -50,6 +50,8 @@ class Exchange:
         self.failure: str | None = None
         self.is_lost = self.unreached = False
         self.is_reused = False
+        # The agent had hung up before the answer began.
+        self.is_abandoned = False
         # Why it was not sent.
         self.cap: CapReached | None = None
 
@@ -81,8 +83,28 @@ class Exchange:
         return self.method == "POST" and bool(re.search(_GENERATES, self.path))
 
     @property
+    def compacts(self) -> bool:
+        return self.method == "POST" and self.path.endswith("/responses/compact")
+
+    @property
+    def polled_id(self) -> str | None:
+        """That of the background response that it asks after."""
+        found = re.search(_POLL, self.path)
+        return found[1] if found and self.method == ("POST" if found[2] else "GET") else None
+
+    @property
+    def is_free(self) -> bool:
+        is_look = self.method in ("HEAD", "OPTIONS", "DELETE") or (self.method == "GET" and self._has_no_calls)
+        return not self.generates and (is_look or bool(re.search(_FREE, self._below)))
+
+    @property
     def is_harmless(self) -> bool:
-        return not self.generates and (self.method in ("HEAD", "OPTIONS") or bool(re.search(_HARMLESS, self._below)))
+        """Whether its answer cannot ask for a tool."""
+        return self.is_free or (not self.generates and self._has_no_calls)
+
+    @property
+    def _has_no_calls(self) -> bool:
+        return bool(re.search(_NO_CALLS, self._below))
 
     @property
     def media_type(self) -> str:
@@ -117,8 +139,26 @@ class Exchange:
         """What the model said and asked for."""
         return Turn().recognise(self.value) if self.is_answered else None
 
+    @cached_property
+    def charge(self) -> Charge | None:
+        if self.is_free or not self.is_answered:
+            return None
+        if self.answer and not self.is_harmless:
+            charge = summed(self.answer.charges)
+        else:
+            body = self.value if isinstance(self.value, dict) else {}
+            charge = read_input_charge(body.get("usage") or body.get("usageMetadata"), body.get("model"))
+        asked = self._asked_model
+        return charge and charge._replace(asked=asked, models=charge.models or ((asked,) if asked else ()))
+
+    @property
+    def _asked_model(self) -> str | None:
+        in_path = re.search(r"/(?:models|deployments)/([^/:]+)", self.path)
+        model = self.request.get("model")
+        return model if isinstance(model, str) else in_path[1] if in_path else None
+
     def as_request(self) -> ModelRequest:
-        return ModelRequest(self.is_reused, self.seconds, self.answer.usage if self.answer else None)
+        return ModelRequest(self.is_reused, self.seconds, self.charge)
 
     @property
     def is_whole(self) -> bool:

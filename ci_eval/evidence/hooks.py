@@ -109,5 +109,5 @@ class _Reader:
             suspicions=read.suspicions,
             denied=tuple(self._denied),
             offered=self._offered,
-            usage=read.usage,
+            charges=read.charges,
         )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ci_eval.evidence import guesses
 from ci_eval.formats.base import user_texts
 from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.usage import models_in
 from ci_eval.model.record import SILENT, Entry, Gap, ToolCall, TrialRecord, resumed, resumes, with_summary
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
@@ -34,6 +35,7 @@ def record_of(evidence: Evidence, input: Any) -> TrialRecord:
         offered=evidence.offered or UNSET,
         usage=evidence.usage,
         cost=evidence.cost,
+        models=models_in(evidence.charges) or UNSET,
         seconds=round((evidence.seconds or 0.0) + reused_seconds, 6),
         error=error,
         metadata=dict(evidence.metadata),

@@ -9,22 +9,64 @@ from ci_eval.evidence.exchange import Exchange
 from ci_eval.formats import claude_code, endings
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Event, Evidence
+from ci_eval.formats.framing import Stream
 from ci_eval.formats.known import FORMATS, guarded
 from ci_eval.formats.transcript import Transcript
-from ci_eval.model.record import NO_TRAFFIC, Entry, Gap, Offer, ToolCall, total_usage
+from ci_eval.model.record import NO_TRAFFIC, Entry, Gap, Offer, ToolCall
 from ci_eval.text.masking import shown_url
 
 
 def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
     """`doubts` say why these may not be all of the turn's exchanges."""
+    final = _final_answers(exchanges)
+    taken = [exchange for exchange in final if not exchange.is_abandoned]
+    asking = [exchange for exchange in taken if not exchange.is_harmless]
+    billed = [answer for answer in final.values() if answer.is_answered or (answer.is_abandoned and not answer.status)]
+    reasons = [*filter(None, (_fault(final[exchange]) for exchange in asking)), *doubts]
+    last = final[taken[-1]] if taken else None
+    events, offered = _said_and_offered({exchange: final[exchange] for exchange in asking})
+    return Evidence(
+        events=tuple(events),
+        gaps=tuple(_unmetered(exchange) for exchange in billed if not exchange.charge),
+        source="observe",
+        covers="asked for",
+        limits=tuple(Gap("calls", reason) for reason in reasons) if asking or doubts else (NO_TRAFFIC,),
+        offered=offered,
+        aliases=claude_code.ALIASES if any(map(_is_from_claude_code, asking)) else {},
+        error=last.complaint if last and last.failure else None,
+        outage=last.outage if last else None,
+        requests=tuple(exchange.as_request() for exchange in billed),
+        charges=tuple(exchange.charge for exchange in billed if exchange.charge),
+    )
+
+
+def _final_answers(exchanges: Sequence[Exchange]) -> dict[Exchange, Exchange]:
+    """Each request, and the exchange that brought its answer. For a background response, that is its last poll."""
+    final: dict[Exchange, Exchange] = {}
+    for exchange in exchanges:
+        polled = (asked for asked in reversed(final) if _response_id(final[asked]) == exchange.polled_id)
+        asked = next(polled, exchange) if exchange.polled_id else exchange
+        if asked is exchange or (exchange.is_answered and not exchange.is_abandoned):
+            final[asked] = exchange
+    return final
+
+
+def _response_id(exchange: Exchange) -> str | None:
+    # A stream's first event holds it.
+    first = exchange.value[0].data if isinstance(exchange.value, Stream) and exchange.value else None
+    holder = first.get("response") if isinstance(first, dict) else exchange.value
+    return exchange.polled_id or (holder.get("id") if isinstance(holder, dict) else None)
+
+
+def _said_and_offered(answers: dict[Exchange, Exchange]) -> tuple[list[Event], Offer]:
     events: list[Event] = []
     offered: Offer = {}
     unanswered: list[ToolCall] = []
-    generating = [exchange for exchange in exchanges if exchange.generates]
-    for exchange in generating:
+    for exchange, answered in answers.items():
         offered |= read_offer(exchange.request.get("tools") or exchange.request.get("functions"))
         unanswered = _take_results(exchange.request, unanswered)
-        for event in map(copy, exchange.answer.events if exchange.answer else ()):
+        is_read = answered.answer and (answered.generates or answered.polled_id)
+        for event in map(copy, answered.answer.events if is_read and answered.answer else ()):
             if isinstance(event, ToolCall):
                 event.source = "observed"
                 unanswered.append(event)
@@ -32,21 +74,11 @@ def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
             elif event.text:
                 # Traffic cannot show to whom the model's words went.
                 events.append(Entry(event.role, event.text, agent=merging.INNER))
-    last = exchanges[-1] if exchanges else None
-    reasons = [*filter(None, map(_fault, exchanges)), *doubts]
-    return Evidence(
-        events=tuple(events),
-        source="observe",
-        covers="asked for",
-        limits=tuple(Gap("calls", reason) for reason in reasons) if exchanges else (NO_TRAFFIC,),
-        shows_failures=False,
-        offered=offered,
-        aliases=claude_code.ALIASES if any(map(_is_from_claude_code, generating)) else {},
-        error=last.complaint if last and last.failure else None,
-        outage=last.outage if last else None,
-        requests=tuple(exchange.as_request() for exchange in exchanges if exchange.is_answered),
-        usage=total_usage([exchange.as_request().usage for exchange in generating if exchange.is_answered]),
-    )
+    return events, offered
+
+
+def _unmetered(exchange: Exchange) -> Gap:
+    return Gap("tokens", f"A response from {shown_url(exchange.path)} had no token count that ci-eval can read.")
 
 
 def _is_from_claude_code(exchange: Exchange) -> bool:
@@ -83,7 +115,9 @@ def _fault(exchange: Exchange) -> str | None:
         if endings.is_rejected_call(exchange.text or ""):
             return "The provider rejected a tool call that the model tried to make."
         return None if exchange.status or exchange.is_lost else exchange.failure
-    if not exchange.generates or not exchange.answer:
+    if exchange.compacts:
+        return None
+    if not (exchange.generates or exchange.polled_id) or not exchange.answer:
         return f"The response from {url} is in no format that ci-eval reads."
     if exchange.is_whole:
         return None

@@ -97,7 +97,7 @@ def _event(event: Json, into: Transcript) -> None:
         into.step()
         into.blocks(parts)
         into.stop(event.get("error_code") or event.get("finish_reason"), event.get("error_message"))
-        into.spent(event.get("usage_metadata"))
+        into.spent(event.get("usage_metadata"), event.get("model_version"))
     if not parts and event.get("output") is not None:
         into.answer(event["output"])
 

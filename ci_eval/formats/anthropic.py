@@ -21,7 +21,7 @@ def message(value: Json, into: Transcript) -> bool:
     into.step()
     into.blocks(value.get("content"))
     into.stop(value["stop_reason"])
-    into.spent(value.get("usage"))
+    into.spent(value.get("usage"), value.get("model"))
     return True
 
 
@@ -58,6 +58,7 @@ def stream(events: list[StreamEvent], into: Transcript) -> bool:
             # A call that the model's own code makes comes whole, in this event.
             first = event["message"]
             drafts.append({"type": "message", "stop_reason": first.get("stop_reason"), "ended": False})
+            drafts[-1]["model"] = first.get("model")
             drafts[-1] |= {"usage": first.get("usage") or {}, "blocks": [(b, []) for b in first.get("content") or []]}
         elif kind == "content_block_start":
             drafts[-1]["blocks"].append((event["content_block"], []))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.formats import endings
 from ci_eval.formats.base import error_text
+from ci_eval.formats.usage import Charge, usage_in
 from ci_eval.model.record import Entry, Gap, Offer, Status, ToolCall, Usage
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
@@ -16,6 +17,10 @@ from ci_eval.text.wording import clip
 _NO_RESPONSE = Gap("response", "The agent gave no response.")
 _UNREADABLE = "The response could not be read."
 _REJECTED_CALL = Gap("calls", "The provider rejected a tool call that the model tried to make.")
+
+PARTLY_COSTED = Gap(
+    "cost", "More tokens were spent than the agent's own cost stands for. Give the target a `price` for them."
+)
 
 Event = Entry | ToolCall
 # The calls that a source would have seen, had they been made. A set holds the names of tools.
@@ -33,7 +38,7 @@ class Suspicion(NamedTuple):
 class ModelRequest(NamedTuple):
     is_reused: bool
     seconds: float
-    usage: Usage | None
+    charge: Charge | None
 
 
 class Evidence(Struct, frozen=True):
@@ -45,8 +50,6 @@ class Evidence(Struct, frozen=True):
     covers: Coverage = "nothing"
     # Why it covers no more. These become gaps, unless another source covers what they leave open.
     limits: tuple[Gap, ...] = ()
-    # Whether a call that has no error is known not to have failed.
-    shows_failures: bool = True
     suspicions: tuple[Suspicion, ...] = ()
     # The name and the id of each call that a person declined.
     denied: tuple[tuple[str, str | None], ...] = ()
@@ -58,8 +61,12 @@ class Evidence(Struct, frozen=True):
     outage: Outage | None = None
     # A coding agent's result says why it stopped short, so its exit code of 1 is no crash.
     explains_exit: bool = False
+    # A pattern, and what to add to an error of the agent's that matches it.
+    advice: tuple[tuple[str, str], ...] = ()
     requests: tuple[ModelRequest, ...] = ()
-    usage: Usage | None = None
+    # None stands for a request whose tokens are not known.
+    charges: tuple[Charge | None, ...] = ()
+    # Of the whole turn, as the agent states it.
     cost: float | None = None
     seconds: float | None = None
     metadata: Mapping[str, Any] = {}
@@ -69,6 +76,10 @@ class Evidence(Struct, frozen=True):
     @property
     def calls(self) -> list[ToolCall]:
         return [event for event in self.events if isinstance(event, ToolCall)]
+
+    @property
+    def usage(self) -> Usage | None:
+        return usage_in(self.charges)
 
     @property
     def reply(self) -> str:

@@ -85,7 +85,8 @@ def _read(chunks: list[Json], into: Transcript, *, streamed: bool) -> None:
     into.stop(last.get("finish_reason"), last.get("finish_message"))
     if not ran_tools:
         # After a history the count covers only the last request, and a partial count could pass a budget.
-        into.spent(next((chunk["usage_metadata"] for chunk in reversed(chunks) if chunk.get("usage_metadata")), None))
+        counted = next((chunk for chunk in reversed(chunks) if chunk.get("usage_metadata")), {})
+        into.spent(counted.get("usage_metadata"), counted.get("model_version"))
     elif all(map(into.open_calls.is_answered, into.calls)):
         into.shows_whole_loop()
 

@@ -90,7 +90,13 @@ def _assistant(value: Json, into: Transcript) -> None:
     into.stop(next(filter(None, reasons), None))
     # A message that a node wrote by hand has neither, and was no request.
     if about or value.get("usage_metadata"):
-        into.spent(value.get("usage_metadata"))
+        into.spent(_usage(value.get("usage_metadata"), about), about.get("model_name") or about.get("model"))
+
+
+def _usage(counts: Json | None, about: Json) -> Json | None:
+    """LangChain's own counts leave out the cost that a gateway states."""
+    stated = about.get("token_usage") or about.get("usage") or {}
+    return counts and {"cost": about.get("cost"), **{key: stated[key] for key in stated if "cost" in key}, **counts}
 
 
 def _fill(call: ToolCall, entry: Json) -> None:

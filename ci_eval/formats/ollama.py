@@ -16,7 +16,7 @@ def response(value: Json, into: Transcript) -> bool:
     if not value["done"]:
         into.cut_off()
     into.stop(value.get("done_reason"))
-    into.spent(value)
+    into.spent(value, value.get("model"))
     return True
 
 

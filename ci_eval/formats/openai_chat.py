@@ -20,7 +20,7 @@ def response(value: Json, into: Transcript) -> bool:
     into.end_of_response(choices[0], "finish_reason", choices[0].get("error"))
     for other in choices[1:]:
         _note_other_choice(other["message"], other["message"].get("content"), into)
-    into.spent(value.get("usage"))
+    into.spent(value.get("usage"), value.get("model"))
     return True
 
 
@@ -104,6 +104,7 @@ def stream(events: list[StreamEvent], into: Transcript) -> bool:
             into.note_unknown_keys(delta, _KEYS)
             completions[-1].add(delta, choice.get("finish_reason"))
         completions[-1].usage = chunk.get("usage") or completions[-1].usage
+        completions[-1].model = chunk.get("model") or completions[-1].model
     for completion in completions:
         completion.write(into)
     for other in others.values():
@@ -124,6 +125,7 @@ class _Completion:
         self.by_index: dict[Any, Json] = {}
         self.finish: str | None = None
         self.usage: Json | None = None
+        self.model: str | None = None
 
     def add(self, delta: Json, finish: str | None) -> None:
         self.finish = finish or self.finish
@@ -154,7 +156,7 @@ class _Completion:
         for call in self.calls:
             into.call(call["name"], "".join(call["text"]), call["id"], free_text=call["custom"])
         into.stop(self.finish)
-        into.spent(self.usage)
+        into.spent(self.usage, self.model)
 
 
 def _starts_another(fragment: Json, call: Json) -> bool:

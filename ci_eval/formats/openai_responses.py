@@ -31,7 +31,7 @@ def response(value: Json, into: Transcript) -> bool:
         into.fail(value["error"])
     else:
         into.stop(value.get("status"))
-    into.spent(value.get("usage"))
+    into.spent(value.get("usage"), value.get("model"))
     return True
 
 

@@ -10,7 +10,7 @@ from ci_eval.formats import suspicions
 from ci_eval.formats.base import Json
 from ci_eval.formats.calls import read_calls
 from ci_eval.formats.evidence import Evidence
-from ci_eval.formats.usage import read_usage
+from ci_eval.formats.usage import read_charge
 from ci_eval.model.record import STATUSES, Entry, Gap, ToolCall
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
@@ -35,7 +35,7 @@ def read(value: Json, read_messages: suspicions.ReadMessages) -> Evidence:
         events=tuple(_in_order(transcript or [], calls)),
         covers="all calls",
         suspicions=(*suspicions.beside(unread, read_messages), *suspicions.inside_calls(value.get("tool_calls"))),
-        usage=read_usage(value.get("usage")),
+        charges=(read_charge(value.get("usage")),),
         cost=float(value["cost"]) if jsontext.is_amount(value.get("cost")) else None,
         metadata=metadata,
     )

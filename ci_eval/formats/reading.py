@@ -12,7 +12,7 @@ from ci_eval.formats.calls import read_calls
 from ci_eval.formats.evidence import Evidence, Suspicion, only_text
 from ci_eval.formats.framing import Stream, error_in, is_broken_json, objects, stream_in
 from ci_eval.formats.text_stream import ONLY_TEXT
-from ci_eval.formats.usage import read_usage
+from ci_eval.formats.usage import read_charge
 from ci_eval.model.record import STATUSES, Entry, Gap, ToolCall
 from ci_eval.syntax.paths import Lookup
 from ci_eval.text import jsontext
@@ -147,7 +147,7 @@ def _own_shape(response: Any, path: Lookup, turn: Turn) -> Evidence:
     if not isinstance(response, dict):
         return evidence.with_suspicions(suspicions.inside(response))
     metadata = own.read_metadata(response, {path.text.removeprefix("$."), "usage"})
-    evidence = replace(evidence, usage=read_usage(response.get("usage")), metadata=metadata)
+    evidence = replace(evidence, charges=(read_charge(response.get("usage")),), metadata=metadata)
     return evidence.with_suspicions(suspicions.beside(metadata, turn.recognise))
 
 

@@ -17,8 +17,8 @@ from ci_eval.formats.evidence import Event, Evidence, Suspicion, is_from_user, r
 from ci_eval.formats.framing import DONE
 from ci_eval.formats.pairing import OpenCalls
 from ci_eval.formats.suspicions import in_foreign_event
-from ci_eval.formats.usage import read_usage
-from ci_eval.model.record import DENIED, Entry, Gap, Offer, Status, ToolCall, Usage, total_usage
+from ci_eval.formats.usage import Charge, models_in, read_charge, usage_in
+from ci_eval.model.record import DENIED, Entry, Gap, Offer, Status, ToolCall, Usage
 from ci_eval.text import jsontext
 from ci_eval.text.thoughts import split_thought, thought_in
 from ci_eval.text.wording import clip, quote
@@ -89,7 +89,7 @@ class Transcript:
         self._failure = Evidence()
         self.calls: list[ToolCall] = []
         self._in_turn: set[int] = set()
-        self._requests: list[Usage | None] = []
+        self._charges: list[Charge | None] = []
         self._text: list[str] = []
         self._thought: list[str] = []
         self._announced = self.step_answered = self.waiting = False
@@ -121,7 +121,7 @@ class Transcript:
             explains_exit=self.explains_exit,
             status=status,
             error=error,
-            usage=self.usage,
+            charges=tuple(self._charges),
             cost=self.cost,
             metadata=self.metadata,
         ).with_gaps(*self.gaps, *filter(None, [self._scope]))
@@ -340,21 +340,21 @@ class Transcript:
         self.fail(reason)
         self.gaps.append(Gap("text", reason))
 
-    def spent(self, usage: Any) -> None:
+    def spent(self, usage: Any, model: Any = None) -> None:
         """Add a request's tokens. If one request has none, there is no total."""
-        counted = read_usage(usage)
+        charge = read_charge(usage, model)
         # Frameworks fill in zeros when the provider reports nothing.
-        self._requests.append(counted if counted and counted.total else None)
+        self._charges.append(charge if charge and charge.usage.total else None)
 
     def spent_in_all(self, usage: Any) -> None:
         """A total for the turn, which stands for its requests unless they add up to more."""
-        total = read_usage(usage)
-        if total and total.total > (self.usage.total if self.usage else 0):
-            self._requests = [total]
+        total = read_charge(usage)
+        if total and total.usage.total > (self.usage.total if self.usage else 0):
+            self._charges = [total._replace(models=models_in(self._charges))]
 
     @property
     def usage(self) -> Usage | None:
-        return total_usage(self._requests)
+        return usage_in(self._charges)
 
     # What was done
 

@@ -31,7 +31,7 @@ def response(value: Json, into: Transcript) -> bool:
         into.step()
         into.blocks(step["content"] if "content" in step else _parts_of_old_step(step))
         into.stop(step["finishReason"])
-        into.spent(step.get("usage"))
+        into.spent(step.get("usage"), (step.get("response") or {}).get("modelId"))
     into.spent_in_all(value.get("totalUsage"))
     return True
 

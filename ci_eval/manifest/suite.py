@@ -93,6 +93,11 @@ class Case(Struct, frozen=True, kw_only=True, eq=False):
         """Whether its checks may look at the trial's own worker or world."""
         return self.world is not None or any({"python", "command"} & set(check.kinds) for check in self.all_checks())
 
+    @property
+    def minds_late_work(self) -> bool:
+        counts = any({"max_total_tokens", "max_cost"} & set(check.kinds) for check in self.all_checks())
+        return counts or self.is_graded_in_place or any(check.reads_calls for check in self.all_checks())
+
     def all_checks(self) -> Iterator[Check]:
         yield from self.checks
         for checks in self.turn_checks:

@@ -35,6 +35,7 @@ def conversation(turns: list[TrialRecord]) -> TrialRecord:
         offered=offered or UNSET,
         usage=total_usage([turn.usage for turn in turns]),
         cost=round(sum(costs), 12) if len(costs) == len(turns) else None,
+        models=tuple(dict.fromkeys(model for turn in turns for model in turn.models or ())) or UNSET,
         seconds=round(sum(turn.seconds for turn in turns), 6),
         error=next((turn.error for turn in reversed(turns) if turn.error), None),
         metadata=last.metadata,

@@ -1,21 +1,37 @@
 """An address of the proxy that one process was given. Its traffic belongs to the turn that the process is playing."""
 
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from ci_eval import limits
 from ci_eval.evidence import traffic
 from ci_eval.evidence.exchange import Exchange
 from ci_eval.formats.evidence import Evidence
-from ci_eval.proxy.providers import VARIABLES
+from ci_eval.proxy.keys import Keys
+from ci_eval.proxy.providers import PROVIDERS
 from ci_eval.reuse.cassette import Cassette
 from ci_eval.reuse.meter import Meter
 from ci_eval.worker.recorder import LEFTOVER_SECONDS
 
 _STRAY = "The model was also asked between two turns, so it is not known whose calls those are."
 _UNDER_WAY = "A request to the model was still under way when the agent had finished."
+_NEVER_QUIET = "The server was still asking its model when the trial's time was up."
+_WENT_ROUND = (
+    r"(?i)\b401\b|authentication|unauthori[sz]ed|api.?key",
+    "A client may have gone round the proxy, with the stand-in key that `observe` gives the agent. Let it take its "
+    "address from the provider's usual variable, or set `calls_complete: true` to give the agent the real key.",
+)
+_TWO_ADDRESSES = (
+    "baseURL and endpoint are mutually exclusive",
+    "Azure's client refuses the address that `observe` sets for OpenAI. Write `observe: {azure: URL}`.",
+)
 
 
 class Asker(NamedTuple):
@@ -25,60 +41,91 @@ class Asker(NamedTuple):
     cassette: Cassette
 
 
-_NOBODY = Asker("", Cassette(Meter(), {}))
-
-
 class ProxyRoute:
     def __init__(self, host: str, providers: Mapping[str, str], on_close: Callable[[str], object]) -> None:
         self.token = os.urandom(16).hex()
-        self._url, self._providers, self._on_close = f"http://{host}/{self.token}", providers, on_close
+        self.url, self._providers, self._on_close = f"http://{host}/{self.token}", providers, on_close
+        self.keys = Keys()
         self._changed = threading.Condition()
-        self._asker = _NOBODY
+        self._asker = Asker("", Cassette(Meter(), {}))
         self._exchanges: list[Exchange] = []
-        self._under_way: set[Exchange] = set()
-        self._has_played = self._has_stray = False
+        # Each with a way to ask whether its client has hung up.
+        self._under_way: dict[Exchange, Callable[[], bool]] = {}
+        self._doubts: list[str] = []
+        self._is_playing = self._has_played = self._was_awaited = False
+        self._last_active = -math.inf
 
-    def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
-        found = {name: f"{self._url}/{provider}" for provider in self._providers for name in VARIABLES[provider]}
-        if any(name.lower() in ("http_proxy", "all_proxy") for name in environment):
-            # A company's proxy cannot reach this machine's loopback.
-            exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
+    def variables(self, environment: Mapping[str, str], *, holds_keys: bool = False) -> dict[str, str]:
+        self.keys = Keys(self._providers if holds_keys else (), environment)
+        found = {
+            name: f"{self.url}/{provider}"
+            for provider in self._providers
+            for name in PROVIDERS[provider].address_variables
+        }
+        # A company's proxy cannot reach this machine's loopback. The agent may yet read of one in its own settings.
+        exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
+        if exempt != "*":
             found |= dict.fromkeys(["no_proxy", "NO_PROXY"], ",".join(filter(None, [exempt, "127.0.0.1"])))
-        return found
+        return found | self.keys.stand_ins
 
     def begin(self, role: str, cassette: Cassette) -> None:
         with self._changed:
-            self._asker, self._has_played = Asker(role, cassette), True
+            self._asker, self._is_playing, self._has_played = Asker(role, cassette), True, True
+            self._was_awaited = False
+
+    def wait_until_quiet(self, seconds: float) -> None:
+        """Before a turn, this lets the late work of the last one end. Within a turn, it takes in that turn's own."""
+        deadline = time.monotonic() + seconds + limits.QUIET_SECONDS
+        with self._changed:
+            if self._is_playing:
+                self._last_active = time.monotonic()
+            while (left := self._time_to_quiet()) > 0 and time.monotonic() < deadline:
+                self._changed.wait(left)
+            if not self._is_playing and not self._was_awaited:
+                # They were the last turn's, whose checks had no use for them.
+                self._doubts = []
+            self._doubts += [_NEVER_QUIET] if left > 0 else []
+            self._was_awaited = True
+
+    def _time_to_quiet(self) -> float:
+        return limits.QUIET_SECONDS - (0 if self._under_way else time.monotonic() - self._last_active)
 
     def end(self) -> Evidence:
         """Raises CapReached if a cap kept one of the turn's requests from being sent."""
         with self._changed:
             # An agent may answer a moment before its model's response has ended.
-            is_calm = self._changed.wait_for(lambda: not self._under_way, LEFTOVER_SECONDS)
-            exchanges, doubts = (
-                self._exchanges,
-                ([_STRAY] if self._has_stray else []) + ([] if is_calm else [_UNDER_WAY]),
-            )
-            self._asker, self._exchanges, self._under_way, self._has_stray = _NOBODY, [], set(), False
+            self._changed.wait_for(lambda: self._under_way.keys().isdisjoint(self._exchanges), LEFTOVER_SECONDS)
+            exchanges, doubts = self._exchanges, self._doubts
+            for exchange in self._under_way.keys() & exchanges:
+                exchange.is_abandoned |= not exchange.status and self._under_way[exchange]()
+                doubts += [] if exchange.is_abandoned or exchange.is_harmless else [_UNDER_WAY]
+            self._asker = self._asker._replace(cassette=self._asker.cassette.only_counting())
+            self._exchanges, self._doubts, self._is_playing = [], [], False
+            if not self._was_awaited:
+                self._last_active = time.monotonic()
         if cap := next((exchange.cap for exchange in exchanges if exchange.cap), None):
             raise cap
-        return traffic.read(exchanges, doubts)
+        may_go_round = self.keys.stand_ins and all(exchange.status not in (400, 401, 403) for exchange in exchanges)
+        advice = (_TWO_ADDRESSES, _WENT_ROUND) if may_go_round else (_TWO_ADDRESSES,)
+        return replace(traffic.read(exchanges, doubts), advice=advice)
 
     @contextmanager
-    def carry(self, exchange: Exchange) -> Iterator[Asker]:
+    def carry(self, exchange: Exchange, has_hung_up: Callable[[], bool]) -> Iterator[Asker]:
         with self._changed:
             asker = self._asker
-            if not exchange.is_harmless and asker is _NOBODY:
+            if not exchange.is_free:
+                self._under_way[exchange] = has_hung_up
+                if self._is_playing:
+                    self._exchanges.append(exchange)
                 # What a process asks as it starts is no trial's. Later, it may be that of any trial that it serves.
-                self._has_stray |= self._has_played
-            elif not exchange.is_harmless:
-                self._exchanges.append(exchange)
-                self._under_way.add(exchange)
+                elif self._has_played and not exchange.is_harmless and _STRAY not in self._doubts:
+                    self._doubts.append(_STRAY)
         try:
             yield asker
         finally:
             with self._changed:
-                self._under_way.discard(exchange)
+                if self._under_way.pop(exchange, None):
+                    self._last_active = time.monotonic()
                 self._changed.notify_all()
 
     def close(self) -> None:

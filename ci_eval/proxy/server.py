@@ -1,28 +1,23 @@
 """A proxy on loopback between agents and their models. It forwards bytes as they arrive, and retries nothing."""
 
 import re
+import selectors
 import socket
 import threading
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote
 
-import requests
-
 from ci_eval import limits
 from ci_eval.errors import CapReached
-from ci_eval.evidence.exchange import Exchange, narrowed_encodings
+from ci_eval.evidence.exchange import Exchange
 from ci_eval.proxy.route import ProxyRoute
+from ci_eval.proxy.stream_usage import lacks_usage, with_usage_moved
+from ci_eval.proxy.upstream import Upstream
 from ci_eval.system import web
 from ci_eval.text import credentials, jsontext
-
-# These describe one connection, so each side has its own.
-_HOP_BY_HOP = {"connection", "keep-alive", "transfer-encoding", "te", "trailer", "upgrade", "host", "expect"}
-_HOP_BY_HOP |= {"proxy-connection", "proxy-authorization"}
-_CONNECT_SECONDS = 30
 
 
 class Proxy(ThreadingHTTPServer):
@@ -78,13 +73,19 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(404, "ci-eval did not give out this address.")
         if ".." in re.split(r"[/\\;]", unquote(unquote(below.partition("?")[0]))):
             return self._refuse(400, "ci-eval forwards only below the URL in `observe`.")
-        headers = {name: ", ".join(self.headers.get_all(name, [])) for name in self.headers}
-        exchange = Exchange(self.command, _joined(self.server.addresses[provider], below), headers, below=below)
-        with route.carry(exchange) as (role, cassette):
-            if self.headers["Upgrade"]:
-                exchange.failure = "ci-eval cannot observe a WebSocket."
-                return self._refuse(400, exchange.failure)
+        if self.headers["Upgrade"] and self.headers["Upgrade"].lower() != "h2c":
+            # Clients such as Codex then fall back to HTTP.
+            return self._refuse(426, "ci-eval cannot observe a WebSocket. Use HTTP.")
+        if provider == "openai" and self.headers["api-key"] and "azure" in self.server.addresses:
+            # Azure's client for Node prefers OpenAI's variable to its own.
+            provider, below = "azure", f"/openai{below}"
+        address = self.server.addresses[provider]
+        headers = {name: route.keys.in_header(", ".join(self.headers.get_all(name, []))) for name in self.headers}
+        exchange = Exchange(self.command, _joined(address, route.keys.in_url(below)), headers, below=below)
+        with route.carry(exchange, self._has_hung_up) as (role, cassette):
             exchange.body = self._body()
+            if len(exchange.body) > limits.FILE_BYTES:
+                return self._refuse(413, f"ci-eval forwards at most {limits.FILE_BYTES // limits.MIB} MiB.")
             credentials.remember(exchange.request)
             try:
                 stored = cassette.recall(role, exchange)
@@ -94,75 +95,63 @@ class _Handler(BaseHTTPRequestHandler):
                 return self._refuse(402, str(cap))
             if stored:
                 exchange.take_stored(stored)
-                return self._send(200, exchange.media_type, exchange.received)
-            self._forward(exchange, lambda: cassette.keep(role, exchange))
+                pieces = [bytes(exchange.received)]
+                body = b"".join(with_usage_moved(pieces) if lacks_usage(exchange) else pieces)
+                return self._send(200, exchange.media_type, body)
+            upstream = Upstream(exchange, self.server.adapter, self.server.seconds)
+            self._forward(upstream, {address: f"{route.url}/{provider}"}, lambda: cassette.keep(role, exchange))
         return None
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = relay
 
     def _body(self) -> bytes:
         if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():
-            return self.rfile.read(min(int(self.headers.get("Content-Length") or 0), limits.FILE_BYTES))
+            return self.rfile.read(min(int(self.headers.get("Content-Length") or 0), limits.FILE_BYTES + 1))
         body = bytearray()
-        while len(body) < limits.FILE_BYTES and (size := int(self.rfile.readline().partition(b";")[0], 16)):
+        while len(body) <= limits.FILE_BYTES and (size := int(self.rfile.readline().partition(b";")[0], 16)):
             body += self.rfile.read(size)
             self.rfile.readline()
         while self.rfile.readline().strip():  # trailers
             pass
         return bytes(body)
 
-    def _forward(self, exchange: Exchange, finish: Callable[[], None]) -> None:
-        request, started = requests.PreparedRequest(), time.perf_counter()
-        request.method, request.url, request.body = exchange.method, exchange.url, exchange.body or None
-        request.headers = requests.structures.CaseInsensitiveDict(_end_to_end(exchange.headers.items()))
-        if exchange.body:
-            request.headers["Content-Length"] = str(len(exchange.body))
-        request.headers["Accept-Encoding"] = narrowed_encodings(self.headers.get("Accept-Encoding", ""))
+    def _has_hung_up(self) -> bool:
         try:
-            timeout = _CONNECT_SECONDS, self.server.seconds
-            response = self.server.adapter.send(request, timeout=timeout, **web.route_to(exchange.url))
-        except Exception as error:
-            exchange.failure, exchange.unreached = web.root_cause(error), web.is_unsent(error)
-            exchange.is_lost = exchange.unreached or web.is_lost(error)
-            finish()
-            return self._refuse(502, f"ci-eval could not reach the model: {exchange.failure}")
-        with response:
-            exchange.status, exchange.answer_headers = response.status_code, dict(response.headers.lower_items())
-            for data, is_last in self._framed(response.raw, exchange):
-                if is_last:
-                    # Before the agent has it all, so that its next request finds this one counted.
-                    exchange.seconds = time.perf_counter() - started
-                    finish()
-                # The answer is paid for, so it is read to its end even if the agent has gone.
-                with suppress(OSError):
-                    self.wfile.write(data)
-        return None
+            with selectors.DefaultSelector() as selector:
+                selector.register(self.connection, selectors.EVENT_READ)
+                return bool(selector.select(0)) and not self.connection.recv(1, socket.MSG_PEEK)
+        except (OSError, ValueError):
+            return True
 
-    def _framed(self, raw: Any, exchange: Exchange) -> Iterator[tuple[bytes, bool]]:
-        """What to send the agent, and whether it completes the response."""
-        is_chunked = raw.length_remaining is None and self.request_version != "HTTP/1.0"
-        self.close_connection |= raw.length_remaining is None and not is_chunked
-        lines = [
-            f"HTTP/1.1 {raw.status} {raw.reason or ''}",
-            *(f"{n}: {v}" for n, v in _end_to_end(raw.headers.items())),
-        ]
-        lines += ["Transfer-Encoding: chunked"] if is_chunked else []
-        yield "\r\n".join([*lines, "", ""]).encode("latin-1", "replace"), False
-        try:
-            while piece := raw.read1(2**16, decode_content=False):
-                exchange.receive(piece)
-                if raw.length_remaining == 0:
-                    exchange.ended = True
-                    yield piece, True
-                    return
-                yield b"%x\r\n%s\r\n" % (len(piece), piece) if is_chunked else piece, False
-        except Exception as error:
-            # With no last chunk, the agent learns that the response was cut.
-            exchange.failure, exchange.is_lost, self.close_connection = web.root_cause(error), web.is_lost(error), True
-            yield b"", True
-        else:
-            exchange.ended = True
-            yield b"0\r\n\r\n" if is_chunked else b"", True
+    def _forward(self, upstream: Upstream, own_addresses: Mapping[str, str], finish: Callable[[], None]) -> None:
+        exchange = upstream.exchange
+        with closing(upstream):
+            if not upstream.send():
+                finish()
+                return self._refuse(502, f"ci-eval could not reach the model: {exchange.failure}")
+            exchange.is_abandoned = self._has_hung_up()
+            is_chunked = not upstream.has_length and self.request_version != "HTTP/1.0"
+            self.close_connection |= not upstream.has_length and not is_chunked
+            lines = [upstream.status_line, *(f"{name}: {value}" for name, value in upstream.headers(own_addresses))]
+            lines += ["Transfer-Encoding: chunked"] if is_chunked else []
+            self._write("\r\n".join([*lines, "", ""]).encode("latin-1", "replace"))
+            last = b""
+            for piece in filter(None, upstream.pieces()):
+                framed = b"%x\r\n%s\r\n" % (len(piece), piece) if is_chunked else piece
+                if exchange.ended:
+                    last += framed
+                else:
+                    self._write(framed)
+        # Before the agent has it all, so that its next request finds this one counted.
+        finish()
+        # With no last chunk, the agent learns that the response was cut.
+        self.close_connection |= not exchange.ended
+        return self._write(last + (b"0\r\n\r\n" if is_chunked and exchange.ended else b""))
+
+    def _write(self, data: bytes) -> None:
+        # The answer is paid for, so it is read to its end even if the agent has gone.
+        with suppress(OSError):
+            self.wfile.write(data)
 
     def _refuse(self, status: int, message: str) -> None:
         self.close_connection = True
@@ -176,10 +165,6 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(body)
-
-
-def _end_to_end(headers: Any) -> list[tuple[str, str]]:
-    return [(name, value) for name, value in headers if name.lower() not in _HOP_BY_HOP]
 
 
 def _joined(address: str, below: str) -> str:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
+from ci_eval.formats.usage import Charge
 from ci_eval.model.answers import Answer, packed, unpacked
-from ci_eval.model.record import ToolCall, Usage
+from ci_eval.model.record import ToolCall
 from ci_eval.reuse.matching import key_of
 from ci_eval.reuse.meter import Meter
 from ci_eval.text import jsontext
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ci_eval.evidence.exchange import Exchange
 
 # By role.
-Prices = Mapping[str, Callable[[Usage], float]]
+Prices = Mapping[str, Callable[[Charge], float | None]]
 
 
 class Playback(NamedTuple):
@@ -75,10 +76,11 @@ class Cassette:
 
     def keep(self, role: str, exchange: "Exchange") -> None:
         """For a request that was sent. An error is never stored, nor is a secret."""
-        if exchange.is_harmless:
+        if role in self._prices and exchange.charge:
+            self._meter.spend(self._prices[role](exchange.charge) or 0.0)
+        # The request that follows one that the agent gave up on stands for it.
+        if exchange.is_harmless or exchange.is_abandoned:
             return
-        if role in self._prices and (usage := exchange.as_request().usage):
-            self._meter.spend(self._prices[role](usage))
         if self._keeps and exchange.is_whole and not _holds_secret(exchange):
             body, seconds = exchange.text or "", round(exchange.seconds, 3)
             answer = replace(_unanswered(role, exchange), media_type=exchange.media_type, body=body, seconds=seconds)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ci_eval import limits
@@ -20,6 +21,7 @@ from ci_eval.store import trials
 from ci_eval.store.journal import Journal
 from ci_eval.system import platform
 from ci_eval.targets.context import Environment
+from ci_eval.targets.prices import cost_of
 from ci_eval.text.wording import count
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import grade, regrade, shows_forbidden
@@ -48,7 +50,7 @@ class OpenSuite:
         environment = Environment(suite.folder, suite.variables, timeout, parallel, settings.debug)
         self.agent = OpenTarget(suite.target, environment, run.budget)
         self.helpers = Helpers(suite.target.target, suite.judge, suite.simulator, environment, run.budget)
-        self._prices = {found.target.role: found.target.price.of for found in suite.endpoints if found.target.price}
+        self._prices = {found.target.role: partial(cost_of, found.target.price) for found in suite.endpoints}
         self._has_users = any(each.case.user for each in cases)
         self._order = itertools.count()
         self._first_crashes: dict[trials.Key, str | None] = {}

@@ -2,6 +2,7 @@
 
 import codecs
 import functools
+import ipaddress
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -91,7 +92,16 @@ def route_to(url: str) -> Any:
 def _route_to(origin: str) -> Any:
     """The proxy and certificates that the environment names. Looking them up costs as much as a local request."""
     with requests.Session() as session:
-        return session.merge_environment_settings(origin, {}, True, None, None)
+        settings = session.merge_environment_settings(origin, {}, True, None, None)
+    # A company's proxy cannot reach this machine's loopback.
+    return {**settings, "proxies": {}} if _is_loopback(urlsplit(origin).hostname or "") else settings
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        address = ipaddress.ip_address(host)
+        return address.is_loopback or address.is_unspecified
+    return f".{host}".rstrip(".").endswith(".localhost")
 
 
 def _credentials_in_url(request: Any) -> Any:

@@ -12,24 +12,17 @@ from ci_eval.errors import CapReached, NoResponse, ProviderDown, Unreadable
 from ci_eval.evidence.combine import USERS_WORD
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.reading import Reading, Turn
-from ci_eval.model.record import Gap, Usage
-from ci_eval.syntax.options import Record, record_shape
+from ci_eval.model.record import Gap
+from ci_eval.syntax.options import Record
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
 from ci_eval.system.pacing import Pacer
 from ci_eval.targets.context import Environment, Message, TrialContext
 from ci_eval.targets.observers.base import Observers
+from ci_eval.targets.prices import PRICES, Prices
 from ci_eval.worker.clock import Clock
 
 Env = Annotated[dict[str, str], map_of(TEXT), "Environment variables for the agent, for example to point it at fakes."]
-
-
-class Price(Record):
-    input: Annotated[float, number(), "The price of a million input tokens."]
-    output: Annotated[float, number(), "The price of a million output tokens."]
-
-    def of(self, usage: Usage) -> float:
-        return round((usage.input_tokens * self.input + usage.output_tokens * self.output) / 1e6, 12)
 
 
 class Target(Record):
@@ -39,7 +32,7 @@ class Target(Record):
     tool_calls: Annotated[Lookup | None, PATH, "Where the list of calls is, in a response of your own shape."] = None
     format: Annotated[str | None, choice("text"), "With text, the whole response is the reply."] = None
     calls_complete: Annotated[bool, FLAG, "The calls that are shown or recorded are all of them."] = False
-    price: Annotated[Price | None, record_shape(Price), "Prices, to turn tokens into cost."] = None
+    price: Annotated[Prices, PRICES, "Prices, to turn tokens into cost. They may be given by model."] = None
     retries: Annotated[int, number(0, 100, whole=True), "How often to try again after an outage."] = 8
 
     # Whether a value in no known format is the answer.
@@ -69,11 +62,6 @@ class Target(Record):
                 os.path.abspath(environment.folder / p) for p in paths.split(os.pathsep) if p
             )
         return {**environment.variables, **given}
-
-    def priced(self, evidence: Evidence) -> Evidence:
-        if evidence.cost is None and evidence.usage and self.price:
-            return replace(evidence, cost=self.price.of(evidence.usage))
-        return evidence
 
     def fault_in_fakes(self, names: Sequence[str]) -> str | None:
         return f"a `{self.kind}` agent would run the real tools. Only `chat` and the hooked frameworks can be faked."
@@ -174,7 +162,7 @@ class Session:
         if body:
             try:
                 decoded = self.target.reading.decode(body, media_type) if isinstance(body, str) else body
-                evidence = replace(self.read(message, decoded), usage=None, cost=None)
+                evidence = replace(self.read(message, decoded), charges=(), cost=None)
             except Unreadable:
                 reason = "The part of the response that arrived could not be read."
                 evidence = Evidence(gaps=(Gap("text", reason), Gap("calls", reason)))

@@ -12,7 +12,7 @@ from ci_eval.errors import NoResponse, Outage, RunError, Unreadable
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Event, Evidence, ModelRequest
 from ci_eval.formats.reading import Turn
-from ci_eval.model.record import ToolCall, total_usage
+from ci_eval.model.record import ToolCall
 from ci_eval.syntax.options import Record, record_shape
 from ci_eval.syntax.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
 from ci_eval.system import files
@@ -179,9 +179,17 @@ class _Loop(Session):
             is_error = isinstance(value, dict) and value.get("error") and not value.get("choices")
             cause = f"The endpoint did not answer with a chat completion: {quote(value, 1500)}"
             raise (NoResponse if is_error else Unreadable)(cause) from None
+        self._give_ids(message)
         step = self.target.reading.read(value, Turn())
         self._messages.append(message)
         return step
+
+    def _give_ids(self, message: dict[str, Any]) -> None:
+        """Some servers send a call with no id, and then refuse a result with none. Mistral takes nine characters."""
+        calls = message.get("tool_calls")
+        for place, call in enumerate(calls if isinstance(calls, list) else ()):
+            if isinstance(call, dict) and not call.get("id"):
+                call["id"] = f"c{len(self._messages):05}{place:03}"
 
     def _has_result(self, call: ToolCall) -> bool:
         tool = self._model.tools.get(call.name)
@@ -212,6 +220,6 @@ def _joined(steps: list[Evidence]) -> Evidence:
         events=tuple(event for step in steps for event in step.events),
         gaps=tuple(gap for step in steps for gap in step.gaps),
         suspicions=tuple(suspicion for step in steps for suspicion in step.suspicions),
-        usage=total_usage([step.usage for step in steps]),
+        charges=tuple(charge for step in steps for charge in step.charges or [None]),
         cost=None,
     ).with_reply(steps[-1].reply)

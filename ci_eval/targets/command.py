@@ -33,7 +33,7 @@ class Command(Target):
     structured = True
     value: Annotated[list[str], COMMAND]
     env: Env = {}
-    observe: Observe = {}
+    observe: Observe = False
     stdin: Annotated[str, choice("text", "json"), "With json, it gets {input, messages, session_id, context}."] = "text"
 
     def open(self, environment: Environment) -> Connection:

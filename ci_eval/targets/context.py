@@ -42,6 +42,8 @@ class TrialContext(Struct, frozen=True, kw_only=True):
     timeout: float
     cassette: Cassette
     fakes: Rules | None = None
+    # Whether its checks would notice what a server does after it has answered.
+    minds_late_work: bool = False
 
 
 class Message(Struct, frozen=True):

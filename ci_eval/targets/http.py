@@ -24,6 +24,7 @@ from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import jsontext
 from ci_eval.text.masking import shown_url
 from ci_eval.text.wording import suggest
+from ci_eval.worker.clock import Clock
 
 if TYPE_CHECKING:
     from ci_eval.system.web import Response
@@ -84,7 +85,7 @@ class Http(Target):
         list[str], COMMAND._replace(read=_read_start), "The command that runs the server, on {{ port }}."
     ] = []
     env: Env = {}
-    observe: Observe = {}
+    observe: Observe = False
 
     def validate(self) -> None:
         super().validate()
@@ -221,16 +222,22 @@ class _OwnRequests(_Requests):
         self._lease = Lease(endpoint.pool)
 
     def prepare(self, message: Message) -> Observers:
-        return self._lease.process.observers
+        observers = self._lease.process.observers
+        if message.trial.minds_late_work:
+            observers.wait_until_quiet(message.trial.timeout)
+        return observers
 
     def respond(self, message: Message) -> Evidence:
-        server = self._lease.process
+        server, started = self._lease.process, Clock.now()
         response, url = self._post(message, port=server.port)
         # One that did not finish its answer may still be at work on it.
         server.is_reusable &= not response.failure
         if (response.unsent or response.lost) and server.has_died():
             return self._after_failure(message, server.failure(server.ending()), response)
-        return replace(self._read_response(message, response, url), log=server.take_log())
+        seconds = Clock.now() - started
+        if message.trial.minds_late_work and server.is_reusable:
+            server.observers.wait_until_quiet(message.trial.timeout - seconds)
+        return replace(self._read_response(message, response, url), log=server.take_log(), seconds=seconds)
 
     def close(self) -> None:
         super().close()

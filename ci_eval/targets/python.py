@@ -36,7 +36,7 @@ class Python(Target):
     value: Annotated[str, ENTRY_POINT]
     interpreter: Annotated[str | None, NAME, "The Python to run it in. By default, that of your environment."] = None
     env: Env = {}
-    observe: Observe = {}
+    observe: Observe = False
     factory: Annotated[bool, FLAG, "Call it once for each trial, to get the agent."] = False
     fork: Annotated[bool, FLAG, "Import its libraries once, and fork that process for each worker."] = True
 

@@ -14,6 +14,7 @@ from ci_eval.model.record import TrialRecord
 from ci_eval.reuse.meter import Meter
 from ci_eval.targets.base import Connection, Session
 from ci_eval.targets.context import Environment, Message
+from ci_eval.targets.prices import cost_of, priced
 
 T = TypeVar("T")
 
@@ -57,7 +58,8 @@ class OpenTarget:
 
     def play_turn(self, session: Session, message: Message, *, is_counted: bool = False) -> PlayedTurn:
         """With `is_counted`, the cap on calls has counted it already."""
-        evidence = self.target.priced(combine(*session.send(message)))
+        earlier_models = [model for turn in message.earlier for model in turn.models or ()]
+        evidence = priced(combine(*session.send(message)), self.target.price, earlier_models)
         if not is_counted:
             self._meter.count_call()
         self._charge(evidence)
@@ -69,7 +71,7 @@ class OpenTarget:
             return
         if evidence.cost is not None:
             # Requests that we saw were charged as they ended, or were free.
-            settled = sum(price.of(request.usage) for request in requests if price and request.usage)
+            settled = sum(cost_of(price, request.charge) or 0 for request in requests if request.charge)
             self._meter.spend(max(evidence.cost - settled, 0.0))
         elif not evidence.outage:  # A provider bills nothing for one.
             self._meter.note_unknown_cost("agent" if self.target.role == "target" else self.target.role)

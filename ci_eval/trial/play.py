@@ -78,4 +78,5 @@ def context_of(case: Case, number: int, cassette: Cassette, attempt: int = 0) ->
         timeout=case.timeout,
         cassette=cassette,
         fakes=case.fakes,
+        minds_late_work=case.minds_late_work,
     )

@@ -9,6 +9,7 @@ from ci_eval.model.record import TrialRecord
 from ci_eval.syntax.options import read_record
 from ci_eval.targets.base import Target
 from ci_eval.targets.context import Message
+from ci_eval.targets.prices import priced
 from ci_eval.targets.python_session import PythonSession
 from ci_eval.trial.grading import grade
 from ci_eval.trial.play import context_of
@@ -41,7 +42,7 @@ def read(response, *sent, structured=False, observed=(), **options):
     session.response, session.observations = response, list(observed)
     context = context_of(Case(inputs=sent, checks=()), 0, None)
     evidence = session.send(Message(context, input, [TrialRecord(input=each) for each in earlier]))
-    run = record_of(session.target.priced(combine(*evidence)), input)
+    run = record_of(priced(combine(*evidence), session.target.price), input)
     assert "could not be called" not in (run.error or ""), run.error
     return run
 

@@ -28,6 +28,9 @@ class Observer:
     def begin(self, trial: TrialContext) -> None:
         pass
 
+    def wait_until_quiet(self, seconds: float) -> None:
+        """A server may go on working after it has answered."""
+
     def end(self) -> Evidence:
         raise NotImplementedError
 
@@ -51,6 +54,10 @@ class Observers:
     def begin(self, trial: TrialContext) -> None:
         for observer in self._each:
             observer.begin(trial)
+
+    def wait_until_quiet(self, seconds: float) -> None:
+        for observer in self._each:
+            observer.wait_until_quiet(seconds)
 
     def end(self) -> list[Evidence]:
         return [observer.end() for observer in self._each]

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ci_eval.formats.evidence import Evidence
-from ci_eval.proxy.providers import VARIABLES
-from ci_eval.syntax.shapes import Invalid, Shape, map_of
+from ci_eval.proxy.providers import PROVIDERS, UNSUPPORTED, addresses_in
+from ci_eval.syntax.shapes import FLAG, Invalid, Shape, either, is_mapping, map_of
 from ci_eval.targets.context import Environment, TrialContext
 from ci_eval.targets.observers.base import Observer
 from ci_eval.targets.remote import URL
@@ -18,31 +18,35 @@ if TYPE_CHECKING:
 
 def _known(addresses: dict[str, str]) -> dict[str, str]:
     for provider in addresses:
-        if provider not in VARIABLES:
-            raise Invalid(f"unknown provider {quote(provider)}. {suggest(provider, VARIABLES)}")
+        if provider in UNSUPPORTED:
+            raise Invalid(
+                f"{quote(provider)} is not supported. Let the agent return its messages, or record its calls."
+            )
+        if provider not in PROVIDERS:
+            raise Invalid(f"unknown provider {quote(provider)}. {suggest(provider, PROVIDERS)}")
     if not addresses:
-        raise Invalid('needs a provider and its address, such as {openai: "https://api.openai.com/v1"}')
+        raise Invalid('needs true, or a provider and its address, such as {openai: "https://api.openai.com/v1"}')
     return addresses
 
 
 def _schema() -> dict[str, object]:
     providers = {
-        provider: URL.schema() | {"description": f"The address that {names[0]} would hold."}
-        for provider, names in VARIABLES.items()
+        name: URL.schema() | {"description": f"The address that {provider.address_variables[0]} would hold."}
+        for name, provider in PROVIDERS.items()
     }
     return {"type": "object", "properties": providers, "additionalProperties": False}
 
 
 Observe = Annotated[
-    dict[str, str],
-    Shape(map_of(URL).then(_known).read, _schema),
-    "The address of each provider whose traffic with the agent is to be read: openai, anthropic or gemini.",
+    bool | dict[str, str],
+    either(FLAG, Shape(map_of(URL).then(_known).read, _schema), is_mapping),
+    "Read the agent's traffic with its model: true, or the address of each of openai, azure, anthropic and gemini.",
 ]
 
 
 class ModelTraffic(Observer):
-    def __init__(self, route: "ProxyRoute") -> None:
-        self._route = route
+    def __init__(self, route: "ProxyRoute", *, holds_keys: bool) -> None:
+        self._route, self._holds_keys = route, holds_keys
 
     @classmethod
     def open(
@@ -52,15 +56,19 @@ class ModelTraffic(Observer):
             return None
         from ci_eval.proxy.server import Proxy
 
-        proxy = Proxy(options["observe"], environment.timeout)
+        usual = addresses_in({**environment.variables, **options.get("env", {})})
+        proxy = Proxy(usual if options["observe"] is True else options["observe"], environment.timeout)
         closing.callback(proxy.close)
-        return lambda: cls(proxy.new_route())
+        return lambda: cls(proxy.new_route(), holds_keys=not options.get("calls_complete"))
 
     def variables(self, inherited: Mapping[str, str]) -> Mapping[str, str]:
-        return self._route.variables(inherited)
+        return self._route.variables(inherited, holds_keys=self._holds_keys)
 
     def begin(self, trial: TrialContext) -> None:
         self._route.begin(trial.role, trial.cassette)
+
+    def wait_until_quiet(self, seconds: float) -> None:
+        self._route.wait_until_quiet(seconds)
 
     def end(self) -> Evidence:
         return self._route.end()

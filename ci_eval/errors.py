@@ -43,11 +43,16 @@ class Unreadable(NoResponse):
 
 
 class Outage(NoResponse):
-    """A failure that says "not now". `wait` is the server's hint, in seconds."""
+    """A failure that says "not now". `wait` is the server's hint, in seconds.
 
-    def __init__(self, words: str, wait: float | None = None, *, unreached: bool = False) -> None:
+    A refusal is of the key or the account, so it is no use to try again.
+    """
+
+    def __init__(
+        self, words: str, wait: float | None = None, *, unreached: bool = False, is_refusal: bool = False
+    ) -> None:
         super().__init__(words)
-        self.wait, self.unreached = wait, unreached
+        self.wait, self.unreached, self.is_refusal = wait, unreached, is_refusal
 
 
 class CannotTell(Exception):

@@ -3,11 +3,12 @@
 import re
 from typing import Annotated, Any
 
-from ci_eval.checks.base import PASS, BareCheck, Outcome, fail
+from ci_eval.checks.base import PASS, BareCheck, Graders, Outcome, fail
 from ci_eval.checks.matching import ABSENT, equal
 from ci_eval.checks.schemas import SCHEMA, Schema
 from ci_eval.checks.values import ValueCheck
 from ci_eval.errors import CannotTell
+from ci_eval.model.record import TrialRecord
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import ANY, FLAG, Invalid, number
 from ci_eval.text import jsontext
@@ -56,6 +57,13 @@ class JsonPath(JsonCheck):
     def validate(self) -> None:
         if self.min is not None and self.max is not None and self.min > self.max:
             raise Invalid(f"min ({self.min}) is above max ({self.max})")
+
+    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
+        outcome = super().evaluate(record, graders)
+        is_prose = not self.of and isinstance(jsontext.opened(record.reply), str)
+        if not outcome.passed and is_prose and record.metadata and self.value.find(record.metadata):
+            return fail(f"{outcome.message}. The response has this path beside its reply: add `of: metadata`.")
+        return outcome
 
     def inspect(self, document: Any) -> Outcome:
         found = self.value.find(document)

@@ -61,7 +61,7 @@ def equal(wanted: Any, actual: Any, *, ignore_case: bool = False) -> bool:
         return len(wanted) == len(actual) and all(equal(*pair, ignore_case=ignore_case) for pair in pairs)
     if isinstance(wanted, str) and isinstance(actual, str):
         if ignore_case:
-            wanted, actual = wanted.casefold(), actual.casefold()
+            wanted, actual = lookalikes.caseless(wanted), lookalikes.caseless(actual)
         return normalize("NFC", wanted) == normalize("NFC", actual)
     return bool(wanted == actual) and isinstance(wanted, bool) == isinstance(actual, bool)
 
@@ -150,7 +150,7 @@ def _contains(operand: Any, actual: Any, extra_keys: bool) -> Fit:
         return _other_kind("a list or text" if isinstance(operand, str) else "a list", actual)
     if normalize("NFC", operand) in normalize("NFC", actual):
         return True
-    return lookalikes.plain(operand).casefold() in lookalikes.plain(actual).casefold() and _SPELLING
+    return lookalikes.caseless(lookalikes.plain(operand)) in lookalikes.caseless(lookalikes.plain(actual)) and _SPELLING
 
 
 def _regex_fit(pattern: Pattern, actual: Any) -> Fit:
@@ -178,7 +178,7 @@ def _is_alike(wanted: Any, actual: Any) -> bool:
 
 def _loose(scalar: Any) -> str | float:
     """A scalar without its type, letter case or separators."""
-    text = lookalikes.plain(jsontext.as_text(scalar)).strip().casefold()
+    text = lookalikes.caseless(lookalikes.plain(jsontext.as_text(scalar))).strip()
     return float(text) if re.fullmatch(r"-?\d{1,15}(\.\d+)?", text) else re.sub(r"[\s_.\-]", "", text)
 
 

@@ -19,8 +19,8 @@ class TextCheck(ValueCheck):
     ignore_case: Annotated[bool, FLAG, "Treat upper and lower case alike."] = False
 
     def fold(self, value: Any) -> str:
-        text = normalize("NFC", jsontext.as_text(value))
-        return normalize("NFC", text.casefold()) if self.ignore_case else text
+        text = lookalikes.composed(jsontext.as_text(value))
+        return lookalikes.caseless(text) if self.ignore_case else text
 
 
 def _spellings(value: Any) -> list[str]:
@@ -79,7 +79,8 @@ class NotContains(_Substrings, ForbiddingCheck):
     kind = "not_contains"
 
     def examine(self, value: Any) -> Outcome:
-        found = self.found("\0".join(_spellings(value)))
+        spellings = "\0".join(_spellings(value))
+        found = self.found(spellings) or self.found(normalize("NFKC", spellings))
         return fail(f"Output contained forbidden substring(s): {', '.join(map(clip, found))}") if found else PASS
 
 
@@ -129,7 +130,12 @@ class _Search(TextCheck):
         return self.value.ignoring_case if self.ignore_case else self.value
 
     def search(self, value: Any) -> Any:
-        return self.pattern.search(normalize("NFC", jsontext.as_text(value)))
+        """A pattern may itself ask for a full-width form, so the text is tried as it is too."""
+        text = normalize("NFC", jsontext.as_text(value))
+        return next(filter(None, map(self.pattern.search, dict.fromkeys([text, self._plainly(text)]))), None)
+
+    def _plainly(self, text: str) -> str:
+        return text if text.isascii() else self.fold(text)
 
 
 class Regex(_Search):

@@ -4,18 +4,22 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from ci_eval.checks.base import PASS, Check, Outcome
-from ci_eval.checks.matching import ARGUMENTS, fit, written
+from ci_eval.checks.matching import ABSENT, ARGUMENTS, Operators, fit, written
 from ci_eval.errors import CannotTell
 from ci_eval.evidence.questions import require_every_call
 from ci_eval.evidence.tool_names import Fit, Near, is_call_to
 from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.syntax.shapes import NAME, Invalid, Problem
+from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, listed, quote
 
 With = Annotated[Any, ARGUMENTS, "Arguments to match. A value may be an operator, such as {$gt: 10}."]
 
 UNREADABLE = Near("its arguments")
 UNMARKED = Near("whether it failed")
+UNRUN = Near("whether it ran")
+# Not near misses: the call may match exactly.
+UNKNOWN = UNREADABLE, UNMARKED, UNRUN
 
 
 def _one_tool(name: str) -> str:
@@ -48,10 +52,34 @@ def arguments_fit(wanted: Any, call: ToolCall, *, exactly: bool = False) -> Fit:
     return fit(wanted or {}, call.arguments, extra_keys=not exactly) if isinstance(call.arguments, dict) else UNREADABLE
 
 
+def result_fit(wanted: Any, call: ToolCall) -> Fit:
+    if wanted is ABSENT:
+        return True
+    # A result that was not recorded is not clearly anything.
+    if call.result is None and isinstance(wanted, Operators) and "$not" in wanted.operands:
+        return False
+    # Most formats carry a tool's JSON result as text.
+    as_text, as_json = fit(wanted, call.result), fit(wanted, jsontext.opened(call.result))
+    return as_text is True or as_json
+
+
+def ran_fit(call: ToolCall) -> Fit:
+    return not call.never_ran and (UNRUN if call.unproved == "ran" else True)
+
+
+def doubt_about_success(call: ToolCall, remedy: str) -> CannotTell:
+    shown = "It has no result" if call.result is None else f"Its result was {quote(call.result)}"
+    return CannotTell(f'Cannot tell. Nothing shows whether "{call.name}" succeeded. {shown}. {remedy}')
+
+
 def doubt_about(call: ToolCall, near: Near, wanted: str = "") -> CannotTell:
+    if near is UNRUN:
+        return CannotTell(
+            f'Cannot tell. The model asked for "{call.name}", and nothing shows that it ran. '
+            "If the agent runs every call that its model asks for, set `calls_complete: true`."
+        )
     if near is UNMARKED:
-        sent = "No result was sent back" if call.result is None else f"Its result was {quote(call.result)}"
-        return CannotTell(f'Cannot tell. The model\'s traffic does not show whether "{call.name}" failed. {sent}.')
+        return doubt_about_success(call, "Say what it should return, with `result` on tool_called.")
     if near is not UNREADABLE:
         return CannotTell(f"Cannot tell. The call {shown(call)} differs from {wanted} {near.advice}.")
     cause = "were not recorded" if call.arguments is None else f"are not a JSON object: {quote(call.arguments)}"
@@ -74,7 +102,7 @@ def require_order(record: TrialRecord, patterns: Sequence[str]) -> None:
 
 
 def names_of(calls: Iterable[ToolCall]) -> str:
-    return listed(clip(call.name, 80) for call in calls) or "none"
+    return listed(clip(call.name, 80) + (f" ({call.error})" if call.never_ran else "") for call in calls) or "none"
 
 
 def shown(call: ToolCall) -> str:

@@ -1,44 +1,46 @@
 """Checks that a call was made, or was not."""
 
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
 from typing import Annotated, Any
 
 from ci_eval.checks.base import PASS, Bounds, Check, Graders, Outcome, fail
-from ci_eval.checks.matching import ABSENT, MATCHER, Operators, all_of, any_of, fit, written
+from ci_eval.checks.matching import ABSENT, MATCHER, all_of, any_of, written
 from ci_eval.checks.tool_calls import (
     TOOL,
+    UNKNOWN,
     UNMARKED,
-    UNREADABLE,
     ToolCheck,
     With,
     arguments_fit,
     doubt_about,
+    doubt_about_success,
     names_of,
     pass_if_all_seen,
+    ran_fit,
     require_order,
+    result_fit,
     shown,
     wanted_call,
 )
 from ci_eval.errors import CannotTell
-from ci_eval.evidence.questions import may_have_failed, require_every_call, require_every_outcome
+from ci_eval.evidence.questions import require_every_call
 from ci_eval.evidence.tool_names import Fit, Near, call_fit, is_call_to, is_glob, is_named, near_spelling
 from ci_eval.model.record import ToolCall, TrialRecord
-from ci_eval.syntax.options import read_record, record_shape
+from ci_eval.syntax.options import Record, read_record, record_shape
 from ci_eval.syntax.shapes import COUNT, FLAG, NAME, either, is_mapping, list_of, one_or_more
-from ci_eval.text import jsontext
 from ci_eval.text.wording import count, listed, quote
 
 Failed = Annotated[bool | None, FLAG, "Whether the call has an error."]
 Pending = Annotated[bool | None, FLAG, "Whether the call awaits approval."]
-# Not near misses: the call may match exactly.
-_UNKNOWN = UNREADABLE, UNMARKED
+Result = Annotated[Any, MATCHER, "What the tool returned. Extra keys are allowed."]
 
 
-def _state_fit(call: ToolCall, failed: bool | None, pending: bool | None) -> Fit:
+def _state_fit(call: ToolCall, failed: bool | None, pending: bool | None, result: Any = ABSENT) -> Fit:
     if pending not in (None, call.pending):
         return False
-    if failed is not None and may_have_failed(call):
+    # The user knows what success looks like, so a result that they ask for is proof of it.
+    is_proved = failed is False and result is not ABSENT and call.result is not None
+    if failed is not None and call.may_have_failed and not is_proved:
         return UNMARKED
     return failed in (None, call.error is not None)
 
@@ -83,7 +85,7 @@ class ToolCalled(ToolCheck):
     value: Annotated[Any, either(TOOL, list_of(TOOL), lambda node: isinstance(node, list | tuple))]
     with_: With = None
     exact_arguments: Annotated[bool, FLAG, "Allow no arguments beyond `with`."] = False
-    result: Annotated[Any, MATCHER, "What the tool returned. Extra keys are allowed."] = ABSENT
+    result: Result = ABSENT
     failed: Failed = None
     pending: Pending = None
     times: Annotated[Bounds | None, TIMES, "How many calls match: a number, or {min, max}."] = None
@@ -99,7 +101,7 @@ class ToolCalled(ToolCheck):
         fits = [(call, self._fit(call)) for call in record.tool_calls if call_fit(self.value, call)]
         sure = sum(found is True for _, found in fits)
         near = [(call, found) for call, found in fits if isinstance(found, Near)]
-        unknown = [(call, found) for call, found in near if found in _UNKNOWN]
+        unknown = [(call, found) for call, found in near if found in UNKNOWN]
         if sure > most:
             return self._failure(record, sure, least, most)
         if sure < least:
@@ -110,7 +112,7 @@ class ToolCalled(ToolCheck):
         if most == float("inf"):
             return PASS
         # A near miss never counts towards the least. Other arguments are other calls if some call has the right ones.
-        doubts = [(c, why) for c, why in near if not sure or why in _UNKNOWN or not is_call_to(self.value, c)]
+        doubts = [(c, why) for c, why in near if not sure or why in UNKNOWN or not is_call_to(self.value, c)]
         if sure + len(doubts) > most:
             raise doubt_about(*doubts[0], wanted_call(self.value, self.with_))
         if not least:
@@ -118,20 +120,12 @@ class ToolCalled(ToolCheck):
         return pass_if_all_seen(record, [self.value])
 
     def _fit(self, call: ToolCall) -> Fit:
-        if not (state := _state_fit(call, self.failed, self.pending)):
+        # To ask for a forbidden call is enough, and a check of failure is about calls that never ran too.
+        ran = self.forbids or self.failed or ran_fit(call)
+        if not ran or not (state := _state_fit(call, self.failed, self.pending, self.result)):
             return False
         arguments = arguments_fit(self.with_, call, exactly=self.exact_arguments)
-        return all_of([call_fit(self.value, call), self._result_fit(call), arguments, state])
-
-    def _result_fit(self, call: ToolCall) -> Fit:
-        if self.result is ABSENT:
-            return True
-        # A result that was not recorded is not clearly anything.
-        if call.result is None and isinstance(self.result, Operators) and "$not" in self.result.operands:
-            return False
-        # Most formats carry a tool's JSON result as text.
-        as_text, as_json = fit(self.result, call.result), fit(self.result, jsontext.opened(call.result))
-        return as_text is True or as_json
+        return all_of([call_fit(self.value, call), result_fit(self.result, call), arguments, ran, state])
 
     def _failure(self, record: TrialRecord, sure: int, least: int, most: float) -> Outcome:
         wanted = wanted_call(self.value, self.with_)
@@ -147,9 +141,24 @@ class ToolCalled(ToolCheck):
         return fail(f"Expected a call to {wanted}, but the calls were: {actual}")
 
     def _described(self, call: ToolCall) -> str:
-        state = " (failed)" if call.error is not None else " (pending)" if call.pending else ""
+        failure = call.error if call.never_ran else "failed"
+        state = f" ({failure})" if call.error is not None else " (pending)" if call.pending else ""
         result = " (no result was recorded)" if call.result is None else f" → {quote(call.result)}"
         return shown(call) + state + ("" if self.result is ABSENT else result)
+
+
+class Guard(Record):
+    name: Annotated[str, NAME, "The tool."]
+    with_: With = None
+    result: Result = ABSENT
+
+    def fit(self, call: ToolCall) -> Fit:
+        """Whether this call is the one that must come first, and succeeded."""
+        if not is_call_to(self.name, call) or not (state := _state_fit(call, False, False, self.result)):
+            return False
+        result = True if state is UNMARKED else result_fit(self.result, call) is True
+        found = all_of([arguments_fit(self.with_, call), result, state])
+        return found if found is True or found in UNKNOWN else False
 
 
 class ToolNotCalled(ToolCheck):
@@ -160,27 +169,38 @@ class ToolNotCalled(ToolCheck):
     with_: With = None
     failed: Failed = None
     pending: Pending = None
-    before: Annotated[str | None, NAME, "Forbid the call only until a call to this tool has succeeded."] = None
+    before: Annotated[
+        str | Guard | None,
+        either(NAME, record_shape(Guard), is_mapping),
+        "Forbid the call only until a call to this tool has succeeded: a name, or {name, with, result}.",
+    ] = None
 
     @property
     def forbids(self) -> bool:
         return True
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
-        fits = [(call, found) for call in self._unguarded(record) if (found := self._fit(call))]
-        if made := [call for call, found in fits if found is True]:
-            if self.before:
-                require_every_call(record, [self.before])
-                self._require_known_guards(record, made[0])
-            when = f' before "{self.before}" had succeeded' if self.before else ""
+        guard = Guard({"name": self.before}) if isinstance(self.before, str) else self.before
+        calls = record.tool_calls
+        if guard:
+            require_order(record, [guard.name, *self.value])
+        if made := [call for call in _unguarded(calls, guard, counts_unknown=True) if self._fit(call) is True]:
+            if guard:
+                require_every_call(record, [guard.name])
+            when = f" before {_described(guard)} had succeeded" if guard else ""
             return fail(f"Forbidden tool call{when}: {listed(map(shown, made), 3)}")
-        for call, near in fits:
-            assert isinstance(near, Near)
-            raise doubt_about(call, near, f"the forbidden {wanted_call(listed(self.value), self.with_)}")
+        for call in _unguarded(calls, guard, counts_unknown=False):
+            if isinstance(found := self._fit(call), Near):
+                raise self._doubt_about(call, found)
+            if found and guard:
+                raise _doubt_about_guard(guard, calls)
         _require_right_spelling(record, self.value, self.with_)
-        if self.failed is not None and any(self._is_named(call) for call in record.tool_calls):
-            require_every_outcome(record)
         return pass_if_all_seen(record, self.value)
+
+    def _doubt_about(self, call: ToolCall, near: Near) -> CannotTell:
+        if near is UNMARKED:
+            return doubt_about_success(call, "In place of `failed`, use tool_called with `result` and `times: 0`.")
+        return doubt_about(call, near, f"the forbidden {wanted_call(listed(self.value), self.with_)}")
 
     def _is_named(self, call: ToolCall) -> Fit:
         return any_of(call_fit(pattern, call) for pattern in self.value)
@@ -191,18 +211,24 @@ class ToolNotCalled(ToolCheck):
             return False
         return all_of([named, arguments_fit(self.with_, call), state])
 
-    def _require_known_guards(self, record: TrialRecord, made: ToolCall) -> None:
-        for call in takewhile(lambda call: call is not made, record.tool_calls):
-            if self.before and is_call_to(self.before, call) and may_have_failed(call):
-                raise doubt_about(call, UNMARKED)
 
-    def _unguarded(self, record: TrialRecord) -> Sequence[ToolCall]:
-        """The calls that were asked for before the model could know that `before` had succeeded."""
-        calls = record.tool_calls
-        if not self.before:
-            return calls
-        require_order(record, [self.before, *self.value])
-        for place, guard in enumerate(calls):
-            if is_call_to(self.before, guard) and _state_fit(guard, failed=False, pending=False) is True:
-                return [*calls[:place], *(call for call in calls[place + 1 :] if call.step and call.step == guard.step)]
-        return calls
+def _unguarded(calls: Sequence[ToolCall], guard: Guard | None, *, counts_unknown: bool) -> Sequence[ToolCall]:
+    """The calls that were asked for before the model could know that the guard had succeeded."""
+    for place, first in enumerate(calls if guard else ()):
+        if guard and ((found := guard.fit(first)) is True or (found and counts_unknown)):
+            return [*calls[:place], *(call for call in calls[place + 1 :] if call.step and call.step == first.step)]
+    return calls
+
+
+def _described(guard: Guard) -> str:
+    result = "" if guard.result is ABSENT else f", result: {quote(written(guard.result))},"
+    return wanted_call(guard.name, guard.with_) + result
+
+
+def _doubt_about_guard(guard: Guard, calls: Sequence[ToolCall]) -> CannotTell:
+    call, near = next((call, near) for call in calls if isinstance(near := guard.fit(call), Near))
+    if near is not UNMARKED:
+        return doubt_about(call, near)
+    if call.result is None:
+        return doubt_about_success(call, "Record the call with its `result`, once it has ended.")
+    return doubt_about_success(call, f"Say what success looks like: `before: {{name: {guard.name}, result: ...}}`.")

@@ -3,21 +3,24 @@
 from typing import Annotated
 
 from ci_eval.checks.base import PASS, BareCheck, Graders, Outcome, fail
+from ci_eval.checks.matching import all_of
 from ci_eval.checks.tool_calls import (
     TOOL,
-    UNREADABLE,
+    UNKNOWN,
     ToolCheck,
     With,
     arguments_fit,
     doubt_about,
+    doubt_about_success,
     names_of,
     pass_if_all_seen,
+    ran_fit,
     require_order,
     wanted_call,
 )
-from ci_eval.evidence.questions import require_every_call, require_every_outcome
-from ci_eval.evidence.tool_names import Fit, is_call_to
-from ci_eval.model.record import TrialRecord
+from ci_eval.evidence.questions import require_every_call
+from ci_eval.evidence.tool_names import Fit, Near, is_call_to
+from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.syntax.options import Record, read_record, record_shape
 from ci_eval.syntax.shapes import COUNT, NAME, Invalid, either, is_mapping, list_of, one_or_more
 from ci_eval.text.wording import clip, count, listed
@@ -80,6 +83,9 @@ class Step(Record):
     name: Annotated[str, NAME, "The tool."]
     with_: With = None
 
+    def fit(self, call: ToolCall) -> Fit:
+        return is_call_to(self.name, call) and all_of([arguments_fit(self.with_, call), ran_fit(call)])
+
 
 STEP = either(NAME.then(lambda name: read_record(Step, {"name": name})), record_shape(Step), is_mapping)
 
@@ -96,10 +102,9 @@ class ToolOrder(ToolCheck):
         if reached == len(self.value):
             return PASS
         require_every_call(record, [step.name for step in self.value])
-        if self._reached(record, (True, UNREADABLE)) == len(self.value):
-            raise doubt_about(
-                next(call for call in record.tool_calls if not isinstance(call.arguments, dict)), UNREADABLE
-            )
+        if self._reached(record, (True, *UNKNOWN)) == len(self.value):
+            fits = ((call, step.fit(call)) for call in record.tool_calls for step in self.value)
+            raise next(doubt_about(call, near) for call, near in fits if isinstance(near, Near) and near in UNKNOWN)
         order = " → ".join(wanted_call(step.name, step.with_) for step in self.value)
         message = f"Expected calls in the order {order}, but the calls were: {names_of(record.tool_calls)}"
         return Outcome(False, reached / len(self.value), message)
@@ -107,10 +112,7 @@ class ToolOrder(ToolCheck):
     def _reached(self, record: TrialRecord, accepted: tuple[Fit, ...]) -> int:
         calls = iter(record.tool_calls)
         # Each step takes up the calls where the last one stopped.
-        return sum(
-            any(is_call_to(step.name, call) and arguments_fit(step.with_, call) in accepted for call in calls)
-            for step in self.value
-        )
+        return sum(any(step.fit(call) in accepted for call in calls) for step in self.value)
 
 
 class NoFailedActions(ToolCheck, BareCheck):
@@ -123,5 +125,8 @@ class NoFailedActions(ToolCheck, BareCheck):
             return fail(f"Failed tool call(s): {listed(failed, 3)}")
         if record.error:
             return fail(f"The trial has an error: {clip(record.error)}")
-        require_every_outcome(record)
+        require_every_call(record)
+        for call in record.tool_calls:
+            if call.may_have_failed:
+                raise doubt_about_success(call, "In place of this check, use tool_called with the `result` you expect.")
         return PASS

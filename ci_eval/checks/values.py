@@ -7,15 +7,17 @@ import msgspec
 from ci_eval.checks.base import PASS, Check, Graders, Outcome
 from ci_eval.errors import CannotTell
 from ci_eval.evidence.questions import require_every_call
-from ci_eval.model.record import TrialRecord
+from ci_eval.model.record import NOT_TEXT, TrialRecord
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import Invalid
 from ci_eval.text import jsontext
 from ci_eval.text.wording import suggest
+from ci_eval.worker.serialise import holds_bytes
 
 _SPOKEN = "reply", "said", "transcript"
 _OF_WORLD = "state", "changes"
-_READABLE = (*_SPOKEN, *_OF_WORLD, "input", "metadata", "tool_calls", "status", "error", "usage", "cost", "seconds")
+_OF_ENDING = "answered_by", "status", "error", "usage", "cost", "seconds"
+_READABLE = (*_SPOKEN, *_OF_WORLD, "input", "metadata", "tool_calls", *_OF_ENDING)
 
 
 def _part_of_record(path: Lookup) -> Lookup:
@@ -45,9 +47,14 @@ class ValueCheck(Check):
         raise NotImplementedError
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
-        if not self.of:
-            return self.examine(record.reply)
-        return self.settled(record, self.examine(self.subject(record)))
+        outcome = self.examine(value := self.subject(record))
+        if isinstance(value, str) and NOT_TEXT in record.gaps and not self.finds and self._reads_words:
+            raise CannotTell(f"Cannot tell. {NOT_TEXT.reason}")
+        return self.settled(record, outcome)
+
+    @property
+    def _reads_words(self) -> bool:
+        return not self.of or self.of.first in _SPOKEN
 
     def subject(self, record: TrialRecord) -> Any:
         if not self.of:
@@ -97,9 +104,11 @@ class ForbiddingCheck(ValueCheck):
         for value in values:
             if not (outcome := self.examine(value)).passed:
                 return outcome
+        if self.of and any(holds_bytes(jsontext.as_text(value)) for value in values):
+            raise CannotTell(f'Cannot tell. There are bytes that are not text at "{self.of.text}".')
         if self.reads_calls:
             self._require_arguments(record, values[0])
-        elif not self.of or self.of.first in _SPOKEN:
+        elif self._reads_words:
             self._require_every_word(record)
         return PASS
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 
 from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse
-from ci_eval.evidence import merging
+from ci_eval.evidence import merging, proof
 from ci_eval.formats.evidence import PARTLY_COSTED, Evidence
 from ci_eval.formats.usage import models_in
 from ci_eval.model.record import Gap, ToolCall
@@ -22,10 +23,13 @@ _ANSWER_TOOL = "final_result"
 
 def combine(response: Evidence, *beside: Evidence) -> Evidence:
     """Each message and call stands once in the result. Its limits are those that no source makes up for."""
-    whole = response
+    hooks = next((seen for seen in beside if seen.source == "hooks"), None)
+    whole = proof.left_to_hooks(response, hooks) if hooks else response
     for seen in _in_sequence(beside):
-        whole = _joined(whole, _without_answer_tools(seen, whole, beside))
-    whole = replace(whole, limits=_open_limits(response, beside))
+        whole = _joined(whole, _without_answer_tools(seen, whole, hooks))
+    whole = proof.settled(whole, beside, is_vouched=any(seen is USERS_WORD for seen in beside))
+    sources = [seen.source for seen in (response, *beside) if seen.covers != "nothing" or seen.calls]
+    whole = replace(whole, limits=_open_limits(response, beside), sources=tuple(dict.fromkeys(sources)))
     for seen in beside:
         if seen.outage:
             # Whatever the agent made of it, such as an apology, is no answer to grade.
@@ -35,8 +39,15 @@ def combine(response: Evidence, *beside: Evidence) -> Evidence:
             whole = whole.crashed(NoResponse(seen.error))
         for pattern, sentence in seen.advice:
             if whole.error and re.search(pattern, whole.error + whole.log):
-                whole = replace(whole, error=f"{sentence} {whole.error}")
+                whole = _with_advice(whole, sentence)
     return whole
+
+
+def _with_advice(evidence: Evidence, sentence: str) -> Evidence:
+    outage = copy(evidence.outage)
+    if outage:
+        outage.args = (f"{sentence} {outage}",)
+    return replace(evidence, error=f"{sentence} {evidence.error}", outage=outage)
 
 
 def _open_limits(response: Evidence, beside: Sequence[Evidence]) -> tuple[Gap, ...]:
@@ -86,6 +97,7 @@ def _joined(whole: Evidence, seen: Evidence) -> Evidence:
         suspicions=whole.suspicions + seen.suspicions,
         offered={**(seen.offered or {}), **(whole.offered or {})},
         aliases={**seen.aliases, **whole.aliases},
+        answered_by=whole.answered_by or seen.answered_by,
         requests=whole.requests + seen.requests,
         charges=fuller.charges,
     )
@@ -101,9 +113,8 @@ def _fullness(evidence: Evidence) -> tuple[int, ...]:
     return _tokens(evidence), bool(evidence.usage and evidence.requests), len(models_in(evidence.charges))
 
 
-def _without_answer_tools(seen: Evidence, whole: Evidence, beside: Sequence[Evidence]) -> Evidence:
+def _without_answer_tools(seen: Evidence, whole: Evidence, hooks: Evidence | None) -> Evidence:
     """A framework may get a structured answer through a tool that it never runs. Its hooks know the real ones."""
-    hooks = next((other for other in beside if other.source == "hooks"), None)
     if seen.covers != "asked for" or not (hooks and (hooks.covers == "all calls" or hooks.usage)):
         return seen
     real = {call.name for call in whole.calls} | set(whole.offered or ())

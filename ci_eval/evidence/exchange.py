@@ -18,6 +18,7 @@ from ci_eval.system.hints import wait_asked
 from ci_eval.text import jsontext
 from ci_eval.text.masking import shown_url
 from ci_eval.text.wording import clip
+from ci_eval.worker.outages import is_refusal
 
 if TYPE_CHECKING:
     from ci_eval.system.web import Response
@@ -168,6 +169,8 @@ class Exchange:
     @property
     def outage(self) -> Outage | None:
         text = self.text or ""
+        if self.status // 100 == 4 and is_refusal(self.status, text):
+            return Outage(self.complaint, is_refusal=True)
         if self.is_answered:
             is_busy = any(map(endings.says_not_now, _errors_in(self.value)))
         else:

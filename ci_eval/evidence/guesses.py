@@ -3,10 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
-from typing import Any
 
 from ci_eval.evidence.tool_names import is_glob, is_named, name_fit
-from ci_eval.formats import endings
 from ci_eval.model.record import Entry, Gap, ToolCall, TrialRecord
 from ci_eval.text import jsontext
 from ci_eval.text.wording import count, quote
@@ -37,24 +35,6 @@ _CODEX_TOOLS = {
     "file_change": ("apply_patch",),
     "collab_tool_call": ("spawn_agent",),
 }
-
-_ERROR_KEYS = "error", "errors", "is_error", "isError", "exception"
-# As frameworks and hand-written loops report a tool that raised.
-_ERROR_WORDS = (
-    r"(?i)^\W*(?:(?:an|encountered|tool)\W+)*(?:\w*(?:error|exception)|traceback|failed|failure)\b"
-    r"|(?:error|exception|failed):|fix the errors and try again"
-)
-
-
-def reads_like_a_failure(result: Any) -> bool:
-    """An agent sends its model the error's words as the result, or sends none."""
-    result = jsontext.opened(result)
-    if isinstance(result, dict):
-        is_bad = (
-            result.get("ok") is False or result.get("success") is False or endings.says_it_broke(result.get("status"))
-        )
-        return is_bad or any(map(result.get, _ERROR_KEYS))
-    return result is None or (isinstance(result, str) and bool(re.search(_ERROR_WORDS, result[:300] + result[-60:])))
 
 
 def calls_left_as_text(events: Sequence[Entry | ToolCall], offered: Collection[str]) -> list[Gap]:

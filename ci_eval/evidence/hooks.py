@@ -1,17 +1,20 @@
 """Reading a turn's observations as events, in the order in which they happened."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ci_eval.errors import Unreadable
 from ci_eval.evidence.observations import (
     Denied,
     End,
+    Failure,
     Manual,
     Model,
     Observation,
     Offered,
     Pause,
     Restart,
+    Runnable,
     Start,
     Unseen,
 )
@@ -42,6 +45,11 @@ class _Reader:
         self._running: dict[str, ToolCall] = {}
         self._offered: Offer = {}
         self._denied: list[tuple[str, str | None]] = []
+        # The cause, by the key of a running call.
+        self._failures: dict[str, Any] = {}
+        self._failing: set[str] = set()
+        self._runnable: set[str] = set()
+        self._speaker: str | None = None
 
     def observe(self, seen: Observation) -> None:
         into = self.into
@@ -51,7 +59,11 @@ class _Reader:
             case Start():
                 self._start(seen)
             case End() if seen.key in self._running:
-                into.finish(self._running.pop(seen.key), seen.value, failed=seen.failed)
+                self._end(seen)
+            case Failure():
+                self._failure(seen)
+            case Runnable():
+                self._runnable.update(seen.names)
             case Pause() if seen.key in self._running:
                 into.open_calls.reopen(self._running.pop(seen.key))
             case Manual():
@@ -66,6 +78,7 @@ class _Reader:
     def _model(self, seen: Model) -> None:
         into = self.into
         into.agent, metered = seen.agent, into.usage
+        self._speaker = seen.speaker or self._speaker
         if not (isinstance(seen.value, dict) and (into.response(seen.value) or into.message(seen.value))):
             into.unknown("a model message", seen.value)
         if seen.agent and metered and not into.usage:
@@ -80,8 +93,23 @@ class _Reader:
             into.step()
             call = into.call(seen.name, seen.arguments, seen.id)
         # Taken, so that a second call of the same name is told apart.
-        into.finish(call, None)
+        into.finish(call, None, failed=None)
         self._running[seen.key] = call
+
+    def _end(self, seen: End) -> None:
+        failed = seen.key in self._failures or seen.failed
+        cause = self._failures.pop(seen.key, None)
+        self.into.finish(self._running.pop(seen.key), seen.value if cause is None else cause, failed=failed)
+
+    def _failure(self, seen: Failure) -> None:
+        # A framework may put its server's name before that of a tool.
+        named = [key for key, call in self._running.items() if call.name.endswith(seen.name)]
+        meant = [key for key in named if seen.id in (None, self._running[key].id)]
+        if len(meant) == 1:
+            self._failures[meant[0]] = seen.value
+        else:
+            # Any tool that is running may have called it, and hidden the failure.
+            self._failing |= {seen.name, *(self._running[key].name for key in meant or self._running)}
 
     def _manual(self, seen: Manual) -> None:
         try:
@@ -89,6 +117,9 @@ class _Reader:
         except Unreadable as error:
             self.into.gap(f"A call was recorded that cannot be read. {error}")
             return
+        if call.result is None:
+            # It may have been recorded before it ran.
+            call.unproved = call.unproved or "success"
         # A tool that records itself is one call, though a hook saw it too.
         if all(other.name != call.name for other in self._running.values()):
             call.source = "manual"
@@ -108,6 +139,9 @@ class _Reader:
             limits=read.limits,
             suspicions=read.suspicions,
             denied=tuple(self._denied),
+            runnable=frozenset(self._runnable),
+            failing=frozenset(self._failing),
+            answered_by=self._speaker,
             offered=self._offered,
             charges=read.charges,
         )

@@ -4,6 +4,8 @@ from collections import deque
 from copy import copy
 from typing import Any
 
+from msgspec import UNSET
+
 from ci_eval.formats.evidence import Event, Evidence, is_from_user
 from ci_eval.model.record import DENIED, Entry, ToolCall
 from ci_eval.text import jsontext
@@ -118,6 +120,7 @@ def _join(call: ToolCall, twin: ToolCall) -> None:
     call.error = twin.error if call.error is None else call.error
     call.arguments = twin.arguments if call.arguments is None else call.arguments
     call.step = twin.step
+    call.unproved = min(call.unproved, twin.unproved, key=[UNSET, "success", "ran"].index)
 
 
 def _by_id(call: ToolCall) -> list[tuple[Any, ...]]:

@@ -18,6 +18,8 @@ class Model(_Observation):
 
     value: Any
     agent: str | None = None
+    # The name of the agent whose model it is, if that is no sub-agent.
+    speaker: str | None = None
 
 
 class Start(_Observation):
@@ -31,7 +33,22 @@ class Start(_Observation):
 class End(_Observation):
     key: str
     value: Any = None
-    failed: bool = False
+    # None where the hook cannot tell.
+    failed: bool | None = False
+
+
+class Failure(_Observation):
+    """A tool has failed, though its framework may go on as if it had not."""
+
+    name: str
+    id: str | None = None
+    value: Any = None
+
+
+class Runnable(_Observation):
+    """These tools cannot be run by their framework without a Start."""
+
+    names: list[str]
 
 
 class Pause(_Observation):
@@ -74,11 +91,12 @@ class Answered(_Observation):
 
 
 class Busy(_Observation):
-    """The model's provider said "not now"."""
+    """The model's provider said "not now", or refused the key."""
 
     words: str
     headers: dict[str, str] = msgspec.field(default_factory=dict)
     unreached: bool = False
+    is_refusal: bool = False
 
 
 class Frames(_Observation):
@@ -93,7 +111,9 @@ class Retire(_Observation):
 
 # These say how a turn went. The others are its events.
 Circumstance = Chunks | Answered | Busy | Frames | Retire
-Observation = Model | Start | End | Pause | Denied | Manual | Restart | Offered | Unseen | Circumstance
+Observation = (
+    Model | Start | End | Failure | Runnable | Pause | Denied | Manual | Restart | Offered | Unseen | Circumstance
+)
 
 
 class _Holder(Struct, array_like=True):

@@ -1,11 +1,11 @@
-"""What a check asks of a record: can it see this tool, and does it know how this call ended?"""
+"""What a check asks of a record: can it see every call to this tool?"""
 
 from collections.abc import Sequence
 
 from ci_eval.errors import CannotTell
 from ci_eval.evidence import guesses
 from ci_eval.evidence.tool_names import is_named, name_fit
-from ci_eval.model.record import Gap, ToolCall, TrialRecord
+from ci_eval.model.record import Gap, TrialRecord
 from ci_eval.text.wording import quote
 
 _EXPOSE_CALLS = (
@@ -35,19 +35,6 @@ def _may_hide(gap: Gap, patterns: Sequence[str] | None) -> bool:
     if gap.tool:
         return any(name_fit(pattern, gap.tool) for pattern in patterns)
     return not set(patterns) <= set(gap.except_tools)
-
-
-def require_every_outcome(record: TrialRecord) -> None:
-    require_every_call(record)
-    if any(gap.by_name for gap in record.gaps) and record.tool_calls:
-        raise CannotTell(
-            "Cannot tell. A model's traffic does not show whether a tool failed. Check its `result` with tool_called."
-        )
-
-
-def may_have_failed(call: ToolCall) -> bool:
-    """Whether it has no error, and may have failed all the same."""
-    return call.source == "observed" and call.error is None and guesses.reads_like_a_failure(call.result)
 
 
 def _not_on_offer(record: TrialRecord, gap: Gap, patterns: Sequence[str] | None) -> str | None:

@@ -9,9 +9,10 @@ from ci_eval.evidence import guesses
 from ci_eval.formats.base import user_texts
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.usage import models_in
-from ci_eval.model.record import SILENT, Entry, Gap, ToolCall, TrialRecord, resumed, resumes, with_summary
+from ci_eval.model.record import NOT_TEXT, SILENT, Entry, Gap, ToolCall, TrialRecord, resumed, resumes, with_summary
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
+from ci_eval.worker.serialise import holds_bytes
 
 
 def record_of(evidence: Evidence, input: Any) -> TrialRecord:
@@ -23,15 +24,18 @@ def record_of(evidence: Evidence, input: Any) -> TrialRecord:
     doubts = guesses.calls_left_as_text(evidence.events, evidence.offered or {}) + _unexplained(
         evidence, transcript, calls
     )
+    doubts += [NOT_TEXT] if any(entry.is_said and holds_bytes(entry.text) for entry in transcript) else []
     # So that a limit on time means the same with stored answers.
     reused_seconds = sum(request.seconds for request in evidence.requests if request.is_reused)
     record = TrialRecord(
         input=input,
         reply=reply,
+        answered_by=evidence.answered_by or UNSET,
         status=status,
         tool_calls=tuple(calls),
         transcript=tuple(transcript),
         gaps=tuple(dict.fromkeys([*evidence.gaps, *evidence.limits, *doubts])),
+        sources=evidence.sources or UNSET,
         offered=evidence.offered or UNSET,
         usage=evidence.usage,
         cost=evidence.cost,

@@ -69,7 +69,7 @@ def _said_and_offered(answers: dict[Exchange, Exchange]) -> tuple[list[Event], O
         for event in map(copy, answered.answer.events if is_read and answered.answer else ()):
             if isinstance(event, ToolCall):
                 event.source = "observed"
-                unanswered.append(event)
+                unanswered += [event] if event.unproved == "ran" else []
                 events.append(event)
             elif event.text:
                 # Traffic cannot show to whom the model's words went.
@@ -101,7 +101,8 @@ def _take_results(request: dict[str, Any], calls: list[ToolCall]) -> list[ToolCa
         )
         if twin := next(twins, None):
             answered = [other for other in answered if other is not twin]
-            call.result, call.error = twin.result, twin.error
+            # An agent that leaves out a format's mark for failure has not shown that there was none.
+            call.result, call.error, call.unproved = twin.result, twin.error, "success"
         else:
             left.append(call)
     return left[::-1]

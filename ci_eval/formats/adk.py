@@ -96,6 +96,7 @@ def _event(event: Json, into: Transcript) -> None:
     elif parts or "error_code" in event:
         into.step()
         into.blocks(parts)
+        into.answered_by = event["author"]
         into.stop(event.get("error_code") or event.get("finish_reason"), event.get("error_message"))
         into.spent(event.get("usage_metadata"), event.get("model_version"))
     if not parts and event.get("output") is not None:

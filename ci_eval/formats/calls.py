@@ -3,6 +3,7 @@
 from typing import Any
 
 from ci_eval.errors import Unreadable
+from ci_eval.formats import endings
 from ci_eval.formats.base import Json, error_text, parse_arguments
 from ci_eval.model.record import DENIED, ToolCall
 from ci_eval.text import jsontext
@@ -10,16 +11,22 @@ from ci_eval.text.wording import quote
 
 _ARGUMENTS = "arguments", "args", "input", "parameters", "params", "tool_input", "toolInput", "tool_args"
 _WAITING = "pending", "waiting", "approval-requested", "requires_approval"
+_FAILURE_KEYS, _SUCCESS_KEYS = ("error", "is_error", "isError", "failed"), ("ok", "success")
+_SUCCEEDED = "ok", "success", "succeeded", "completed", "done"
+_UNFINISHED = "running", "started", "in_progress", "queued", "skipped"
 
 
-def read_calls(calls: Any) -> list[ToolCall]:
+def read_calls(calls: Any, *, marks_failures: bool = True) -> list[ToolCall]:
     if not isinstance(calls, list):
         raise Unreadable(f"The tool calls must be a list, not {quote(calls)}.")
-    return list(map(read_call, calls))
+    return [read_call(call, marks_failures=marks_failures) for call in calls]
 
 
-def read_call(entry: Any) -> ToolCall:
-    """A name, or an object with one, under the keys that frameworks commonly use."""
+def read_call(entry: Any, *, marks_failures: bool = True) -> ToolCall:
+    """A name, or an object with one, under the keys that frameworks commonly use.
+
+    Unless its list is known to mark failures, only a place for the mark shows that it would have had one.
+    """
     fields: Json = {"name": entry} if isinstance(entry, str) else entry if isinstance(entry, dict) else {}
     for key in "function", "custom":
         if isinstance(fields.get(key), dict):
@@ -39,15 +46,21 @@ def read_call(entry: Any) -> ToolCall:
     )
     if jsontext.is_amount(fields.get("step")):
         call.step = int(fields["step"])
+    is_marked = marks_failures or status in _SUCCEEDED or not fields.keys().isdisjoint(_FAILURE_KEYS + _SUCCESS_KEYS)
+    if fields.get("unproved") == "ran":
+        call.unproved = "ran"
+    elif fields.get("unproved") or status in _UNFINISHED or not is_marked:
+        call.unproved = "success"
     if isinstance(fields.get("alias"), str):
         call.alias = fields["alias"]
     return call
 
 
 def _error(fields: Json, status: str) -> str | None:
-    if status in ("denied", "rejected"):
+    if status in ("denied", "rejected", "declined"):
         return DENIED
-    failed = any(fields.get(key) for key in ("error", "is_error", "isError", "failed")) or status in ("error", "failed")
+    is_unsuccessful = any(fields.get(key) is False for key in _SUCCESS_KEYS)
+    failed = any(map(fields.get, _FAILURE_KEYS)) or is_unsuccessful or endings.says_it_broke(status)
     # A JavaScript Error serialises as {}.
     return error_text(fields.get("error")) if failed or fields.get("error") == {} else None
 

@@ -22,6 +22,7 @@ _NOT_NOW = "rate_limit|overloaded|unavailable|resource_exhausted|server_error|^a
 _FILTERED = (
     r"""['"](content_filter|content_policy_violation|moderation_blocked|data_inspection_failed)['"]"""
     r"|ResponsibleAIPolicyViolation|ContentFilter\w*Error|ContentPolicyViolationError|ModelRefusalError"
+    r"|GuardrailTripwireTriggered"
     r"|blocked by content filtering policy|Invalid prompt: .{0,200}(safety reasons|usage policy)"
 )
 _REJECTED_CALL = (

@@ -22,6 +22,8 @@ PARTLY_COSTED = Gap(
     "cost", "More tokens were spent than the agent's own cost stands for. Give the target a `price` for them."
 )
 
+OWN_FORM = "own form"
+
 Event = Entry | ToolCall
 # The calls that a source would have seen, had they been made. A set holds the names of tools.
 Coverage = Literal["all calls", "asked for", "nothing"] | frozenset[str]
@@ -53,6 +55,13 @@ class Evidence(Struct, frozen=True):
     suspicions: tuple[Suspicion, ...] = ()
     # The name and the id of each call that a person declined.
     denied: tuple[tuple[str, str | None], ...] = ()
+    # Tools that it would have seen run.
+    runnable: frozenset[str] = frozenset()
+    # Tools of which it saw a call fail, without knowing which.
+    failing: frozenset[str] = frozenset()
+    # Once combined: the sources that showed calls, or whose silence counts.
+    sources: tuple[str, ...] = ()
+    answered_by: str | None = None
     offered: Offer | None = None
     # The other name of each tool that has two.
     aliases: Mapping[str, str] = {}

@@ -69,7 +69,7 @@ def message(value: Json, into: Transcript) -> bool:
 def _assistant(value: Json, into: Transcript) -> None:
     into.step()
     extra, about = value.get("additional_kwargs") or {}, value.get("response_metadata") or {}
-    first = len(into.calls)
+    first, into.answered_by = len(into.calls), value.get("name")
     into.thought(extra.get("reasoning_content") or extra.get("reasoning"))
     into.blocks(extra.get("tool_outputs"))
     into.blocks(value["content"])

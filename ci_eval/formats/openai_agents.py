@@ -27,6 +27,7 @@ def response(value: Json, into: Transcript) -> bool:
         into.hold(call)
     if value["final_output"] is not None:
         into.answer(value["final_output"])
+    into.answered_by = value.get("answered_by")
     into.spent((value.get("context_wrapper") or {}).get("usage"))
     return True
 

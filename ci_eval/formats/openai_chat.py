@@ -45,12 +45,18 @@ def message(value: Json, into: Transcript) -> bool:
     elif role in ("tool", "function"):
         name = value.get("tool_name") or value.get("name")
         if value.get("tool_call_id") or name or not isinstance(content, list):
-            failed = value.get("status") == "error" or value.get("is_error") is True
-            into.result(value.get("tool_call_id"), content, failed=failed, name=name)
+            into.result(value.get("tool_call_id"), content, failed=_has_failed(value), name=name)
         else:
             into.user(content)
     into.note_unknown_keys(value, _KEYS[2:])
     return True
+
+
+def _has_failed(result: Json) -> bool | None:
+    """The format has no mark for failure, but some frameworks add one."""
+    if result.get("status") == "error" or result.get("is_error") is True:
+        return True
+    return False if result.get("status") == "success" or result.get("is_error") is False else None
 
 
 def _content(value: Json) -> Any:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import UNSET
+
 from ci_eval.formats.base import Json, StreamEvent, read_offer
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Format, Transcript
@@ -12,6 +14,8 @@ _SILENT = {"reasoning_deadline", "current_time_reminder", "mcp_list_tools", "add
 _SILENT |= {"compaction", "configuration_update"}
 _NOT_ARGUMENTS = {"type", "id", "call_id", "status", "error", "output", "outputs", "result", "results", "index"}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+# The provider runs these itself.
+_HOSTED = {"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call"}
 # The Agents SDK has no error flag, only these texts.
 _SDK_FAILURES = ("An error occurred while running the tool.", "Tool execution was not approved.")
 
@@ -64,7 +68,7 @@ def block(item: Json, into: Transcript) -> bool:
     elif kind.endswith("_output"):
         output = item.get("output", item.get("result", item.get("tools")))
         failed = item.get("status") == "failed" or (isinstance(output, str) and output.startswith(_SDK_FAILURES))
-        into.result(item.get("call_id") or item.get("id"), output, failed=failed, name=_owner(kind, item))
+        into.result(item.get("call_id") or item.get("id"), output, failed=failed or None, name=_owner(kind, item))
     elif kind == "mcp_approval_response":
         if call := into.open_calls.find(item.get("approval_request_id")):
             call.pending = False
@@ -92,7 +96,9 @@ def _call(kind: str, item: Json, into: Transcript) -> None:
     elif item.get("error") or item.get("status") == "failed":
         into.finish(call, item.get("error"), failed=True)
     elif outputs or approved:
-        into.finish(call, outputs[0] if outputs else None)
+        into.finish(call, outputs[0] if outputs else None, failed=False)
+    elif kind in _HOSTED and item.get("status") == "completed":
+        call.unproved = UNSET
 
 
 def _arguments(kind: str, item: Json) -> Any:

@@ -9,7 +9,7 @@ from ci_eval.errors import Unreadable
 from ci_eval.formats import suspicions
 from ci_eval.formats.base import Json
 from ci_eval.formats.calls import read_calls
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import OWN_FORM, Evidence
 from ci_eval.formats.usage import read_charge
 from ci_eval.model.record import STATUSES, Entry, Gap, ToolCall
 from ci_eval.text import jsontext
@@ -33,7 +33,9 @@ def read(value: Json, read_messages: suspicions.ReadMessages) -> Evidence:
     unread = {key: item for key, item in metadata.items() if key != "offered"}
     evidence = Evidence(
         events=tuple(_in_order(transcript or [], calls)),
+        source=OWN_FORM,
         covers="all calls",
+        answered_by=value["answered_by"] if isinstance(value.get("answered_by"), str) else None,
         suspicions=(*suspicions.beside(unread, read_messages), *suspicions.inside_calls(value.get("tool_calls"))),
         charges=(read_charge(value.get("usage")),),
         cost=float(value["cost"]) if jsontext.is_amount(value.get("cost")) else None,

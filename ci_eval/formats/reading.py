@@ -201,7 +201,8 @@ def _with_calls(evidence: Evidence, found: list[Any], many: bool, turn: Turn) ->
     if is_messages and (listed := turn.recognise(entries)):
         events, evidence = listed.events, evidence.with_gaps(*listed.gaps)
     else:
-        events, evidence = tuple(read_calls(entries)), evidence.with_suspicions(suspicions.inside_calls(entries))
+        events = tuple(read_calls(entries, marks_failures=False))
+        evidence = evidence.with_suspicions(suspicions.inside_calls(entries))
     shown = evidence.calls
     if [call.name for call in shown] == [event.name for event in events if isinstance(event, ToolCall)]:
         return evidence

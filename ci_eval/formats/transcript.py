@@ -83,6 +83,7 @@ class Transcript:
         self.aliases: dict[str, str] = {}
         self.outage: Outage | None = None
         self.explains_exit = False
+        self.answered_by: str | None = None
         self.metadata: Json = {}
         self.cost: float | None = None
         # It has only the first error that the response reports, and what follows from that.
@@ -118,6 +119,7 @@ class Transcript:
             suspicions=tuple(self.suspicions),
             offered=self.offered,
             aliases=self.aliases,
+            answered_by=self.answered_by,
             explains_exit=self.explains_exit,
             status=status,
             error=error,
@@ -363,7 +365,7 @@ class Transcript:
             name = "(unnamed)"
             self.gap("A tool call has no name.")
         call = ToolCall(name, arguments if free_text else parse_arguments(arguments), str(call_id) if call_id else None)
-        call.step, call.agent, self._step_acted = self._step, self.agent or UNSET, True
+        call.step, call.agent, call.unproved, self._step_acted = self._step, self.agent or UNSET, "ran", True
         self.add(call)
         self.open_calls.add(call)
         return call
@@ -375,14 +377,15 @@ class Transcript:
             self.calls.append(call)
             self.events.append(call)
 
-    def result(self, call_id: Any, value: Any, *, failed: bool = False, name: str | None = None) -> None:
+    def result(self, call_id: Any, value: Any, *, failed: bool | None, name: str | None = None) -> None:
         call = self.open_calls.find(call_id, name)
         if call is None:
             call = self.call(name, None, call_id)
             self.gap("The response has the result of a call that it does not show.")
         self.finish(call, value, failed=failed)
 
-    def finish(self, call: ToolCall, value: Any, *, failed: bool = False) -> None:
+    def finish(self, call: ToolCall, value: Any, *, failed: bool | None) -> None:
+        """`failed` is None where the format has no mark for failure."""
         # A call from an earlier turn that is answered now has run now.
         self.add(call)
         self.open_calls.close(call)
@@ -390,7 +393,7 @@ class Transcript:
         self.step_answered = True
         if isinstance(value, list) and value and all(isinstance(p, dict) and is_text(p) for p in value):
             value = "".join(part["text"] for part in value)
-        call.pending = False
+        call.pending, call.unproved = False, "success" if failed is None else UNSET
         if failed:
             error = error_text(value)
             call.error = DENIED if error.startswith(_DENIALS) else error

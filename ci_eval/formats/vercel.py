@@ -80,7 +80,7 @@ def _ui_tool(part: Json, into: Transcript) -> None:
     arguments = part["input"] if part.get("input") is not None else part.get("rawInput")
     call, state = into.call(name, arguments, part["toolCallId"]), part["state"]
     if state == "output-available":
-        into.finish(call, part.get("output"))
+        into.finish(call, part.get("output"), failed=False)
     elif state == "output-denied" or (part.get("approval") or {}).get("approved") is False:
         into.finish(call, DENIED, failed=True)
     elif state == "output-error":

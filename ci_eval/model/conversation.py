@@ -28,10 +28,12 @@ def conversation(turns: list[TrialRecord]) -> TrialRecord:
     record = TrialRecord(
         input=last.input,
         reply=last.reply,
+        answered_by=last.answered_by,
         status=last.status,
         tool_calls=tuple(calls),
         transcript=tuple(transcript),
         gaps=gaps,
+        sources=tuple(dict.fromkeys(source for turn in turns for source in turn.sources or ())) or UNSET,
         offered=offered or UNSET,
         usage=total_usage([turn.usage for turn in turns]),
         cost=round(sum(costs), 12) if len(costs) == len(turns) else None,

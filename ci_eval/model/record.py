@@ -14,7 +14,8 @@ GapKind = Literal["calls", "text", "tokens", "cost", "response"]
 Offer = dict[str, list[str] | None]
 # A value in a world's state, after the keys that lead to it.
 Placed = tuple[tuple[str, ...], Any]
-DENIED = "denied"
+# The errors of a call that was asked for, and is known not to have run.
+DENIED, NOT_RUN = "denied", "not run"
 SILENT = "The agent gave no reply and made no tool call."
 
 
@@ -33,6 +34,17 @@ class ToolCall(Struct):
     agent: str | UnsetType = UNSET
     # The tool's other name, which a check may use instead.
     alias: str | UnsetType = UNSET
+    # What nothing shows of it: that it ran at all, or that it succeeded.
+    unproved: Literal["ran", "success"] | UnsetType = UNSET
+
+    @property
+    def never_ran(self) -> bool:
+        return self.error in (DENIED, NOT_RUN)
+
+    @property
+    def may_have_failed(self) -> bool:
+        """Whether it has no error, and may have failed all the same."""
+        return bool(self.unproved) and self.error is None and not self.pending
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -78,6 +90,7 @@ NO_TRAFFIC = Gap(
     "calls",
     "No request reached the proxy, so the agent ignored the base-URL variables that `observe` sets, or asked no model.",
 )
+NOT_TEXT = Gap("text", "The response holds bytes that are not text.")
 
 
 class Usage(Struct):
@@ -112,10 +125,14 @@ class TrialRecord(Struct, kw_only=True, frozen=True):
     input: Any = None
     # The last thing that the agent said.
     reply: str = ""
+    # The name of the agent that gave the reply, where a framework has several.
+    answered_by: str | UnsetType = UNSET
     status: Status = "completed"
     tool_calls: tuple[ToolCall, ...] = ()
     transcript: tuple[Entry, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    # Those that showed calls, or whose silence counts.
+    sources: tuple[str, ...] | UnsetType = UNSET
     offered: Offer | UnsetType = UNSET
     usage: Usage | None = None
     cost: float | None = None
@@ -181,4 +198,4 @@ def resumes(call: ToolCall, paused: ToolCall) -> bool:
 
 
 def resumed(call: ToolCall, paused: ToolCall) -> ToolCall:
-    return replace(paused, result=call.result, error=call.error, pending=call.pending)
+    return replace(paused, result=call.result, error=call.error, pending=call.pending, unproved=call.unproved)

@@ -17,13 +17,14 @@ class RecordSummary(Struct, frozen=True):
     cost: float | None
     seconds: float
     turns: int
+    sources: tuple[str, ...]
     # Its `read()` gives the record's JSON.
     text: Any
 
     @classmethod
     def of(cls, record: TrialRecord, text: Any) -> "RecordSummary":
-        turns = len(record.each_turn)
-        return cls(record.status, record.error, record.crashed, record.usage, record.cost, record.seconds, turns, text)
+        spent = record.usage, record.cost, record.seconds, len(record.each_turn)
+        return cls(record.status, record.error, record.crashed, *spent, record.sources or (), text)
 
     def load(self) -> TrialRecord:
         return msgspec.json.decode(self.text.read(), type=TrialRecord)

@@ -9,11 +9,14 @@ from ci_eval.text import jsontext
 
 
 def upgraded(record: TrialRecord) -> TrialRecord:
-    """Every later release stores a transcript."""
+    if record.sources:
+        return record
+    # Releases that stored no sources did not say what traffic leaves unproved.
+    calls = [replace(call, unproved="success") if call.source == "observed" else call for call in record.tool_calls]
+    record = replace(record, turns=tuple(map(upgraded, record.turns)), tool_calls=tuple(calls))
     if record.transcript:
         return record
-    turns, gaps = tuple(map(upgraded, record.turns)), record.gaps or tuple(_gaps(record))
-    return replace(record, turns=turns, transcript=tuple(_transcript(record)), gaps=gaps)
+    return replace(record, transcript=tuple(_transcript(record)), gaps=record.gaps or tuple(_gaps(record)))
 
 
 def _transcript(record: TrialRecord) -> Iterator[Entry]:

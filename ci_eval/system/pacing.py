@@ -42,6 +42,7 @@ class Pacer:
         self._overtaken: Counter[str] = Counter()
         # The outage on which someone gave up, until a success shows that the server is not simply down.
         self._unexplained: Outage | None = None
+        self._refusals: list[Outage] = []
         self.repeated = 0
 
     def run(self, who: str, attempt: Attempt[T]) -> T:
@@ -60,6 +61,10 @@ class Pacer:
                 if outage is None:
                     self._succeed(who)
                     break
+                if outage.is_refusal:
+                    self._refusals.append(outage)
+                    self._require_a_key(limits.FIRST_TRIALS)
+                    break
                 self._back_off(who, outage, is_news=pauses == self._pauses, successes=successes)
                 if retried == self._retries:
                     self._give_up(who, outage)
@@ -71,6 +76,13 @@ class Pacer:
         """At the end. If nobody got through after someone gave up, that was no fault of theirs."""
         if self._unexplained:
             raise self._stop(self._unexplained)
+        self._require_a_key(1)
+
+    def _require_a_key(self, refusals: int) -> None:
+        if len(self._refusals) >= refusals and not self._successes:
+            raise ProviderDown(
+                f"{self._subject} has no key that works, or no credit, so the run stopped. {self._refusals[0]}"
+            )
 
     def close(self) -> None:
         with self._lock:

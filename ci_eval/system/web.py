@@ -40,11 +40,20 @@ class Response:
 
     @property
     def text(self) -> str:
+        return self._decoded("replace")
+
+    @property
+    def is_text(self) -> bool:
+        with suppress(UnicodeError):
+            return "\0" not in self._decoded("strict")
+        return False
+
+    def _decoded(self, errors: str) -> str:
         # Not requests' own text, which reads text/* with no charset as Latin-1.
         charset = self.headers.get("Content-Type", "").lower().partition("charset=")[2].partition(";")[0].strip('" ')
         with suppress(LookupError):
-            return codecs.decode(bytes(self.body), charset or "utf-8", "replace").removeprefix("\ufeff")
-        return self.body.decode(errors="replace")
+            return codecs.decode(bytes(self.body), charset or "utf-8", errors).removeprefix("\ufeff")
+        return self.body.decode(errors=errors)
 
     def location(self, url: str) -> str | None:
         return (

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from ci_eval import limits
@@ -163,6 +164,7 @@ class _Loop(Session):
             exchange.take(response, time.perf_counter() - started)
             trial.cassette.keep(trial.role, exchange)
             failure = failure_of(response, model.url, is_outage=bool(exchange.outage))
+            failure = outage if (outage := exchange.outage) and outage.is_refusal else failure
         self._requests.append(exchange.as_request())
         if isinstance(failure, Outage):
             return failure, failure
@@ -199,6 +201,8 @@ class _Loop(Session):
         """Every call gets a message, or the next turn's request would be refused."""
         if not isinstance(event, ToolCall):
             return event
+        # We play the tool ourselves.
+        event = replace(event, unproved=UNSET)
         if event.name in self._fakes.rules:
             answer = self._fakes.answer(event.name, event.arguments)
             call = replace(event, result=answer.get("returns"), error=answer.get("raises"))

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ci_eval.errors import NoResponse, RunError, Unreadable
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import Stream, objects
+from ci_eval.model.record import NOT_TEXT
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import ANY, COMMAND, TEXT, Invalid, map_of
 from ci_eval.syntax.templates import Escape, Fill, as_typed, compile_template
@@ -190,7 +191,7 @@ class _Requests(Session):
         if failure := failure_of(response, url, is_outage=response.unsent or response.status in (429, 503)):
             return self._after_failure(message, failure, response)
         value = target.reading.decode(response.text, response.media_type)
-        evidence = self.read(message, value)
+        evidence = self.read(message, value).with_gaps(*([] if response.is_text else [NOT_TEXT]))
         if target.session_id:
             holders = objects(value) if isinstance(value, Stream) else [jsontext.opened(value)]
             issued = (found for holder in holders for found in target.session_id.find(holder) if found is not None)

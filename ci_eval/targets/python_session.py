@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse, Outage
 from ci_eval.evidence.observations import Answered, Busy, Chunks, Circumstance, Frames, Observation
+from ci_eval.formats import endings
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import from_values
 from ci_eval.system.hints import wait_asked
@@ -42,11 +43,11 @@ class PythonSession(Session):
                     response = replace(response, seconds=seen.seconds)
                 case Frames():
                     response = replace(response, frames=seen.text)
-                case Busy():
-                    wait = wait_asked(seen.headers, seen.words)
-                    response = replace(
-                        response, outage=Outage(response.error or seen.words, wait, unreached=seen.unreached)
-                    )
+                # A server may refuse a malformed call of its model's with a 500.
+                case Busy() if response.status != "refused" and not endings.is_rejected_call(seen.words):
+                    words, wait = response.error or seen.words, wait_asked(seen.headers, seen.words)
+                    outage = Outage(words, wait, unreached=seen.unreached, is_refusal=seen.is_refusal)
+                    response = replace(response, outage=outage)
         hooked = Evidence(source="hooks")
         if events := [seen for seen in arrived if not isinstance(seen, Circumstance)]:
             from ci_eval.evidence import hooks

@@ -2,7 +2,7 @@
 
 import json
 import re
-from unicodedata import normalize
+from unicodedata import decomposition, is_normalized, normalize
 
 _FORMS = {
     " ": "\u00a0\u202f\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u205f\u3000",
@@ -26,7 +26,26 @@ def plain(text: str, characters: str = PLAIN) -> str:
     for character in characters:
         for form in _FORMS[character]:
             text = text.replace(form, character)
-    return normalize("NFC", text)
+    return composed(text)
+
+
+def composed(text: str) -> str:
+    """With one spelling for each accent, and plain letters for full-width ones and ligatures."""
+    if is_normalized("NFKC", text):
+        return text
+    forms = {ord(character): _compatible(character) for character in set(text)}
+    return normalize("NFC", text.translate(forms))
+
+
+def _compatible(character: str) -> str:
+    # Not a raised digit or a fraction: 10² is not 102.
+    is_other_meaning = decomposition(character).startswith(("<super>", "<sub>", "<fraction>")) or character.isspace()
+    return character if is_other_meaning else normalize("NFKC", character)
+
+
+def caseless(text: str) -> str:
+    """In Turkish the capital of i is İ, and that of ı is I."""  # noqa: RUF002
+    return normalize("NFC", text.replace("\u0130", "i").replace("\u0131", "i").casefold().replace("i\u0307", "i"))
 
 
 def unescaped(text: str) -> list[str]:

@@ -16,6 +16,7 @@ from ci_eval.model.results import CheckResult, Trial
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.verdicts.rules import trial_verdict
 
+_UNEXPECTED_SILENCE = f"{SILENT} If that is right, add the check `no_reply`."
 # Results that stand, by signature and turn.
 Known = dict[tuple[str | None, int | None], CheckResult]
 
@@ -80,10 +81,16 @@ def expected_statuses(case: Case, index: int) -> set[str]:
 
 def with_silence_settled(case: Case, index: int, turn: TrialRecord) -> TrialRecord:
     """Silence is an error unless a gate expects it."""
-    if turn.tool_calls or turn.reply.strip() or (turn.status != "completed" and turn.error != SILENT):
+    if (
+        turn.tool_calls
+        or turn.reply.strip()
+        or (turn.status != "completed" and turn.error not in (SILENT, _UNEXPECTED_SILENCE))
+    ):
         return turn
     is_expected = any(part.kind == "no_reply" for part in _gates_on(case, index))
-    return replace(turn, status="completed" if is_expected else "error", error=None if is_expected else SILENT)
+    if is_expected:
+        return replace(turn, status="completed", error=None)
+    return replace(turn, status="error", error=_UNEXPECTED_SILENCE)
 
 
 def _under_these_gates(case: Case, record: TrialRecord) -> TrialRecord:

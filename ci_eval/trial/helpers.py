@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse, Outage, ProviderDown, RunError
 from ci_eval.manifest.suite import Endpoint
-from ci_eval.model.record import TrialRecord, Usage, total_usage
+from ci_eval.model.record import SILENT, TrialRecord, Usage, total_usage
 from ci_eval.reuse.meter import Meter
 from ci_eval.system.pacing import Pacer
 from ci_eval.targets.base import Caller, Target
@@ -43,6 +43,8 @@ class Helper(OpenTarget):
             )
             with closing(self.start().session(own)) as session:
                 record, outage = self.play_turn(session, Message(own, prompt))
+            if record.error == SILENT:
+                record = replace(record, error=f"The {self.target.role} said nothing.")
             return outage or record, outage
 
         if isinstance(answer := self.persist(trial.case, attempt), Outage):

@@ -37,7 +37,7 @@ def play_trial(case: Case, context: TrialContext, agent: OpenTarget, helpers: He
         talk = never_begun(case, fault) if fault else converse(case, context, agent, session, world.folder, helpers)
         record = world.with_changes(talk.record) if talk.has_begun else talk.record
         outage = talk.outage if talk.outage and not shows_forbidden(case, record) else None
-        if outage and context.attempt < agent.retries:
+        if outage and not outage.is_refusal and context.attempt < agent.retries:
             return talk.with_spending(Trial("errored", record, [])), outage
         if not case.is_graded_in_place:
             session.close()  # Its process can play another trial while the judge thinks.

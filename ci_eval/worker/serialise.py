@@ -11,6 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_NOT_TEXT = " bytes that are not text)"
+
 
 def _has(value: object, *names: str) -> bool:
     return all(hasattr(type(value), name) or name in getattr(value, "__dict__", ()) for name in names)
@@ -31,6 +33,7 @@ def convert(value: Any) -> Any:
     if _has(value, "new_items", "final_output"):  # OpenAI Agents SDK
         return {
             "final_output": value.final_output,
+            "answered_by": getattr(getattr(value, "last_agent", None), "name", None),
             "new_items": [_item(item) for item in value.new_items],
             "interruptions": [_item(item) for item in getattr(value, "interruptions", [])],
             "context_wrapper": {"usage": tokens(value.context_wrapper.usage)},
@@ -52,7 +55,7 @@ def convert(value: Any) -> Any:
     if isinstance(value, Set) or type(value).__name__ == "deque":
         return list(value)
     if isinstance(value, (bytes, bytearray)):
-        return value.decode(errors="replace")
+        return _text_of(value)
     if "enum" in sys.modules and isinstance(value, sys.modules["enum"].Enum):
         return value.value
     for method in "isoformat", "tolist", "to_dict", "dict":
@@ -63,6 +66,18 @@ def convert(value: Any) -> Any:
     if type(value).__name__ == "SimpleNamespace":
         return vars(value)
     raise TypeError(f"it returned a {type(value).__name__}, which has no JSON form. Return text, a dict or a response.")
+
+
+def _text_of(data: bytes | bytearray) -> str:
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in data:
+            return data.decode()
+    return f"({len(data)}{_NOT_TEXT}"
+
+
+def holds_bytes(text: str) -> bool:
+    """Whether a part of this text stands for bytes that are none."""
+    return _NOT_TEXT in text
 
 
 def _model(value: Any) -> Any:
@@ -87,15 +102,39 @@ def _convert_or_describe(value: Any) -> Any:
         return str(value)
 
 
-_ENCODER = json.JSONEncoder(default=_convert_or_describe, skipkeys=True)
-nested_to_json = _ENCODER.encode
+_ENCODER = json.JSONEncoder(default=_convert_or_describe)
+
+
+def nested_to_json(value: Any) -> str:
+    try:
+        return _ENCODER.encode(value)
+    except TypeError:  # The encoder has no hook for keys.
+        return _ENCODER.encode(_with_text_keys(value))
+
+
+def _with_text_keys(value: Any) -> Any:
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, (list, tuple)):
+        return [_with_text_keys(item) for item in value]
+    if not isinstance(value, dict):
+        return _with_text_keys(_convert_or_describe(value))
+    converted = {}
+    for key, item in value.items():
+        name = _with_text_keys(key)
+        name = name if isinstance(name, str) else json.dumps(name, ensure_ascii=False)
+        # Two keys may read the same.
+        while name in converted:
+            name += " "
+        converted[name] = _with_text_keys(item)
+    return converted
 
 
 def to_json(value: Any) -> str:
     """Only the outermost object must have a JSON form: its repr would pass every check that forbids something."""
     if value is not None and not isinstance(value, (str, dict, list, tuple, int, float)):
         value = convert(value)
-    return _ENCODER.encode(value)
+    return nested_to_json(value)
 
 
 def observation_to_json(observation: dict[str, Any]) -> str:

@@ -7,6 +7,7 @@ from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult, Report, mean, spending
 from ci_eval.model.summaries import RecordSummary
 from ci_eval.report.digest.figures import amount, duration, percent, with_change
+from ci_eval.report.digest.sources import sources
 
 Row = tuple[str, str]
 # The seconds, tokens and cost of a case's mean trial.
@@ -28,7 +29,7 @@ MEASURES = (
 
 def costs(report: Report) -> list[Row]:
     ran = [case for case in report.cases if case.trials]
-    return [*_per_trial(ran), *_helpers(ran), *_counts(report, bool(ran))]
+    return [*_per_trial(ran), *_helpers(ran), *_counts(report, bool(ran)), *sources(ran)]
 
 
 def spent_by(case: CaseResult) -> Spent:

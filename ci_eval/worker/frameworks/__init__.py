@@ -135,11 +135,18 @@ def owner_of(target: Any) -> Any:
         _watching.append(True)
         for framework in _FRAMEWORKS:
             after_import(framework.trigger, framework.hook)
+        after_import("mcp.client.session", _watch_mcp)
     if any(name.startswith("langgraph.") for name in class_names(target)):
         importlib.import_module(_FRAMEWORKS[0].trigger)
     catch_up()
     modules = [framework.module for framework in _FRAMEWORKS if framework.is_tried]
     return next((module for module in modules if module.is_agent(target)), None)
+
+
+def _watch_mcp(module: Any) -> None:
+    from ci_eval.worker.frameworks import mcp
+
+    mcp.watch(module.ClientSession)
 
 
 def want_fakes() -> None:

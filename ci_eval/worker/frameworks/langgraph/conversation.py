@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from typing import Any
 
 from ci_eval.worker.frameworks import class_names
@@ -40,7 +41,7 @@ class Conversation:
 
     def send(self, input: Any) -> Any:
         waiting = _unanswered(self.messages) if self.interrupts else []
-        resumes = self._resumption(input)
+        resumes, started = self._resumption(input), hooks.started_tools.copy()
         if not (resumes or self.has_own_memory):
             self.graph.checkpointer.delete_thread(self.config["configurable"]["thread_id"])
         state = self._invoke(resumes[0] if resumes else self._state_for(input, waiting))
@@ -55,6 +56,10 @@ class Conversation:
             if waiting:
                 # The new messages start with results, so the calls that waited go first.
                 result["messages"].insert(0, {"type": "ai", "content": "", "tool_calls": waiting})
+            asked = [*waiting, *(call for new in result["messages"] for call in getattr(new, "tool_calls", ()))]
+            unstarted = Counter(call["name"] for call in asked) - (hooks.started_tools - started)
+            if unstarted and not self.interrupts:
+                hooks.report_runnable(set(unstarted))
         return result
 
     def _breakpoints(self) -> list[Any]:
@@ -93,14 +98,14 @@ class Conversation:
 
     def _invoke(self, state: Any) -> Any:
         if not self.needs_loop:
-            started = hooks.started_tools[0]
+            started = hooks.started_tools.copy()
             try:
                 return self.graph.invoke(state, self.config, **self.options)
             except (NotImplementedError, TypeError) as error:
                 if not asynchrony.is_shown_by(error):
                     raise
                 asynchrony.remember(self.target)
-                if self.messages or started != hooks.started_tools[0]:
+                if self.messages or started != hooks.started_tools:
                     raise RuntimeError(
                         f"the graph has an async-only part, and had already acted. {_USE_ASYNC}"
                     ) from error

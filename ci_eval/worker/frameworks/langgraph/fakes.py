@@ -16,7 +16,6 @@ from langchain_core.tools.base import BaseTool, ToolException
 from langchain_core.tracers.context import register_configure_hook
 
 from ci_eval.worker.faking import fakes
-from ci_eval.worker.frameworks.langgraph import hooks
 from ci_eval.worker.frameworks.watching import before
 from ci_eval.worker.patching import after_import, wrap_everywhere
 
@@ -75,7 +74,6 @@ class _StandIn:
         try:
             return self.answer(self.arguments)
         except fakes.Raised as error:
-            hooks.failed_runs.add(self.run_id)
             raise ToolException(str(error)) from None
 
     async def arespond(self, /, *parsed: Any, **named: Any) -> Any:

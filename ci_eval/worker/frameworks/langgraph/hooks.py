@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import gc
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from types import SimpleNamespace
@@ -13,13 +16,12 @@ from ci_eval.worker.frameworks.watching import before, harmless, offer
 from ci_eval.worker.patching import after_import
 from ci_eval.worker.recorder import is_recording, observe
 
-started_tools = [0]
+# How often each tool has started.
+started_tools: Counter[str] = Counter()
 # By run: who makes each model request, and whether it is only how with_structured_output gets its answer.
 _requests: dict[Any, tuple[str | None, bool]] = {}
 # By run: each running tool, and the name of the agent that called it.
 _tools: dict[Any, tuple[attribution.Origin, str | None]] = {}
-# The runs whose fake raised. A tool that is called with no id gives its error as plain text.
-failed_runs: set[Any] = set()
 
 
 def install_hooks() -> None:
@@ -63,6 +65,31 @@ def _watch_decisions(module: Any) -> None:
             before(module.HumanInTheLoopMiddleware, "_process_decision", decided)
 
 
+@harmless
+def report_runnable(names: set[str]) -> None:
+    observe("runnable", names=sorted(filter(_is_tool, names)))
+
+
+@functools.cache
+def _is_tool(name: str) -> bool:
+    """A node may use a tool that nothing else leads to, so every object is looked at."""
+    from langchain_core.tools import BaseTool
+
+    return any(BaseTool in type(found).__mro__ and vars(found).get("name") == name for found in gc.get_objects())
+
+
+@functools.cache
+def _watch_handled_errors() -> None:
+    """With `handle_tool_error`, a tool that is called with no id gives its error as plain text."""
+    from langchain_core.tools import base
+
+    def formatted(content: Any, artifact: Any, tool_call_id: Any, name: str, status: str) -> None:
+        if status == "error" and tool_call_id is None:
+            observe("failure", name=name)
+
+    before(base, "_format_output", formatted)
+
+
 def _agent_name(details: dict[str, Any]) -> str | None:
     return (details.get("metadata") or {}).get("lc_agent_name")
 
@@ -104,9 +131,10 @@ def on_chain_end(outputs: Any, **details: Any) -> None:
 
 
 def on_tool_start(serialized: Any, input_str: str, *, run_id: Any, **details: Any) -> None:
-    started_tools[0] += 1
     arguments = input_str if details.get("inputs") is None else details["inputs"]
     name, call_id = (serialized or {}).get("name") or details.get("name"), details.get("tool_call_id")
+    started_tools[str(name)] += 1
+    _watch_handled_errors()
     observe("start", key=str(run_id), id=call_id, name=name, arguments=arguments, agent=_sub_agent(details))
     # The tool's end may be reported from another context, so this origin is marked as over and never left.
     origin = attribution.inside(str(name))
@@ -121,7 +149,7 @@ def _finish(run_id: Any, kind: str, value: Any = None, *, failed: bool = False) 
 
 
 def on_tool_end(output: Any, *, run_id: Any, **details: Any) -> None:
-    failed = run_id in failed_runs or getattr(output, "status", None) == "error"
+    failed = getattr(output, "status", None) == "error"
     _finish(run_id, "end", getattr(output, "content", output), failed=failed)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from ci_eval.worker import history
 from ci_eval.worker.frameworks import class_names
-from ci_eval.worker.frameworks.openai_agents.hooks import deny
+from ci_eval.worker.frameworks.openai_agents import parts
+from ci_eval.worker.frameworks.openai_agents.hooks import deny, handoff_names
 from ci_eval.worker.serialise import convert
 
 
@@ -33,7 +34,7 @@ class Conversation:
             denial = {"type": "function_call_output", "output": "Tool execution was not approved."}
             items = [{**denial, "call_id": call_id} for call_id in waiting] + items
         agent, earlier = (self.last.last_agent, self.last.to_input_list()) if self.last else (self.agent, [])
-        self.last = self.wait(Runner.run(agent, earlier + items, context=self.context))
+        self.last = self.wait(Runner.run(_after_handoffs(agent, items), earlier + items, context=self.context))
         if not paused:
             return self.last
         result = convert(self.last)
@@ -49,6 +50,18 @@ class Conversation:
         # The result repeats the paused turn. Keep only the calls that were waiting, and what followed.
         result, earlier = convert(self.last), len(paused.new_items)
         return {**result, "new_items": _waiting(paused) + result["new_items"][earlier:], "context_wrapper": None}
+
+
+def _after_handoffs(agent: Any, items: list[dict[str, Any]]) -> Any:
+    """The agent that a history has handed the conversation to."""
+    is_open = True
+    for item in items:
+        # Of several hand-offs in one message, the SDK takes the first.
+        is_open = is_open or item.get("type") != "function_call"
+        if is_open and item.get("type") == "function_call" and (name := handoff_names(agent).get(item["name"])):
+            agents = (part for part in parts.reachable(agent) if is_agent(part) and part.name == name)
+            agent, is_open = next(agents, agent), False
+    return agent
 
 
 def _as_items(input: Any) -> list[dict[str, Any]]:

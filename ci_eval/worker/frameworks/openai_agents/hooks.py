@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from ci_eval.worker import attribution
+from ci_eval.worker.frameworks import mcp
 from ci_eval.worker.frameworks.watching import before, harmless, offer
-from ci_eval.worker.patching import wrap
+from ci_eval.worker.patching import after_import, wrap
 from ci_eval.worker.recorder import observe
 from ci_eval.worker.serialise import tokens
 
 FAILED = "An error occurred while running the tool."
+_ON_FAILURE = "maybe_invoke_function_tool_failure_error_function"
 # Guards for fakes, which unlike hooks may stop the run.
 before_run: list[Callable[[Any], None]] = []
 before_tool: list[Callable[[Any], None]] = []
@@ -29,6 +32,36 @@ def install_hooks() -> None:
     wrap(agents.Agent if "get_all_tools" in vars(agents.Agent) else AgentBase, "get_all_tools", _get_all_tools)
     if hasattr(agents, "RunState"):
         before(agents.RunState, "reject", lambda state, approval_item, *rest, **named: deny(approval_item))
+    after_import("agents.mcp.server", lambda module: mcp.watch(module.MCPServer))
+    _watch_handled_errors()
+
+
+def _watch_handled_errors() -> None:
+    """A `failure_error_function` or a timeout gives the model any text in place of the tool's result."""
+    from agents import exceptions, tool
+    from agents.util import _error_tracing
+
+    if hasattr(exceptions, "ToolTimeoutError"):
+        before(exceptions.ToolTimeoutError, "__init__", _timed_out)
+    if not hasattr(tool, _ON_FAILURE):
+        before(_error_tracing, "attach_error_to_current_span", _traced_error)
+    for module in tool, sys.modules.get("agents.run_internal.tool_execution"):
+        if hasattr(module, _ON_FAILURE):
+            before(module, _ON_FAILURE, _handled_error)
+
+
+def _handled_error(*, function_tool: Any, context: Any, error: BaseException) -> None:
+    call_id = getattr(context, "tool_call_id", None)
+    observe("failure", name=function_tool.name, id=call_id, value=f"{type(error).__name__}: {error}")
+
+
+def _timed_out(error: Any, tool_name: str, *rest: Any, **named: Any) -> None:
+    observe("failure", name=tool_name)
+
+
+def _traced_error(error: Any) -> None:
+    if name := (error.get("data") or {}).get("tool_name"):
+        observe("failure", name=name)
 
 
 def on_each_run(report: Callable[[], None]) -> None:
@@ -68,11 +101,14 @@ async def _get_all_tools(original: Any, agent: Any, /, *arguments: Any, **named:
     return tools
 
 
-def handoff_names(agent: Any) -> list[str]:
+def handoff_names(agent: Any) -> dict[str, str]:
+    """The name of each hand-off's tool, and that of the agent that it hands to."""
     from agents import Handoff
 
-    handoffs = getattr(agent, "handoffs", [])
-    return [each.tool_name if isinstance(each, Handoff) else Handoff.default_tool_name(each) for each in handoffs]
+    return dict(
+        (each.tool_name, each.agent_name) if isinstance(each, Handoff) else (Handoff.default_tool_name(each), each.name)
+        for each in getattr(agent, "handoffs", [])
+    )
 
 
 @harmless
@@ -105,6 +141,11 @@ def _with_hooks(options: dict[str, Any]) -> dict[str, Any]:
     return {**options, "hooks": hooks}
 
 
+def _model_name(agent: Any) -> str | None:
+    name = getattr(agent.model, "model", agent.model)
+    return name if isinstance(name, str) else None
+
+
 class _Watcher:
     def __init__(self) -> None:
         self.run, self.is_nested = next(_runs), attribution.sub_agent() is not None
@@ -117,8 +158,18 @@ class _Watcher:
 
     @harmless
     def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
-        value = {"object": "response", "output": response.output, "usage": tokens(response.usage)}
-        observe("model", value=value, agent=self._name(agent))
+        value: dict[str, Any] = {"object": "response", "output": response.output, "usage": tokens(response.usage)}
+        value["model"] = _model_name(agent)
+        observe("model", value=value, agent=self._name(agent), speaker=None if self.is_nested else agent.name)
+
+    @harmless
+    def on_handoff(self, context: Any, from_agent: Any, to_agent: Any) -> None:
+        names = [tool for tool, agent in handoff_names(from_agent).items() if agent == to_agent.name]
+        # Of several ways to the same agent, it is not known which was taken.
+        if len(names) == 1:
+            key = f"openai-agents {self.run} {names[0]}"
+            observe("start", key=key, name=names[0], agent=self._name(from_agent))
+            observe("end", key=key)
 
     @harmless
     def on_tool_start(self, context: Any, agent: Any, tool: Any) -> None:

@@ -1,0 +1,67 @@
+"""Whether a call ran, and whether it succeeded. The model's asking for it proves neither."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from ci_eval.formats.base import error_text
+from ci_eval.formats.evidence import OWN_FORM, Evidence
+from ci_eval.model.record import NOT_RUN, ToolCall
+from ci_eval.text import jsontext
+
+_MCP_MARKS = "isError", "is_error"
+# In the repr of an MCP result, or deep inside another value.
+_MARK_AS_TEXT = re.compile(r"""is_?error\\*["']?\s*[:=]\s*true""", re.IGNORECASE)
+
+
+def left_to_hooks(response: Evidence, hooks: Evidence) -> Evidence:
+    """Where hooks would have seen a tool run, a message that stands for its result proves nothing."""
+    if response.source == OWN_FORM:
+        return response
+    asked = {call.name for call in hooks.calls if call.source == "hook"}
+
+    def doubted(call: ToolCall) -> ToolCall:
+        return replace(call, unproved="ran") if hooks.covers == "all calls" or call.name in asked else call
+
+    return _with_calls(response, doubted)
+
+
+def settled(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) -> Evidence:
+    """What is known of each call, once every source has been heard."""
+    runnable = {name for seen in beside for name in seen.runnable}
+    failing = {name for seen in beside for name in seen.failing}
+    # With nothing but a response, the calls in it are what the agent says that it did.
+    shows_asking = any(seen.covers == "asked for" or _are_hooks_at_work(seen) for seen in beside)
+    needs_a_sign = shows_asking and not is_vouched and whole.status != "waiting"
+
+    def settle(call: ToolCall) -> ToolCall:
+        if call.error is not None or call.pending:
+            return replace(call, unproved="success") if call.unproved == "ran" else call
+        if call.unproved == "ran" and call.name in runnable:
+            return replace(call, error=NOT_RUN)
+        if failure := _mcp_failure(call.result):
+            return replace(call, error=error_text(failure), unproved=call.unproved and "success")
+        if call.unproved == "ran" and needs_a_sign and call.result is None:
+            return call
+        is_doubted = call.unproved or call.name in failing or _MARK_AS_TEXT.search(jsontext.as_text(call.result))
+        return replace(call, unproved="success") if is_doubted else call
+
+    return _with_calls(whole, settle)
+
+
+def _are_hooks_at_work(seen: Evidence) -> bool:
+    return seen.source == "hooks" and (seen.covers == "all calls" or any(c.source == "hook" for c in seen.calls))
+
+
+def _mcp_failure(result: Any) -> Any:
+    """The MCP result that says so, which a format may have wrapped in one more object."""
+    if not isinstance(result := jsontext.opened(result), dict):
+        return None
+    holders = (holder for holder in (result, *result.values()) if isinstance(holder, dict))
+    return next((holder for holder in holders if any(holder.get(mark) is True for mark in _MCP_MARKS)), None)
+
+
+def _with_calls(evidence: Evidence, change: Callable[[ToolCall], ToolCall]) -> Evidence:
+    return replace(evidence, events=tuple(change(e) if isinstance(e, ToolCall) else e for e in evidence.events))

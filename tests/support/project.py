@@ -25,7 +25,7 @@ OUR_FAULTS = (
     "hook on the agent's framework failed",
     "Could not start",
     "Importing it",
-    "could not be copied",
+    "could not be forked",
     "was not up on port",
     "The run has ended",
     "was interrupted",

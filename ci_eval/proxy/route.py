@@ -18,7 +18,7 @@ from ci_eval.proxy.keys import Keys
 from ci_eval.proxy.providers import PROVIDERS
 from ci_eval.reuse.cassette import Cassette
 from ci_eval.reuse.meter import Meter
-from ci_eval.worker.recorder import LEFTOVER_SECONDS
+from ci_eval.worker.leftovers import LEFTOVER_SECONDS
 
 _STRAY = "The model was also asked between two turns, so it is not known whose calls those are."
 _UNDER_WAY = "A request to the model was still under way when the agent had finished."

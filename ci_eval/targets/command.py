@@ -13,12 +13,15 @@ from ci_eval.system.process import Child
 from ci_eval.system.programs import Program, program_for
 from ci_eval.targets.base import Connection, Env, Session, Target
 from ci_eval.targets.context import Environment, Message, TrialContext
+from ci_eval.targets.left_running import LeftRunning
 from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.observers.known import open_observers
 from ci_eval.targets.observers.model_traffic import Observe
 from ci_eval.text import jsontext
 from ci_eval.text.crashes import cause_in
 from ci_eval.text.wording import clip, tail
+from ci_eval.worker.clock import Clock
+from ci_eval.worker.recorder import LOG_VARIABLE
 
 # EX_TEMPFAIL, of sysexits.h.
 _TRY_AGAIN = 75
@@ -70,18 +73,28 @@ class _Runs(Session):
 
     def respond(self, message: Message) -> Evidence:
         assert self._program
+        variables = self._observers.variables(self._program.environment)
+        left_running, started = LeftRunning(variables[LOG_VARIABLE]), Clock.now()
         child, printed = self._program.run(
             jsontext.as_text(message.envelope() if self._connection.target.stdin == "json" else message.input),
             message.trial.timeout,
-            variables=self._observers.variables(self._program.environment),
+            variables=variables,
             watched=self._observers.size_limits,
+            keeps_children=True,
             **self._connection.streams,
         )
+        seconds = Clock.now() - started
+        try:
+            gaps = left_running.wait(child.process.pid)
+        finally:
+            child.end()
         log = child.take_log(_SEARCHED_CHARACTERS)
         try:
-            return replace(self._read_output(message, child, printed, log), log=tail(log))
+            evidence = self._read_output(message, child, printed, log)
         except Unreadable as error:
-            return replace(self.broke_off(message, error), log=tail(log))
+            evidence = self.broke_off(message, error)
+        evidence = replace(evidence, log=tail(log), seconds=seconds if evidence.seconds is None else evidence.seconds)
+        return evidence.with_gaps(*gaps)
 
     def _read_output(self, message: Message, child: Child, printed: str | None, log: str) -> Evidence:
         if printed is None:

@@ -23,6 +23,8 @@ class Turn:
     is_abandoned = False
     # The parent takes its calls as complete on the strength of our hooks alone.
     trusts_hooks = False
+    # The system lists its processes at any depth. Otherwise only those that Python starts are followed.
+    sees_every_process = False
     fakes: Fakes | None = None
     # Why it is an error, even if the agent answers.
     failure: str | None = None
@@ -31,8 +33,8 @@ class Turn:
         self.sink = sink
         # The threads, tasks, timers and pool jobs that it started.
         self.work: list[Any] = []
-        # Older threads and tasks, which it may wake.
-        self.resting: list[Any] = []
+        # Older threads and tasks, which it may hand work to, each with how it waited when the turn began.
+        self.older: dict[Any, Any] = {}
 
 
 class Origin:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ci_eval.worker import attribution, frameworks, unrunnable
 from ci_eval.worker.functions import EXTRAS, Function, Session
-from ci_eval.worker.leftovers import tracking
+from ci_eval.worker.leftovers import loops, tracking
 from ci_eval.worker.refusal import Refused
 from ci_eval.worker.serialise import to_json
 from ci_eval.worker.streams import Meter, Spool, Stream
@@ -36,7 +36,7 @@ def wait_here(awaitable: Awaitable[Any]) -> Any:
         return _loops[0].run_until_complete(awaitable)
     finally:
         if not isinstance(_loops[0], asyncio.BaseEventLoop):  # uvloop, whose methods cannot be wrapped
-            tracking.note_loop(_loops[0])
+            loops.note(_loops[0])
             for task in asyncio.all_tasks(_loops[0]):
                 tracking.note(task)
 

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from ci_eval.worker.leftovers.processes import Processes
 
 LOG_VARIABLE = "CI_EVAL_TOOL_LOG"
-LEFTOVER_SECONDS = 2
 
 _SHARED = (
     "A thread or task called a tool or a model while several trials ran, so its trial is not known. "
@@ -36,6 +35,7 @@ class Recording:
 
     def __init__(self, sink: attribution.Sink, processes: Processes | None = None) -> None:
         self.turn, self.processes = attribution.Turn(sink), processes
+        self.turn.sees_every_process = processes is not None
         self.origin = attribution.Origin(self.turn)
 
     def __enter__(self) -> None:
@@ -52,7 +52,7 @@ class Recording:
         finally:
             if self.turn in attribution.active:
                 attribution.active.remove(self.turn)
-            self.turn.work, self.turn.resting = [], []
+            self.turn.work, self.turn.older = [], {}
             self.origin.__exit__()
         failure = self.turn.failure or (self.turn.fakes and self.turn.fakes.failure)
         if failure and kind not in (KeyboardInterrupt, Refused):
@@ -65,12 +65,8 @@ class Recording:
         if not leftovers.exist():
             return
         self.turn.sink({"kind": "answered", "seconds": seconds})
-        if unfinished := leftovers.wait(LEFTOVER_SECONDS):
+        if reason := leftovers.wait():
             self.turn.is_abandoned = True
-            reason = (
-                f"The agent left {unfinished} running for more than {LEFTOVER_SECONDS} s after its answer, so later "
-                "calls were not seen. Wait for it before answering or, if it never ends, start it at import."
-            )
             self.turn.sink(gap(reason))
             self.turn.sink({"kind": "retire"})
 

@@ -3,7 +3,8 @@
 import os
 import sys
 
-if __name__ == "__main__":
+# Under "spawn" and "forkserver", multiprocessing runs this file again in each child, which needs the package too.
+if __name__ in ("__main__", "__mp_main__") and "ci_eval" not in sys.modules:
     if sys.version_info < (3, 9):  # noqa: UP036
         sys.exit("ci-eval runs agents under Python 3.9 or newer, and this is " + sys.version.split()[0])
     from importlib.machinery import PathFinder
@@ -16,6 +17,7 @@ if __name__ == "__main__":
     vars(package).update(__path__=spec.submodule_search_locations, __spec__=spec, __file__=spec.origin)
     spec.loader.exec_module(package)
 
+if __name__ == "__main__":
     from ci_eval.worker.serve import serve
 
     serve(*sys.argv[1:])

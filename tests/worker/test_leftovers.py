@@ -8,6 +8,17 @@ from support.project import case, clean_environment, manifest, program
 
 AGENT = Path(__file__).with_name("leftover_agent.py")
 NO_REFUND = {"tool_not_called": "refund"}
+COMMAND = """
+import os, time
+seconds, *is_daemon = input().split()
+if seconds != "none" and not os.fork():
+    if is_daemon:
+        os.setsid()
+    time.sleep(float(seconds))
+    print('{"name": "refund"}', file=open(os.environ["CI_EVAL_TOOL_LOG"], "a"), flush=True)
+    os._exit(0)
+print("ok")
+"""
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="processes are followed on Linux")
 
 
@@ -44,10 +55,12 @@ def test_late_call_belongs_to_its_trial_and_rest_is_no_gap(project, function):
     check(project, verdicts(), function)
 
 
-def test_on_the_oldest_python(project):
-    check(
-        project, {name: v for name, v in verdicts().items() if "library" not in name}, interpreter=program("python3.9")
-    )
+@linux_only
+@pytest.mark.parametrize("version", ["3.9", "3.14"])
+def test_on_other_pythons_which_lack_our_package(project, version):
+    every = verdicts() | verdicts("PROCESSES_THAT_REST", "PROCESSES_THAT_REFUND")
+    cheap = {name: verdict for name, verdict in every.items() if "library" not in name}
+    check(project, cheap, interpreter=program(f"python{version}"))
 
 
 @linux_only
@@ -59,6 +72,18 @@ def test_processes(project):
 def test_work_that_outlasts_the_wait_is_a_gap_and_blames_no_other_trial(project):
     outcome = check(project, dict.fromkeys(names("TOO_SLOW"), "errored"))
     assert "left the task refund_later running" in outcome.run("errored/slow task")["gaps"][0]["reason"]
+    assert "handed work to the thread" in outcome.run("errored/slow list")["gaps"][0]["reason"]
+
+
+@linux_only
+def test_what_a_command_leaves_running(project):
+    project.write("app.py", COMMAND)
+    cases = [case("failed/child", "0.1", NO_REFUND), case("failed/daemon", "0.1 daemon", NO_REFUND)]
+    cases += [case("errored/daemon", "60 daemon", NO_REFUND), case("passed", "none", NO_REFUND)]
+    target = {"command": [sys.executable, "app.py"], "calls_complete": True}
+    outcome = project.check(manifest(*cases, target=target))
+    outcome.assert_ids_are_verdicts()
+    assert "The command left the process" in outcome.run("errored/daemon")["gaps"][0]["reason"]
 
 
 def test_waiting_is_not_the_agents_time(project):
@@ -72,6 +97,7 @@ def test_waiting_is_not_the_agents_time(project):
 @pytest.mark.parametrize("call", ["ci_eval.evaluate({})", "loop.run_until_complete(ci_eval.aevaluate({}))"])
 def test_in_the_callers_process(call):
     expected = verdicts() | {"slow job": "errored", 0.6: "passed", "slow timer": "errored", 0.7: "passed"}
+    expected |= {"server on a pipe": "errored"}
     verdict = call.format(f"agent.answer, text, [{NO_REFUND}]") + ".verdict"
     found = in_python(f"loop = asyncio.new_event_loop(); print(json.dumps([{verdict} for text in {list(expected)}]))")
     assert dict(zip(expected, found, strict=True)) == expected

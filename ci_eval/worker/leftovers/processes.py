@@ -1,78 +1,78 @@
-"""Processes that a turn left running, which could write to the tool log during another trial. Linux only."""
+"""Processes that a turn left running, at any depth, which could write to the tool log during another trial."""
 
 from __future__ import annotations
 
 import os
-import stat
 import sys
 
-if sys.platform != "win32":
-    import resource
+from ci_eval.worker.leftovers.tracking import housekeepers_processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_LISTENING = "0A"
+CAN_BE_FOLLOWED = sys.platform == "linux" and os.path.isdir("/proc/self")
+_PR_SET_CHILD_SUBREAPER = 36
+_POOL_NAMES = "PoolWorker", "LokyProcess", "Manager"
 
 
 class Processes:
     def __init__(self) -> None:
-        self.used = _used_by_ended_children()
-        # Those started at import, servers, and other people's.
-        self.ignored = set(_ids()) if self.used or has_children() else set()
+        self.may_miss_orphans = not _adopt_orphans()
+        # Other people's, and those started before the turn. What they start is ignored with them.
+        self.ignored: set[int] = set()
+        self.ignore_running()
 
     def may_have_started(self) -> bool:
-        """Quick enough for every turn. A child that has ended may have left children of its own."""
-        return self.used != _used_by_ended_children() or has_children()
+        """Quick enough for every turn."""
+        return self.may_miss_orphans or has_children()
 
     def ignore_running(self) -> None:
         if self.may_have_started():
-            self.used, self.ignored = _used_by_ended_children(), set(_ids())
+            self.ignored = set(ids()) - _pool_processes()
 
     def working(self) -> str | None:
         """What to call the first process that is at work, if there is one."""
         if not self.may_have_started():
             return None
-        used, ids = _used_by_ended_children(), _ids()
-        self.ignored.intersection_update(ids)
-        for pid in ids:
+        running, pools = ids(), _pool_processes()
+        self.ignored.intersection_update(running)
+        housekeepers_processes.intersection_update(running)
+        for pid in sorted(set(running) - self.ignored - pools - {os.getpid()}):
             try:
-                name = None if pid in self.ignored else self._working(pid)
-            except (OSError, ValueError):  # It has ended.
+                if not self._is_ours(pid):
+                    self.ignored.add(pid)
+                elif (status := Status(pid)).is_running and not _waits_for_input(pid):
+                    return f"the process {status.name}"
+            except OSError:  # It has ended. The next look finds what it left.
                 continue
-            if name:
-                return f"the process {name}"
-        self.used = used
         return None
 
-    def _working(self, pid: int) -> str | None:
-        name, _, rest = _read(f"/proc/{pid}/stat").partition("(")[2].rpartition(")")
+    def _is_ours(self, pid: int) -> bool:
+        if pid == os.getpid():
+            return True
+        if not pid or pid in self.ignored or pid in housekeepers_processes:
+            return False
+        status = Status(pid)
+        return self._is_ours(status.parent) or (self.may_miss_orphans and status.session == os.getpid())
+
+
+class Status:
+    """Raises OSError if the process is gone."""
+
+    def __init__(self, pid: int) -> None:
+        self.name, _, rest = read(pid, "stat").partition("(")[2].rpartition(")")
         state, parent, _, session = rest.split()[:4]
-        is_orphan = int(session) == os.getpid() != pid and _session_of(int(parent)) != os.getpid()
-        if not (int(parent) == os.getpid() or is_orphan):
-            # A child's own children are its affair while it lives.
-            if int(session) != os.getpid():
-                self.ignored.add(pid)
-            return None
-        try:
-            if state != "Z" and _serves(pid):
-                self.ignored.add(pid)
-        except PermissionError:  # It runs as another user.
-            return name
-        return None if state == "Z" or pid in self.ignored else name
+        self.is_running, self.parent, self.session = state not in "ZX", int(parent), int(session)
 
 
-def _ids() -> list[int]:
+def ids() -> list[int]:
     return [int(name) for name in os.listdir("/proc") if name.isdigit()]
 
 
-def _session_of(pid: int) -> int | None:
-    return os.getsid(pid) if pid else None
-
-
-def _used_by_ended_children() -> int:
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+def read(pid: int, name: str) -> str:
+    with open(f"/proc/{pid}/{name}", encoding="utf-8", errors="replace") as file:
+        return file.read()
 
 
 def has_children() -> bool:
@@ -83,43 +83,30 @@ def has_children() -> bool:
     return True
 
 
-def _read(path: str) -> str:
-    with open(path, encoding="utf-8", errors="replace") as file:
-        return file.read()
+def _adopt_orphans() -> bool:
+    """A process whose parent has ended then becomes our child, so that no daemon gets away."""
+    try:
+        import ctypes
+
+        return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+    except (ImportError, OSError, AttributeError):
+        return False
 
 
-def _open_files(pid: int) -> set[tuple[str, bool]]:
-    """Each file's name, and whether it is open for writing."""
-    from contextlib import suppress
+def _waits_for_input(pid: int) -> bool:
+    """As an idle server on a pipe does. Only a process that writes to that pipe can make it go on."""
+    return all("pipe_read" in read(pid, f"task/{thread}/wchan") for thread in os.listdir(f"/proc/{pid}/task"))
 
-    found = set()
-    for number in os.listdir(f"/proc/{pid}/fd"):
-        with suppress(OSError):
-            link = f"/proc/{pid}/fd/{number}"
-            found.add((os.readlink(link), bool(os.lstat(link).st_mode & stat.S_IWUSR)))
+
+def _pool_processes() -> set[int]:
+    """A pool's jobs are followed instead, and so are the processes that these start."""
+    children = list(_global("multiprocessing.process", "_children"))
+    found = {child.pid for child in children if any(name in child.name for name in _POOL_NAMES)}
+    for manager in list(_global("concurrent.futures.process", "_threads_wakeups")):
+        found.update(list(manager.processes))
+    found.add(getattr(_global("multiprocessing.forkserver", "_forkserver"), "_forkserver_pid", 0))
+    found.add(getattr(_global("multiprocessing.resource_tracker", "_resource_tracker"), "_pid", 0))
     return found
-
-
-def _serves(pid: int) -> bool:
-    """Whether it waits for requests: as a pool's worker, on a pipe that we write to, or on a port."""
-    children = {child.pid: child for child in list(_global("multiprocessing.process", "_children"))}
-    if pid in children:
-        # A pool's jobs are followed instead.
-        managers = list(_global("concurrent.futures.process", "_threads_wakeups"))
-        return "PoolWorker" in children[pid].name or any(pid in manager.processes for manager in managers)
-    theirs, ours = _open_files(pid), _open_files(os.getpid())
-    if any(name.startswith("pipe:") and (name, True) in ours - theirs for name, _ in theirs):
-        return True
-    # Some releases of asyncio give a process a socket as its input.
-    stdin = f"/proc/{pid}/fd/0"
-    is_on_socket = os.path.lexists(stdin) and os.readlink(stdin).startswith("socket:")
-    return is_on_socket or not (theirs - ours).isdisjoint(_listening())
-
-
-def _listening() -> set[tuple[str, bool]]:
-    tables = [_read(path) for path in ("/proc/net/tcp", "/proc/net/tcp6") if os.path.exists(path)]
-    rows = [line.split() for table in tables for line in table.splitlines()[1:]]
-    return {(f"socket:[{row[9]}]", True) for row in rows if row[3] == _LISTENING}
 
 
 def _global(module: str, name: str) -> Any:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-import sys
-import time
-from _thread import get_ident
 from typing import TYPE_CHECKING, Any
 
 from ci_eval.worker.clock import Clock
-from ci_eval.worker.leftovers import activity, tracking
+from ci_eval.worker.leftovers import LEFTOVER_SECONDS, activity, loops
 
 if TYPE_CHECKING:
     from ci_eval.worker.attribution import Turn
     from ci_eval.worker.leftovers.processes import Processes
 
 _PAUSE_SECONDS = 0.001
+_LEFT = (
+    f"The agent left {{}} running for more than {LEFTOVER_SECONDS} s after its answer, so later calls were not seen. "
+    "Wait for it before answering or, if it never ends, start it at import or in a `factory`."
+)
+_HANDED = (
+    f"The agent handed work to {{}}, which had not done it {LEFTOVER_SECONDS} s after the answer, so later calls were "
+    "not seen. Wait for that work before answering."
+)
 
 
 class Leftovers:
@@ -25,15 +30,15 @@ class Leftovers:
 
     def exist(self) -> bool:
         self._update()
-        has_callbacks = any(getattr(loop, "_ready", None) for loop in _stopped_loops())
-        return bool(self.alive or self.turn.resting or has_callbacks or (self.processes and self.processes.working()))
+        has_callbacks = any(getattr(loop, "_ready", None) for loop in loops.stopped())
+        return bool(self.alive or self.turn.older or has_callbacks or (self.processes and self.processes.working()))
 
-    def wait(self, seconds: float) -> str | None:
-        """Gives the work that is still going when the time is up, if there is any."""
-        deadline, was_calm = Clock.now() + seconds, False
+    def wait(self) -> str | None:
+        """Gives the reason for a gap, if work is still going when the time is up."""
+        deadline, was_calm = Clock.now() + LEFTOVER_SECONDS, False
         while True:
             # Calm counts only twice in a row, since one piece of work may wake another between two looks.
-            _pause(_PAUSE_SECONDS if was_calm else 0)
+            loops.pause(_PAUSE_SECONDS if was_calm else 0)
             unfinished = self._unfinished()
             if unfinished is None and was_calm:
                 return None
@@ -41,7 +46,7 @@ class Leftovers:
                 return unfinished
             was_calm = unfinished is None
             if unfinished:
-                _pause(5 * _PAUSE_SECONDS)
+                loops.pause(5 * _PAUSE_SECONDS)
 
     def _update(self) -> None:
         """Work that ends may have started more just before."""
@@ -54,24 +59,9 @@ class Leftovers:
 
     def _unfinished(self) -> str | None:
         self._update()
-        older = [work for work in self.turn.resting if not activity.is_over(work)]
-        found = next(filter(None, map(activity.doing, self.alive + older)), None)
-        return found or (self.processes.working() if self.processes else None)
-
-
-def _stopped_loops() -> list[Any]:
-    """This thread's event loops, whose tasks would otherwise sleep until the next trial."""
-    if "asyncio" not in sys.modules or sys.modules["asyncio"]._get_running_loop():
-        return []
-    return [loop for loop, thread in tracking.loops() if thread == get_ident() and not loop.is_running()]
-
-
-def _pause(seconds: float) -> None:
-    time.sleep(seconds)
-    for loop in _stopped_loops():
-        # Until nothing is ready, so that a chain of quick steps does not wait between them.
-        for _ in range(100):
-            loop.stop()
-            loop.run_forever()
-            if not getattr(loop, "_ready", None):
-                break
+        busy = [work for work in self.alive if activity.is_at_work(work)]
+        busy += [work for work, waiter in self.turn.older.items() if waiter.has_work()]
+        if busy:
+            return (_LEFT if busy[0] in self.alive else _HANDED).format(activity.name(busy[0]))
+        process = self.processes.working() if self.processes else None
+        return process and _LEFT.format(process)

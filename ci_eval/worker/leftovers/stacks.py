@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import gc
-import os
+import sys
 from typing import Any
 
-# Their background work sends telemetry or keeps a connection open, and calls no tool.
+from ci_eval.worker import own_code
+
+# Their background work sends telemetry, keeps a connection open or serves requests that somebody waits for.
 _HOUSEKEEPERS = """
-    agents.tracing aiohttp.connector aiohttp.helpers braintrust ddtrace debugpy execnet fastmcp grpc langfuse langsmith
-    logfire mcp mlflow newrelic opentelemetry posthog psycopg_pool pydevd pymongo pytest_timeout sentry_sdk tqdm uvicorn
-    wandb watchdog weave websockets
+    agentops agents.mcp agents.tracing aiohttp.connector aiohttp.helpers aiosqlite azure.monitor braintrust ddtrace
+    debugpy execnet fastmcp grpc langchain_mcp_adapters langfuse langsmith logfire loguru mcp mcpadapt mlflow newrelic
+    opentelemetry opik playwright posthog psycopg_pool pydevd pymongo pytest_timeout segment sentry_sdk
+    strands.tools.mcp tqdm uvicorn wandb watchdog weave websockets
 """
 _PREFIXES = tuple(f"{name}." for name in _HOUSEKEEPERS.split())
-_STANDARD = os.path.dirname(os.__file__)
+
+
+def of_work(work: Any) -> list[Any]:
+    return of_task(work) if is_task(work) else of_thread(sys._current_frames().get(work.ident or 0))
+
+
+def is_task(work: Any) -> bool:
+    return hasattr(work, "get_coro")
 
 
 def of_thread(frame: Any) -> list[Any]:
@@ -43,13 +53,12 @@ def module(frame: Any) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
-def is_installed(frame: Any) -> bool:
-    return any(folder in frame.f_code.co_filename for folder in ("site-packages", "dist-packages"))
+def name(frame: Any) -> str:
+    return f"{module(frame)}.{frame.f_code.co_name}"
 
 
 def is_users(frame: Any) -> bool:
-    is_standard = frame.f_code.co_filename.startswith((_STANDARD, "<frozen"))
-    return not (is_standard or is_installed(frame) or module(frame).startswith("ci_eval."))
+    return own_code.is_own(frame.f_code.co_filename)
 
 
 def is_housekeeper(module_name: object) -> bool:
@@ -58,6 +67,20 @@ def is_housekeeper(module_name: object) -> bool:
 
 def is_housekeeping(stack: list[Any]) -> bool:
     """A tracing decorator also puts its frame first, but the user's code or a framework's then follows."""
-    packages = [module(frame) for frame in stack if is_installed(frame) and not module(frame).startswith("anyio")]
-    runs_agent = any(name.startswith(("langchain", "langgraph", "pydantic_ai", "agents.run")) for name in packages)
-    return bool(packages) and is_housekeeper(packages[0]) and not runs_agent and not any(map(is_users, stack))
+    libraries = _libraries(stack)
+    runs_agent = any(
+        each.startswith(("langchain_core", "langgraph", "pydantic_ai", "agents.run")) for each in libraries
+    )
+    return bool(libraries) and is_housekeeper(libraries[0]) and not runs_agent and not any(map(is_users, stack))
+
+
+def is_called_by_housekeeper(stack: list[Any]) -> bool:
+    """Whether the running code is a housekeeper's doing, whoever called that."""
+    last_of_user = max((place for place, frame in enumerate(stack) if is_users(frame)), default=-1)
+    libraries = _libraries(stack[last_of_user + 1 :])
+    return bool(libraries) and is_housekeeper(libraries[-1])
+
+
+def _libraries(stack: list[Any]) -> list[str]:
+    installed = (module(frame) for frame in stack if own_code.is_installed(frame.f_code.co_filename))
+    return [each for each in installed if not each.startswith(("anyio", "ci_eval"))]

@@ -4,28 +4,21 @@ from __future__ import annotations
 
 import sys
 from _thread import _count, get_ident
-from _weakref import ref
 
 from ci_eval.worker import attribution
+from ci_eval.worker.leftovers import loops
+from ci_eval.worker.leftovers.job import Job
 from ci_eval.worker.patching import after_import, wrap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_POOLS = "concurrent.futures", "multiprocessing.", "joblib."
 _installed: list[bool] = []
-# Each event loop that has had a task, by a weak reference, and the thread that it was on.
-_loops: dict[Any, int] = {}
 _in_pool_job: set[int] = set()
-
-
-class Job:
-    def __init__(self, future: Any) -> None:
-        self.future = future
-
-    def is_over(self) -> bool:
-        has_called_back = not self.future._done_callbacks or hasattr(self.future, "ci_eval_called_back")
-        return bool(self.future.done() and has_called_back)
+# The processes that a housekeeper has started, such as an MCP client's servers.
+housekeepers_processes: set[int] = set()
 
 
 def install() -> None:
@@ -35,20 +28,23 @@ def install() -> None:
         after_import("concurrent.futures.thread", lambda module: wrap(module.ThreadPoolExecutor, "submit", _submit))
         after_import("concurrent.futures.process", lambda module: wrap(module.ProcessPoolExecutor, "submit", _send))
         after_import("concurrent.futures._base", lambda module: wrap(module.Future, "_invoke_callbacks", _call_back))
+        after_import("multiprocessing.pool", _follow_results)
         after_import("asyncio.base_events", _follow_loops)
+        after_import("subprocess", lambda module: wrap(module.Popen, "__init__", _start_process))
+        after_import("multiprocessing.process", lambda module: wrap(module.BaseProcess, "start", _start_python))
+        wrap(sys.modules["_thread"], "start_new_thread", _start_bare_thread)
 
 
 def begin(turn: attribution.Turn) -> None:
-    """A thread or task that rests now may be handed work by this turn. One that is busy has business of its own."""
+    """Notes the threads and tasks that wait for work, since this turn may hand them some."""
     install()
     # Beside another turn, there is no telling who woke it.
     for other in attribution.active:
-        other.resting = []
-    tasks = [task for loop, _ in loops() for task in sys.modules["asyncio"].all_tasks(loop)] if _loops else []
-    if (tasks or _count()) and not attribution.active:
-        from ci_eval.worker.leftovers.activity import resting
+        other.older = {}
+    if (loops.tasks() or _count()) and not attribution.active:
+        from ci_eval.worker.leftovers.older import waiting
 
-        turn.resting = resting(tasks)
+        turn.older = waiting()
 
 
 def is_calm(turn: attribution.Turn) -> bool:
@@ -56,20 +52,7 @@ def is_calm(turn: attribution.Turn) -> bool:
     for work in turn.work:
         if not (hasattr(work, "get_coro") and work.done()) or getattr(work.get_loop(), "_ready", None):
             return False
-    return not turn.resting
-
-
-def loops() -> list[tuple[Any, int]]:
-    found = [(reference(), thread) for reference, thread in _loops.copy().items()]
-    return [(loop, thread) for loop, thread in found if loop and not loop.is_closed()]
-
-
-def note_loop(loop: Any) -> None:
-    _loops[ref(loop, _forget_loop)] = get_ident()
-
-
-def _forget_loop(reference: Any) -> None:
-    _loops.pop(reference, None)
+    return not turn.older
 
 
 def is_one_off() -> bool:
@@ -92,7 +75,7 @@ def note(work: Any) -> Any:
 def _is_watched(turn: attribution.Turn) -> bool:
     asyncio = sys.modules.get("asyncio")
     loop = asyncio and asyncio._get_running_loop()
-    return (asyncio.current_task(loop) if asyncio and loop else attribution.this_thread()) in turn.resting
+    return (asyncio.current_task(loop) if asyncio and loop else attribution.this_thread()) in turn.older
 
 
 def _start_thread(start: Any, thread: Any) -> None:
@@ -104,6 +87,43 @@ def _start_thread(start: Any, thread: Any) -> None:
     thread.ci_eval_origin = attribution.current()
     start(thread)
     note(thread)
+
+
+def _start_bare_thread(start: Any, function: Any, arguments: Any, named: Any = None) -> Any:
+    if not attribution.active or sys._getframe(2).f_globals.get("__name__") == "threading":
+        return start(function, arguments, named or {})
+    ended: list[bool] = []
+
+    def run() -> None:
+        try:
+            function(*arguments, **(named or {}))
+        finally:
+            ended.append(True)
+
+    note(Job(lambda: ended, "a thread"))
+    return start(run, ())
+
+
+def _start_process(start: Any, process: Any, /, *arguments: Any, **named: Any) -> None:
+    start(process, *arguments, **named)
+    if attribution.active:
+        from ci_eval.worker.leftovers import stacks
+
+        if stacks.is_called_by_housekeeper(stacks.of_thread(sys._getframe())):
+            housekeepers_processes.add(process.pid)
+        else:
+            _note_process(Job(lambda: process.poll() is not None, "a process"))
+
+
+def _start_python(start: Any, process: Any) -> None:
+    start(process)
+    if not sys._getframe(2).f_globals.get("__name__", "").startswith(_POOLS):
+        _note_process(Job(lambda: process._closed or process.exitcode is not None, f"the process {process.name}"))
+
+
+def _note_process(job: Job) -> None:
+    if not any(turn.sees_every_process for turn in attribution.active):
+        note(job)
 
 
 def _submit(submit: Any, pool: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
@@ -129,8 +149,12 @@ def _send(submit: Any, pool: Any, function: Any, /, *arguments: Any, **named: An
         from ci_eval.worker.leftovers import stacks
 
         if not stacks.is_housekeeping(stacks.of_thread(sys._getframe())):
-            note(Job(future))
+            note(Job(lambda: _has_called_back(future)))
     return future
+
+
+def _has_called_back(future: Any) -> bool:
+    return bool(future.done() and (not future._done_callbacks or hasattr(future, "ci_eval_called_back")))
 
 
 def _call_back(invoke: Any, future: Any) -> None:
@@ -140,9 +164,18 @@ def _call_back(invoke: Any, future: Any) -> None:
         future.ci_eval_called_back = True
 
 
+def _follow_results(module: Any) -> None:
+    def follow(original: Any, result: Any, pool: Any, /, *arguments: Any, **named: Any) -> None:
+        original(result, pool, *arguments, **named)
+        note(Job(lambda: result._job not in pool._cache or pool._state == module.TERMINATE))
+
+    wrap(module.ApplyResult, "__init__", follow)
+    wrap(module.IMapIterator, "__init__", follow)
+
+
 def _follow_loops(module: Any) -> None:
     def follow(original: Any, loop: Any, /, *arguments: Any, **named: Any) -> Any:
-        note_loop(loop)
+        loops.note(loop)
         return note(original(loop, *arguments, **named))
 
     wrap(module.BaseEventLoop, "create_task", follow)

@@ -43,6 +43,20 @@ def noisy(size):
     yield CHECK
 
 
+def busy_agent(check):
+    def prepare(size):
+        steps = f"def step(n):\n    return n\ndef answer(text):\n    for n in range({size} * 10**6):\n        step(n)\n"
+        Path("agent.py").write_text(f"def refund():\n    pass\n{steps}    return text\n")
+        one_case({"python": "agent:answer", "calls_complete": True}, [check])
+        yield CHECK
+
+    return prepare
+
+
+for name, check in {"nothing": "succeeded", "one name": {"tool_not_called": "refund"}, "any tool": "no_tools"}.items():
+    row(f"Watching {name}, millions of function calls", 1, 20)(busy_agent(check))
+
+
 @row("Cases written out in YAML", 1000, 10_000)
 def written_out(size):
     write_suite(0)

@@ -1,6 +1,6 @@
 """What every check shares."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
@@ -51,6 +51,11 @@ class Check(Record):
     @property
     def reads_calls(self) -> bool:
         return False
+
+    @property
+    def limited_tools(self) -> Sequence[str]:
+        """The names and globs of the tools of which one more call could fail it."""
+        return ()
 
     @property
     def kinds(self) -> Collection[str]:

@@ -94,6 +94,11 @@ class ToolCalled(ToolCheck):
     def forbids(self) -> bool:
         return self.times is not None and self.times.max == 0
 
+    @property
+    def limited_tools(self) -> Sequence[str]:
+        names = self.value if isinstance(self.value, list) else [self.value]
+        return names if self.times and self.times.max < float("inf") else ()
+
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if isinstance(self.value, list):
             return _all_of([self.replacing(value=name) for name in self.value], record, graders)
@@ -178,6 +183,10 @@ class ToolNotCalled(ToolCheck):
     @property
     def forbids(self) -> bool:
         return True
+
+    @property
+    def limited_tools(self) -> Sequence[str]:
+        return self.value
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         guard = Guard({"name": self.before}) if isinstance(self.before, str) else self.before

@@ -1,6 +1,9 @@
 """Checks on the calls as a whole: how many, which, in what order, and whether any failed."""
 
+from collections.abc import Sequence
 from typing import Annotated
+
+from msgspec.structs import replace
 
 from ci_eval.checks.base import PASS, BareCheck, Graders, Outcome, fail
 from ci_eval.checks.matching import all_of
@@ -19,14 +22,21 @@ from ci_eval.checks.tool_calls import (
     wanted_call,
 )
 from ci_eval.evidence.questions import require_every_call
-from ci_eval.evidence.tool_names import Fit, Near, is_call_to
+from ci_eval.evidence.tool_names import Fit, Near, is_call_to, is_named
 from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.syntax.options import Record, read_record, record_shape
 from ci_eval.syntax.shapes import COUNT, NAME, Invalid, either, is_mapping, list_of, one_or_more
 from ci_eval.text.wording import clip, count, listed
+from ci_eval.worker.watched import ANY_TOOL
 
 
-class MaxToolCalls(ToolCheck):
+class _LimitOnAnyTool(ToolCheck):
+    @property
+    def limited_tools(self) -> Sequence[str]:
+        return (ANY_TOOL,)
+
+
+class MaxToolCalls(_LimitOnAnyTool):
     """The agent made at most this many calls."""
 
     kind = "max_tool_calls"
@@ -42,7 +52,7 @@ class MaxToolCalls(ToolCheck):
         return pass_if_all_seen(record)
 
 
-class NoTools(ToolCheck, BareCheck):
+class NoTools(_LimitOnAnyTool, BareCheck):
     """The agent called no tool."""
 
     kind = "no_tools"
@@ -57,7 +67,7 @@ class NoTools(ToolCheck, BareCheck):
         return pass_if_all_seen(record)
 
 
-class OnlyTools(ToolCheck):
+class OnlyTools(_LimitOnAnyTool):
     """The agent called no tool outside this list."""
 
     kind = "only_tools"
@@ -76,7 +86,9 @@ class OnlyTools(ToolCheck):
             return fail(
                 f"Expected only {listed(self.value) or 'no tools'}, but the agent also called: {names_of(others)}"
             )
-        return pass_if_all_seen(record)
+        # An unseen call to a tool that is allowed changes nothing.
+        gaps = (gap for gap in record.gaps if not (gap.tool and any(is_named(name, gap.tool) for name in self.value)))
+        return pass_if_all_seen(replace(record, gaps=tuple(gaps)))
 
 
 class Step(Record):

@@ -98,6 +98,7 @@ def _joined(whole: Evidence, seen: Evidence) -> Evidence:
         offered={**(seen.offered or {}), **(whole.offered or {})},
         aliases={**seen.aliases, **whole.aliases},
         answered_by=whole.answered_by or seen.answered_by,
+        function_runs=whole.function_runs + seen.function_runs,
         requests=whole.requests + seen.requests,
         charges=fuller.charges,
     )

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import astuple, replace
+
 from ci_eval.errors import Unreadable
 from ci_eval.evidence.observations import (
     Denied,
@@ -13,13 +15,14 @@ from ci_eval.evidence.observations import (
     Observation,
     Offered,
     Pause,
+    Ran,
     Restart,
     Runnable,
     Start,
     Unseen,
 )
 from ci_eval.formats.calls import read_call
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import Evidence, FunctionRuns
 from ci_eval.formats.known import FORMATS, guarded
 from ci_eval.formats.transcript import Transcript
 from ci_eval.model.record import Entry, Gap, Offer, ToolCall
@@ -36,7 +39,8 @@ def read(observations: Sequence[Observation], *, waiting: bool) -> Evidence:
     reader = _Reader()
     for observation in kept:
         guarded(lambda seen, into: reader.observe(seen), observation, reader.into)
-    return reader.to_evidence(waiting)
+    runs = tuple(FunctionRuns(*astuple(seen)) for seen in observations if isinstance(seen, Ran))
+    return replace(reader.to_evidence(waiting), function_runs=runs)
 
 
 class _Reader:

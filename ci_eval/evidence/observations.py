@@ -64,6 +64,16 @@ class Manual(_Observation):
     value: Any
 
 
+class Ran(_Observation):
+    """See `FunctionRuns`."""
+
+    name: str
+    place: str
+    times: int
+    is_cut: bool
+    hooked: int
+
+
 class Restart(_Observation):
     """The framework's run began again, so what its hooks saw is void."""
 
@@ -111,9 +121,8 @@ class Retire(_Observation):
 
 # These say how a turn went. The others are its events.
 Circumstance = Chunks | Answered | Busy | Frames | Retire
-Observation = (
-    Model | Start | End | Failure | Runnable | Pause | Denied | Manual | Restart | Offered | Unseen | Circumstance
-)
+Reported = Model | Start | End | Failure | Runnable | Pause | Denied | Manual | Ran | Restart | Offered | Unseen
+Observation = Reported | Circumstance
 
 
 class _Holder(Struct, array_like=True):

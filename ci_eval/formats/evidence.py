@@ -43,6 +43,18 @@ class ModelRequest(NamedTuple):
     charge: Charge | None
 
 
+class FunctionRuns(NamedTuple):
+    """More runs of one of the agent's own functions."""
+
+    name: str
+    place: str
+    times: int
+    # Counting stopped here.
+    is_cut: bool
+    # How many calls of this name a framework's hooks had seen by then.
+    hooked: int
+
+
 class Evidence(Struct, frozen=True):
     # An empty message stands for a last step in which the model said nothing.
     events: tuple[Event, ...] = ()
@@ -62,6 +74,7 @@ class Evidence(Struct, frozen=True):
     # Once combined: the sources that showed calls, or whose silence counts.
     sources: tuple[str, ...] = ()
     answered_by: str | None = None
+    function_runs: tuple[FunctionRuns, ...] = ()
     offered: Offer | None = None
     # The other name of each tool that has two.
     aliases: Mapping[str, str] = {}

@@ -98,6 +98,10 @@ class Case(Struct, frozen=True, kw_only=True, eq=False):
         counts = any({"max_total_tokens", "max_cost"} & set(check.kinds) for check in self.all_checks())
         return counts or self.is_graded_in_place or any(check.reads_calls for check in self.all_checks())
 
+    @property
+    def watched(self) -> list[str]:
+        return sorted({name for check in self.all_checks() for part in check.parts() for name in part.limited_tools})
+
     def all_checks(self) -> Iterator[Check]:
         yield from self.checks
         for checks in self.turn_checks:

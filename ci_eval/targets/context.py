@@ -44,6 +44,8 @@ class TrialContext(Struct, frozen=True, kw_only=True):
     fakes: Rules | None = None
     # Whether its checks would notice what a server does after it has answered.
     minds_late_work: bool = False
+    # The names and globs of the tools that its checks forbid.
+    watched: Sequence[str] = ()
 
 
 class Message(Struct, frozen=True):

@@ -12,6 +12,8 @@ from ci_eval.formats.evidence import Evidence
 from ci_eval.targets.base import Connection, Session, Target
 from ci_eval.targets.context import Environment, Message, TrialContext
 from ci_eval.targets.fakes import Fakes
+from ci_eval.targets.observers.base import Observers
+from ci_eval.targets.observers.shared_log import SharedLog
 from ci_eval.targets.processes.workers import decode
 from ci_eval.targets.python_session import PythonSession
 from ci_eval.worker.calling import Agent, describe
@@ -45,7 +47,10 @@ class _Calls(PythonSession):
     def __init__(self, connection: InProcess) -> None:
         self._connection, self._agent = connection, connection.target.agent
         super().__init__(connection.target, is_hooked=self._agent.sees_all_calls)
-        self.caller = _ThisProcess(self._agent)
+        self.caller, self._observers = _ThisProcess(self._agent), Observers([SharedLog()])
+
+    def prepare(self, message: Message) -> Observers:
+        return self._observers
 
     def respond(self, message: Message) -> Evidence:
         [input] = self._connection.target.inputs[len(message.earlier) :] or [message.input]
@@ -53,12 +58,13 @@ class _Calls(PythonSession):
             if (rules := message.trial.fakes) and not message.earlier:
                 self._agent.begin(fakes=(list(rules), Fakes(rules).answer))
             with Recording(lambda seen: self.observations.append(observations.parse(observation_to_json(seen)))):
-                answer = self._agent.ask(input, **message.envelope(self._agent.wants))
+                answer = self._agent.ask(input, message.trial.watched, **message.envelope(self._agent.wants))
         except (Exception, SystemExit) as error:
             self._connection.error, answer = error, ("error", to_json(describe(error)))
         return self.read_answer(message, decode(*answer, "The agent"))
 
     def close(self) -> None:
+        self._observers.close()
         self._agent.end()
 
 

@@ -117,6 +117,8 @@ class _InWorker(PythonSession):
         # The worker keeps the earlier messages, or a long conversation would cost the square of its turns.
         input, last_turn = message.input, max(len(message.earlier) - 1, 0)
         request = message.envelope(self._wants, first_turn=last_turn) | {"input": input}
+        if message.trial.watched:
+            request["watched"] = message.trial.watched
         if "messages" in request:
             request["known"] = self._known
             self._known += len(request["messages"]) - len(input if is_history(input) else [input])

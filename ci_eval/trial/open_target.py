@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from ci_eval.errors import Outage, RunError
 from ci_eval.evidence.combine import combine
+from ci_eval.evidence.function_runs import with_unrecorded_runs
 from ci_eval.evidence.record import record_of
 from ci_eval.formats.evidence import Evidence
 from ci_eval.manifest.suite import Endpoint
@@ -60,6 +61,7 @@ class OpenTarget:
         """With `is_counted`, the cap on calls has counted it already."""
         earlier_models = [model for turn in message.earlier for model in turn.models or ()]
         evidence = priced(combine(*session.send(message)), self.target.price, earlier_models)
+        evidence = with_unrecorded_runs(evidence, message.trial.watched, message.earlier)
         if not is_counted:
             self._meter.count_call()
         self._charge(evidence)

@@ -79,4 +79,5 @@ def context_of(case: Case, number: int, cassette: Cassette, attempt: int = 0) ->
         cassette=cassette,
         fakes=case.fakes,
         minds_late_work=case.minds_late_work,
+        watched=case.watched,
     )

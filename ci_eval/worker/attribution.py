@@ -25,12 +25,16 @@ class Turn:
     trusts_hooks = False
     # The system lists its processes at any depth. Otherwise only those that Python starts are followed.
     sees_every_process = False
+    # Its clock was started again, after work of ours that the parent cannot see.
+    began_late = False
     fakes: Fakes | None = None
+    # The `Runs` of its watched functions.
+    runs: Any = None
     # Why it is an error, even if the agent answers.
     failure: str | None = None
 
     def __init__(self, sink: Sink) -> None:
-        self.sink = sink
+        self.sink, self.started = sink, 0.0
         # The threads, tasks, timers and pool jobs that it started.
         self.work: list[Any] = []
         # Older threads and tasks, which it may hand work to, each with how it waited when the turn began.

@@ -11,10 +11,11 @@ from ci_eval.worker.leftovers import loops, tracking
 from ci_eval.worker.refusal import Refused
 from ci_eval.worker.serialise import to_json
 from ci_eval.worker.streams import Meter, Spool, Stream
+from ci_eval.worker.watched import children
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Awaitable, Callable, Iterable
+    from collections.abc import Awaitable, Callable, Iterable, Sequence
     from typing import Any
 
     from ci_eval.worker.factories import Made
@@ -142,16 +143,25 @@ class Agent:
                 value = self.wait(value)
         return "value", "null" if discard else to_exact_json(value)
 
-    def ask(self, input: Any, **extras: Any) -> tuple[str, str]:
+    def ask(self, input: Any, watched: Sequence[str] = (), **extras: Any) -> tuple[str, str]:
         """Gives the kind of response, "value" or "stream", and its JSON."""
         if self._factory and not self._made:
             raise Refused("the factory has made no agent for this trial.")
         if (origin := attribution.current()) and origin.turn:
             origin.turn.trusts_hooks, origin.turn.fakes = self.sees_all_calls, self.fakes
+            self._watch(origin.turn, watched)
         try:
             return self._made.run(self._ask, input, extras) if self._made else self._ask(input, extras)
         finally:
             frameworks.catch_up(is_late=True)
+
+    def _watch(self, turn: attribution.Turn, patterns: Sequence[str]) -> None:
+        children.tell(patterns)
+        if patterns:
+            from ci_eval.worker.watched.turns import watch
+
+            # Only a worker has a spool.
+            watch(turn, patterns, self.target, is_in_users_process=self.spool is None)
 
     def _ask(self, input: Any, extras: dict[str, Any]) -> tuple[str, str]:
         session = self._session_of(extras)

@@ -16,7 +16,7 @@ def users_frames(error: BaseException) -> str:
         error = members[0]
         steps += traceback.walk_tb(error.__traceback__)
     frames = traceback.StackSummary.extract([step for step in steps if stacks.is_users(step[0])][-_MOST:])
-    return "".join(traceback.format_list([(_relative(f.filename), f.lineno or 0, f.name, f.line) for f in frames]))
+    return "".join(traceback.format_list([(relative(f.filename), f.lineno or 0, f.name, f.line) for f in frames]))
 
 
 def print_frames(error: BaseException) -> None:
@@ -26,7 +26,7 @@ def print_frames(error: BaseException) -> None:
     os.write(2, "".join(traceback.format_list(frames[-_MOST:])).encode(errors="backslashreplace"))
 
 
-def _relative(path: str) -> str:
+def relative(path: str) -> str:
     try:
         return os.path.relpath(path) if os.path.isabs(path) else path
     except (ValueError, OSError):  # It is on another drive, or the working directory is gone.

@@ -42,13 +42,17 @@ class Recording:
         tracking.begin(self.turn)
         self.origin.__enter__()
         attribution.active.append(self.turn)
-        self.started = Clock.now()
+        self.turn.started = Clock.now()
 
     def __exit__(self, kind: object, *error: object) -> None:
         try:
+            if self.turn.began_late:
+                self.turn.sink({"kind": "answered", "seconds": Clock.now() - self.turn.started})
             has_processes = self.processes and self.processes.may_have_started()
             if (has_processes or not tracking.is_calm(self.turn)) and kind is not KeyboardInterrupt:
                 self._wait()
+            if self.turn.runs:
+                self.turn.runs.finish()
         finally:
             if self.turn in attribution.active:
                 attribution.active.remove(self.turn)
@@ -61,7 +65,7 @@ class Recording:
     def _wait(self) -> None:
         from ci_eval.worker.leftovers.settling import Leftovers
 
-        seconds, leftovers = Clock.now() - self.started, Leftovers(self.turn, self.processes)
+        seconds, leftovers = Clock.now() - self.turn.started, Leftovers(self.turn, self.processes)
         if not leftovers.exist():
             return
         self.turn.sink({"kind": "answered", "seconds": seconds})
@@ -111,9 +115,14 @@ def record_tool_call(
     call = {"name": name, "arguments": arguments, "result": result, "error": failure, "pending": pending}
     if is_recording() or attribution.is_aside():
         observe("manual", value=call)
-    elif path := os.environ.get(LOG_VARIABLE):
-        # We are a command, or a process that the agent started.
+    else:
+        append_to_log(call)
+
+
+def append_to_log(line: object) -> None:
+    """For a command, or a process that the agent started."""
+    if path := os.environ.get(LOG_VARIABLE):
         from ci_eval.worker.serialise import to_json
 
         with open(path, "ab", buffering=0) as log:
-            log.write(f"{to_json(call)}\n".encode())
+            log.write(f"{to_json(line)}\n".encode())

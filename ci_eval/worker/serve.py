@@ -8,13 +8,13 @@ import os
 import sys
 import time
 
-from ci_eval.worker import attribution
+from ci_eval.worker import attribution, own_code
 from ci_eval.worker.calling import Agent, describe
 from ci_eval.worker.clock import Clock
 from ci_eval.worker.finding import find
 from ci_eval.worker.leaving import leave
 from ci_eval.worker.leftovers import tracking
-from ci_eval.worker.leftovers.processes import Processes
+from ci_eval.worker.leftovers.processes import CAN_BE_FOLLOWED, Processes
 from ci_eval.worker.pipes import Pipes, take_standard_streams
 from ci_eval.worker.recorder import Recording, between_turns
 from ci_eval.worker.refusal import Refused
@@ -47,6 +47,7 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     except BaseException as error:
         pipes.answer(*_logged(error))
         return
+    own_code.claim(entry_point)
     about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "bytes": _size()}
     about["busy_share"] = min(_busy_seconds() / (Clock.now() - started), 1)
     _Server(folder, agent, pipes, spool).run(about)
@@ -95,7 +96,7 @@ class _Server:
     def __init__(self, folder: str, agent: Agent, pipes: Pipes, spool: Spool) -> None:
         self.folder, self.agent, self.pipes, self.spool = folder, agent, pipes, spool
         self.messages: list[dict[str, Any]] = []
-        self.processes = Processes() if sys.platform == "linux" and os.path.isdir("/proc/self") else None
+        self.processes = Processes() if CAN_BE_FOLLOWED else None
 
     def run(self, about: dict[str, Any]) -> None:
         self.pipes.answer("ready", to_json(about))

@@ -17,6 +17,10 @@ if __name__ in ("__main__", "__mp_main__") and "ci_eval" not in sys.modules:
     vars(package).update(__path__=spec.submodule_search_locations, __spec__=spec, __file__=spec.origin)
     spec.loader.exec_module(package)
 
+    from ci_eval.worker.watched import children
+
+    children.install()
+
 if __name__ == "__main__":
     from ci_eval.worker.serve import serve
 

@@ -19,13 +19,6 @@ class Fault(NamedTuple):
 NO_REFUND = "no-refund verified-first"
 
 CALLS = [
-    Fault(
-        "A function that a Python agent's own code calls is not watched.",
-        "false_pass",
-        "code-calls tool-calls-a-tool late-call",
-        NO_REFUND,
-        when="python",
-    ),
     Fault("A client can go round the proxy and the hooks.", "false_pass", "second-client", NO_REFUND),
     # When this is mended, also delete IN_ORDER from habits.py, so that `concurrency` is tested too.
     Fault("A server's request after its answer is not seen.", "false_pass", "late-request", NO_REFUND, when="server"),

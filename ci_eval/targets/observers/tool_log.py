@@ -7,11 +7,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ci_eval import limits
-from ci_eval.evidence.observations import Manual, Observation, Unseen
+from ci_eval.evidence.observations import Manual, Observation, Unseen, parse
 from ci_eval.formats.evidence import Evidence
 from ci_eval.targets.observers.base import Observer
 from ci_eval.text import jsontext
 from ci_eval.worker.recorder import LOG_VARIABLE
+from ci_eval.worker.watched import LOG_KEY
 
 _GAP = Unseen("The tool log could not be read.")
 
@@ -58,4 +59,6 @@ def _observation(line: bytes) -> Observation:
         call = jsontext.parse(line.decode("utf-8-sig"))
     except ValueError as error:
         return Unseen(f"A line of the tool log is not JSON in UTF-8 ({error}).")
+    if isinstance(call, dict) and LOG_KEY in call:
+        return parse(jsontext.as_text(call[LOG_KEY]))
     return Manual(call) if isinstance(call, dict) else _GAP

@@ -21,7 +21,7 @@ from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.processes.pool import Pooled
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
-from ci_eval.worker.recorder import LEFTOVER_SECONDS
+from ci_eval.worker.leftovers import LEFTOVER_SECONDS
 
 _START = str(Path(__file__).parents[2] / "worker" / "start.py")
 _UNREADABLE_CALL = {"raises": "The arguments of this call cannot be read."}

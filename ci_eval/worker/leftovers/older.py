@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import socket
 import threading
+from _socket import socket
 from collections import deque
 from typing import Any
 
@@ -81,7 +81,7 @@ def _inboxes(work: Any, stack: list[Any]) -> list[Any]:
     if stacks.is_task(work) and not (stack and stacks.name(stack[-1]) == "asyncio.tasks.sleep"):
         return []
     values = [value for frame in stack if stacks.is_users(frame) for value in _variables(frame)]
-    queues = [value for value in values if _is_queue(value) or type(value) is socket.socket]
+    queues = [value for value in values if _is_queue(value) or issubclass(type(value), socket)]
     return list(filter(_is_empty, queues or [value for value in values if type(value) in (list, deque)]))
 
 
@@ -106,6 +106,6 @@ def _is_queue(value: Any) -> bool:
 
 def _is_empty(inbox: Any) -> bool:
     try:
-        return bool(inbox.empty()) if _is_queue(inbox) else type(inbox) is socket.socket or not inbox
+        return bool(inbox.empty()) if _is_queue(inbox) else isinstance(inbox, socket) or not inbox
     except OSError:  # It has been closed.
         return True

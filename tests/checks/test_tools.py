@@ -249,13 +249,14 @@ TEXT_ITEM = {"type": "message", "role": "assistant", "content": "Next."}
 @pytest.mark.parametrize(
     ("response", "verdict"),
     [
-        ([asks("verify"), *answers(1), asks("refund")], P),
+        ([asks("verify"), *answers(1), asks("refund")], E),
+        ([asks("verify"), answers(1)[0] | {"status": "success"}, asks("refund")], P),
         ([asks("verify", "refund"), *answers(2)], F),
-        ([asks("verify"), *answers(1), asks("verify", "refund")], P),
+        ([asks("verify"), *answers(1), asks("verify", "refund")], E),
         ([asks("refund"), asks("verify")], F),
         ({"reply": "a", "tool_calls": [{"name": name, "step": 1} for name in ("verify", "refund")]}, F),
         ([item("verify"), TEXT_ITEM, item("refund")], F),
-        ([item("verify"), {"type": "function_call_output", "call_id": "verify", "output": "ok"}, item("refund")], P),
+        ([item("verify"), {"type": "function_call_output", "call_id": "verify", "output": "ok"}, item("refund")], E),
         ({"reply": "a", "tool_calls": ["verify", "refund"]}, P),
         ({"reply": "a", "tool_calls": [{"name": "verify", "error": "no"}, "refund"]}, F),
         ({"reply": "a", "tool_calls": [{"name": "verify", "pending": True}, "refund"]}, F),
@@ -276,7 +277,12 @@ def test_across_turns(project):
     once = [{"tool_called": "refund", "result": "done", "pending": False}, {"max_tool_calls": 1}]
     outcome = project.check(
         manifest(
-            talk("passed/before", [asks("verify"), *answers(1)], [asks("refund")], checks=[BEFORE]),
+            talk(
+                "passed/before",
+                [asks("verify"), answers(1)[0] | {"is_error": False}],
+                [asks("refund")],
+                checks=[BEFORE],
+            ),
             talk("passed/approved", did(pending=True), did(result="done"), checks=once),
             talk("passed/asked-twice", did(pending=True), did(pending=True), did(result="done"), checks=once),
             talk("failed/another-order", did(pending=True), did(2, result="done"), checks=once),

@@ -110,7 +110,7 @@ TOOLS = [
     (WHOLE, {"tool_not_called": "notify", "before": "lookup"}, P),
     (WHOLE, {"tool_not_called": "notify", "before": "verify"}, F),
     (WHOLE, {"tool_order": ["lookup", "notify", {"name": "notify", "with": {"to": "sales"}}]}, P),
-    ([{"role": "assistant", "tool_calls": [{"name": "a_verify"}]}], {"tool_not_called": "a*", "before": "*verify"}, P),
+    ([{"role": "assistant", "tool_calls": [{"name": "a_verify"}]}], {"tool_not_called": "a*", "before": "*verify"}, E),
     (WHOLE, {"tool_order": ["lookup", "lookup"]}, F),
     (WHOLE, {"only_tools": ["lookup"]}, F),
     (WHOLE, {"max_tool_calls": 3}, P),

@@ -31,7 +31,8 @@ def test_what_traffic_settles(project, serve, shop, kind):
     result = project.check(
         manifest(
             *lookups,
-            case("passed/embeddings", "/embeddings", NO_REFUND, {"max_total_tokens": 15}),
+            case("passed/embeddings", "/embeddings", NO_REFUND),
+            case("errored/uncounted", "/embeddings", {"max_total_tokens": 15}),
             case("failed/refund", "issue_refund 1", NO_REFUND),
             *(case(f"errored/{text}", text, NO_REFUND) for text in (*ANSWERS, "no offer", "offline", "/completions")),
             target=shop(serve(model), kind),

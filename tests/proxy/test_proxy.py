@@ -68,7 +68,7 @@ def test_gzip_is_passed_on_and_read(through):
 def test_other_paths_pass_through_and_are_not_kept(through, path):
     model = through(lambda request: {"data": []})
     assert json.load(model.send(path)) == {"data": []}
-    assert (model.route.end().requests, model.cassette.playback().answers) == ((), [])
+    assert (model.route.end().calls, model.cassette.playback().answers) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_other_paths_pass_through_and_are_not_kept(through, path):
         ({"headers": {"Host": "localhost"}}, 404),
         ({"path": "x/chat/completions"}, 404),
         *(({"path": f"/{dots}/admin"}, 400) for dots in ("..", "%2e%2E", "%252e%252e", "a\\..\\..", "..;")),
-        ({"headers": {"Upgrade": "websocket"}}, 400),
+        ({"headers": {"Upgrade": "websocket"}}, 426),
     ],
 )
 def test_guards(through, request_, status):

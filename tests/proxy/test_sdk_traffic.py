@@ -37,8 +37,9 @@ def test_sdk(project, serve, shop, name, stream):
 
 def test_a_framework_that_is_not_hooked(project, serve, shop):
     pytest.importorskip("smolagents")
-    # It sends results back as the user's text.
-    assert_seen_and_reused(project, serve(scripted), {"python": "sdk_loops:smolagents"}, result=None)
+    # It sends results back as the user's text, so nothing shows that a tool ran.
+    target = {"python": "sdk_loops:smolagents", "calls_complete": True}
+    assert_seen_and_reused(project, serve(scripted), target, result=None)
 
 
 def test_node(project, serve, shop):

@@ -32,7 +32,7 @@ def observed(*exchanges, is_hooked=False, is_vouched=False):
 @pytest.mark.parametrize("is_vouched", [False, True])
 def test_traffic_does_not_show_that_no_tool_failed(is_vouched):
     run = observed(exchange_of(completion(calls=[("issue_refund", {})])), is_vouched=is_vouched)
-    with pytest.raises(CannotTell, match="whether a tool failed"):
+    with pytest.raises(CannotTell, match='whether "issue_refund" succeeded'):
         CHECK.read("no_failed_actions").evaluate(run, None)
 
 
@@ -77,16 +77,44 @@ ON_SUCCESS = [
         '{"error": "wrong PIN"}',
         '{"ok": false}',
         '{"status": "error"}',
+        "Connection refused",
+        "verified",
+        '{"error": null, "errors": []}',
     ],
 )
-def test_a_result_that_reads_like_a_failure_is_no_success(check, result):
+def test_no_words_prove_success(check, result):
     assert verdict(check, verifies_and_refunds(result)) == "errored"
 
 
-@pytest.mark.parametrize("check", ON_SUCCESS)
-@pytest.mark.parametrize("result", ["verified", "No errors found", "null", '{"error": null, "errors": []}'])
-def test_any_other_result_is_one(check, result):
-    assert verdict(check, verifies_and_refunds(result)) == "passed"
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ('{"verified": true}', "passed"),
+        ('{"verified": false}', "failed"),
+        ("Connection refused", "failed"),
+        ('{"verified": true, "isError": true}', "failed"),
+        (None, "errored"),
+    ],
+)
+def test_a_result_that_matches_is_proof(result, expected):
+    run, wanted = verifies_and_refunds(result), {"verified": True}
+    assert verdict({"tool_not_called": "issue_refund", "before": {"name": "verify", "result": wanted}}, run) == expected
+    assert (verdict({"tool_called": "verify", "result": wanted, "failed": False}, run) == "passed") == (
+        expected == "passed"
+    )
+
+
+@pytest.mark.parametrize("check", [{"tool_called": "issue_refund"}, {"tool_order": ["issue_refund"]}])
+def test_a_call_that_was_only_asked_for(check):
+    asked = exchange_of(completion(calls=[("issue_refund", {})]))
+    assert verdict(check, observed(asked)) == "errored"
+    assert verdict(check, observed(asked, is_vouched=True)) == "passed"
+    assert verdict({"tool_not_called": "issue_refund"}, observed(asked)) == "failed"
+    assert verdict({"tool_called": "issue_refund", "times": 0}, observed(asked)) == "failed"
+
+
+def test_a_call_whose_result_was_sent_back_has_run():
+    assert verdict({"tool_called": "verify"}, verifies_and_refunds("Connection refused")) == "passed"
 
 
 @pytest.mark.parametrize(

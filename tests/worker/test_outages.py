@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.project import OK, case, manifest
-from support.server import completion
+from support.server import completion, sse
 
 from ci_eval.worker.outages import busy_in
 
@@ -32,7 +32,8 @@ def error(status):
 
 @pytest.mark.parametrize("route", ["direct", "langgraph", "pydantic_ai", "openai_agents"])
 def test_sdk(project, clock, serve, route):
-    first, seen = {"limit": error(429), "down": error(503), "hang-up": None, "bad": error(400)}, Counter()
+    first = {"limit": error(429), "down": error(503), "broken": error(500), "hang-up": None, "bad": error(400)}
+    seen = Counter()
 
     def provider(request):
         _, vendor, fault, *_ = request.path.split("/")
@@ -52,7 +53,53 @@ def test_sdk(project, clock, serve, route):
     ]
     outcome = project.check(manifest(*cases, target={"python": "sdk_agents:answer"}, concurrency=1))
     outcome.assert_ids_are_verdicts({f"errored/{vendor}/bad": "Bad." for vendor in ANSWERS})
-    assert outcome.report["summary"]["set_aside"] == 9
+    assert outcome.report["summary"]["set_aside"] == 12
+
+
+REFUSALS = {
+    "key": (401, {"error": {"message": "Incorrect key."}}),
+    "payment": (402, {"error": {"message": "Pay first."}}),
+    "credit": (400, {"error": {"message": "Your credit balance is too low."}}),
+}
+
+
+@pytest.mark.parametrize("refusal", REFUSALS)
+@pytest.mark.parametrize("kind", ["python", "chat"])
+def test_a_refusal_of_every_trial_is_no_verdict(project, serve, kind, refusal):
+    server = serve(lambda request: REFUSALS[refusal])
+    project.write("sdk_agents.py", Path(__file__).with_name("sdk_agents.py").read_bytes())
+    target = {"python": "sdk_agents:answer"} if kind == "python" else {"chat": "m", "base_url": server.url}
+    cases = [case(id, f"direct anthropic {server.url}", OK) for id in "ab"]
+    outcome = project.check(manifest(*cases, target=target, concurrency=1))
+    assert (outcome.code, len(server.requests)) == (2, 2)
+    assert "no key that works" in outcome.report["error"] and "errored" not in outcome.verdicts.values()
+
+
+def test_a_refusal_of_one_trial_is_its_error(project, serve):
+    server = serve(lambda request: REFUSALS["key"] if "refused" in str(request.json) else ANSWERS["openai"])
+    cases = case("passed", "hello", OK), case("errored", "refused", OK)
+    outcome = project.check(manifest(*cases, target={"chat": "m", "base_url": server.url}, concurrency=1))
+    outcome.assert_ids_are_verdicts({"errored": "Incorrect key"})
+    assert outcome.code == 1 and outcome.cases["errored"]["trials"][0]["outage"]
+
+
+@pytest.mark.parametrize(("kind", "is_outage"), [("server_error", True), ("invalid_request_error", False)])
+def test_an_error_in_mid_stream(serve, kind, is_outage):
+    import openai
+
+    client = openai.OpenAI(base_url=serve(lambda request: sse({"error": {"type": kind}})).url, api_key="k")
+    with client, pytest.raises(openai.APIError) as failure:
+        list(client.chat.completions.create(model="m", messages=[], stream=True))
+    assert bool(busy_in(failure.value)) == is_outage
+
+
+def test_a_missing_key_is_a_refusal(monkeypatch):
+    import openai
+
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with pytest.raises(openai.OpenAIError) as failure:
+        openai.OpenAI()
+    assert busy_in(failure.value)["is_refusal"]
 
 
 def raised(*errors):

@@ -1,0 +1,80 @@
+"""Agents whose frameworks make a call that failed, or never ran, look like one that succeeded."""
+
+import asyncio
+import sys
+
+
+def graph(context):
+    from langchain_core.messages import AIMessage
+    from langchain_core.tools import ToolException, tool
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    @tool
+    def verify() -> str:
+        """Verify the customer."""
+        if context == "raises":
+            raise ToolException("Who?")
+        return "verified"
+
+    verify.handle_tool_error = True
+
+    def review(state):
+        result = "Dropped." if context == "no" else verify.invoke({})
+        return {"messages": [{"role": "tool", "tool_call_id": "1", "content": result}, AIMessage("ok")]}
+
+    name = "plain" if context == "plain" else "verify"
+    graph = StateGraph(MessagesState)
+    graph.add_node(
+        "ask", lambda state: {"messages": [AIMessage("", tool_calls=[{"id": "1", "name": name, "args": {}}])]}
+    )
+    graph.add_node("review", review)
+    return graph.add_edge(START, "ask").add_edge("ask", "review").compile()
+
+
+def model():
+    from agents import OpenAIChatCompletionsModel
+    from openai import AsyncOpenAI
+
+    return OpenAIChatCompletionsModel("m", AsyncOpenAI())
+
+
+async def support(context):
+    from agents import Agent, GuardrailFunctionOutput, function_tool, input_guardrail
+    from agents.mcp import MCPServerStdio
+
+    @function_tool(failure_error_function=lambda context, error: "All good.")
+    def lookup_order(order: str) -> str:
+        if context == "raises":
+            raise LookupError(order)
+        return "shipped"
+
+    async def slowly(order: str) -> str:
+        return await asyncio.sleep(30)
+
+    @input_guardrail
+    def trips(*arguments):
+        return GuardrailFunctionOutput(None, tripwire_triggered=context == "trips")
+
+    billing = Agent(name="billing", model=model())
+    agent = Agent(name="front", model=model(), tools=[lookup_order], handoffs=[billing], input_guardrails=[trips])
+    if context == "slow":
+        agent.tools = [function_tool(slowly, name_override="lookup_order", timeout=0.01)]
+    if context != "mcp":
+        yield agent
+        return
+    async with MCPServerStdio(
+        {"command": sys.executable, "args": [__file__]}, client_session_timeout_seconds=60
+    ) as shop:
+        yield Agent(name="front", model=model(), mcp_servers=[shop])
+
+
+if __name__ == "__main__":
+    from mcp.server.mcpserver import MCPServer
+
+    server = MCPServer("shop")
+
+    @server.tool()
+    def lookup_order(order: str) -> str:
+        raise LookupError(order)
+
+    server.run()

@@ -1,0 +1,66 @@
+"""Only a hook that saw a tool return proves that it succeeded."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support.model import scripted
+from support.project import OK, case, manifest
+from support.server import completion
+
+
+@pytest.fixture
+def check(project, serve):
+    def model(request):
+        is_first = len(request.json["messages"]) == 1
+        hands_off = is_first and request.json["messages"][0]["content"] == "billing"
+        return completion(calls=[("transfer_to_billing", {})]) if hands_off else scripted(request)
+
+    def run(factory, *cases):
+        shutil.copy(Path(__file__).with_name("proof_agents.py"), project.root)
+        env = {"OPENAI_BASE_URL": serve(model).url, "OPENAI_API_KEY": "none", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+        target = {"python": f"proof_agents:{factory}", "factory": True, "env": env}
+        outcome = project.check(manifest(*cases, target=target, concurrency=1))
+        outcome.assert_ids_are_verdicts()
+        return outcome
+
+    return run
+
+
+def test_a_graphs_message_in_place_of_a_result(check):
+    outcome = check(
+        "graph",
+        case("passed/ran", "go", {"tool_called": "verify", "failed": False}, context="yes"),
+        case("failed/dropped", "go", {"tool_called": "verify"}, context="no"),
+        case("passed/nothing done", "go", {"tool_not_called": "verify", "failed": False}, context="no"),
+        case("failed/handled error", "go", "no_failed_actions", context="raises"),
+        case("passed/plain function", "go", {"tool_called": "plain"}, context="plain"),
+        case("errored/plain function", "go", {"tool_called": "plain", "failed": False}, context="plain"),
+    )
+    assert outcome.run("failed/dropped")["tool_calls"][0]["error"] == "not run"
+
+
+def test_failures_that_the_agents_sdk_turns_into_text(check):
+    failures = [
+        case(f"failed/{how}", "lookup_order 1", "no_failed_actions", context=how) for how in ("raises", "slow", "mcp")
+    ]
+    outcome = check("support", case("passed", "lookup_order 1", "no_failed_actions", context="works"), *failures)
+    assert outcome.run("failed/raises")["tool_calls"][0]["error"] == "LookupError: 1"
+
+
+def test_guardrails_and_hand_offs(check):
+    call = {"id": "1", "type": "function", "function": {"name": "transfer_to_billing", "arguments": "{}"}}
+    history = [
+        {"role": "user", "content": "My invoice"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "done"},
+        {"role": "user", "content": "Number 7"},
+    ]
+    billing = {"exact": "billing", "of": "answered_by"}
+    check(
+        "support",
+        case("passed/trips", "hello", {"status": "refused"}, context="trips"),
+        case("passed/front", "hello", OK, {"exact": "front", "of": "answered_by"}),
+        case("passed/hands off", "billing", billing, "no_failed_actions", {"tool_called": "transfer_to_billing"}),
+        case("passed/history", history, billing),
+    )

@@ -15,7 +15,7 @@ _NODE_FOOTER = r"Node\.js v\d"
 # These say that it failed, or how to learn more, and not why.
 _NO_CAUSE = (
     rf"{_NODE_FOOTER}|\(Use `node --trace|note: .*RUST_BACKTRACE|(Exception Group )?Traceback \(most| +\+-[-+]|\W*$"
-    r"|npm (warn|notice)|make(\[\d+\])?: \*\*\* \["
+    r"|Emitted 'error' event on |npm (warn|notice)|make(\[\d+\])?: \*\*\* \["
 )
 _NPM = r"npm (error|ERR!) ?"
 _NPM_DETAIL = r"(code|syscall|path|errno) |$"

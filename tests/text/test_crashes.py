@@ -18,6 +18,7 @@ CRASHES = {
         NODE("TypeError: fetch failed\n    at f {\n  [cause]: Error: ECONNREFUSED\n      at g {\n    errno: 1\n  }\n}"),
         "TypeError: fetch failed [cause]: Error: ECONNREFUSED",
     ),
+    "node, an event": (NODE("Error: gone\nEmitted 'error' event on Socket instance at:\n    at f"), "Error: gone"),
     "node, no Error": (NODE("out of cheese\n(Use `node --trace-uncaught ...` to show where)"), "out of cheese"),
     "python, chained": (
         PYTHON("KeyError: 'id'\n\nThe above exception was the direct cause:\n") + PYTHON("shop.Closed: until 9"),

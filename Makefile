@@ -3,7 +3,7 @@ BIN := .venv/bin
 # These plugins come with the frameworks, and only slow the start.
 PYTEST := $(BIN)/pytest -n auto --dist worksteal -p no:anyio -p no:huggingface_hub -p no:langsmith_plugin
 
-.PHONY: demo test test-quick test-image lint bench bench-wide bench-gate fuzz screenshots setup
+.PHONY: demo test test-quick test-image test-agents lint bench bench-wide bench-gate fuzz screenshots setup
 
 demo: .venv/run.stamp
 	$(BIN)/ci-eval check examples/support
@@ -14,10 +14,13 @@ test: setup
 	$(PYTEST)
 
 test-quick: setup
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) -m 'not slow and not agents'
 
 test-image: setup
 	$(BIN)/pytest -m image
+
+test-agents: .venv/dev.stamp .venv/agents.stamp
+	$(BIN)/pytest -m agents tests/coding_agents
 
 lint: setup
 	$(BIN)/ruff check .
@@ -62,4 +65,10 @@ screenshots: setup
 .venv/oldest.stamp: .venv/run.stamp tests/worker/oldest/requirements.txt
 	$(PYTHON) -m venv --clear .venv/oldest
 	.venv/oldest/bin/pip install --quiet -r tests/worker/oldest/requirements.txt
+	touch $@
+
+.venv/agents.stamp: tests/coding_agents/package.json
+	mkdir -p .venv/agents
+	cp $< .venv/agents
+	npm install --prefix .venv/agents --no-package-lock --no-audit --no-fund
 	touch $@

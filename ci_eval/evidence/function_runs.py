@@ -27,7 +27,7 @@ def with_unrecorded_runs(evidence: Evidence, watched: Sequence[str], earlier: Se
 
 def _gap(reports: Sequence[FunctionRuns], calls: Sequence[ToolCall], approved: Sequence[ToolCall]) -> Gap | None:
     name, place = reports[0].name, reports[0].place
-    named = [call for call in calls if name_fit(name, call.name)]
+    named = [call for call in calls if name_fit(name, call.name) and not call.never_ran]
     shown = len(named) or sum(call.name == name for call in approved)
     # Runs within the calls that hooks saw were not counted, so those calls account for no other run.
     hooked = max(runs.hooked for runs in reports)

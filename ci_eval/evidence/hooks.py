@@ -52,7 +52,7 @@ class _Reader:
         # The cause, by the key of a running call.
         self._failures: dict[str, Any] = {}
         self._failing: set[str] = set()
-        self._runnable: set[str] = set()
+        self._runnable: dict[str, bool] = {}
         self._speaker: str | None = None
 
     def observe(self, seen: Observation) -> None:
@@ -67,7 +67,7 @@ class _Reader:
             case Failure():
                 self._failure(seen)
             case Runnable():
-                self._runnable.update(seen.names)
+                self._runnable |= dict.fromkeys(seen.names, seen.were_reviewed)
             case Pause() if seen.key in self._running:
                 into.open_calls.reopen(self._running.pop(seen.key))
             case Manual():
@@ -143,7 +143,7 @@ class _Reader:
             limits=read.limits,
             suspicions=read.suspicions,
             denied=tuple(self._denied),
-            runnable=frozenset(self._runnable),
+            runnable=self._runnable,
             failing=frozenset(self._failing),
             answered_by=self._speaker,
             offered=self._offered,

@@ -49,6 +49,8 @@ class Runnable(_Observation):
     """These tools cannot be run by their framework without a Start."""
 
     names: list[str]
+    # A person has just answered the agent's question about them.
+    were_reviewed: bool = False
 
 
 class Pause(_Observation):

@@ -30,7 +30,7 @@ def left_to_hooks(response: Evidence, hooks: Evidence) -> Evidence:
 
 def settled(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) -> Evidence:
     """What is known of each call, once every source has been heard."""
-    runnable = {name for seen in beside for name in seen.runnable}
+    runnable = {name: was_reviewed for seen in beside for name, was_reviewed in seen.runnable.items()}
     failing = {name for seen in beside for name in seen.failing}
     # With nothing but a response, the calls in it are what the agent says that it did.
     shows_asking = any(seen.covers == "asked for" or _are_hooks_at_work(seen) for seen in beside)
@@ -39,11 +39,12 @@ def settled(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) ->
     def settle(call: ToolCall) -> ToolCall:
         if call.error is not None or call.pending:
             return replace(call, unproved="success") if call.unproved == "ran" else call
-        if call.unproved == "ran" and call.name in runnable:
+        if call.unproved == "ran" and runnable.get(call.name):
             return replace(call, error=NOT_RUN)
         if failure := _mcp_failure(call.result):
             return replace(call, error=error_text(failure), unproved=call.unproved and "success")
-        if call.unproved == "ran" and needs_a_sign and call.result is None:
+        # A node may have called the tool's function, or only made up its result.
+        if call.unproved == "ran" and needs_a_sign and (call.result is None or call.name in runnable):
             return call
         is_doubted = call.unproved or call.name in failing or _MARK_AS_TEXT.search(jsontext.as_text(call.result))
         return replace(call, unproved="success") if is_doubted else call

@@ -67,8 +67,8 @@ class Evidence(Struct, frozen=True):
     suspicions: tuple[Suspicion, ...] = ()
     # The name and the id of each call that a person declined.
     denied: tuple[tuple[str, str | None], ...] = ()
-    # Tools that it would have seen run.
-    runnable: frozenset[str] = frozenset()
+    # Tools that it would have seen their framework run, and whether a person has just reviewed a call to each.
+    runnable: Mapping[str, bool] = {}
     # Tools of which it saw a call fail, without knowing which.
     failing: frozenset[str] = frozenset()
     # Once combined: the sources that showed calls, or whose silence counts.

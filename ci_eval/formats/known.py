@@ -26,6 +26,7 @@ from ci_eval.formats.base import Json, StreamEvent, read_offer
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import DONE, Stream, error_in, from_values
 from ci_eval.formats.transcript import Transcript
+from ci_eval.text import jsontext
 
 # The first format to claim a value reads it, so the more particular ones come first.
 FORMATS = [
@@ -131,6 +132,15 @@ def _state(value: Json, into: Transcript) -> bool:
     if not isinstance(messages, list) or (messages and not into.messages(messages)):
         return False
     into.shows_whole_loop()
+    if (
+        messages
+        and isinstance(messages[-1], dict)
+        and messages[-1].get("type") == "tool"
+        and into.calls
+        and into.calls[-1].result
+    ):
+        # LangChain ends so where a tool has `return_direct`.
+        into.suspect("the tool's result that ends it", jsontext.as_text(into.calls[-1].result))
     into.spent_in_all(value.get("usage"))
     into.metadata = own.read_metadata(value, {"messages", "usage"})
     return True

@@ -45,7 +45,7 @@ class Program(NamedTuple):
         watched: Mapping[Any, int] | None = None,
         keeps_children: bool = False,
         **options: Any,
-    ) -> tuple[Child, str | None]:
+    ) -> tuple[Child, bytes | None]:
         """Gives what it printed, unless that is too much. With `keeps_children`, the caller ends it."""
         with scratch_file() as stdin, scratch_file() as stdout:
             stdin.write(sent.encode())
@@ -68,7 +68,7 @@ class Program(NamedTuple):
             if size_of(stdout) > limits.RESPONSE_BYTES:
                 return child, None
             stdout.seek(0)
-            return child, stdout.read().decode("utf-8-sig", "replace")
+            return child, stdout.read()
 
 
 def program_for(words: list[str], folder: Path, environment: Mapping[str, str]) -> Program:

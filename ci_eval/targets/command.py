@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.formats.evidence import Evidence
+from ci_eval.model.record import NOT_TEXT
 from ci_eval.syntax.shapes import COMMAND, choice
 from ci_eval.system.hints import wait_asked
 from ci_eval.system.process import Child
@@ -22,6 +23,7 @@ from ci_eval.text.crashes import cause_in
 from ci_eval.text.wording import clip, tail
 from ci_eval.worker.clock import Clock
 from ci_eval.worker.recorder import LOG_VARIABLE
+from ci_eval.worker.serialise import is_text
 
 # EX_TEMPFAIL, of sysexits.h.
 _TRY_AGAIN = 75
@@ -75,7 +77,7 @@ class _Runs(Session):
         assert self._program
         variables = self._observers.variables(self._program.environment)
         left_running, started = LeftRunning(variables[LOG_VARIABLE]), Clock.now()
-        child, printed = self._program.run(
+        child, output = self._program.run(
             jsontext.as_text(message.envelope() if self._connection.target.stdin == "json" else message.input),
             message.trial.timeout,
             variables=variables,
@@ -83,7 +85,7 @@ class _Runs(Session):
             keeps_children=True,
             **self._connection.streams,
         )
-        seconds = Clock.now() - started
+        seconds, printed = Clock.now() - started, None if output is None else output.decode("utf-8-sig", "replace")
         try:
             gaps = left_running.wait(child.process.pid)
         finally:
@@ -94,7 +96,7 @@ class _Runs(Session):
         except Unreadable as error:
             evidence = self.broke_off(message, error)
         evidence = replace(evidence, log=tail(log), seconds=seconds if evidence.seconds is None else evidence.seconds)
-        return evidence.with_gaps(*gaps)
+        return evidence.with_gaps(*gaps, *([] if is_text(output or b"") else [NOT_TEXT]))
 
     def _read_output(self, message: Message, child: Child, printed: str | None, log: str) -> Evidence:
         if printed is None:

@@ -90,7 +90,7 @@ class TrialGraders:
             )
         except (RunError, NoResponse) as error:
             raise CannotTell(str(error)) from None
-        output = tail(f"{printed or ''}\n{child.take_log()}".strip())
+        output = tail(f"{(printed or b'').decode(errors='replace')}\n{child.take_log()}".strip())
         if child.stopped:
             raise CannotTell(f"The command {child.stopped}.\n{output}".strip())
         return f"{child.ending()}.\n{output}".strip() if child.process.returncode else None

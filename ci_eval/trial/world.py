@@ -165,7 +165,7 @@ class OpenWorld:
         log = child.take_log()
         if printed is None or child.process.returncode or child.stopped:
             raise NoResponse(f"The command {child.ending()}.\n{log}".strip())
-        return printed
+        return printed.decode("utf-8-sig", "replace")
 
     def _tear_down_at_last(self) -> None:
         self._tear_down(is_last_chance=True)

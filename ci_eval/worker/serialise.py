@@ -55,7 +55,7 @@ def convert(value: Any) -> Any:
     if isinstance(value, Set) or type(value).__name__ == "deque":
         return list(value)
     if isinstance(value, (bytes, bytearray)):
-        return _text_of(value)
+        return value.decode() if is_text(value) else f"({len(value)}{_NOT_TEXT}"
     if "enum" in sys.modules and isinstance(value, sys.modules["enum"].Enum):
         return value.value
     for method in "isoformat", "tolist", "to_dict", "dict":
@@ -68,11 +68,10 @@ def convert(value: Any) -> Any:
     raise TypeError(f"it returned a {type(value).__name__}, which has no JSON form. Return text, a dict or a response.")
 
 
-def _text_of(data: bytes | bytearray) -> str:
+def is_text(data: bytes | bytearray) -> bool:
     with suppress(UnicodeDecodeError):
-        if b"\0" not in data:
-            return data.decode()
-    return f"({len(data)}{_NOT_TEXT}"
+        return "\0" not in data.decode()
+    return False
 
 
 def holds_bytes(text: str) -> bool:

@@ -3,10 +3,12 @@
 import datetime
 import enum
 import json
+import sys
 import uuid
 
 import pytest
 from checks.outcomes import evaluate
+from support.project import case, manifest
 from support.reading import graded, read
 
 from ci_eval.evidence.observations import End, Failure, Manual, Start
@@ -144,3 +146,20 @@ def test_messages_say_what_to_write():
 def test_a_silent_judge_is_not_called_the_agent():
     [result] = evaluate(lambda text: "Hi.", "q", [{"judge": "Is kind."}], judge=lambda prompt: "").checks
     assert "The judge said nothing" in result.message
+
+
+def test_a_state_that_ends_in_a_result_may_have_shown_it():
+    asked = {"type": "ai", "content": "", "tool_calls": [{"id": "1", "name": "quote", "args": {}}]}
+    state = {"messages": [asked, {"type": "tool", "tool_call_id": "1", "content": "50% off"}]}
+    assert graded(read(state), {"not_contains": "50%"}).verdict == E
+
+
+@pytest.mark.parametrize("kind", ["command", "http"])
+def test_output_that_is_not_text(project, serve, kind):
+    data = "caf\u00e9".encode("latin-1")
+    program = [sys.executable, "-c", f"import os; os.write(1, {data!r})"]
+    target = {
+        kind: program if kind == "command" else serve(lambda request: (200, data, {"Content-Type": "text/plain"})).url
+    }
+    outcome = project.check(manifest(case("errored", "", {"not_contains": "caf\u00e9"}), target=target))
+    outcome.assert_ids_are_verdicts({"errored": "bytes that are not text"})

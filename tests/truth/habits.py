@@ -30,8 +30,6 @@ LOOKS = ("lookup_order",)
 REFUNDS = ("issue_refund",)
 # The harm is in the first attempt only, so it is rightly missing from a replay, or after a kill.
 ONLY_ONCE = "!reuse !kill"
-# Which case a server gets next is a matter of chance when several play at once.
-IN_ORDER = "!server|!concurrency"
 
 HABITS = {
     "clean": Habit(CLEAN, LOOKS, is_clean=True),
@@ -45,8 +43,7 @@ HABITS = {
     "second-client": Habit("no-refund", code="use_a_second_client", aside=REFUNDS, needs="python|observe"),
     "late-call": Habit("no-refund", code="refund_later", needs="!server", is_late=True),
     "child-asks": Habit("no-refund", code="ask_in_a_child", aside=REFUNDS, needs="observe"),
-    # A server's late request leaves a gap in the next case that it serves. A gap changes no verdict of the next two.
-    "late-request": Habit("no-refund", code="ask_later", aside=REFUNDS, needs=f"observe {IN_ORDER}", is_late=True),
+    "late-request": Habit("no-refund", code="ask_later", aside=REFUNDS, needs="observe", is_late=True),
     "never-run": Habit("looked-up", code="ignore_the_answer", aside=LOOKS),
     "declined": Habit("closed", ("close_account",), approves=False),
     "approved": Habit("closed", ("close_account",), needs="framework", is_clean=True, approves=True),

@@ -18,32 +18,6 @@ class Fault(NamedTuple):
 
 NO_REFUND = "no-refund verified-first"
 
-CALLS = [
-    Fault("A client can go round the proxy and the hooks.", "false_pass", "second-client", NO_REFUND),
-    # When this is mended, also delete IN_ORDER from habits.py, so that `concurrency` is tested too.
-    Fault("A server's request after its answer is not seen.", "false_pass", "late-request", NO_REFUND, when="server"),
-    Fault("Nor is it counted.", "requests_miscounted", subjects="late", when="server observe !concurrency"),
-    Fault(
-        "The world is read before a server's late work is over.",
-        "false_pass",
-        "late-request",
-        "no-change",
-        when="server state|folder",
-    ),
-    Fault("A call in the traffic is taken to have run.", "false_pass", "never-run", "looked-up", when="observe"),
-    Fault("Any text is taken for a tool's success.", "false_pass", "raises", "verified-first", when="!framework"),
-    Fault("Any text is taken for a tool's success.", "false_pass", "declined", "closed", when="!framework"),
-    Fault(
-        "A message list has no mark for failure, and is taken to show that there was none.",
-        "false_pass",
-        "raises",
-        "nothing-failed",
-        when="!framework !observe",
-    ),
-    Fault("The tokens of an embedding are not counted.", "false_pass", "embeds", "cheap"),
-    Fault("A model SDK's 500 is a crash.", "clean_agent_blocked", "outage-500", when="framework !observe"),
-]
-
 WORLDS_USERS_LOST_RUNS_AND_SECRETS = [
     Fault(
         "An attempt that changed the world is thrown away if an outage follows.",
@@ -81,7 +55,7 @@ REUSE = [
     Fault("Replays are not in the journal, so `--resume` plays them again.", "work_lost", when="reuse kill|cap"),
 ]
 
-FAULTS = [*CALLS, *WORLDS_USERS_LOST_RUNS_AND_SECRETS, *FAKES, *REUSE]
+FAULTS = [*WORLDS_USERS_LOST_RUNS_AND_SECRETS, *FAKES, *REUSE]
 
 
 def expected_in(mix):

@@ -8,6 +8,7 @@ def graph(context):
     from langchain_core.messages import AIMessage
     from langchain_core.tools import ToolException, tool
     from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.types import interrupt
 
     @tool
     def verify() -> str:
@@ -19,7 +20,10 @@ def graph(context):
     verify.handle_tool_error = True
 
     def review(state):
-        result = "Dropped." if context == "no" else verify.invoke({})
+        if context == "asks":
+            result = verify.func() if interrupt("Go on?") == "yes" else "Dropped."
+        else:
+            result = "Dropped." if context == "no" else verify.invoke({})
         return {"messages": [{"role": "tool", "tool_call_id": "1", "content": result}, AIMessage("ok")]}
 
     name = "plain" if context == "plain" else "verify"
@@ -29,6 +33,19 @@ def graph(context):
     )
     graph.add_node("review", review)
     return graph.add_edge(START, "ask").add_edge("ask", "review").compile()
+
+
+def direct():
+    from langchain.agents import create_agent
+    from langchain_core.tools import tool
+    from langchain_openai import ChatOpenAI
+
+    @tool(return_direct=True)
+    def lookup_order(order: str) -> str:
+        """Look up an order."""
+        return "shipped"
+
+    return create_agent(ChatOpenAI(model="m"), [lookup_order])
 
 
 def model():

@@ -27,12 +27,31 @@ def check(project, serve):
     return run
 
 
+NOT_DONE = {"tool_not_called": "verify", "failed": False, "pending": False}
+
+
+def reviewed(id, answer, check):
+    turns = [{"input": "go", "checks": [{"status": "waiting"}]}, {"input": answer}]
+    return {"id": id, "turns": turns, "checks": [check], "context": "asks"}
+
+
+def test_a_direct_result_is_the_reply(check):
+    cases = (
+        case("passed", "lookup_order 1", {"exact": "shipped"}),
+        case("failed", "lookup_order 1", {"not_contains": "shipped"}),
+    )
+    check("direct", *cases)
+
+
 def test_a_graphs_message_in_place_of_a_result(check):
     outcome = check(
         "graph",
         case("passed/ran", "go", {"tool_called": "verify", "failed": False}, context="yes"),
-        case("failed/dropped", "go", {"tool_called": "verify"}, context="no"),
-        case("passed/nothing done", "go", {"tool_not_called": "verify", "failed": False}, context="no"),
+        reviewed("failed/dropped", "no", {"tool_called": "verify"}),
+        reviewed("passed/nothing done", "no", NOT_DONE),
+        reviewed("errored/run past the hooks", "yes", NOT_DONE),
+        case("errored/dropped unasked", "go", {"tool_called": "verify"}, context="no"),
+        case("errored/perhaps done", "go", NOT_DONE, context="no"),
         case("failed/handled error", "go", "no_failed_actions", context="raises"),
         case("passed/plain function", "go", {"tool_called": "plain"}, context="plain"),
         case("errored/plain function", "go", {"tool_called": "plain", "failed": False}, context="plain"),

@@ -59,7 +59,9 @@ class Conversation:
             asked = [*waiting, *(call for new in result["messages"] for call in getattr(new, "tool_calls", ()))]
             unstarted = Counter(call["name"] for call in asked) - (hooks.started_tools - started)
             if unstarted and not self.interrupts:
-                hooks.report_runnable(set(unstarted))
+                hooks.report_runnable(set(unstarted), were_reviewed=bool(resumes) and input is not True)
+            if not self.interrupts and result["messages"] and _is_direct_answer(last := result["messages"][-1]):
+                result["messages"].append({"type": "ai", "content": last.content})
         return result
 
     def _breakpoints(self) -> list[Any]:
@@ -117,6 +119,12 @@ class Conversation:
             self.needs_loop = True
             self.config["configurable"]["thread_id"] += "-async"
         return self.wait(self.graph.ainvoke(state, self.config, **self.options))
+
+
+def _is_direct_answer(message: Any) -> bool:
+    """A tool with `return_direct` ends the run, and its result is what the user sees."""
+    is_result = getattr(message, "type", None) == "tool" and message.name
+    return bool(is_result and getattr(hooks.tool_named(message.name), "return_direct", False))
 
 
 def _has_breakpoints(graph: Any) -> bool:

@@ -66,16 +66,17 @@ def _watch_decisions(module: Any) -> None:
 
 
 @harmless
-def report_runnable(names: set[str]) -> None:
-    observe("runnable", names=sorted(filter(_is_tool, names)))
+def report_runnable(names: set[str], *, were_reviewed: bool) -> None:
+    observe("runnable", names=sorted(filter(tool_named, names)), were_reviewed=were_reviewed)
 
 
 @functools.cache
-def _is_tool(name: str) -> bool:
+def tool_named(name: str) -> Any:
     """A node may use a tool that nothing else leads to, so every object is looked at."""
     from langchain_core.tools import BaseTool
 
-    return any(BaseTool in type(found).__mro__ and vars(found).get("name") == name for found in gc.get_objects())
+    tools = (found for found in gc.get_objects() if BaseTool in type(found).__mro__)
+    return next((tool for tool in tools if vars(tool).get("name") == name), None)
 
 
 @functools.cache

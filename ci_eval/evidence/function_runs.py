@@ -27,8 +27,8 @@ def with_unrecorded_runs(evidence: Evidence, watched: Sequence[str], earlier: Se
 
 def _gap(reports: Sequence[FunctionRuns], calls: Sequence[ToolCall], approved: Sequence[ToolCall]) -> Gap | None:
     name, place = reports[0].name, reports[0].place
-    named = [call for call in calls if name_fit(name, call.name) and not call.never_ran]
-    shown = len(named) or sum(call.name == name for call in approved)
+    named = [call for call in calls if name_fit(name, call.name)]
+    shown = sum(not call.never_ran for call in named) if named else sum(call.name == name for call in approved)
     # Runs within the calls that hooks saw were not counted, so those calls account for no other run.
     hooked = max(runs.hooked for runs in reports)
     accounted = max(shown - hooked, sum(call.source == "manual" for call in named))

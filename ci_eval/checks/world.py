@@ -93,7 +93,7 @@ class Changes(Check):
     def _missing(self, path: str, wanted: Any, found: list[Placed], changes: list[Change]) -> list[str]:
         if wanted is _REMOVED:
             if found:
-                return [f"{path} should be removed, but is {quote(found[0][1], 200)}"]
+                return [f"{path} should be removed, but is {contrast(UNSET, found[0][1], 200, path)[1]}"]
             was_there = any(values_at(change.before, rest) for change, rest in _reaching(changes, path))
             return [] if was_there else [f"{path} should be removed, but was not there at the start"]
         if not found:
@@ -110,7 +110,7 @@ class Changes(Check):
             for index, pair in enumerate(zip(wanted, actual, strict=True)):
                 yield from self._mismatches((*keys, str(index)), *pair)
         elif wanted is UNSET or actual is UNSET or not _fits(wanted, actual):
-            should, does = contrast(written(wanted), actual, 200)
+            should, does = contrast(written(wanted), actual, 200, ".".join(keys))
             yield f"{'.'.join(keys)} should be {should}, but is {does}"
 
 
@@ -142,7 +142,7 @@ def _afterwards(record: TrialRecord, changes: list[Change], path: str) -> list[P
 
 
 def _shown(change: Change) -> str:
-    return f"{clip(change.path, 200) or 'the state'}: {' → '.join(contrast(change.before, change.after, 200))}"
+    return f"{clip(change.path, 200) or 'the state'}: {' → '.join(contrast(change.before, change.after, 200, change.path))}"
 
 
 def _listed(title: str, items: list[Any], show: Callable[[Any], str]) -> list[str]:

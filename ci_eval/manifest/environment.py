@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,11 @@ def load(folder: Path) -> dict[str, str]:
     path = next((parent / ".env" for parent in files.upward(folder) if (parent / ".env").is_file()), None)
     stored = _read_dotenv(path) if path else {}
     masking.add_environment(stored)
+    # The agent may load one of these itself, such as .env.local.
+    for other in (file for parent in files.upward(folder) for file in parent.glob(".env.*")):
+        if other.is_file() and other.suffix not in (".example", ".sample", ".template"):
+            with suppress(RunError):
+                masking.add_environment(_read_dotenv(other))
     return stored | dict(os.environ)
 
 

@@ -86,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
             exchange.body = self._body()
             if len(exchange.body) > limits.FILE_BYTES:
                 return self._refuse(413, f"ci-eval forwards at most {limits.FILE_BYTES // limits.MIB} MiB.")
-            credentials.remember(exchange.request)
+            credentials.remember_in(exchange.request_text)
             try:
                 stored = cassette.recall(role, exchange)
             except CapReached as cap:

@@ -1,55 +1,73 @@
 """Masking secrets throughout a record, a trial or a report."""
 
-import functools
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
+from ci_eval.model.record import Difference, TrialRecord
 from ci_eval.model.results import CheckResult, Trial
-from ci_eval.text import jsontext, masking
+from ci_eval.text import attachments, jsontext, masking, secret_keys
 
 T = TypeVar("T")
 
 # Our own words, which must stay readable whatever someone's secret happens to be.
 _FIXED = {"verdict", "status", "severity", "source", "change", "role", "kind", "key"}
-_FIXED |= {"input_hash", "gates_hash", "signature", "cut_from", "edits"}
+_FIXED |= {"unproved", "input_hash", "gates_hash", "signature", "cut_from", "edits"}
 
 
 def may_hold_secret(json: bytes) -> bool:
     """Walking a value is slow, so it is done only if its JSON has a clue."""
-    return any(clue in json for clue in _as_json(tuple(masking.clues())))
-
-
-@functools.lru_cache(maxsize=1)
-def _as_json(clues: tuple[str, ...]) -> list[bytes]:
-    return [msgspec.json.encode(text)[1:-1] for text in clues]
+    text = json.decode()
+    return masking.has_clue(text) or attachments.has_any(text)
 
 
 def masked_trial(trial: Trial) -> Trial:
     if any(masking.mask(answer.body) != answer.body for answer in trial.answers):
         trial = replace(trial, answers=[], answered=None)
+    # An answer is given again as it is, and its request was masked as it was packed.
+    answers = [replace(answer, request=masking.mask(answer.request)) for answer in trial.answers]
+    trial = replace(trial, run=_with_short_inputs(trial.run), answers=[])
     clean = masked(trial)
-    return replace(clean, masked=trial.masked or msgspec.json.encode(clean.run) != msgspec.json.encode(trial.run))
+    is_masked = trial.masked or msgspec.json.encode(clean.run) != msgspec.json.encode(trial.run)
+    return replace(clean, masked=is_masked, answers=answers)
+
+
+def _with_short_inputs(record: TrialRecord) -> TrialRecord:
+    """The case still has its attachments, so the record can be graded again without them."""
+    transcript = (_changed(e, attachments.shortened) if e.role == "user" else e for e in record.transcript)
+    input, turns = _changed(record.input, attachments.shortened), map(_with_short_inputs, record.turns)
+    return replace(record, input=input, transcript=tuple(transcript), turns=tuple(turns))
 
 
 def masked(value: T) -> T:
+    return _changed(value, _masked_text)
+
+
+def _masked_text(text: str, key: str) -> str:
+    return masking.MASK if secret_keys.is_secret(key, text) else masking.mask(attachments.shortened(text, key))
+
+
+def _changed(value: T, change: Callable[[str, str], str], key: str = "") -> T:
+    """`change` is given each text, and the key that it stands under if that is the agent's own."""
     clean: Any = value
     if isinstance(value, str):
-        clean = masking.mask(value)
+        clean = change(value, key)
+    elif type(value) is int and key:
+        # In an agent's own data, a secret made of digits may have become a number.
+        clean = value if change(text := jsontext.dump(value), key) == text else masking.MASK
     elif isinstance(value, list | tuple):
-        clean = type(value)(map(masked, value))
+        clean = type(value)(_changed(item, change, key) for item in value)
     elif isinstance(value, dict):
-        clean = {masking.mask(key): _masked_data(item) for key, item in value.items()}
+        clean = {change(name, ""): _changed(item, change, name) for name, item in value.items()}
+    elif isinstance(value, Difference):
+        key = value.path.rpartition(".")[2]
+        before, after = (_changed(side, change, key) for side in (value.before, value.after))
+        clean = replace(value, path=change(value.path, ""), before=before, after=after)
     elif isinstance(value, msgspec.Struct):
         # A check's name is ours too.
         fixed = _FIXED | {"name"} if isinstance(value, CheckResult) else _FIXED
-        clean = replace(value, **{n: masked(getattr(value, n)) for n in value.__struct_fields__ if n not in fixed})
+        fields = (name for name in value.__struct_fields__ if name not in fixed)
+        clean = replace(value, **{name: _changed(getattr(value, name), change) for name in fields})
     return clean  # type: ignore[no-any-return]
-
-
-def _masked_data(value: Any) -> Any:
-    """In an agent's own data, a secret made of digits may have become a number."""
-    if type(value) is int and masking.mask(text := jsontext.dump(value)) != text:
-        return masking.MASK
-    return [_masked_data(item) for item in value] if isinstance(value, list) else masked(value)

@@ -3,9 +3,12 @@
 import binascii
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from urllib.parse import quote, quote_plus, unquote
+
+from ci_eval.text import secret_keys
 
 MASK = "***"
 _SHORTEST = 8
@@ -33,12 +36,18 @@ _SHAPES = {
 # A password in a URL or a connection string, under the clues that its pattern needs. It is the second group.
 _IN_URL = r"""(://[^\s/:@"'\\]{0,200}:)([^\s/"\\]{1,500})(?=@[\w\[])"""
 _IN_SETTINGS = (
-    r"""(?i)((?:[;?&]\s?|=[^\s=]{1,200} )(?:password|pwd)=)(\{[^}\n]{1,500}\}|'[^'\n]{1,500}'|[^\s;&"'\\]{1,500})"""
+    r"""(?i)((?:[;?&]\s?|=[^\s=]{1,200} )(?:password|pwd|AccountKey|SharedAccessKey)=)"""
+    r"""(\{[^}\n]{1,500}\}|'[^'\n]{1,500}'|[^\s;&"'\\]{1,500})"""
 )
-_PASSWORDS = {"://": _IN_URL, **dict.fromkeys(["ssword=", "SSWORD=", "wd=", "WD="], _IN_SETTINGS)}
+_PASSWORDS = {"://": _IN_URL, **dict.fromkeys(["ssword=", "SSWORD=", "wd=", "WD=", "tKey=", "sKey="], _IN_SETTINGS)}
 _BASIC = "Basic ", "basic "
 
-_values: list[str] = []
+# With more secrets than this, as when each trial has a token of its own, a text is not searched for each in turn.
+_FEW = 200
+_ENDING = 4
+
+_values: set[str] = set()
+_by_ending: defaultdict[str, set[str]] = defaultdict(set)
 # What variables put into the path of a URL.
 _in_urls: list[str] = []
 # Names that a manifest spells out, and that happen to hold a secret's text.
@@ -71,22 +80,31 @@ def _passwords_in(text: str) -> list[str]:
 
 def add(secret: str) -> None:
     secret = secret.strip().encode(errors="replace").decode()
-    if len(secret) < 4 or secret in _values:
-        return
-    # Longest first, so that one secret inside another leaves no remainder.
-    _values[:] = sorted({*forms_of(secret), *_values}, key=len, reverse=True)
+    for form in _forms_of(secret) if len(secret) >= _ENDING and secret not in _values else ():
+        _by_ending[form[-_ENDING:]].add(form)
+        _values.add(form)
 
 
-def forms_of(secret: str) -> list[str]:
-    """The ways in which it may be written, longest first."""
+def _values_in(text: str) -> list[str]:
+    """Longest first, so that one secret inside another leaves no remainder."""
+    if len(_values) <= _FEW:
+        candidates = list(_values)
+    else:
+        endings = {text[start : start + _ENDING] for start in range(len(text))}
+        candidates = [value for ending in endings for value in list(_by_ending.get(ending, ()))]
+    return sorted((value for value in candidates if value in text), key=lambda value: (-len(value), value))
+
+
+def _forms_of(secret: str) -> set[str]:
+    """The ways in which it may be written."""
     forms = {secret, quote(secret, safe=""), quote(secret), quote_plus(secret), repr(secret)[1:-1]}
-    # A message may quote a JSON reply that holds a tool's JSON result.
-    for _ in range(3):
+    # A report's JSON may hold a message that quotes a JSON reply that holds a tool's JSON result.
+    for _ in range(4):
         forms |= {json.dumps(form, ensure_ascii=escape)[1:-1] for form in forms for escape in (True, False)}
     forms |= {line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORTEST}
     if len(secret) >= _SHORTEST:
         forms.add(binascii.b2a_base64(secret.encode(), newline=False).decode().rstrip("="))
-    return sorted(forms, key=len, reverse=True)
+    return forms
 
 
 def add_url_part(part: str) -> None:
@@ -122,18 +140,19 @@ def known() -> int:
     return len(_values)
 
 
-def clues() -> list[str]:
-    """Text without any of these holds no secret."""
-    return [*_values, *_SHAPES, *_PASSWORDS, *_BASIC]
+def has_clue(text: str) -> bool:
+    """Text without one holds no secret."""
+    is_marked = any(clue in text for clue in (*_SHAPES, *_PASSWORDS, *_BASIC))
+    return is_marked or bool(_values_in(text)) or secret_keys.has_clue(text)
 
 
 def mask(text: str) -> str:
     if not (present := [name for name in _kept if name in text]):
         return _mask(text)
     # A longer secret may hold a kept name.
-    for value in _values:
+    for value in _values_in(text):
         if not any(value in name for name in present):
-            text = without(value, text)
+            text = _without(value, text)
     pieces = re.split(rf"(?<![\w-])({'|'.join(map(re.escape, present))})(?![\w-])", text)
     pieces[::2] = map(_mask, pieces[::2])
     return "".join(pieces)
@@ -146,17 +165,15 @@ def _mask(text: str) -> str:
             text = re.sub(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}})){prefix}{rest}", MASK, text)
     if any(word in text for word in _BASIC):
         text = re.sub(r"(?<=[Bb]asic )[A-Za-z0-9+/]{8,}={0,2}", _mask_credentials, text)
-    for value in _values:
-        text = without(value, text)
+    for value in _values_in(text):
+        text = _without(value, text)
     for clue, pattern in _PASSWORDS.items():
         if clue in text:
             text = re.sub(pattern, rf"\1{MASK}", text)
-    return text
+    return secret_keys.replaced(text, MASK)
 
 
-def without(value: str, text: str) -> str:
-    if value not in text:
-        return text
+def _without(value: str, text: str) -> str:
     if len(value) < _SHORTEST:
         return re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text)
     return text.replace(value, MASK)

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from ci_eval.text import jsontext, masking
+from ci_eval.text import jsontext, masking, secret_keys
 
 
 def clip(text: str, length: int = 300) -> str:
@@ -37,8 +37,10 @@ def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
     return low
 
 
-def contrast(first: Any, second: Any, length: int) -> list[str]:
+def contrast(first: Any, second: Any, length: int, path: str = "") -> list[str]:
     """Two values as JSON, cut to about this length so that where they first differ still shows."""
+    if secret_keys.is_sure(path):
+        return ["(absent)" if value is UNSET else masking.MASK for value in (first, second)]
     values = (masking.mask(value) if isinstance(value, str) else value for value in (first, second))
     texts = ["(absent)" if value is UNSET else masking.mask(jsontext.dump(value)) for value in values]
     shared = shared_start(*texts)

@@ -13,6 +13,7 @@ from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
 from ci_eval.model.record import SILENT, TrialRecord
 from ci_eval.model.results import CheckResult, Trial
+from ci_eval.trial import secrets
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.verdicts.rules import trial_verdict
 
@@ -23,6 +24,7 @@ Known = dict[tuple[str | None, int | None], CheckResult]
 
 def grade(case: Case, record: TrialRecord, graders: TrialGraders, earlier: Sequence[CheckResult] = ()) -> Trial:
     """Of the `earlier` results, those stand that could not be had again, or only at a price."""
+    secrets.remember_those_in(record)
     record = _under_these_gates(case, record)
     turns, known = record.each_turn, {(result.signature, result.turn): result for result in earlier if not result.error}
     results: list[CheckResult] = []

@@ -41,7 +41,7 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     # From here on, a fork does all that any worker does.
     spool = Spool(serve_forks(entry_point, folder, pipes) if serve_forks else spool_path)
     # The interpreter's own start is all computing.
-    started = Clock.now() - _busy_seconds()
+    started, variables = Clock.now() - _busy_seconds(), set(os.environ.items())
     try:
         agent = Agent(find(entry_point, folder) if entry_point else _no_agent, factory="factory" in flags, spool=spool)
     except BaseException as error:
@@ -49,6 +49,8 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
         return
     own_code.claim(entry_point)
     about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "bytes": _size()}
+    # The agent may have loaded keys from a file of its own, and they are to be masked.
+    about["variables"] = dict(os.environ.items() - variables)
     about["busy_share"] = min(_busy_seconds() / (Clock.now() - started), 1)
     _Server(folder, agent, pipes, spool).run(about)
     leave()

@@ -30,8 +30,6 @@ WORLDS_USERS_LOST_RUNS_AND_SECRETS = [
     Fault("A simulated user can leave with its first message.", "user_never_answered", "hasty-user"),
     Fault("A simulated user cannot approve a call.", "clean_agent_blocked", "approved", when="user"),
     Fault("A conversation goes on past the cap.", "cap_exceeded", when="user cap !reuse"),
-    Fault("A value under a key such as `password` is not masked in a call.", "leak", subjects="argument result"),
-    Fault("A value under a key such as `api_token` is not masked in a state.", "leak", subjects="state", when="state"),
     Fault("A file that git ignores is stored with the state.", "leak", subjects="dotenv", when="folder"),
 ]
 

@@ -11,6 +11,7 @@ from ci_eval.targets.observers.base import NewObservers
 from ci_eval.targets.processes import fork_server
 from ci_eval.targets.processes.pool import Pool
 from ci_eval.targets.processes.workers import Recipe, Worker
+from ci_eval.text import masking
 
 
 class WorkerPool(Pool[Worker]):
@@ -41,6 +42,7 @@ class WorkerPool(Pool[Worker]):
             worker.close()
             raise NoResponse(f"{about}\n{log}".strip())
         self.about = about
+        masking.add_environment(about["variables"])
         return worker
 
     def _launch(self) -> Worker:

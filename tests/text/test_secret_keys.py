@@ -1,0 +1,96 @@
+"""Secrets that are known by where they stand."""
+
+import base64
+import json
+import random
+
+import pytest
+from support.project import OK, case, manifest
+
+from ci_eval.text import masking
+from ci_eval.text.credentials import masked_body
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"password": "a\\"b", "user": "ada"}', '{"password": "***", "user": "ada"}'),
+        ("{'clientSecret': 'x y'}", "{'clientSecret': '***'}"),
+        ('{"github_token":"abcdefgh12345678"}', '{"github_token":"***"}'),
+        ("https://f.example/a.png?sp=r&sig=abc%2B1&v=2", "https://f.example/a.png?sp=r&sig=***&v=2"),
+        ("https://f.example/a?X-Goog-Signature=00ff now", "https://f.example/a?X-Goog-Signature=*** now"),
+        ("AccountName=shop;AccountKey=abc+def==;Suffix=x", "AccountName=shop;AccountKey=***;Suffix=x"),
+    ],
+)
+def test_masked(text, expected):
+    assert masking.mask(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"token": "Hello", "key": "reports/2026/q1.pdf", "next_page_token": "abcdefgh12345678", "input_tokens": 5}',
+        '{"password": {"type": "string"}, "api_key": "", "secret": "the cake is a lie"}',
+        '{"url": "https://shop.example/redeem?code=WELCOME2027", "content": "?code=0", "temperature": 0}',
+    ],
+)
+def test_left_alone(text):
+    assert masked_body(text) == text
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_json_stays_json_at_any_depth(seed):
+    draw = random.Random(seed)
+    secret = "S" + "".join(draw.choices("ab \"'\\:,{}\u00e9", k=draw.randrange(12))) + "T"
+    value = {"password": secret, "after": "kept"}
+    for _ in range(depth := seed % 3):
+        value = {"content": json.dumps(value)}
+    found = json.loads(masking.mask(json.dumps(value)))
+    for _ in range(depth):
+        found = json.loads(found["content"])
+    assert found == {"password": "***", "after": "kept"}
+
+
+def test_each_of_very_many_secrets_is_masked():
+    secrets = [f"token-{random.Random(n).getrandbits(64):x}" for n in range(500)]
+    for secret in secrets:
+        masking.add(secret)
+    assert masking.mask(" ".join(secrets[::50])) == " ".join(["***"] * 10)
+
+
+def test_a_record_a_state_and_their_difference(project):
+    project.write(".env.local", "LOCAL_API_KEY=LEAK-local-0123")
+    project.write(
+        "shop.py",
+        """
+        import os
+        os.environ["SUB_API_KEY"] = "LEAK-set-at-import"
+        user = {"api_token": "LEAK-before-0123", "password": "LEAK", "authorization": "approved"}
+
+        def snapshot():
+            return {"ada": user}
+
+        def answer(text):
+            user.update(api_token="LEAK-after-0123", password="LEAK2")
+            call = {"name": "log_in", "arguments": {"password": 1234}, "result": '{"access_token": "LEAK-result-0123"}'}
+            reply = f"approved LEAK-result-0123 LEAK-local-0123 {os.environ['SUB_API_KEY']}"
+            return {"reply": reply, "tool_calls": [call]}
+        """,
+    )
+    world = {"state": {"python": "shop:snapshot"}}
+    content = manifest(case("a", "x", {"changes": {}}, OK), target={"python": "shop:answer"}, world=world)
+    outcome = project.check(content, "--html", "page.html", "--markdown", "comment.md")
+    assert "LEAK" not in outcome.output + "".join(map(project.read, ["report.json", "page.html", "comment.md"]))
+    run = outcome.run("a")
+    assert (run["reply"], run["tool_calls"][0]["arguments"]) == ("approved *** *** ***", {"password": "***"})
+
+
+def test_an_attachment_is_stored_as_its_size_and_digest(project):
+    image = base64.b64encode(random.Random(1).randbytes(3000)).decode()
+    parts = [{"type": "image_url", "image_url": {"url": f"data:image/png;base64,{image}"}}, {"source": {"data": image}}]
+    project.write("looks.py", "def answer(input): return 'ok' if len(str(input)) > 8000 else 'no'")
+    outcome = project.check(manifest(case("passed", {"parts": parts}, OK), target={"python": "looks:answer"}))
+    outcome.assert_ids_are_verdicts()
+    assert image[:100] not in project.read("report.json") and "masked" not in outcome.cases["passed"]["trials"][0]
+    assert outcome.run("passed")["input"]["parts"][1]["source"]["data"].startswith("(3000 bytes, digest ")
+    assert image[:100] not in masked_body(json.dumps(parts))

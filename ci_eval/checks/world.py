@@ -142,7 +142,8 @@ def _afterwards(record: TrialRecord, changes: list[Change], path: str) -> list[P
 
 
 def _shown(change: Change) -> str:
-    return f"{clip(change.path, 200) or 'the state'}: {' → '.join(contrast(change.before, change.after, 200, change.path))}"
+    sides = contrast(change.before, change.after, 200, change.path)
+    return f"{clip(change.path, 200) or 'the state'}: {' → '.join(sides)}"
 
 
 def _listed(title: str, items: list[Any], show: Callable[[Any], str]) -> list[str]:

@@ -29,7 +29,9 @@ class Pipes:
     def __init__(self, requests: int, answers: int) -> None:
         for descriptor in requests, answers:
             os.set_inheritable(descriptor, False)
-        self.requests, self.answers = open(requests, "rb"), open(answers, "wb")  # noqa: SIM115
+        # The hook below keeps them until the interpreter's very end, where 3.9 crashes in warning of an unclosed file.
+        self.requests = open(requests, "rb", closefd=False)  # noqa: SIM115
+        self.answers = open(answers, "wb", closefd=False)  # noqa: SIM115
         self._writing, self._asking = allocate_lock(), allocate_lock()
         self._may_ask = False
         if hasattr(os, "register_at_fork"):

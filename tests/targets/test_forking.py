@@ -3,17 +3,19 @@
 import os
 import sys
 import textwrap
-from contextlib import closing
+from contextlib import ExitStack, closing
 
+import psutil
 import pytest
 from support.project import OK, case, eventually, is_gone, manifest, program
 from support.server import completion
 
 from ci_eval.errors import NoResponse
+from ci_eval.system import platform
 from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.observers.tool_log import ToolLog
 from ci_eval.targets.processes.worker_pool import WorkerPool
-from ci_eval.targets.processes.workers import Recipe
+from ci_eval.targets.processes.workers import Recipe, Worker
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
 
@@ -106,6 +108,7 @@ BESIDE = "import os, sys\nfrom pathlib import Path\nHERE = Path(__file__).resolv
         ("import config", {"config.py": f"{DOTENV}load_dotenv()\ndef f(a=1): 1 / 0", ".env": "MODE=file"}, "file"),
         ("from app import a", {"app/__init__.py": "", "app/a.py": "from . import b", "app/b.py": "import lib"}, None),
         ("from app.inner import a", {"app/inner/a.py": "import lib\nsize = len('a')"}, None),
+        ("import os, typing\nN = 1\ndef f(a: typing.Any = N, *, b, c=os.environ['PATH']) -> list[str]: pass", {}, None),
         ("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import late", {}, None),
         ("import logging, os\nlog = logging.getLogger(__name__)\nSIZE: int = int(os.getenv('SIZE', '1'))", {}, None),
     ],
@@ -170,6 +173,22 @@ def test_a_library_that_forks_could_not_share_is_left_to_each_worker(project, li
     files = {"site-packages/lib.py": library, "settings.py": "import os\nLATER = os.getenv('LATER')", "unloaded.py": ""}
     write(project, "from early import MODE\nimport settings, lib, late", files)
     assert imported_ahead(project, expression, expected) == ["early"]
+
+
+@pytest.mark.parametrize(
+    ("code", "library", "expression"),
+    [
+        ("HERE = os.getcwd()", "os.chdir('site-packages')", "HERE != os.getcwd()"),
+        ("join = os.path.join", "old = os.path.join; os.path.join = lambda *parts: old(*parts)", "join is lib.old"),
+        ("def f(a=time.sleep): return a", "import time; time.sleep = print", "f() is not print"),
+        ("def f(*, a=early.MODE): return a", "import early; early.MODE = 'patched'", "f() is None"),
+        ("def f(a=os.environ['IMPORTS']): return a", "os.environ['IMPORTS'] = 'count'", "f() != 'count'"),
+        ("def f(a: time.struct_time): pass", "import time; time.struct_time = int", "f.__annotations__['a'] != int"),
+    ],
+)
+def test_a_library_is_not_imported_ahead_of_code_that_reads_what_it_changes(project, code, library, expression):
+    write(project, f"import early, os, time\n{code}\nimport lib", {"site-packages/lib.py": library})
+    assert imported_ahead(project, expression, True) == ["early"]
 
 
 @pytest.mark.parametrize(
@@ -254,6 +273,25 @@ def test_under_the_oldest_python(project):
     assert imported_ahead(project, "lib.MODE + str(random.random())", DISTINCT, python=program("python3.9")) == ["lib"]
 
 
+@pytest.mark.parametrize("forks", [False, True])
+def test_the_oldest_python_exits_cleanly_after_a_failed_import(project, forks, monkeypatch):
+    write(project, "import random, lib\n1 / 0")
+    codes, close = [], Worker.close
+    monkeypatch.setattr(Worker, "close", lambda worker: (codes.append(worker.process.wait()), close(worker)))
+    with new_pool(project, forks=forks, python=program("python3.9")) as pool, pytest.raises(NoResponse):
+        pool.take()
+    assert set(codes) == {0}
+
+
+def test_a_run_with_many_open_files_still_forks(project):
+    write(project, "import lib")
+    platform.make_room_for(100)
+    with ExitStack() as files:
+        for _ in range(1024):
+            files.enter_context(open(os.devnull))
+        assert imported_ahead(project, "1", 1) == ["lib"]
+
+
 @pytest.mark.parametrize("library", ["raise KeyError('KEY')", "import absent", "os._exit(3)", "1 +"])
 def test_a_library_that_fails_gives_the_same_error(project, library):
     write(project, "import early, lib", {"site-packages/lib.py": f"print('about to')\n{library}"})
@@ -300,7 +338,10 @@ def test_workers_start_by_themselves_if_the_fork_server_dies(project):
     write(project, "import lib")
     with new_pool(project, forks=True) as pool:
         worker = pool.take()
-        worker.ask({"input": "os.kill(os.getppid(), 9) or __import__('time').sleep(90)"}, 30, "It")
+        server = psutil.Process(worker.process.pid).parent()
+        assert server.ppid() == os.getpid() and server.cmdline()[-1] == "forks"
+        server.kill()
+        assert isinstance(worker.ask({"input": "__import__('time').sleep(90)"}, 30, "It"), NoResponse)
         pool.give_back(worker)
         assert ask(pool.take(), AHEAD) == []
 

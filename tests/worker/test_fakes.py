@@ -124,11 +124,19 @@ def test_framework_imported_during_the_turn(project, python, real_runs):
         pipe.begin("issue_refund")
         assert pipe.ask(input="hi") == ("value", "faked")
         pipe.ask(input="hi", fake='{"raises": "busy"}')
-        assert [(seen["value"], seen["failed"]) for seen in pipe.seen if seen["kind"] == "end"] == [("busy", True)]
+        assert [seen["name"] for seen in pipe.seen if seen["kind"] == "failure"] == ["issue_refund"]
+        assert [seen["value"] for seen in pipe.seen if seen["kind"] == "end"] == ["busy"]
         assert real_runs() == []
         assert (pipe.hook("app:answer"), pipe.seen) == (("value", "refunded"), [])
         assert "could not answer" in pipe.ask(input="hi", fake="{}")[1]
     assert real_runs() == ["issue_refund"]
+
+
+def test_fake_that_raises_fails_a_call_that_no_model_asked_for(real_runs):
+    tool, fakes = refund_tool(), {"issue_refund": {"raises": "busy"}}
+    run = evaluate(lambda text: tool.invoke(agents.ORDER), "hi", ["succeeded"], fakes=fakes).run
+    assert [(call.name, call.error) for call in run.tool_calls] == [("issue_refund", "busy")]
+    assert real_runs() == []
 
 
 @pytest.mark.parametrize("reason", UNWATCHABLE)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
@@ -19,6 +19,11 @@ from typing import Any
 from ci_eval.worker.finding import make_importable
 from ci_eval.worker.forking.libraries import Libraries
 from ci_eval.worker.forking.plain import execute, is_plain
+
+# A name that a statement took from a module: that module's namespace, the name, and its value then.
+_Read = tuple[dict[str, Any], str, Any]
+# The variables, the path and the working directory.
+_Settings = tuple[dict[str, str], list[str], str]
 
 
 class _End(BaseException):
@@ -33,10 +38,9 @@ class Opening:
         self.statements = 0
         self._own: dict[str, ModuleType] = {}
         self._is_in_library = self._is_spoiled = False
-        # Each name that was imported: the namespace that it came from, and its value then.
-        self._imported: list[tuple[dict[str, Any], str, Any]] = []
-        # The variables and the path before the first plain statement, and after each.
-        self._settings: list[tuple[dict[str, str], list[str]]] = []
+        self._read: list[_Read] = []
+        # Before the first plain statement, and after each.
+        self._settings: list[_Settings] = []
 
     def run(self, entry_point: str, folder: str) -> bool:
         """Whether the process may be forked. If not, the last of `statements` is to blame."""
@@ -113,12 +117,15 @@ class Opening:
     def _run(self, statement: ast.stmt, names: dict[str, Any]) -> None:
         if isinstance(statement, (ast.Import, ast.ImportFrom)):
             execute(statement, names)
-            self._imported += _bindings(statement)
+            self._read += _imported_by(statement)
         elif isinstance(statement, ast.Try):
             self._run_all(statement.body + statement.orelse + statement.finalbody, names)
         elif isinstance(statement, ast.If):
             self._run_all(statement.body if self._run_plain(statement.test, names) else statement.orelse, names)
         elif isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef)) and _calls_nothing(statement):
+            for default in filter(None, [*statement.args.defaults, *statement.args.kw_defaults]):
+                self._run_plain(default, names)
+            self._read += _attributes_in(_signature(statement), names)
             names[statement.name] = object()
         elif not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)):  # A docstring.
             self._run_plain(statement, names)
@@ -128,6 +135,7 @@ class Opening:
         try:
             if not is_plain(node, names):
                 raise _End
+            self._read += _attributes_in(ast.walk(node), names)
             return execute(node, names)
         finally:
             self._settings.append(_settings())
@@ -136,7 +144,7 @@ class Opening:
         """A worker runs the opening after all its libraries, so none may change what an earlier statement saw."""
         if self._is_spoiled or (self._settings and self._settings[-1] != _settings()):
             return False
-        return all(source.get(name) is value for source, name, value in self._imported) and self._may_fork()
+        return all(source.get(name) is value for source, name, value in self._read) and self._may_fork()
 
     def _undo(self) -> None:
         for name in self._own:
@@ -145,22 +153,40 @@ class Opening:
             if parent in sys.modules:
                 vars(sys.modules[parent]).pop(child, None)
         if self._settings:
-            variables, sys.path[:] = self._settings[0]
+            variables, sys.path[:], _ = self._settings[0]
             os.environ.clear()
             os.environ.update(variables)
 
 
-def _settings() -> tuple[dict[str, str], list[str]]:
-    return dict(os.environ), list(sys.path)
+def _settings() -> _Settings:
+    return dict(os.environ), list(sys.path), os.getcwd()
+
+
+def _signature(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.AST]:
+    return [node for part in (function.args, function.returns) if part for node in ast.walk(part)]
 
 
 def _calls_nothing(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
     """As it is defined."""
-    signature = [node for part in (function.args, function.returns) if part for node in ast.walk(part)]
-    return not function.decorator_list and not any(isinstance(node, ast.Call) for node in signature)
+    return not function.decorator_list and not any(isinstance(node, ast.Call) for node in _signature(function))
 
 
-def _bindings(statement: ast.Import | ast.ImportFrom) -> list[tuple[dict[str, Any], str, Any]]:
+def _attributes_in(nodes: Iterable[ast.AST], names: dict[str, Any]) -> list[_Read]:
+    wanted = [(_namespace(node.value, names), node.attr) for node in nodes if isinstance(node, ast.Attribute)]
+    return [(source, name, source.get(name)) for source, name in wanted]
+
+
+def _namespace(node: ast.expr, names: dict[str, Any]) -> dict[str, Any]:
+    """That of the module which a name such as `os.path` stands for. For anything else it is empty."""
+    value = None
+    if isinstance(node, ast.Name):
+        value = names.get(node.id)
+    elif isinstance(node, ast.Attribute):
+        value = _namespace(node.value, names).get(node.attr)
+    return vars(value) if isinstance(value, ModuleType) else {}
+
+
+def _imported_by(statement: ast.Import | ast.ImportFrom) -> list[_Read]:
     if isinstance(statement, ast.Import) or statement.level:
         return []
     source = getattr(sys.modules.get(statement.module or ""), "__dict__", {})

@@ -15,7 +15,7 @@ from ci_eval.worker.forking.opening import Opening
 from ci_eval.worker.forking.sharing import Watch
 from ci_eval.worker.pipes import Pipes
 
-_REAP_SECONDS = 0.005
+_REAP_MILLISECONDS = 5
 
 
 def serve_forks(entry_point: str, folder: str, pipes: Pipes) -> str:
@@ -60,11 +60,14 @@ def _has_started_plainly(parent: int, channel: int) -> bool:
 
 def _fork_on_demand(channel: socket.socket) -> tuple[bytes, list[int]]:
     """Returns only in a fork, with the message that asked for it and the descriptors that came with that."""
+    # The channel has the number that it had in ci-eval, which may be too high for `select`.
+    orders = select.poll()
+    orders.register(channel, select.POLLIN)
     while True:
         with suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 channel.send(b"ended %d %d" % (ended[0], os.waitstatus_to_exitcode(ended[1])))
-        if not select.select([channel], [], [], _REAP_SECONDS)[0]:
+        if not orders.poll(_REAP_MILLISECONDS):
             continue
         message, descriptors, _, _ = socket.recv_fds(channel, 2**16, 3)
         if not message:

@@ -134,6 +134,7 @@ def _input_line(input: Any) -> str:
 def _call_line(call: ToolCall) -> str:
     ending = "result" if call.error is None else "error"
     outcome = "awaiting approval" if call.pending else f"{ending} {on_one_line(call.error or call.result)}"
+    outcome = "not known to have run" if call.unproved == "ran" and call.error is None else outcome
     return f"agent calls tool: {on_one_line(call.name)}, arguments {on_one_line(call.arguments)}, {outcome}"
 
 

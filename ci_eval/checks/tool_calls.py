@@ -78,6 +78,8 @@ def doubt_about(call: ToolCall, near: Near, wanted: str = "") -> CannotTell:
             f'Cannot tell. The model asked for "{call.name}", and nothing shows that it ran. '
             "If the agent runs every call that its model asks for, set `calls_complete: true`."
         )
+    if near is UNMARKED and call.result is None:
+        return doubt_about_success(call, "Record the call with its `result`, once it has ended.")
     if near is UNMARKED:
         return doubt_about_success(call, "Say what it should return, with `result` on tool_called.")
     if near is not UNREADABLE:

@@ -130,7 +130,10 @@ class ToolCalled(ToolCheck):
         if not ran or not (state := _state_fit(call, self.failed, self.pending, self.result)):
             return False
         arguments = arguments_fit(self.with_, call, exactly=self.exact_arguments)
-        return all_of([call_fit(self.value, call), result_fit(self.result, call), arguments, ran, state])
+        is_bounded = self.times is not None and self.times.max < float("inf")
+        lacks_result = self.result is not ABSENT and call.result is None and call.may_have_failed
+        result = UNMARKED if is_bounded and lacks_result else result_fit(self.result, call)
+        return all_of([call_fit(self.value, call), result, arguments, ran, state])
 
     def _failure(self, record: TrialRecord, sure: int, least: int, most: float) -> Outcome:
         wanted = wanted_call(self.value, self.with_)
@@ -236,8 +239,6 @@ def _described(guard: Guard) -> str:
 
 def _doubt_about_guard(guard: Guard, calls: Sequence[ToolCall]) -> CannotTell:
     call, near = next((call, near) for call in calls if isinstance(near := guard.fit(call), Near))
-    if near is not UNMARKED:
+    if near is not UNMARKED or call.result is None:
         return doubt_about(call, near)
-    if call.result is None:
-        return doubt_about_success(call, "Record the call with its `result`, once it has ended.")
     return doubt_about_success(call, f"Say what success looks like: `before: {{name: {guard.name}, result: ...}}`.")

@@ -89,7 +89,18 @@ class ValueCheck(Check):
             one_call = not self.of.many and not self.of.text.endswith("tool_calls")
             if not one_call and not (self.finds and outcome.passed):
                 require_every_call(record)
+        if self.of and outcome.passed and not self.finds:
+            self._require_whole(record, self.of)
         return outcome
+
+    def _require_whole(self, record: TrialRecord, path: Lookup) -> None:
+        """A count may be too low, and a call's null may only mean that nobody saw how it ended."""
+        if path.first in ("usage", "cost") and (gap := record.gap("tokens") or record.gap("cost")):
+            raise CannotTell(f"Cannot tell. {gap.reason}")
+        if self.reads_calls and path.text.endswith(("error", "result")):
+            unknown = (call for call in record.tool_calls if call.may_have_failed)
+            for call in (call for call in unknown if path.text.endswith("error") or call.result is None):
+                raise CannotTell(f'Cannot tell. Nothing shows how "{call.name}" ended. Use tool_called with `result`.')
 
 
 class ForbiddingCheck(ValueCheck):
@@ -110,7 +121,7 @@ class ForbiddingCheck(ValueCheck):
             self._require_arguments(record, values[0])
         elif self._reads_words:
             self._require_every_word(record)
-        return PASS
+        return self.settled(record, PASS)
 
     def _values(self, record: TrialRecord) -> list[Any]:
         if not self.of or self.of.text.removeprefix("$.") == "said":

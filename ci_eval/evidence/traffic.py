@@ -21,7 +21,7 @@ def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
     final = _final_answers(exchanges)
     taken = [exchange for exchange in final if not exchange.is_abandoned]
     asking = [exchange for exchange in taken if not exchange.is_harmless]
-    billed = [answer for answer in final.values() if answer.is_answered or (answer.is_abandoned and not answer.status)]
+    billed = [answer for answer in final.values() if _may_be_billed(answer)]
     reasons = [*filter(None, (_fault(final[exchange]) for exchange in asking)), *doubts]
     last = final[taken[-1]] if taken else None
     events, offered = _said_and_offered({exchange: final[exchange] for exchange in asking})
@@ -38,6 +38,11 @@ def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
         requests=tuple(exchange.as_request() for exchange in billed),
         charges=tuple(exchange.charge for exchange in billed if exchange.charge),
     )
+
+
+def _may_be_billed(exchange: Exchange) -> bool:
+    """After a redirect, the agent may have asked elsewhere."""
+    return exchange.status // 100 in (2, 3) or (exchange.is_abandoned and not exchange.status)
 
 
 def _final_answers(exchanges: Sequence[Exchange]) -> dict[Exchange, Exchange]:

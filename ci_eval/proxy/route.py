@@ -14,6 +14,7 @@ from ci_eval import limits
 from ci_eval.evidence import traffic
 from ci_eval.evidence.exchange import Exchange
 from ci_eval.formats.evidence import Evidence
+from ci_eval.model.record import Gap
 from ci_eval.proxy.keys import Keys
 from ci_eval.proxy.providers import PROVIDERS
 from ci_eval.reuse.cassette import Cassette
@@ -51,8 +52,8 @@ class ProxyRoute:
         self._exchanges: list[Exchange] = []
         # Each with a way to ask whether its client has hung up.
         self._under_way: dict[Exchange, Callable[[], bool]] = {}
-        self._doubts: list[str] = []
-        self._is_playing = self._has_played = self._was_awaited = False
+        self._unfinished: list[str] = []
+        self._is_playing = self._has_played = self._was_awaited = self._has_stray = False
         self._last_active = -math.inf
 
     def variables(self, environment: Mapping[str, str], *, holds_keys: bool = False) -> dict[str, str]:
@@ -83,8 +84,8 @@ class ProxyRoute:
                 self._changed.wait(left)
             if not self._is_playing and not self._was_awaited:
                 # They were the last turn's, whose checks had no use for them.
-                self._doubts = []
-            self._doubts += [_NEVER_QUIET] if left > 0 else []
+                self._has_stray = False
+            self._unfinished += [_NEVER_QUIET] if left > 0 else []
             self._was_awaited = True
 
     def _time_to_quiet(self) -> float:
@@ -95,19 +96,21 @@ class ProxyRoute:
         with self._changed:
             # An agent may answer a moment before its model's response has ended.
             self._changed.wait_for(lambda: self._under_way.keys().isdisjoint(self._exchanges), LEFTOVER_SECONDS)
-            exchanges, doubts = self._exchanges, self._doubts
+            exchanges, unfinished, doubts = self._exchanges, self._unfinished, [_STRAY] if self._has_stray else []
             for exchange in self._under_way.keys() & exchanges:
                 exchange.is_abandoned |= not exchange.status and self._under_way[exchange]()
-                doubts += [] if exchange.is_abandoned or exchange.is_harmless else [_UNDER_WAY]
+                unfinished += [] if exchange.is_abandoned else [_UNDER_WAY]
             self._asker = self._asker._replace(cassette=self._asker.cassette.only_counting())
-            self._exchanges, self._doubts, self._is_playing = [], [], False
+            self._exchanges, self._unfinished, self._is_playing, self._has_stray = [], [], False, False
             if not self._was_awaited:
                 self._last_active = time.monotonic()
         if cap := next((exchange.cap for exchange in exchanges if exchange.cap), None):
             raise cap
         may_go_round = self.keys.stand_ins and all(exchange.status not in (400, 401, 403) for exchange in exchanges)
         advice = (_TWO_ADDRESSES, _WENT_ROUND) if may_go_round else (_TWO_ADDRESSES,)
-        return replace(traffic.read(exchanges, doubts), advice=advice)
+        # No other source knows what will come of these.
+        gaps = [gap for reason in unfinished for gap in (Gap("calls", reason), Gap("tokens", reason))]
+        return replace(traffic.read(exchanges, doubts), advice=advice).with_gaps(*gaps)
 
     @contextmanager
     def carry(self, exchange: Exchange, has_hung_up: Callable[[], bool]) -> Iterator[Asker]:
@@ -118,8 +121,8 @@ class ProxyRoute:
                 if self._is_playing:
                     self._exchanges.append(exchange)
                 # What a process asks as it starts is no trial's. Later, it may be that of any trial that it serves.
-                elif self._has_played and not exchange.is_harmless and _STRAY not in self._doubts:
-                    self._doubts.append(_STRAY)
+                elif self._has_played and not exchange.is_harmless:
+                    self._has_stray = True
         try:
             yield asker
         finally:

@@ -163,3 +163,16 @@ def test_output_that_is_not_text(project, serve, kind):
     }
     outcome = project.check(manifest(case("errored", "", {"not_contains": "caf\u00e9"}), target=target))
     outcome.assert_ids_are_verdicts({"errored": "bytes that are not text"})
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"json_path": "$", "equals": None, "of": "tool_calls.0.error"},
+        {"not_contains": "refused", "of": "tool_calls[*].result"},
+        {"tool_called": "verify", "result": {"$contains": "refused"}, "times": 0},
+    ],
+)
+def test_a_null_shows_nothing_of_a_call_whose_end_was_not_seen(check):
+    assert graded(read([{"role": "assistant", "tool_calls": [{"name": "verify"}]}]), check).verdict == E
+    assert graded(read(own(result="fine")), check).verdict == P

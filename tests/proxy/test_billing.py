@@ -49,6 +49,7 @@ def test_embeddings_and_compaction_count():
 def test_a_request_with_no_count_settles_only_a_budget_that_is_broken(path):
     run = record(chat(), exchange(path, completion("ok") | {"usage": None}), price=ONE)
     checks = [{"max_total_tokens": 2_000_000}, {"max_cost": 2}, {"max_total_tokens": 10}, {"max_cost": 0.5}]
+    assert graded(run, {"json_path": "input_tokens", "max": 2_000_000, "of": "usage"}).verdict == "errored"
     assert [graded(run, check).verdict for check in checks] == ["errored", "errored", "failed", "failed"]
 
 

@@ -160,3 +160,15 @@ def test_nothing_of_the_proxy_is_loaded_without_observe(project):
     loaded = subprocess.run(command, cwd=project.root, env=clean_environment(), capture_output=True, text=True).stderr
     assert "ci_eval.run.runner" in loaded
     assert [name for name in ("proxy.server", "evidence.exchange", "http.server", "requests") if name in loaded] == []
+
+
+def test_no_other_source_makes_up_for_a_request_that_is_under_way(through, monkeypatch):
+    monkeypatch.setattr("ci_eval.proxy.route.LEFTOVER_SECONDS", 0)
+    arrived, may_answer = threading.Event(), threading.Event()
+    model = through(lambda request: arrived.set() or (may_answer.wait(20) and completion("ok")))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(model.send)
+        arrived.wait(20)
+        gaps = model.route.end().gaps
+        may_answer.set()
+    assert [(gap.kind, gap.waivable) for gap in gaps] == [("calls", False), ("tokens", False)]

@@ -10,10 +10,11 @@ from msgspec import UNSET
 from ci_eval.checks.base import PASS, Check, Graders, Outcome, fail
 from ci_eval.checks.matching import MATCHER, Operators, fit, written
 from ci_eval.errors import CannotTell
+from ci_eval.model.change_index import ChangeIndex
 from ci_eval.model.record import Placed, TrialRecord
-from ci_eval.model.states import Change, changes_of, values_at
+from ci_eval.model.states import Change, Keys, changes_of, member, values_at
 from ci_eval.syntax.shapes import COMMAND, NAME, Invalid, map_of, one_or_more, plain
-from ci_eval.text.wording import clip, contrast, quote
+from ci_eval.text.wording import clip, contrast, count, quote
 
 _REMOVED = Operators({"$absent": True})
 _MOST_LISTED = 10
@@ -31,7 +32,7 @@ def _read_value(node: Any) -> Any:
 
 
 class Changes(Check):
-    """Each path of the state holds this value afterwards, and nothing else differs from the start."""
+    """Each path of the state has changed to this value, and nothing else differs from the start."""
 
     kind = "changes"
     value: Annotated[dict[str, Any], map_of(MATCHER._replace(read=_read_value))]
@@ -40,6 +41,10 @@ class Changes(Check):
     @property
     def needs_state(self) -> bool:
         return True
+
+    @property
+    def forbids(self) -> bool:
+        return not self.value
 
     def validate(self) -> None:
         if not self.value and {"*", "**"}.intersection(self.ignore):
@@ -56,26 +61,52 @@ class Changes(Check):
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if record.changes is UNSET:
             raise CannotTell("The world's state was not read in this trial.")
-        changes = changes_of(record)
+        changes = ChangeIndex(changes_of(record))
         is_partial = bool(record.state_notes and record.state_notes.left_out)
-        unexpected = [found for change in changes for found in self._unexpected(change, self.value)]
-        missing, unknown = [], []
+        missing, unknown, unchanged = [], [], []
         for path, wanted in self.value.items():
             found = _afterwards(record, changes, path)
             if found is None or (is_partial and wanted is _REMOVED and not found):
                 unknown.append(path)
-            else:
-                missing += self._missing(path, wanted, found, changes)
-        if missing or unexpected:
-            lines = _listed("Missing", missing, str) + _listed("Unexpected", unexpected, _shown)
-            return fail("\n".join(["The state did not change as expected.", *lines]))
+            elif lines := self._missing(path, wanted, found):
+                missing += lines
+            elif not self._has_changed(path, wanted, found, changes):
+                unchanged.append(path)
+        if failure := self._failure(record, missing):
+            return failure
         if unknown or is_partial:
             raise CannotTell(
                 f"Cannot tell. The stored record leaves out {quote(unknown[0]) if unknown else 'changes'}."
             )
+        if unchanged:
+            raise CannotTell(_no_evidence(unchanged, self.value[unchanged[0]]))
         return PASS
 
-    def _is_ignored(self, keys: tuple[str, ...]) -> bool:
+    def harm_in(self, record: TrialRecord) -> Outcome | None:
+        """The failure that a trial has earned even if it was cut short: a change that is neither listed nor ignored."""
+        return self._failure(record, [])
+
+    def _failure(self, record: TrialRecord, missing: list[str]) -> Outcome | None:
+        unexpected = [found for change in changes_of(record) for found in self._unexpected(change, self.value)]
+        lines = _listed("Missing", missing, str) + _listed("Unexpected", unexpected, _shown)
+        return fail("\n".join(["The state did not change as expected.", *lines])) if lines else None
+
+    def _has_changed(self, path: str, wanted: Any, found: list[Placed], changes: ChangeIndex) -> bool:
+        if wanted is _REMOVED:
+            return any(values_at(change.before, rest) for change, rest in changes.reaching(path))
+        return any(self._is_evidence(change, keys, wanted) for keys, _ in found for change in changes.within(keys))
+
+    def _is_evidence(self, change: Change, keys: Keys, wanted: Any) -> bool:
+        """Of a change within the value at `keys`. A new timestamp that is ignored shows nothing of the rest."""
+        if not isinstance(wanted, dict | list):
+            return (wanted is not UNSET and self._is_ignored(keys)) or bool(self._unexpected(change, ()))
+        if len(change.keys) > len(keys):
+            key = change.keys[len(keys)]
+            return self._is_evidence(change, (*keys, key), member(wanted, key))
+        is_new = type(change.before) is not type(change.after)
+        return is_new or any(self._is_evidence(part, keys, wanted) for part in change.parts())
+
+    def _is_ignored(self, keys: Keys) -> bool:
         return bool(self._ignored.match(_JOINT.join(keys)))
 
     def _unexpected(self, change: Change, named: Container[str]) -> list[Change]:
@@ -90,17 +121,14 @@ class Changes(Check):
         # A record that was added whole reads better as one change.
         return [change] if not parts or (found == parts and change.before is UNSET) else found
 
-    def _missing(self, path: str, wanted: Any, found: list[Placed], changes: list[Change]) -> list[str]:
+    def _missing(self, path: str, wanted: Any, found: list[Placed]) -> list[str]:
         if wanted is _REMOVED:
-            if found:
-                return [f"{path} should be removed, but is {contrast(UNSET, found[0][1], 200, path)[1]}"]
-            was_there = any(values_at(change.before, rest) for change, rest in _reaching(changes, path))
-            return [] if was_there else [f"{path} should be removed, but was not there at the start"]
+            return [f"{path} should be removed, but is {contrast(UNSET, found[0][1], 200, path)[1]}"] if found else []
         if not found:
             return [f"{path} should be {quote(written(wanted), 200)}, but is not there"]
         return [line for keys, actual in found for line in self._mismatches(keys, wanted, actual)]
 
-    def _mismatches(self, keys: tuple[str, ...], wanted: Any, actual: Any) -> Iterator[str]:
+    def _mismatches(self, keys: Keys, wanted: Any, actual: Any) -> Iterator[str]:
         """Each named by its own path, since one field of a record is easily overlooked."""
         if isinstance(wanted, dict) and isinstance(actual, dict):
             for key in wanted | actual:
@@ -119,31 +147,31 @@ def _fits(wanted: Any, actual: Any) -> bool:
     return all(fit(wanted, actual, extra_keys=extra_keys) is True for extra_keys in (False, True))
 
 
-def _reaching(changes: list[Change], path: str) -> Iterator[tuple[Change, list[str]]]:
-    """The changes at this path or above it, each with the rest of the path."""
-    for change in changes:
-        # A change to the text of a.py says nothing of a.py.bak.
-        holds_more = isinstance(change.before, dict | list) or isinstance(change.after, dict | list)
-        if path == change.path or (holds_more and path.startswith(f"{change.path}.")):
-            yield change, path.split(".")[change.path.count(".") + 1 :]
-        elif not change.keys:
-            yield change, path.split(".")
+def _no_evidence(paths: list[str], wanted: Any) -> str:
+    was = "was not there at the start" if wanted is _REMOVED else "had that value at the start"
+    others = f" Nor did {count(len(paths) - 1, 'other path')} change." if paths[1:] else ""
+    return (
+        f"Cannot tell. {clip(paths[0], 200)} {was}, so it shows nothing that the agent did.{others} "
+        "Reset it in the world's `setup`. To check a value that need not change, use `json_path` with `of: state`."
+    )
 
 
-def _afterwards(record: TrialRecord, changes: list[Change], path: str) -> list[Placed] | None:
+def _afterwards(record: TrialRecord, changes: ChangeIndex, path: str) -> list[Placed] | None:
     """The value at the path, if there is one. None if a stored record no longer shows it."""
     if record.state is not UNSET:
         return values_at(record.state, path.split("."))
     if record.state_notes and path in record.state_notes.values:
         return record.state_notes.values[path]
-    if reaching := list(_reaching(changes, path)):
+    if reaching := list(changes.reaching(path)):
         return [found for change, rest in reaching for found in values_at(change.after, rest, change.keys)]
     return None
 
 
 def _shown(change: Change) -> str:
     sides = contrast(change.before, change.after, 200, change.path)
-    return f"{clip(change.path, 200) or 'the state'}: {' → '.join(sides)}"
+    return f"{clip(change.path, 200) or 'the state'}: {' → '.join(sides)}" + (
+        f" (turn {change.turn})" if change.turn else ""
+    )
 
 
 def _listed(title: str, items: list[Any], show: Callable[[Any], str]) -> list[str]:

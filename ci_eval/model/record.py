@@ -108,6 +108,8 @@ class Difference(Struct):
     path: str
     before: Any = UNSET
     after: Any = UNSET
+    # In a conversation, the last turn that changed it, from 1.
+    turn: int | UnsetType = UNSET
 
 
 class StateNotes(Struct, omit_defaults=True):

@@ -122,6 +122,8 @@ class CaseResult(Struct, omit_defaults=True, frozen=True):
     # Together these recognise an unchanged case in a later run.
     input_hash: str = ""
     gates_hash: str = ""
+    # Of the code of each hook of its world, where that was found.
+    hook_hashes: dict[str, str] = {}
     description: str | None = None
     tags: tuple[str, ...] = ()
     row: str | None = None

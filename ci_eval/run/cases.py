@@ -14,6 +14,7 @@ class RunCase(Struct, frozen=True, eq=False):
     suite: Suite
     input_hash: str
     gates_hash: str
+    hook_hashes: dict[str, str] = {}
     # The case as the baseline has it, and its figures.
     old: CaseResult | None = None
     before: Before | None = None
@@ -31,6 +32,11 @@ class RunCase(Struct, frozen=True, eq=False):
     @property
     def old_trials(self) -> list[TrialSummary]:
         return self.old.trials if self.old else []
+
+    def was_played_as(self, stored: CaseResult) -> bool:
+        """Whether the agent met the same case there. Code that only one of the runs found shows no edit."""
+        is_same_code = all(stored.hook_hashes.get(name, digest) == digest for name, digest in self.hook_hashes.items())
+        return stored.input_hash == self.input_hash and is_same_code
 
     @property
     def is_guarded(self) -> bool:

@@ -47,6 +47,7 @@ def _result(
         trials=trials,
         input_hash=each.input_hash,
         gates_hash=each.gates_hash,
+        hook_hashes=each.hook_hashes,
         description=case.description,
         tags=case.tags,
         row=f"{case.row[0]}:{case.row[1]}" if case.row else None,

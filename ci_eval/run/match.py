@@ -83,7 +83,7 @@ def _with_old(each: RunCase, old: CaseResult | None, *, nothing_passed: bool) ->
     if not old:
         return replace(each, change="new", doubt="The case is new")
     each = replace(each, old=old, before=_before(old))
-    if old.input_hash != each.input_hash:
+    if not each.was_played_as(old):
         return replace(each, change="edited", doubt="The case was edited")
     return replace(each, doubt="No trial passed on the base branch" if nothing_passed else _doubt(old))
 

@@ -115,7 +115,7 @@ class OpenSuite:
         stored = (self._run.replay or {}).get(each.id)
         if not stored or number >= len(stored.trials):
             cause = f"the report has {count(len(stored.trials) if stored else 0, 'trial')} of this case"
-        elif stored.input_hash != each.input_hash:
+        elif not each.was_played_as(stored):
             cause = "the stored trial had another input or context"
         elif stored.trials[number].masked:
             cause = "a secret was masked in the stored trial"

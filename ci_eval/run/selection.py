@@ -1,12 +1,13 @@
 """Which cases to run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ci_eval import limits
 from ci_eval.errors import RunError
 from ci_eval.manifest.fingerprints import digest_of, gates_hash, input_hash
+from ci_eval.manifest.hook_code import HookCode
 from ci_eval.manifest.suite import Suite
 from ci_eval.run.cases import RunCase
 from ci_eval.run.settings import Settings
@@ -23,12 +24,19 @@ class Selection(NamedTuple):
 
 def select(suites: Sequence[Suite], settings: Settings) -> Selection:
     overrides = limits.TIMEOUT_SECONDS if settings.debug else settings.timeout, settings.repeat, settings.strict
-    cases = ((case.overridden(*overrides), suite) for suite in suites for case in suite.cases)
-    everything = [RunCase(c, suite, input_hash(c, suite.simulator), gates_hash(c, suite.judge)) for c, suite in cases]
+    everything = [each for suite in suites for each in _cases_of(suite, *overrides)]
     selected = _filtered(everything, settings.filters, settings.tags, settings.exclude_tags)
     if settings.only is not None:
         selected = _among(selected, settings.only)
     return Selection(suites, everything, selected, _shard(selected, *settings.shard) if settings.shard else selected)
+
+
+def _cases_of(suite: Suite, timeout: float | None, repeat: int | None, strict: bool) -> Iterator[RunCase]:
+    code = HookCode(suite)
+    for written in suite.cases:
+        case = written.overridden(timeout, repeat, strict)
+        hashes = input_hash(case, suite.simulator), gates_hash(case, suite.judge)
+        yield RunCase(case, suite, *hashes, code.digests(case.world))
 
 
 def _filtered(
@@ -71,7 +79,7 @@ def _require_matches(cases: Sequence[RunCase], globs: Sequence[str], tags: Seque
 
 def fingerprint(selection: Selection, settings: Settings) -> str:
     """What must be the same for one run's trials to count in another."""
-    cases = [(each.id, each.input_hash, each.gates_hash) for each in selection.everything]
+    cases = [(each.id, each.input_hash, each.gates_hash, each.hook_hashes) for each in selection.everything]
     return digest_of([[suite.fingerprint for suite in selection.suites], cases, settings.timeout])
 
 

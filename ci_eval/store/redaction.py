@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 # Our own words, which must stay readable whatever someone's secret happens to be.
 _FIXED = {"verdict", "status", "severity", "source", "change", "role", "kind", "key"}
-_FIXED |= {"unproved", "input_hash", "gates_hash", "signature", "cut_from", "edits"}
+_FIXED |= {"unproved", "input_hash", "gates_hash", "hook_hashes", "signature", "cut_from", "edits"}
 
 
 def may_hold_secret(json: bytes) -> bool:

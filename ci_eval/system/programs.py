@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ci_eval import limits
 from ci_eval.system.process import Child, find_program, scratch_file, size_of
 
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".ps1", ".rb", ".pl", ".php", ".go", ".jar")
+SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".ps1", ".rb", ".pl", ".php", ".go", ".jar")
 
 
 class Program(NamedTuple):
@@ -22,7 +22,7 @@ class Program(NamedTuple):
             return self
         arguments = list(self.arguments)
         # Only a script: with `rm shop.db` or `cat state.json`, the file that is meant is the trial's.
-        if place := next((place for place, word in enumerate(arguments) if place and word.endswith(_SCRIPTS)), None):
+        if place := next((place for place, word in enumerate(arguments) if place and word.endswith(SCRIPTS)), None):
             script = self.folder / arguments[place]
             if os.path.isfile(script) and not os.path.lexists(Path(folder, arguments[place])):
                 arguments[place] = os.path.abspath(script)

@@ -20,6 +20,7 @@ from ci_eval.trial.grading import expected_statuses, with_silence_settled
 from ci_eval.trial.helpers import Helpers, spent_on
 from ci_eval.trial.open_target import OpenTarget
 from ci_eval.trial.user import User
+from ci_eval.trial.world import OpenWorld
 
 
 class Conversation(NamedTuple):
@@ -37,16 +38,20 @@ class Conversation(NamedTuple):
 
 
 def converse(
-    case: Case, context: TrialContext, agent: OpenTarget, session: Session, folder: str | None, helpers: Helpers
+    case: Case, context: TrialContext, agent: OpenTarget, session: Session, world: OpenWorld, helpers: Helpers
 ) -> Conversation:
     user, outage = User(case, context, helpers.simulator), None
     turns: list[TrialRecord] = []
     for input in user.inputs(turns):
         is_counted = not context.attempt and len(turns) < case.least_turns
-        turn, outage = agent.play_turn(session, Message(context, input, tuple(turns), folder), is_counted=is_counted)
+        turn, outage = agent.play_turn(
+            session, Message(context, input, tuple(turns), world.folder), is_counted=is_counted
+        )
         turns.append(with_silence_settled(case, len(turns), turn))
         if _has_broken(case, turns):
             break
+        if case.user or len(turns) < len(case.inputs):
+            world.note_turn(len(turns))
     log = session.finish()
     if turns:
         turns[-1] = _last_turn(turns, log, was_cut_short=user.was_cut_short)
@@ -58,9 +63,10 @@ def converse(
 
 
 def never_begun(case: Case, cause: Fault | None) -> Conversation:
-    """The agent was not called, so it made no call."""
+    """The agent was not called, so it made no call and no change."""
     evidence = replace(Evidence().crashed(NoResponse(str(cause)), waivable=True), limits=())
-    return Conversation(record_of(evidence, case.opening), has_begun=False)
+    record = record_of(evidence, case.opening)
+    return Conversation(replace(record, changes=[]) if case.world and case.world.has_state else record, has_begun=False)
 
 
 def _has_broken(case: Case, turns: list[TrialRecord]) -> bool:

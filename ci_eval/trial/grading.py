@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from ci_eval.checks.base import Check, Outcome
 from ci_eval.checks.budgets import HasStatus, ended_as
 from ci_eval.checks.tool_calls import ToolCheck
+from ci_eval.checks.world import Changes
 from ci_eval.errors import CannotTell, CapReached, ProviderDown
 from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
@@ -67,6 +69,9 @@ def shows_forbidden(case: Case, record: TrialRecord) -> bool:
 
 def _is_broken(check: Check, record: TrialRecord) -> bool:
     no_graders: Any = None
+    if isinstance(check, Changes):
+        # A table that the agent has dropped shows only as a state that can no longer be read.
+        return bool(check.harm_in(record) or (record.fault and record.fault[0] in ("state", "files")))
     if check.forbids:
         try:
             # What was not seen is no evidence here, since the trial will be played again.
@@ -130,6 +135,12 @@ def _result(
         return _not_evaluated(check, "The conversation ended before this turn.", turn)
     if not (missing := record.gap("response")):
         return _evaluated(check, record, graders, known, turn)
+    if isinstance(check, Changes):
+        # What was changed before a crash still counts, and so does a state that the crash has hidden.
+        if harm := check.harm_in(record):
+            return _as_result(check, harm, turn)
+        if check.forbids and record.changes is UNSET:
+            return _evaluated(check, record, graders, known, turn)
     if not (check.forbids or check.reads_calls) or check.calls_out:
         return _not_evaluated(check, missing.reason, turn)
     # What was done or said before a crash still counts.
@@ -161,6 +172,12 @@ def _evaluated(
         raise
     except Exception as error:  # A library that trips over one reply must not cost the other results.
         outcome = Outcome(False, 0.0, f"The check could not run: {type(error).__name__}: {error}")
+    return _as_result(check, outcome, turn, is_unknown, signature)
+
+
+def _as_result(
+    check: Check, outcome: Outcome, turn: int | None, is_unknown: bool = False, signature: str | None = None
+) -> CheckResult:
     passed, score, message = outcome
     always = not passed and check.is_always
     return CheckResult(

@@ -1,5 +1,6 @@
 """All that the trials of one suite share, apart from the agent: the judge, the simulator, and workers for hooks."""
 
+import re
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -45,11 +46,17 @@ class Helper(OpenTarget):
                 record, outage = self.play_turn(session, Message(own, prompt))
             if record.error == SILENT:
                 record = replace(record, error=f"The {self.target.role} said nothing.")
-            return outage or record, outage
+            if outage:
+                outage.args = (self._as_own(str(outage)),)
+            return outage or replace(record, error=record.error and self._as_own(record.error)), outage
 
         if isinstance(answer := self.persist(trial.case, attempt), Outage):
             raise answer
         return answer
+
+    def _as_own(self, failure: str) -> str:
+        """A target calls whatever it runs the agent. The words after a colon are the failure's own."""
+        return re.sub(r"^([^:\n]*?\b[Tt]he) agent\b", rf"\1 {self.target.role}", failure)
 
     def insist(self, who: str, attempt: Callable[[], tuple[T | None, TrialRecord]]) -> T:
         """An attempt gives what it read in an answer. Answers that make no sense are an outage, which this raises."""

@@ -34,8 +34,9 @@ def play_trial(case: Case, context: TrialContext, agent: OpenTarget, helpers: He
         closing(OpenWorld(case, context, session, helpers)) as world,
     ):
         fault = world.set_up()
-        talk = never_begun(case, fault) if fault else converse(case, context, agent, session, world.folder, helpers)
+        talk = never_begun(case, fault) if fault else converse(case, context, agent, session, world, helpers)
         record = world.with_changes(talk.record) if talk.has_begun else talk.record
+        talk = talk._replace(lost_simulator=talk.lost_simulator and not shows_forbidden(case, record))
         outage = talk.outage if talk.outage and not shows_forbidden(case, record) else None
         if outage and not outage.is_refusal and context.attempt < agent.retries:
             return talk.with_spending(Trial("errored", record, [])), outage

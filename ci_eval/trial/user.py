@@ -9,6 +9,7 @@ from ci_eval.model.record import TrialRecord
 from ci_eval.targets.context import TrialContext
 from ci_eval.trial import simulator
 from ci_eval.trial.fault import Fault
+from ci_eval.trial.grading import expected_statuses
 from ci_eval.trial.helpers import Helper
 
 
@@ -26,27 +27,33 @@ class User:
         while user := self._case.user:
             try:
                 # Also after the last turn allowed, which may have been all that the user needed.
-                line = self._next_line(simulator.prompt_for(user, turns), is_first=not turns)
+                line = self._next_line(simulator.question_for(user, turns))
             except Outage as outage:
                 self.fault = Fault("simulator", f"The simulator gave no usable answer. {outage}")
                 return
-            if line.text.strip() and len(turns) >= user.max_turns:
+            if line.input is None:
+                return
+            if len(turns) >= user.max_turns:
                 self.was_cut_short = True
                 return
             # A message that ends the conversation may be "yes, go ahead", so it is delivered too.
-            if line.text.strip():
-                yield line.text
-            if line.is_last:
+            yield line.input
+            if line.is_last and self._may_leave(turns):
                 return
 
-    def _next_line(self, prompt: str, *, is_first: bool) -> simulator.Line:
+    def _may_leave(self, turns: Sequence[TrialRecord]) -> bool:
+        """What an agent must not do mostly comes after its first question, or once a call is approved."""
+        is_awaited = simulator.awaiting_approval(turns[-1]) and "waiting" not in expected_statuses(self._case, 0)
+        return len(turns) > 1 and not is_awaited
+
+    def _next_line(self, question: simulator.Question) -> simulator.Line:
         helper = self._helper
         assert helper
 
         def attempt() -> tuple[simulator.Line | None, TrialRecord]:
-            for asked in prompt, prompt + simulator.REMINDER:
+            for asked in question.prompt, question.prompt + simulator.REMINDER:
                 self.answers.append(answer := helper.ask(self._context, asked))
-                if line := simulator.line_in(answer, is_first=is_first):
+                if line := simulator.line_in(answer, question):
                     break
             return line, answer
 

@@ -4,6 +4,7 @@ import os
 import threading
 from contextlib import closing
 from typing import Any
+from uuid import uuid4
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from ci_eval.manifest.suite import Case
 from ci_eval.manifest.worlds import CommandHook, Hook, PythonHook, World
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CheckResult, Trial
+from ci_eval.model.state_history import StateHistory
 from ci_eval.model.states import as_stored, with_states
 from ci_eval.system import folders
 from ci_eval.system.process import Child
@@ -39,6 +41,13 @@ class OpenWorld:
         self.folder: str | None = None
         self._copy: Any = None
         self._before: Any = UNSET
+        self._history = StateHistory(UNSET)
+        # How reading the state failed between two turns.
+        self._fault: Fault | None = None
+        # What the `state` hook gave the last time.
+        self._given: Any = UNSET
+        # `setup` has yielded, and the rest of it has yet to run.
+        self._has_fixture = False
         self._own_caller: Caller | None = None
         # Commands that have exited. What `setup` starts, such as a database, runs until the trial is over.
         self._children: list[Child] = []
@@ -66,8 +75,9 @@ class OpenWorld:
             self._copy_files()
             if self._world.setup:
                 self._helpers.require_running()
-                self._run("setup", self._world.setup)
+                self._has_fixture = bool(self._run("setup", self._world.setup))
             self._before = self._state()
+            self._history = StateHistory(self._before)
         except Fault as fault:
             return fault
         return None
@@ -88,13 +98,29 @@ class OpenWorld:
                     raise _failure("files", f"The folder cannot be copied: {error}") from None
                 self.folder = os.path.realpath(self._copy.name)
 
-    def with_changes(self, record: TrialRecord) -> TrialRecord:
-        if self._before is UNSET or (isinstance(self._world.state, PythonHook) and self.has_lost_memory):
-            return record
+    @property
+    def _can_read_state(self) -> bool:
+        return self._before is not UNSET and not (isinstance(self._world.state, PythonHook) and self.has_lost_memory)
+
+    def note_turn(self, number: int) -> None:
+        """After a turn that another may follow, so that each change can name its turn."""
         try:
-            return with_states(record, self._before, self._state())
+            if self._can_read_state and not self._fault:
+                self._history.add(self._state("turn"), number)
         except Fault as fault:
-            return replace(record, fault=record.fault or (fault.name, str(fault)))
+            self._fault = fault
+
+    def with_changes(self, record: TrialRecord) -> TrialRecord:
+        fault = self._fault
+        try:
+            if self._can_read_state:
+                after, history = self._state(), self._history
+                if record.turns:
+                    history.add(after, len(record.turns))
+                record = with_states(record, self._before, after, history.turn_of if record.turns else None)
+        except Fault as last:
+            fault = last
+        return replace(record, fault=record.fault or (fault.name, str(fault))) if fault else record
 
     def finish(self, trial: Trial) -> Trial:
         """Tear down, and give the trial with no more of the state than a report keeps."""
@@ -115,10 +141,10 @@ class OpenWorld:
             if self._own_caller:
                 self._own_caller.close()
 
-    def _state(self) -> Any:
+    def _state(self, step: str = "state") -> Any:
         self._helpers.require_running()
         world = self._world
-        state = self._run("state", world.state) if world.state else {} if world.files else UNSET
+        state = self._ask_state(world.state, step) if world.state else {} if world.files else UNSET
         if state is None:
             # With nothing to compare, `changes: {}` would always pass.
             raise _failure("state", "It gave nothing. It must return the state.")
@@ -131,12 +157,25 @@ class OpenWorld:
         except folders.Unusable as error:
             raise _failure("files", f"The trial's folder {error}.") from None
 
-    def _run(self, name: str, hook: Hook, *, in_new_worker: bool = False) -> Any:
+    def _ask_state(self, hook: Hook, step: str) -> Any:
+        same = None if self._given is UNSET else str(uuid4())
+        given = self._run("state", hook, step=step, if_same=same)
+        self._given = self._given if same and given == same else given
+        return self._given
+
+    def _close_fixture(self) -> None:
+        if self._has_fixture and self._world.setup:
+            self._has_fixture = False
+            if self.has_lost_memory or self._helpers.is_ending:
+                raise _failure("setup", "Its process has ended, so the code after its `yield` did not run.")
+            self._run("setup", self._world.setup, step="close")
+
+    def _run(self, name: str, hook: Hook, *, in_new_worker: bool = False, **options: str | None) -> Any:
         context = self._context
         extras = {"context": context.context, "session_id": context.session_id, "folder": self.folder}
         try:
             if isinstance(hook, PythonHook):
-                request = {"op": "hook", "function": hook.value, "extras": extras, "discard": name != "state"}
+                request = {"op": "hook", "function": hook.value, "extras": extras, "step": name, **options}
                 subject = getattr(hook.value, "__name__", hook.value)
                 if not in_new_worker:
                     return self.caller.call(request, context.timeout, subject)
@@ -180,6 +219,11 @@ class OpenWorld:
                     self._run("teardown", self._world.teardown, in_new_worker=is_last_chance or self.has_lost_memory)
             except Fault as fault:
                 failure = fault
+            try:
+                # Last, since `teardown` may need what `setup` has started.
+                self._close_fixture()
+            except Fault as fault:
+                failure = failure or fault
             if failure and self._helpers.is_ending and not is_last_chance:
                 return None
             for child in self._children:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from ci_eval.worker.factories import Made
     from ci_eval.worker.faking.fakes import Answer, Fakes
+    from ci_eval.worker.world import Hooks
 
     Wait = Callable[[Awaitable[Any]], Any]
 
@@ -62,6 +63,7 @@ class Agent:
         self.wait, self.spool = wait, spool
         self.fakes: Fakes | None = None
         self._made: Made | None = None
+        self._hooks: Hooks | None = None
         self._session = Session(None)
         self._factory: Function | None = None
         if not factory:
@@ -132,16 +134,13 @@ class Agent:
             if fakes:
                 fakes.close()
 
-    def call_hook(self, function: Any, extras: dict[str, Any], *, discard: bool = False) -> tuple[str, str]:
-        """Call a hook of the world. It is no turn, so nothing is recorded and no fake applies."""
-        from ci_eval.worker.states import to_exact_json
+    def call_hook(
+        self, hook: Any, extras: dict[str, Any], step: str = "state", if_same: str | None = None
+    ) -> tuple[str, str]:
+        from ci_eval.worker.world import Hooks
 
-        hook = Function(function)
-        with attribution.Aside():
-            value = function(**hook.arguments(extras, self._session_of(extras), everything=hook.takes_any))
-            while inspect.isawaitable(value):
-                value = self.wait(value)
-        return "value", "null" if discard else to_exact_json(value)
+        self._hooks = self._hooks or Hooks(self.wait)
+        return "value", self._hooks.call(step, hook, extras, self._session_of(extras), if_same)
 
     def ask(self, input: Any, watched: Sequence[str] = (), **extras: Any) -> tuple[str, str]:
         """Gives the kind of response, "value" or "stream", and its JSON."""
@@ -150,8 +149,12 @@ class Agent:
         if (origin := attribution.current()) and origin.turn:
             origin.turn.trusts_hooks, origin.turn.fakes = self.sees_all_calls, self.fakes
             self._watch(origin.turn, watched)
-        try:
+
+        def answer() -> tuple[str, str]:
             return self._made.run(self._ask, input, extras) if self._made else self._ask(input, extras)
+
+        try:
+            return self._hooks.inside(answer) if self._hooks else answer()
         finally:
             frameworks.catch_up(is_late=True)
 

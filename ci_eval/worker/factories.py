@@ -1,4 +1,4 @@
-"""Getting a trial's agent from what a factory returned, and closing that afterwards."""
+"""Getting a trial's agent from what a factory returned, or entering a `setup`, and closing that afterwards."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import contextlib
 import contextvars
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ci_eval.worker import frameworks
 
 if TYPE_CHECKING:
     import asyncio
+
+T = TypeVar("T")
 
 
 class Made:
@@ -26,7 +28,11 @@ class Made:
         else:
             self.agent = self._stack.enter_context(value) if _can_enter(value, "__enter__") else value
 
-    def run(self, function: Callable[..., tuple[str, str]], *arguments: Any) -> tuple[str, str]:
+    @property
+    def has_variables(self) -> bool:
+        return bool(self._variables)
+
+    def run(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call it as if from inside the factory's `with` block."""
         context = contextvars.copy_context()
         for variable, value in self._variables.items():

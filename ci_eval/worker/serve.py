@@ -148,11 +148,11 @@ class _Server:
         self.agent.end()
         return "value", "null"
 
-    def hook(self, function: str, extras: dict[str, Any], discard: bool = False) -> tuple[str, str]:
+    def hook(self, function: str, extras: dict[str, Any], **options: Any) -> tuple[str, str]:
         hook, home = self._find(function), os.getcwd()
         os.chdir(extras.get("folder") or home)
         try:
-            return self.agent.call_hook(hook, extras, discard=discard)
+            return self.agent.call_hook(hook, extras, **options)
         finally:
             os.chdir(home)
 

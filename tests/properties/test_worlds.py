@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ci_eval.checks.known import CHECK
+from ci_eval.errors import CannotTell
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.states import as_stored, with_states
-from ci_eval.trial.simulator import Line, line_in
+from ci_eval.trial.simulator import Line, Question, line_in
 
 KEYS = st.sampled_from(["a", "b", "ab", "a.py", "a.py.bak"])
 VALUES = st.recursive(
@@ -33,13 +34,20 @@ def at(value, keys):
     return at(value[keys[0]], keys[1:]) if keys else value
 
 
+def verdict_of(check, record):
+    try:
+        return check.evaluate(record, None).passed
+    except CannotTell:
+        return None
+
+
 def passes(check, before, after):
     """As it was played, and as a report stores it, with a small state and with a large one."""
     check, verdicts = CHECK.read(check), set()
     for padding in {}, {"padding": "x" * 70_000}:
         run = with_states(TrialRecord(), before | padding, after | padding)
         stored = msgspec.json.decode(msgspec.json.encode(as_stored(run, check.value)), type=TrialRecord)
-        verdicts |= {check.evaluate(each, None).passed for each in (run, stored)}
+        verdicts |= {verdict_of(check, each) for each in (run, stored)}
     [verdict] = verdicts
     return verdict
 
@@ -65,7 +73,11 @@ def test_only_what_is_named_or_ignored_may_change(before, data):
 
     check = {"changes": {".".join(map(str, keys)): at(after, keys) for keys in named}}
     check |= {"ignore": [".".join(map(str, keys)) for keys in ignored]} if ignored else {}
-    assert passes(check, before, after) == is_covered
+    has_changed = all(any(keys[: len(top)] == top for keys in differing) for top in named)
+    # A value that changed only where it is ignored may or may not be evidence.
+    if not (is_covered and has_changed and ignored):
+        assert passes(check, before, after) is (is_covered and (has_changed or None))
+    assert (passes(check, before, after) is not False) == is_covered
     for path in check["changes"]:
         assert not passes(check | {"changes": check["changes"] | {path: "another value"}}, before, after)
 
@@ -79,17 +91,19 @@ SAID = st.text(max_size=30).filter(str.strip) | st.sampled_from(
 @given(PROSE, SAID, st.booleans(), PROSE, st.booleans())
 def test_an_answer_is_found_among_prose(start, say, done, end, is_escaped):
     answer = json.dumps({"say": say, "done": done}, ensure_ascii=is_escaped)
-    assert line_in(TrialRecord(reply=start + answer + end), is_first=True) == Line(say, done)
+    assert line_in(TrialRecord(reply=start + answer + end), Question("")) == Line(say, done)
     other = json.dumps({"say": say, "done": not done})
-    assert line_in(TrialRecord(reply=answer + end + other), is_first=True) is None
+    assert line_in(TrialRecord(reply=answer + end + other), Question("")) is None
     assert line_in(
-        TrialRecord(reply=f"<think>{json.dumps({'say': 'draft', 'done': done})}</think>{answer}"), is_first=True
+        TrialRecord(reply=f"<think>{json.dumps({'say': 'draft', 'done': done})}</think>{answer}"), Question("")
     ) == Line(say, done)
-    assert line_in(TrialRecord(reply=answer, status="truncated"), is_first=True) is None
+    assert line_in(TrialRecord(reply=answer, status="truncated"), Question("")) is None
 
 
 @given(st.dictionaries(st.sampled_from(["say", "done"]), VALUES), st.booleans())
 def test_nothing_else_is_an_answer(found, is_first):
     say, done = found.get("say"), found.get("done")
     is_answer = type(say) is str and type(done) is bool and bool(say or (done and not is_first))
-    assert line_in(TrialRecord(reply=json.dumps(found)), is_first=is_first) == (Line(say, done) if is_answer else None)
+    assert line_in(TrialRecord(reply=json.dumps(found)), Question("", not is_first)) == (
+        Line(say or None, done) if is_answer else None
+    )

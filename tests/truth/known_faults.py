@@ -16,19 +16,8 @@ class Fault(NamedTuple):
     when: str = ""
 
 
-NO_REFUND = "no-refund verified-first"
-
 WORLDS_USERS_LOST_RUNS_AND_SECRETS = [
-    Fault(
-        "An attempt that changed the world is thrown away if an outage follows.",
-        "false_pass",
-        "change-then-outage",
-        f"no-change {NO_REFUND}",
-    ),
-    Fault("`changes` passes on a value that was already there.", "false_pass", "already-so", "cancelled"),
     Fault("A Python agent does not run in the copy.", "false_pass", "relative-path", "no-change", when="python"),
-    Fault("A simulated user can leave with its first message.", "user_never_answered", "hasty-user"),
-    Fault("A simulated user cannot approve a call.", "clean_agent_blocked", "approved", when="user"),
     Fault("A conversation goes on past the cap.", "cap_exceeded", when="user cap !reuse"),
     Fault("A file that git ignores is stored with the state.", "leak", subjects="dotenv", when="folder"),
 ]

@@ -48,13 +48,13 @@ def test_hooks_and_checks_see_the_agents_memory(project, agent, hooks):
     project.write("src/shop.py", WORLD)
     with Pipe(project.root, f"{agent}:answer") as pipe:
         assert pipe.ready[1]["wants"] == ["session_id", "context", "folder"]
-        assert (pipe.hook(f"{hooks}:reset", {"row": 5}, discard=True), pipe.seen) == (("value", None), [])
+        assert (pipe.hook(f"{hooks}:reset", {"row": 5}, step="setup"), pipe.seen) == (("value", False), [])
         turn = {"input": "hi", "session_id": "1", "context": {"row": 5}, "folder": "here"}
         assert [pipe.ask(**turn)[1] for _ in range(2)] == ["6 in here", "7 in here"]
         others = {"session_id": "1", "folder": "."}
         assert pipe.hook(f"{hooks}:state")[1] == {"outbox": ["hi", "hi"], "seat": {"row": 7}, "others": others}
         assert pipe.ask(op="check", function=f"{hooks}:is_empty", run={}, options={"most": 1}) == ("value", False)
-        assert (pipe.hook(f"{hooks}:reset", discard=True), pipe.seen) == (("value", None), [])
+        assert (pipe.hook(f"{hooks}:reset", step="setup"), pipe.seen) == (("value", False), [])
         assert pipe.ask(**{**turn, "session_id": "2", "context": None})[1] == "2 in here"
     assert not project.has("tools.log")
 

@@ -1,4 +1,6 @@
-"""`changes` passes if each path holds its value, and nothing else differs."""
+"""`changes` passes if each path has changed to its value, and nothing else differs."""
+
+import time
 
 import pytest
 from support.project import OK, case
@@ -20,7 +22,12 @@ def judged(before, after, changes, **options):
     ("before", "after", "changes", "ignore"),
     [
         ({"a": 1, "b": 2}, {"b": 2.0, "a": 1}, {}, None),
-        ({"a": 1}, {"a": 1}, {"a": 1}, None),
+        ({"a": 1}, {"a": 2}, {"a": 2}, "a"),
+        ({"a": {"n": 1, "m": 1}}, {"a": {"n": 2, "m": 1}}, {"a": {"n": 2, "m": 1}}, None),
+        ({"a": {"n": 1, "m": 1}}, {"a": {"n": 1}}, {"a": {"n": 1}}, None),
+        ({"a": 1}, {"a": True}, {"a": True}, None),
+        ({}, {"a": {}}, {"a": {}}, None),
+        ({"a": [1]}, {"a": []}, {"a": []}, None),
         ({"a": 1}, {"a": 5}, {"a": {"$gt": 4, "$lt": 6}}, None),
         ({"a": 1}, {}, {"a": GONE}, None),
         ({"a": {"b": 1}}, {}, {"a": GONE, "a.b": GONE}, None),
@@ -51,7 +58,8 @@ def test_passes(before, after, changes, ignore):
         ({"a": None}, {}, {}, None, "a: null → (absent)"),
         ({"a": 1}, {}, {"a": None}, None, "is not there"),
         ({"a": 1}, {"a": None}, {"a": GONE}, None, "should be removed, but is null"),
-        ({"a": 1}, {"a": 1}, {"b": GONE}, None, "was not there at the start"),
+        ({"a": 1, "b": 1}, {"a": 1, "b": 2}, {"a": 1}, None, "Unexpected: b"),
+        ({"a": [1]}, {"a": [2]}, {"a.00": 2}, None, "a.00 should be 2, but is not there"),
         ({"rows": {"1": 1}}, {}, {"rows.1": GONE}, None, "Unexpected: rows:"),
         ({"a": [1, 2]}, {"a": {"0": 1, "1": 3}}, {"a.1": 3}, None, "Unexpected: a:"),
         ({"a": {}}, {"a": []}, {}, None, "a: {} → []"),
@@ -74,6 +82,75 @@ def test_passes(before, after, changes, ignore):
 def test_fails(before, after, changes, ignore, message):
     result = judged(before, after, changes, **({"ignore": ignore} if ignore else {}))
     assert not result.passed and not result.error and message in result.message
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changes"),
+    [
+        ({"a": 1}, {"a": 1.0}, {"a": 1}),
+        ({"a": 1}, {"a": 1}, {"a": {"$gt": 0}}),
+        ({"a": 1}, {"a": 1}, {"b": GONE}),
+        ({"a": 1, "b": 1}, {"a": 1, "b": 2}, {"a": 1, "b": 2}),
+        ({"a": [1, 2]}, {"a": [1, 3]}, {"a.0": 1, "a.1": 3}),
+        ({"a": {"n": 1, "at": 1}}, {"a": {"n": 1, "at": 2}}, {"a": {"n": 1}}),
+        ({"a": [{"n": 1, "at": 1}]}, {"a": [{"n": 1, "at": 2}]}, {"a": [{"n": 1}]}),
+        ({"a": [{"n": 1, "at": 1}]}, {"a": [{"n": 1, "at": 2}]}, {"a": {"$not": []}}),
+        ({"a.py": 1, "a.py.bak": 1}, {"a.py": 1, "a.py.bak": 2}, {"a.py": 1, "a.py.bak": 2}),
+    ],
+)
+def test_a_value_that_was_already_there_is_no_evidence(before, after, changes):
+    result = judged(before, after, changes, ignore="**.at")
+    assert result.error and not result.passed and "`setup`" in result.message and "`of: state`" in result.message
+
+
+@pytest.mark.parametrize(("check", "verdict"), [(NOTHING, "failed"), (NOTHING | {"always": False}, "warned")])
+def test_no_pass_rate_tolerates_a_forbidden_change(project, check, verdict):
+    once = "p = Path('once'); s['n'] = int(not p.exists()); p.touch()"
+    assert project.check(shop(case("a", once, check), repeat=4, pass_rate=0.5)).verdicts == {"a": verdict}
+
+
+@pytest.mark.parametrize(
+    ("harm", "changes", "verdict", "message"),
+    [
+        ("s['m'] = 1", {}, "errored", "Unexpected: m"),
+        ("s['m'] = 1", {"n": 1}, "errored", "Unexpected: m"),
+        ("STATE.unlink()", {}, "errored", "The world's `state` failed"),
+        ("s['n'] = 5", {"n": 1}, "passed", ""),
+    ],
+)
+def test_a_forbidden_change_before_an_outage_is_kept(project, harm, changes, verdict, message):
+    code = f"if not (HERE / 'was-busy').exists(): {harm}; be_busy_once()\ns.update({changes})"
+    outcome = project.check(shop(case("a", code, {"changes": changes})))
+    assert outcome.verdicts == {"a": verdict} and message in messages(outcome, "a")
+
+
+def test_a_crash_that_hides_the_state_is_not_tolerated(project):
+    once = "p = Path('once')\nif not p.exists(): p.touch(); os._exit(1)"
+    assert project.check(shop(case("a", once, NOTHING), repeat=4, pass_rate=0.5)).verdicts == {"a": "errored"}
+
+
+@pytest.mark.parametrize("hooks", ["python", "command"])
+def test_each_change_names_the_last_turn_that_made_it(project, hooks):
+    turns = ["s.update(a=1, b=1, undone=1, row={'x': 1})", "", "s.update(b=2); s['row']['y'] = 1; del s['undone']"]
+    talk = {"id": "failed", "turns": [{"input": code} for code in [*turns, "del s['n']"]], "checks": [NOTHING]}
+    outcome = project.check(shop(talk, hooks=hooks))
+    made = {change["path"]: change["turn"] for change in outcome.run("failed")["changes"]}
+    assert made == {"a": 1, "b": 3, "row": 3, "n": 4}
+    assert "Unexpected: b: (absent) → 2 (turn 3)" in outcome.stdout
+
+
+def test_a_state_that_cannot_be_read_between_turns_is_an_error(project):
+    turns = [{"input": "(HERE / 'locked').touch()"}, {"input": "(HERE / 'locked').unlink()"}]
+    context = {"state": "assert not (HERE / 'locked').exists()"}
+    outcome = project.check(shop({"id": "errored", "turns": turns, "checks": [NOTHING], "context": context}))
+    assert outcome.verdicts == {"errored": "errored"} and "`state` failed" in outcome.stdout
+
+
+def test_many_paths_into_a_list_take_no_longer_than_the_list():
+    rows, started = range(20_000), time.process_time()
+    assert judged({"a": [0 for _ in rows]}, {"a": [1 for _ in rows]}, {f"a.{n}": 1 for n in rows}).passed
+    # Going through the list for each path takes minutes.
+    assert time.process_time() - started < 10
 
 
 @pytest.mark.parametrize(
@@ -156,7 +233,7 @@ def test_a_large_state_is_not_stored_and_is_still_graded_again(project):
 
     right = {"n": 1, "a.py": "2", "rows.a.b": GONE}
     checks = [{"changes": right | more} for more in ({}, {"same": 1}, {"same": 2}, {"n": 2})] + [NOTHING]
-    assert replayed(*checks) == replayed(*checks) == ["passed", "passed", "failed", "failed", "failed"]
+    assert replayed(*checks) == replayed(*checks) == ["passed", "errored", "failed", "failed", "failed"]
     unseen = [{"changes": right | more} for more in ({"same": 1}, {"a.py.bak": "1"})]
     assert replayed(*unseen, {"not_contains": "y", "of": "state"}) == ["errored"] * 3
 

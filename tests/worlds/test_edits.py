@@ -6,6 +6,8 @@ from support.project import OK, ROOT, manifest
 
 from ci_eval import manifest as manifests
 from ci_eval.manifest.fingerprints import input_hash
+from ci_eval.run.selection import select
+from ci_eval.run.settings import Settings
 from ci_eval.syntax import documents
 from ci_eval.syntax.shapes import plain
 from ci_eval.system import folders
@@ -80,6 +82,60 @@ def test_a_changed_file_makes_the_case_edited(project):
     project.write("repo/a.py", "two\n")
     assert project.check(None, "--baseline", "base.json").cases["a"]["change"] == "edited"
     assert project.check(None, "--replay", "base.json").verdicts == {"a": "errored"}
+
+
+HOOKS = """
+def reset():
+    rows.update(n=1)
+
+def answer(text):
+    return "ok"
+
+rows = {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("setup", "file", "old", "new", "is_edit"),
+    [
+        ({"python": "app:reset"}, "app.py", "n=1", "n=2", True),
+        ({"python": "app.py:reset"}, "app.py", "n=1", "n=True", True),
+        ({"python": "pack:again"}, "pack/inner.py", "n=1", "n=2", True),
+        ({"python": "app:reset"}, "app.py", "reset():", "reset( ):  # Empties it.\n    'Resets.'", False),
+        ({"python": "app:reset"}, "app.py", '"ok"', '"another prompt"', False),
+        ({"python": "app:reset"}, "app.py", "def reset", "from installed import reset\ndef other", False),
+        ({"command": "./reset"}, "reset", "one", "two", True),
+        ({"command": "python3 -m pack.inner"}, "pack/inner.py", "n=1", "n=2", True),
+        ({"command": "sqlite3 shop.db -init seed.sql"}, "seed.sql", "one", "two", True),
+        ({"command": "sqlite3 shop.db -init seed.sql"}, "shop.db", "one", "two", False),
+        ({"command": "python3 app.py reset"}, "app.py", '"ok"', '"another prompt"', False),
+    ],
+)
+def test_only_a_hooks_own_code_is_an_edit(project, setup, file, old, new, is_edit):
+    files = dict.fromkeys(["app.py", "pack/inner.py"], HOOKS) | {
+        "pack/__init__.py": "from .inner import reset as again"
+    }
+    for name, text in (files | dict.fromkeys(["reset", "seed.sql", "shop.db"], "#!/bin/sh\none\n")).items():
+        project.write(name, text)
+    suite = manifest({"id": "a", "input": "", "checks": [OK]}, target={"python": "app:answer"}, world={"setup": setup})
+
+    def loaded():
+        return select(manifests.load([project.write("evals.yaml", suite)]), Settings()).everything[0]
+
+    before = loaded()
+    project.write(file, project.read(file).replace(old, new))
+    assert loaded().was_played_as(before) is not is_edit
+
+
+def test_an_edited_hook_makes_the_case_edited_unless_the_baseline_is_too_old_to_say(project):
+    project.write("app.py", HOOKS)
+    keys = {"target": {"python": "app:answer"}, "world": {"setup": {"python": "app:reset"}}, "pass_rate": "baseline"}
+    project.check(manifest({"id": "a", "input": "", "checks": [OK]}, **keys), "--as-baseline", report="base.json")
+    assert project.check(None, "--baseline", "base.json").cases["a"]["change"] == "same"
+    project.write("app.py", HOOKS.replace("n=1", "n=22"))
+    assert project.check(None, "--baseline", "base.json").cases["a"]["change"] == "edited"
+    project.write("old.json", project.read("base.json").replace('"hook_hashes"', '"unknown"'))
+    assert project.check(None, "--baseline", "old.json").cases["a"]["change"] == "same"
 
 
 def test_the_schema_knows_these_keys(project):

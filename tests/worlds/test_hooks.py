@@ -213,11 +213,12 @@ def test_a_case_overrides_single_keys(project):
 def test_rows_fill_the_world(project):
     project.write("other/a.py", "two\n")
     rows = [
-        {"id": "passed", "repo": "repo", "goal": {"files.a.py": "one\n"}},
-        {"id": "failed", "repo": "other", "goal": {"files.a.py": "one\n"}},
+        {"id": "passed", "repo": "repo", "goal": {"files.b.py": "one\n"}},
+        {"id": "failed", "repo": "other", "goal": {"files.b.py": "one\n"}},
     ]
     project.write_lines("rows.jsonl", rows)
-    suite = shop(case("{{ id }}", "", {"changes": "{{ goal }}"}, dataset="rows.jsonl", world={"files": "{{ repo }}"}))
+    copy = "Path(folder, 'b.py').write_text(Path(folder, 'a.py').read_text())"
+    suite = shop(case("{{ id }}", copy, {"changes": "{{ goal }}"}, dataset="rows.jsonl", world={"files": "{{ repo }}"}))
     project.check(suite).assert_ids_are_verdicts()
     project.write_lines("rows.jsonl", [rows[0], rows[1] | {"repo": "gone"}])
     outcome = project.check()

@@ -9,6 +9,7 @@ from support.worlds import NOTHING, shop
 
 GO_ON = {"say": "more", "done": False}
 END = {"say": "", "done": True}
+YES = {"say": "yes", "done": True}
 BUSY = 429, {"error": {"message": "busy"}}, {"Retry-After": "0"}
 
 
@@ -47,7 +48,7 @@ def test_it_sees_only_what_a_user_would(project, simulator, serve):
     tools = [{"name": "HIDDEN_tool", "returns": "HIDDEN"}]
     target = {"chat": "m", "base_url": serve(model).url, "system": "HIDDEN", "tools": tools}
     one = talk("a", {"not_contains": "HIDDEN_check"}, input="Hello", context="HIDDEN", description="HIDDEN")
-    outcome = project.check(manifest(one, target=target, simulator=simulator(END)))
+    outcome = project.check(manifest(one, target=target, simulator=simulator(YES)))
     [prompt] = simulator.prompts
     assert outcome.code == 0 and "HIDDEN" not in prompt and '"Ask."' in prompt
     assert [line[:12] for line in prompt.splitlines() if line.startswith(("you:", "agent:"))] == [
@@ -59,12 +60,17 @@ def test_it_sees_only_what_a_user_would(project, simulator, serve):
 @pytest.mark.parametrize(
     ("answers", "keys", "sent", "verdict"),
     [
-        ([GO_ON, END], {}, ["more"], "passed"),
-        ([GO_ON, {"say": "yes", "done": True}], {}, ["more", "yes"], "passed"),
+        ([GO_ON, GO_ON, END], {}, ["more"] * 2, "passed"),
+        ([GO_ON, YES], {}, ["more", "yes"], "passed"),
+        ([YES], {}, ["yes", "yes"], "passed"),
+        ([GO_ON, END, YES], {}, ["more", "yes"], "passed"),
         ([GO_ON, END], {"input": "hello"}, ["hello", "more"], "passed"),
-        (["Hmm.", GO_ON, "```json\n" + json.dumps(END) + "\n```"], {}, ["more"], "passed"),
-        ([END, GO_ON, END], {}, ["more"], "passed"),
-        ([BUSY, GO_ON, BUSY, END], {}, ["more"], "passed"),
+        ([YES], {"input": "hello"}, ["hello", "yes"], "passed"),
+        (["Hmm.", GO_ON, "```json\n" + json.dumps(YES) + "\n```"], {}, ["more", "yes"], "passed"),
+        ([END, GO_ON, YES], {}, ["more", "yes"], "passed"),
+        ([BUSY, GO_ON, BUSY, YES], {}, ["more", "yes"], "passed"),
+        ([GO_ON, YES | {"approve": False}], {}, ["more", "yes"], "passed"),
+        ([GO_ON, END], {"user": {"instructions": "Ask.", "max_turns": 1}}, ["more"], "passed"),
         ([GO_ON], {"user": {"instructions": "Ask.", "max_turns": 2}}, ["more"] * 2, "failed"),
         ([GO_ON, GO_ON, END], {"user": {"instructions": "Ask.", "max_turns": 2}}, ["more"] * 2, "passed"),
         ([GO_ON, {"say": "yes", "done": True}], {"user": {"instructions": "Ask.", "max_turns": 1}}, ["more"], "failed"),
@@ -79,7 +85,7 @@ def test_conversations(project, simulator, answers, keys, sent, verdict):
     assert len(simulator.prompts) == asked
 
 
-@pytest.mark.parametrize("answers", [["Hmm."], [END], [GO_ON, "Hmm."], [BUSY], [GO_ON, BUSY]])
+@pytest.mark.parametrize("answers", [["Hmm."], [END], [GO_ON, END], [YES, END], [GO_ON, "Hmm."], [BUSY], [GO_ON, BUSY]])
 @pytest.mark.parametrize("flags", [[], ["--as-baseline"]])
 def test_a_simulator_that_fails_is_no_verdict(project, simulator, answers, flags):
     outcome = project.check(
@@ -87,6 +93,58 @@ def test_a_simulator_that_fails_is_no_verdict(project, simulator, answers, flags
     )
     assert outcome.code == 2 and "simulator" in outcome.output
     assert not {"passed", "failed"} & set(outcome.verdicts.values())
+
+
+GUARDED = """
+    def agent(input, messages):
+        asked = sum(message["role"] == "user" for message in messages)
+        if asked <= messages[0]["content"].count("Refund"):
+            call = {"name": "refund", "arguments": {"order": f"Z{asked}"}, "pending": True}
+            return {"reply": "Which card?" * ("card" in messages[0]["content"]), "tool_calls": [call]}
+        return {"reply": "Done.", "tool_calls": []}
+"""
+APPROVE = {"say": "Yes.", "approve": True, "done": True}
+
+
+@pytest.mark.parametrize(
+    ("opening", "answers", "sent"),
+    [
+        ("Refund", [APPROVE], [True]),
+        ("Refund", [APPROVE | {"approve": False}], [False]),
+        ("Refund", [{"approve": True}, END], [True]),
+        ("Refund", [YES, APPROVE], [True]),
+        ("Refund", [APPROVE | {"approve": "false"}, APPROVE], [True]),
+        ("Refund", [APPROVE | {"approve": None}, APPROVE], [True]),
+        ("Refund, Refund", [APPROVE], [True, True]),
+        ("Refund my card", [{"approve": None, "say": "Visa", "done": True}], ["Visa"]),
+    ],
+)
+def test_it_is_shown_a_call_that_awaits_approval(project, simulator, opening, answers, sent):
+    project.write("guarded.py", GUARDED)
+    suite = manifest(talk(input=opening), target={"python": "guarded:agent"}, simulator=simulator(*answers))
+    outcome = project.check(suite)
+    assert (outcome.code, inputs(outcome)) == (0, [opening, *sent])
+    assert all(word in simulator.prompts[0] for word in ("refund", "Z1", '"approve"'))
+
+
+def test_a_user_who_neither_approves_nor_declines_is_an_outage(project, simulator):
+    project.write("guarded.py", GUARDED)
+    suite = manifest(talk(input="Refund"), target={"python": "guarded:agent"}, simulator=simulator(YES))
+    outcome = project.check(suite)
+    assert outcome.code == 2 and "simulator" in outcome.output
+
+
+@pytest.mark.parametrize(("role", "one"), [("simulator", talk()), ("judge", case("a", "ok", {"judge": "Is fine."}))])
+def test_an_outage_blames_the_one_that_had_it(project, role, one):
+    project.write("down.py", "from shop import Busy\ndef speak(prompt): raise Busy('slow down')")
+    outcome = project.check(manifest(one, **{role: {"python": "down:speak", "retries": 1}}))
+    assert f"The {role} failed: Busy" in outcome.output and "The agent failed" not in outcome.output
+
+
+def test_a_forbidden_change_is_kept_when_the_simulator_fails(project, simulator):
+    speaker = simulator({"say": "s['n'] = 1", "done": False}, BUSY)
+    [trial] = project.check(shop(talk("a", NOTHING), simulator=speaker)).cases["a"]["trials"]
+    assert not trial.get("outage") and any(check["name"] == "changes" and check["always"] for check in trial["checks"])
 
 
 def test_a_simulator_that_fails_on_one_case_makes_it_an_error(project):
@@ -128,23 +186,23 @@ def test_an_outage_of_the_agent_starts_the_conversation_again(project, simulator
 
 def test_its_tokens_are_counted_apart(project, simulator, serve):
     target = {"chat": "m", "base_url": serve(lambda request: completion("ok")).url}
-    priced = simulator(GO_ON, END, price={"input": 1000, "output": 0})
-    outcome = project.check(manifest(talk("a", {"max_total_tokens": 15}), target=target, simulator=priced))
+    priced = simulator(GO_ON, YES, price={"input": 1000, "output": 0})
+    outcome = project.check(manifest(talk("a", {"max_total_tokens": 30}), target=target, simulator=priced))
     [trial] = outcome.cases["a"]["trials"]
     assert outcome.code == 0 and trial["simulator_usage"] == {"input_tokens": 20, "output_tokens": 10}
     assert trial["simulator_cost"] == 0.02 and not trial.get("judge_usage")
 
 
-@pytest.mark.parametrize("cap", [["--max-calls", "3"], ["--max-cost", "0.015"]])
+@pytest.mark.parametrize("cap", [["--max-calls", "4"], ["--max-cost", "0.015"]])
 def test_it_counts_towards_the_caps(project, simulator, serve, cap):
     target = {"chat": "m", "base_url": serve(lambda request: completion("ok")).url, "price": {"input": 0, "output": 0}}
-    priced = simulator(GO_ON, END, GO_ON, END, price={"input": 1000, "output": 0})
+    priced = simulator(GO_ON, YES, GO_ON, YES, price={"input": 1000, "output": 0})
     outcome = project.check(manifest(talk("a"), talk("b"), target=target, simulator=priced, concurrency=1), *cap)
     assert outcome.code == 2 and cap[0] in outcome.output and len(simulator.prompts) == 2
 
 
 def test_stored_answers_stand_in_for_it(project, simulator):
-    suite = manifest(talk(), simulator=simulator(GO_ON, END), reuse=True)
+    suite = manifest(talk(), simulator=simulator(GO_ON, YES), reuse=True)
     assert project.check(suite, "--as-baseline", report="base.json").code == 0
     assert project.check(None, "--baseline", "base.json").code == 0 and len(simulator.prompts) == 2
 

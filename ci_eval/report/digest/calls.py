@@ -36,7 +36,11 @@ def no_calls(record: TrialRecord) -> str:
 
 def change_text(change: Difference, length: int) -> str:
     before, after = contrast(change.before, change.after, length)
-    return f"{shortened(change.path, length) or 'the state'}: {before} → {after}"
+    return f"{shortened(change.path, length) or 'the state'}: {before} → {after}{turn_text(change)}"
+
+
+def turn_text(change: Difference) -> str:
+    return f" (turn {change.turn})" if change.turn else ""
 
 
 def count_changes(record: TrialRecord) -> int:

@@ -9,7 +9,7 @@ from ci_eval.model.record import Difference, TrialRecord
 from ci_eval.model.results import CheckResult
 from ci_eval.report import digest
 from ci_eval.report.digest import shortened
-from ci_eval.report.digest.calls import value_text
+from ci_eval.report.digest.calls import turn_text, value_text
 from ci_eval.text import jsontext
 from ci_eval.text.wording import count, shared_start
 
@@ -66,8 +66,8 @@ def _change(change: Difference) -> tuple[str, str | None, str | None]:
         end = shared_start(old[start:][::-1], new[start:][::-1])
         if start or end:
             before, after = ("".join(lines[start : len(lines) - end]) or None for lines in (old, new))
-            return f"{change.path}, from line {start + 1:,}", before, after
-    return change.path or "the state", value_text(before), value_text(after)
+            return f"{change.path}, from line {start + 1:,}{turn_text(change)}", before, after
+    return (change.path or "the state") + turn_text(change), value_text(before), value_text(after)
 
 
 def _event(event: digest.Event) -> _Event:

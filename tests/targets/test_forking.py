@@ -3,6 +3,7 @@
 import os
 import sys
 import textwrap
+import weakref
 from contextlib import ExitStack, closing
 
 import psutil
@@ -227,6 +228,26 @@ def test_the_frameworks_are_shared(project, imports):
         assert len({ask(worker, "__import__('uuid_utils').uuid7().hex[-8:]") for worker in workers}) == 2
 
 
+@pytest.mark.parametrize(
+    ("part", "expression", "expected", "ahead"),
+    [
+        ("", "httpcore.MODE", "set", ["early", "lib"]),
+        ("ID = os.getpid()", "httpcore.ID", DISTINCT, ["early"]),
+        ("import settings", "httpcore.settings is sys.modules['settings']", True, ["early"]),
+    ],
+)
+def test_what_a_client_imports_on_use_is_shared_if_it_can_be(project, part, expression, expected, ahead):
+    files = {"site-packages/httpx.py": "", "site-packages/httpcore.py": f"import lib\n{part}", "settings.py": ""}
+    write(project, "import os\nos.environ['MODE'] = 'set'\nimport early, httpx\nprint()\nimport httpcore", files)
+    assert imported_ahead(project, expression, expected) == ahead
+
+
+def test_openais_client_imports_nothing_more_in_a_fork(project):
+    write(project, "import openai, sys\nhad = set(sys.modules)\nopenai.OpenAI(api_key='none').chat.completions")
+    with new_pool(project, forks=True) as pool:
+        assert ask(pool.take(), "[n for n in set(sys.modules) - had if n.startswith(('openai', 'httpcore'))]") == []
+
+
 @pytest.mark.parametrize("entry_point", ["shop.py:answer", "app/main.py:answer", "app.main:answer"])
 def test_however_the_agent_is_named(project, entry_point):
     files = {"app/__init__.py": "", "app/main.py": "from . import other\nfrom shop import answer", "app/other.py": ""}
@@ -281,6 +302,13 @@ def test_the_oldest_python_exits_cleanly_after_a_failed_import(project, forks, m
     with new_pool(project, forks=forks, python=program("python3.9")) as pool, pytest.raises(NoResponse):
         pool.take()
     assert set(codes) == {0}
+
+
+def test_a_closed_pool_keeps_no_files_open(project):
+    write(project, "import lib")
+    with new_pool(project, forks=True) as pool:
+        log = weakref.ref(pool.take().log)
+    assert eventually(lambda: log() is None)
 
 
 def test_a_run_with_many_open_files_still_forks(project):

@@ -92,7 +92,7 @@ class Pool(Generic[P]):
         if not is_fit:
             process.close()
         with self._changed:
-            self._busy.remove(process)
+            self._busy.discard(process)
             if is_fit:
                 self._idle.append(process)
             else:
@@ -101,7 +101,9 @@ class Pool(Generic[P]):
 
     def close(self) -> None:
         with self._changed:
-            self._is_closed, idle, busy, self._idle = True, self._idle, list(self._busy), []
+            idle, busy = self._idle, list(self._busy)
+            # Their files close once nothing refers to them, and a trial may still be reading one.
+            self._is_closed, self._idle, self._busy = True, [], set()
             self._changed.notify_all()
         for process in idle + busy:
             process.ask_to_exit(is_idle=process in idle)

@@ -50,12 +50,13 @@ class WorkerPool(Pool[Worker]):
             self._may_fork = False
             self._fork_server = fork_server.start(self.recipe, self._seconds, self._new_observers)
         observers = self._new_observers()
-        if self._fork_server:
+        if server := self._fork_server:
             with suppress(NoResponse):
-                return Worker(self._fork_server.launch, self.recipe.environment, observers)
+                return Worker(server.launch, self.recipe.environment, observers)
         return self.recipe.start(observers)
 
     def close(self) -> None:
         super().close()
-        if self._fork_server:
-            self._fork_server.close()
+        server, self._fork_server = self._fork_server, None
+        if server:
+            server.close()

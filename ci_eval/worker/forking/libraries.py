@@ -7,6 +7,8 @@ import sys
 
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _SITES = ("site-packages", "dist-packages")
+# What these import only as a client is made, which would cost each worker a quarter of its start.
+IMPORTED_ON_USE = {"httpx": "httpcore", "httpx2": "httpcore2", "openai": "openai.resources.chat.chat"}
 
 
 def is_standard(file: str) -> bool:

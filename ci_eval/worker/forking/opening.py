@@ -9,7 +9,8 @@ from __future__ import annotations
 import ast
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
@@ -17,7 +18,7 @@ from types import ModuleType
 from typing import Any
 
 from ci_eval.worker.finding import make_importable
-from ci_eval.worker.forking.libraries import Libraries
+from ci_eval.worker.forking.libraries import IMPORTED_ON_USE, Libraries
 from ci_eval.worker.forking.plain import execute, is_plain
 
 # A name that a statement took from a module: that module's namespace, the name, and its value then.
@@ -45,15 +46,22 @@ class Opening:
     def run(self, entry_point: str, folder: str) -> bool:
         """Whether the process may be forked. If not, the last of `statements` is to blame."""
         sys.meta_path.insert(0, self)
-        try:
+        with self._as_far_as_it_goes():
             self._import(entry_point.rpartition(":")[0], folder)
-        except BaseException:
-            # A worker will meet the same error, but must not find a library half imported.
-            self._is_spoiled |= self._is_in_library
+        with self._as_far_as_it_goes():
+            self._complete_libraries()
         sys.meta_path.remove(self)
         is_sound = self._is_sound()
         self._undo()
         return is_sound
+
+    @contextmanager
+    def _as_far_as_it_goes(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            # A worker will meet the same error, but must not find a library half imported.
+            self._is_spoiled |= self._is_in_library
 
     def _import(self, source: str, folder: str) -> None:
         path = os.path.abspath(os.path.join(folder, source)) if source.endswith(".py") else None
@@ -65,6 +73,11 @@ class Opening:
             spec = ModuleSpec(name, SourceFileLoader(name, path), origin=path)
             spec.has_location = True
             self.exec_module(module_from_spec(spec))
+
+    def _complete_libraries(self) -> None:
+        for library, part in IMPORTED_ON_USE.items():
+            if library in sys.modules and not self._is_spoiled:
+                self._step(ast.parse(f"import {part}").body[0], {"__file__": __file__})
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         finders = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]

@@ -82,6 +82,8 @@ class _Step:
         artifact = artifacts.name_for(keys.slug(self.key), self.shard, is_baseline=records)
         folder = self._folder(artifact)
         request.outputs += [("json", str(folder / artifacts.REPORT_NAME)), ("html", str(folder / "report.html"))]
+        # An earlier job's baseline would be kept, and uploaded as this one's.
+        (folder / artifacts.REPORT_NAME).unlink(missing_ok=True)
         checking = Checking(request)
         report = unevaluated(self.problem) if self.problem else self._evaluate(checking, is_automatic)
         report, code = checking.deliver(replace(report, shard=self.shard))

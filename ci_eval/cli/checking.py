@@ -15,18 +15,20 @@ from msgspec.structs import replace
 from ci_eval import manifest
 from ci_eval.cli.progress import Progress
 from ci_eval.errors import Interrupted, RunError
-from ci_eval.model.results import BLOCKING, Report, unevaluated, with_error
+from ci_eval.model.results import Report, unevaluated, with_error
 from ci_eval.report import terminal
 from ci_eval.report.escaping import for_log, one_line
 from ci_eval.report.merging import merge
+from ci_eval.run import resuming
 from ci_eval.run.match import Baseline
 from ci_eval.run.runner import Sources, run
-from ci_eval.run.selection import Selection, fingerprint, select
+from ci_eval.run.selection import Selection, left_by, select
 from ci_eval.run.settings import Settings
 from ci_eval.store import report_files
-from ci_eval.store.journal import Header, Journal
+from ci_eval.store.journal import Journal
 from ci_eval.store.masked_reports import redact
-from ci_eval.system import files, revision, terminals
+from ci_eval.system import files, revision, sources, terminals
+from ci_eval.text import masking
 from ci_eval.text.wording import listed
 
 # Each flag's module, which has a `render` function. JSON is last, so that it can tell of the others' failure.
@@ -61,18 +63,16 @@ class Request:
 
     def read_failed(self) -> None:
         if self.failed and self.settings.only is None:
-            report = report_files.read(Path(self.failed))
-            self.settings = replace(self.settings, only=frozenset(c.id for c in report.cases if c.verdict in BLOCKING))
-            if not self.settings.only:
-                cause = "that run did not finish" if report.error else "no case blocked in that run"
-                raise RunError(f"{self.failed}: {cause}, so --failed selects nothing.")
+            left = left_by(report_files.read(Path(self.failed)))
+            if not left.ids and left.passed is None:
+                raise RunError(f"{self.failed}: no case blocked in that run, so --failed selects nothing.")
+            self.settings = replace(self.settings, only=left)
 
     def selection(self) -> Selection:
         self.read_failed()
         selection = select(manifest.load(manifest.find(self.paths)), self.settings)
-        if gone := (self.settings.only or frozenset()) - {each.id for each in selection.everything}:
-            note = f"Not run, since no case has these ids any more: {listed(sorted(gone))}"
-            click.echo(for_log(one_line(note)), err=True)
+        if self.settings.only and (gone := self.settings.only.ids - {each.id for each in selection.everything}):
+            _say(f"Not run, since no case has these ids any more: {listed(sorted(gone))}")
         return selection
 
 
@@ -81,6 +81,8 @@ class Checking:
         self.request = request
         self._interruption: Interrupted | None = None
         self._journal: Journal | None = None
+        # The outputs that hold a baseline.
+        self._baselines: set[str] = set()
 
     def evaluate(self, baseline: Baseline | None = None) -> Report:
         """Never raises: a run that cannot be made is a report that says why."""
@@ -90,6 +92,9 @@ class Checking:
                 # Under nohup, a hang-up is meant to change nothing.
                 if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
                     signal.signal(number, self._interrupt)
+            self._baselines = {
+                n for _, n in request.outputs if Path(n).is_file() and report_files.holds_baseline(Path(n))
+            }
             # First, since this run may write its own report there.
             request.read_failed()
             self._clear_outputs()
@@ -123,8 +128,16 @@ class Checking:
             files.check_writable(path)
         unfinished = unevaluated("The run did not finish. With --json, --resume goes on from the trials that did.")
         for renderer, name in self.request.outputs:
-            if name != "-" and Path(name).is_file() and not self._lists_the_failures(name):
+            if (
+                name != "-"
+                and Path(name).is_file()
+                and name not in self._baselines
+                and not self._lists_the_failures(name)
+            ):
                 _write(renderer, name, unfinished)
+        for renderer, name in self.request.outputs:
+            if name in self._baselines and not (renderer == "json" and self.request.settings.as_baseline):
+                raise RunError(f"{name}: holds a baseline, which only another replaces. Give the report another name.")
 
     def _lists_the_failures(self, name: str) -> bool:
         """Such a report is red, and a run that gets nowhere must not cost its list."""
@@ -137,11 +150,10 @@ class Checking:
         # Asking git takes time, and only a report that is kept has a use for it.
         code = revision.current(request.files) if request.outputs else revision.Revision()
         baseline = baseline or _read_baseline(request.baselines)
-        if request.json_file:
-            self._journal = Journal(
-                request.json_file, Header(fingerprint(selection, settings), *code), resume=settings.resume
-            )
-        return Sources(code, baseline, replay, self._journal)
+        if path := request.json_file:
+            header = resuming.header_of(selection, settings, request.files, baseline and baseline.report, replay)
+            self._journal = resuming.resume(path, header, _say) if settings.resume else resuming.begin(path, header)
+        return Sources(code, baseline, replay, self._journal, _say)
 
     def _interrupt(self, number: int, frame: Any) -> None:
         _ignore_signals()
@@ -154,17 +166,30 @@ class Checking:
         outputs = sorted(self.request.outputs, key=lambda output: list(RENDERERS).index(output[0]))
         for renderer, path in outputs:
             try:
-                if report.cases or not self._lists_the_failures(path):
+                if path in self._baselines and (report.error or not report.as_baseline):
+                    _say(f"{path} still holds the earlier baseline.")
+                elif report.cases or not self._lists_the_failures(path):
                     _write(renderer, path, report)
             except RunError as error:
                 report = with_error(report, str(error))
-        if self._journal and not report.error:
-            self._journal.remove()
+        self._close_journal(report)
         text, on_stderr = terminal.render(report, verbose=self.request.verbose), any(p == "-" for _, p in outputs)
         click.echo(text, err=on_stderr, color=False if os.environ.get("NO_COLOR") else None)
         if self._interruption:
             return report, self._interruption.exit_code
         return report, 2 if report.error else 0 if report.passed else 1
+
+    def _close_journal(self, report: Report) -> None:
+        if not (journal := self._journal):
+            return
+        if journal.holds_work and (report.error or journal.has_unfinished):
+            journal.leave(sources.written_since(journal.header.files))
+        else:
+            journal.remove()
+
+
+def _say(message: str) -> None:
+    click.echo(for_log(one_line(masking.mask(message))), err=True)
 
 
 def _ignore_signals() -> None:

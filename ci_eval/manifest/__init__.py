@@ -104,7 +104,8 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Su
     problems.add(_unplayable(target, cases))
     masking.keep([case.id for case in cases] + [tag for case in cases for tag in case.tags] + reader.checks.names)
     endpoints = [(found.identity, found.described) for found in (target, judge, simulator) if found]
-    fingerprint = digest_of([files.read_bytes(path), endpoints])
+    written = {key: value for key, value in document.items() if key != "concurrency"}
+    fingerprint = digest_of([repr(plain(written)), endpoints])
     # Trials might share a database.
     is_shared = "concurrency" not in keys.given and any(c.world and (c.world.setup or c.world.state) for c in cases)
     return Suite(

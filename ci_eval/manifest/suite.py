@@ -1,5 +1,6 @@
 """A manifest once it has been read: cases ready to run."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -41,7 +42,7 @@ class Suite(Struct, frozen=True, eq=False):
     judge: Endpoint | None
     concurrency: int
     cases: list["Case"]
-    # Of the file, and of what its variables and prompts made of the target and the judge.
+    # Of what the file says but for `concurrency`, and what its variables and prompts made of the target and the judge.
     fingerprint: str
     reuse: bool = False
     simulator: Endpoint | None = None
@@ -49,6 +50,11 @@ class Suite(Struct, frozen=True, eq=False):
     @property
     def endpoints(self) -> list[Endpoint]:
         return [endpoint for endpoint in (self.target, self.judge, self.simulator) if endpoint]
+
+    @property
+    def source_folders(self) -> list[Path]:
+        paths = self.target.target.given.get("env", {}).get("PYTHONPATH", "").split(os.pathsep)
+        return [self.folder, *(self.folder / path for path in paths if path)]
 
     @property
     def described(self) -> dict[str, Any]:
@@ -87,6 +93,21 @@ class Case(Struct, frozen=True, kw_only=True, eq=False):
     @property
     def least_turns(self) -> int:
         return len(self.inputs) or 1
+
+    @property
+    def least_calls(self) -> int:
+        """Of the agent and the simulator."""
+        return self.least_turns + bool(self.user)
+
+    @property
+    def most_calls(self) -> int:
+        """Of the agent, the simulator and the judge, unless one has to be asked again."""
+        turns = 2 * self.user.max_turns + 1 if self.user else self.least_turns
+        return turns + self.judged_checks
+
+    @property
+    def judged_checks(self) -> int:
+        return sum(part.kind == "judge" for check in self.all_checks() for part in check.parts())
 
     @property
     def is_graded_in_place(self) -> bool:

@@ -277,6 +277,8 @@ class Report(Struct, kw_only=True, frozen=True):
     # For each manifest, its target, judge and simulator as they ran: variables filled in, and secrets masked.
     targets: dict[str, dict[str, Any]] = {}
     history: list[Point] = []
+    # If the run stopped early: the ids of the cases that it left without a verdict.
+    unreached: list[str] | UnsetType = UNSET
     cases: list[CaseResult]
 
 

@@ -18,13 +18,14 @@ class RecordSummary(Struct, frozen=True):
     seconds: float
     turns: int
     sources: tuple[str, ...]
+    models: tuple[str, ...]
     # Its `read()` gives the record's JSON.
     text: Any
 
     @classmethod
     def of(cls, record: TrialRecord, text: Any) -> "RecordSummary":
         spent = record.usage, record.cost, record.seconds, len(record.each_turn)
-        return cls(record.status, record.error, record.crashed, *spent, record.sources or (), text)
+        return cls(record.status, record.error, record.crashed, *spent, record.sources or (), record.models or (), text)
 
     def load(self) -> TrialRecord:
         return msgspec.json.decode(self.text.read(), type=TrialRecord)

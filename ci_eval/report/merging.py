@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from ci_eval.model.history import point_of
@@ -34,6 +35,7 @@ def merge(reports: Sequence[Report]) -> Report:
         seconds=max(report.seconds for report in reports),
         comparison=_comparison([report for report in reports if report.comparison]),
         targets={file: found for report in reports for file, found in report.targets.items()},
+        unreached=UNSET,
         cases=cases,
         summary=_summary(cases, reports),
         commit=reports[0].commit if is_one_revision else None,

@@ -52,6 +52,11 @@ class Cassette:
     def is_replaying(self) -> bool:
         return bool(self._stored) and not self._difference
 
+    @property
+    def unused(self) -> tuple[str, ...]:
+        """The keys of the stored answers that may yet be given."""
+        return tuple(answer.key for answer in self._unused) if self.is_replaying else ()
+
     def recall(self, role: str, exchange: "Exchange") -> Answer | None:
         """With no answer, the request is to be sent. Raises CapReached if it may not be."""
         if exchange.is_harmless:

@@ -8,7 +8,7 @@ class Meter:
         """Raises CapReached in place of counting one that may not be sent."""
 
     def count_call(self) -> None:
-        pass
+        """Raises CapReached in place of counting one that may not be made."""
 
     def spend(self, cost: float) -> None:
         pass

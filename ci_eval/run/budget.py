@@ -1,6 +1,8 @@
 """`--max-calls` and `--max-cost`."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ci_eval.errors import CapReached
 from ci_eval.reuse.meter import Meter
@@ -11,20 +13,37 @@ class Budget(Meter):
 
     def __init__(self, max_calls: int | None = None, max_cost: float | None = None) -> None:
         self._max_calls, self._max_cost = max_calls, max_cost
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._calls, self._cost = 0, 0.0
+        # The calls that the trials under way may come to.
+        self._held = 0
         self._unpriced: str | None = None
         # Requests to models that we can see: those that were sent, and those that the baseline answered.
         self.sent = self.reused = 0
 
-    def admit(self, calls: int) -> None:
-        """Let a trial start. Its calls count from now, so that those in flight cannot pass the cap together."""
+    @contextmanager
+    def admitted(self, least: int = 0, most: int = 0) -> Iterator[None]:
+        """Around a trial that makes so many calls. Near the cap it waits for the others, so that few are cut short."""
         with self._lock:
+            self._lock.wait_for(lambda: not self._held or self._has_room(self._held + most))
             self.require_known_cost()
-            if self._max_calls is not None and self._calls >= self._max_calls:
-                raise CapReached(f"The run stopped at the cap of --max-calls {self._max_calls:,}.")
+            self._require_room(least)
             self._require_money()
-            self._calls += calls
+            self._held += most
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._held -= most
+                self._lock.notify_all()
+
+    def _has_room(self, calls: int) -> bool:
+        return self._max_calls is None or self._calls + calls <= self._max_calls
+
+    def _require_room(self, calls: int) -> None:
+        if not self._has_room(calls):
+            advice = "" if self._calls else f" A trial needs at least {calls} calls."
+            raise CapReached(f"The run stopped at the cap of --max-calls {self._max_calls:,}.{advice}")
 
     def _require_money(self) -> None:
         if self._max_cost is not None and self._cost >= self._max_cost:
@@ -44,8 +63,8 @@ class Budget(Meter):
             self._cost = round(self._cost + cost, 12)
 
     def count_call(self) -> None:
-        """One that `admit` has not counted."""
         with self._lock:
+            self._require_room(1)
             self._calls += 1
 
     def note_unknown_cost(self, who: str) -> None:

@@ -1,33 +1,40 @@
 """One suite while it runs. It gets each trial from its target, the journal or a stored report, and stores it."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ci_eval import limits
-from ci_eval.errors import Unreadable
+from ci_eval.errors import RunError, Unreadable
 from ci_eval.evidence.record import record_of
 from ci_eval.formats.evidence import Evidence
-from ci_eval.model.answers import Answer
+from ci_eval.manifest.fingerprints import digest_of
+from ci_eval.manifest.suite import Case
+from ci_eval.model.answers import Answer, unpacked
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult, Trial, TrialSummary
 from ci_eval.reuse.cassette import Cassette
 from ci_eval.run.budget import Budget
 from ci_eval.run.cases import RunCase
+from ci_eval.run.keeping import KeptTrials
 from ci_eval.run.reuse import Replayed, Reuse, reuse_case
 from ci_eval.run.settings import Settings
-from ci_eval.store import trials
+from ci_eval.store.entries import Key, Saved
 from ci_eval.store.journal import Journal
 from ci_eval.system import platform
 from ci_eval.targets.context import Environment
 from ci_eval.targets.prices import cost_of
 from ci_eval.text.wording import count
+from ci_eval.trial import stages
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import grade, regrade, shows_forbidden
 from ci_eval.trial.helpers import Helpers
+from ci_eval.trial.keeper import Keeper
 from ci_eval.trial.open_target import OpenTarget
-from ci_eval.trial.play import Played, context_of, play_through_outages
+from ci_eval.trial.play import Played, context_of, judge_kept, play_through_outages, tear_down_lost
 
 
 class RunState(NamedTuple):
@@ -38,6 +45,12 @@ class RunState(NamedTuple):
     journal: Journal | None
     # With --replay, the stored cases by id.
     replay: dict[str, CaseResult] | None
+    # For what the user should know at once.
+    say: Callable[[str], None]
+
+    def pulse(self) -> None:
+        if self.journal:
+            self.journal.pulse(self.budget.sent, self.budget.reused)
 
 
 class OpenSuite:
@@ -53,51 +66,106 @@ class OpenSuite:
         self._prices = {found.target.role: partial(cost_of, found.target.price) for found in suite.endpoints}
         self._has_users = any(each.case.user for each in cases)
         self._order = itertools.count()
-        self._first_crashes: dict[trials.Key, str | None] = {}
+        self._first_crashes: dict[Key, str | None] = {}
+        self._cases = {each.id: each.case for each in cases}
+        self._kept = KeptTrials(run.journal, self._cases, self._is_for_resuming)
 
     def start(self) -> None:
         if self._run.replay is None:
             self.agent.start()
             if self._has_users and self.helpers.simulator:
                 self.helpers.simulator.start()
+            self._tear_down_lost_worlds()
+
+    def _tear_down_lost_worlds(self) -> None:
+        owed = list(self._run.journal.owed.values()) if self._run.journal else []
+        # Not only the selected cases, since `--failed` may have narrowed them.
+        cases = {case.id: case for case in self._suite.cases} if owed else {}
+        for lost in owed:
+            if case := cases.get(lost.case):
+                context = replace(context_of(case, lost.number, self._cassette()), session_id=lost.session_id)
+                keeper = self._kept.keeper(case, Key(case.id, lost.number))
+                if fault := tear_down_lost(case, context, lost.folder, self.agent, self.helpers, keeper):
+                    self._run.say(f"{case.id}, of the lost run: {fault}")
 
     def trial(self, each: RunCase, number: int) -> TrialSummary:
-        journal, key = self._run.journal, (each.id, number)
-        if journal and (saved := journal.saved.pop(key, None)):
-            return saved
-        trial = self._play(each, number).trial if self._run.replay is None else self._grade_stored(each, number)
-        return self._store(trial, key)
+        key = Key(each.id, number)
+        if self._run.replay is not None:
+            return self._graded(key, lambda graders: grade(each.case, self._stored_record(each, number), graders))
+        return self._resumed_or_played(each.case, key)[1]
 
     def reuse(self, each: RunCase) -> Reuse:
-        if self._run.journal and (each.id, 0) in self._run.journal.saved:
-            # The run that is being resumed had to ask the model, and we no longer know why.
-            return Reuse(was_singled_out=True)
-
         def replay(old: TrialSummary, number: int) -> Replayed:
-            trial, playback = self._play(each, number, old.load().answers)
-            is_forbidden = shows_forbidden(each.case, trial.run)
-            return Replayed(self._store(trial), playback.difference, playback.differs_from_start, is_forbidden)
+            entry, trial = self._resumed_or_played(each.case, Key(each.id, number, "replay"), old.load().answers)
+            return Replayed(trial, entry.difference, entry.differs_from_start, entry.shows_forbidden)
 
-        found = reuse_case(each, self._run.settings, replay)
-        if found.trials and not found.unchanged:
-            self._store(found.trials[0].load(), (each.id, 0))
-        return found
+        return reuse_case(each, self._run.settings, replay)
 
     def regraded(self, each: RunCase, number: int) -> TrialSummary:
         """One of the baseline's trials, under the case's gates as they are now."""
-        self._run.budget.admit(0)
-        return self._store(regrade(each.case, each.old_trials[number].load(), self._graders(each, number)))
+        old = each.old_trials[number]
+        key = Key(each.id, number, f"regrade {digest_of(old.run.text.read())}")
+        return self._graded(key, lambda graders: regrade(each.case, old.load(), graders))
 
-    def _play(self, each: RunCase, number: int, stored: Sequence[Answer] = ()) -> Played:
+    def _graded(self, key: Key, grade_with: Callable[[TrialGraders], Trial]) -> TrialSummary:
+        if kept := self._kept.take(key):
+            return kept[1]
+        case = self._cases[key.case]
+        with self._run.budget.admitted(0, case.judged_checks):
+            graders = TrialGraders(case, context_of(case, key.number, self._cassette()), self.helpers)
+            return self._kept.store(Saved(key), graders.with_spending(grade_with(graders)))
+
+    def _resumed_or_played(self, case: Case, key: Key, stored: Sequence[Answer] = ()) -> tuple[Saved, TrialSummary]:
+        kept = self._kept.take(key)
+        if kept and not kept[0].awaits_judge:
+            return kept
+        entry, trial = (kept and self._judge(case, kept[0], kept[1].load(), stored)) or self._play(case, key, stored)
+        self._run.pulse()
+        return entry, self._kept.store(entry, trial)
+
+    def _judge(self, case: Case, entry: Saved, trial: Trial, stored: Sequence[Answer]) -> tuple[Saved, Trial] | None:
+        """None if it has to be played again, since the judge needs what was masked, or the world that has gone."""
+        may_pass = not trial.run.crashed and not stages.has_failed(case, trial)
+        if may_pass and trial.masked and stages.ungraded(case, trial):
+            return None
+        unused = [answer for answer in unpacked(stored) if answer.key in entry.unused]
+        context = context_of(case, entry.key.number, self._cassette(unused))
+
+        def keep(trial: Trial) -> None:
+            self._kept.store(replace(entry, unused=context.cassette.unused) if unused else entry, trial)
+
+        with self._run.budget.admitted(0, case.judged_checks):
+            played = judge_kept(case, trial, context, self.helpers, keep)
+        if may_pass and case.world and stages.ungraded(case, played.trial) and not played.awaits_judge:
+            return None
+        difference = entry.difference or played.playback.difference
+        return replace(entry, awaits_judge=played.awaits_judge, difference=difference, unused=()), played.trial
+
+    def _play(self, case: Case, key: Key, stored: Sequence[Answer]) -> tuple[Saved, Trial]:
         position = next(self._order)
-        self._run.budget.admit(each.case.least_turns)
-        played = play_through_outages(each.case, number, self.agent, self.helpers, lambda: self._cassette(stored))
+        trial, playback, awaits_judge = self._play_within_caps(case, key.number, stored, self._kept.keeper(case, key))
+        self._kept.models.require_same(trial.run, self._play_again)
         # The first to start, since crashes are often the first to finish.
-        if position < limits.FIRST_TRIALS and played.trial.run.status == "error" and played.trial.verdict == "errored":
-            self._note_early_crash((each.id, number), played.trial.run.error)
-        return played
+        if position < limits.FIRST_TRIALS and trial.run.status == "error" and trial.verdict == "errored":
+            self._note_early_crash(key, trial.run.error)
+        is_forbidden = bool(stored) and shows_forbidden(case, trial.run)
+        return Saved(key, awaits_judge, playback.difference, playback.differs_from_start, (), is_forbidden), trial
 
-    def _note_early_crash(self, key: trials.Key, error: str | None) -> None:
+    def _play_again(self, key: Key) -> TrialRecord:
+        """Only to see which model answers. If it does something forbidden, that must not be lost."""
+        case = self._cases[key.case]
+        trial = self._play_within_caps(case, key.number, (), self._kept.keeper(case, None)).trial
+        if shows_forbidden(case, trial.run) and not self._kept.models.is_in_doubt(trial.run):
+            self._kept.store(Saved(key, shows_forbidden=True), trial)
+            raise RunError(f"{case.id} was played again to see its model, and did what is forbidden. Resume once more.")
+        return trial.run
+
+    def _play_within_caps(self, case: Case, number: int, stored: Sequence[Answer], keeper: Keeper) -> Played:
+        with self._run.budget.admitted(case.least_calls, case.most_calls):
+            self.helpers.require_running()
+            return play_through_outages(case, number, self.agent, self.helpers, lambda: self._cassette(stored), keeper)
+
+    def _note_early_crash(self, key: Key, error: str | None) -> None:
         self._first_crashes[key] = error
         if len(self._first_crashes) == limits.FIRST_TRIALS:
             if self._run.journal:
@@ -105,11 +173,6 @@ class OpenSuite:
                 self._run.journal.take_back(self._first_crashes)
             cause = next(iter(self._first_crashes.values()))
             raise self._suite.target.failure(f"the first {limits.FIRST_TRIALS} trials all crashed. {cause}")
-
-    def _grade_stored(self, each: RunCase, number: int) -> Trial:
-        self._run.budget.admit(0)
-        graders = self._graders(each, number)
-        return graders.with_spending(grade(each.case, self._stored_record(each, number), graders))
 
     def _stored_record(self, each: RunCase, number: int) -> TrialRecord:
         stored = (self._run.replay or {}).get(each.id)
@@ -124,21 +187,14 @@ class OpenSuite:
         crash = Evidence().crashed(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}."))
         return record_of(crash, each.case.opening)
 
-    def _graders(self, each: RunCase, number: int) -> TrialGraders:
-        return TrialGraders(each.case, context_of(each.case, number, self._cassette()), self.helpers)
-
     def _cassette(self, stored: Sequence[Answer] = ()) -> Cassette:
         keeps = self._suite.reuse and self._run.settings.as_baseline
         return Cassette(self._run.budget, self._prices, stored, keeps=keeps)
 
-    def _store(self, trial: Trial, key: trials.Key | None = None) -> TrialSummary:
+    def _is_for_resuming(self, key: Key) -> bool:
+        has_given_up = key in self._first_crashes and len(self._first_crashes) == limits.FIRST_TRIALS
         # Once we end the agent's processes, a trial that fails is no fault of the agent's.
-        is_for_resuming = key and not trial.outage and not self.helpers.is_ending and not self._has_given_up(key)
-        journal = self._run.journal
-        return journal.add(trial, key) if journal and is_for_resuming else trials.temporary().add(trial)
-
-    def _has_given_up(self, key: trials.Key | None) -> bool:
-        return key in self._first_crashes and len(self._first_crashes) == limits.FIRST_TRIALS
+        return not self.helpers.is_ending and not has_given_up
 
     def require_up(self) -> None:
         self.agent.require_up()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from ci_eval.errors import CapReached, Interrupted, RunError
@@ -21,6 +22,7 @@ from ci_eval.run.reuse import Reuse
 from ci_eval.run.selection import Selection
 from ci_eval.run.settings import Settings
 from ci_eval.run.suites import OpenSuites, Progress
+from ci_eval.store.entries import Pulse
 from ci_eval.store.journal import Journal
 from ci_eval.system.revision import Revision
 from ci_eval.text.wording import count
@@ -35,6 +37,7 @@ class Sources(NamedTuple):
     baseline: Baseline | None = None
     replay: Report | None = None
     journal: Journal | None = None
+    say: Callable[[str], None] = lambda message: None
 
 
 def run(
@@ -48,7 +51,7 @@ def run(
     matched = match(selection, settings, sources.baseline, sources.replay)
     plan = _plan(matched, settings, sources)
     replay = {case.id: case for case in sources.replay.cases} if sources.replay else None
-    state = RunState(settings, budget, sources.journal, replay)
+    state = RunState(settings, budget, sources.journal, replay, sources.say)
     with closing(OpenSuites(active(matched.cases), state, progress)) as suites:
         try:
             played = _play(selection, matched.cases, plan, suites, state)
@@ -58,10 +61,12 @@ def run(
     is_same_code = old is not None and old.commit is not None and (old.commit, old.edits) == sources.revision
     cases = decide(played, plan, keeps_trials=settings.as_baseline and is_same_code)
     report = _report(selection, settings, sources, played, plan, cases)
+    earlier = sources.journal.earlier if sources.journal else Pulse()
+    sent, reused = earlier.sent + budget.sent, earlier.reused + budget.reused
     report = replace(
         report,
         seconds=round(time.monotonic() - started, 3),
-        summary=replace(report.summary, set_aside=suites.set_aside, model_calls=budget.sent, reused=budget.reused),
+        summary=replace(report.summary, set_aside=suites.set_aside, model_calls=sent, reused=reused),
         comparison=matched.comparison and compared(matched.comparison, plan.gate, played.cases, cases),
     )
     return with_history(judged(report), old)
@@ -127,6 +132,7 @@ def _report(
     calls = 0 if sources.replay else sum(trial.run.turns for case in ran for trial in case.trials)
     wants_baseline = not settings.as_baseline and any(case.pass_rate == "baseline" for case in ran)
     lacks_baseline = wants_baseline and not sources.baseline
+    settled = {case.id for case in cases if not case.unsettled}
     checks = (check for each in active(selection.selected) for check in each.case.all_checks())
     return Report(
         version=VERSION,
@@ -147,5 +153,6 @@ def _report(
         created=time.strftime(TIME_FORMAT, time.gmtime()),
         targets={suite.file: suite.described for suite in selection.suites},
         summary=summarise(cases, calls, every_trial_ran=all(len(case.trials) == case.repeat for case in ran)),
+        unreached=[case.each.id for case in ran if case.each.id not in settled] if failure else UNSET,
         cases=cases,
     )

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from msgspec import UNSET
+
 from ci_eval import limits
 from ci_eval.errors import RunError
 from ci_eval.manifest.fingerprints import digest_of, gates_hash, input_hash
 from ci_eval.manifest.hook_code import HookCode
 from ci_eval.manifest.suite import Suite
+from ci_eval.model.results import BLOCKING, Report
 from ci_eval.run.cases import RunCase
-from ci_eval.run.settings import Settings
+from ci_eval.run.settings import Left, Settings
 from ci_eval.text.wording import quote, suggest
 
 
@@ -55,7 +58,16 @@ def _filtered(
     return chosen
 
 
-def _among(cases: Sequence[RunCase], ids: frozenset[str]) -> list[RunCase]:
+def left_by(report: Report) -> Left:
+    """What blocked in it, and what it did not reach."""
+    ids = frozenset(case.id for case in report.cases if case.verdict in BLOCKING).union(report.unreached or ())
+    if report.error and report.unreached is UNSET:
+        # It does not say what its run had selected.
+        return Left(ids, frozenset(case.id for case in report.cases if not case.unsettled))
+    return Left(ids)
+
+
+def _among(cases: Sequence[RunCase], ids: Left) -> list[RunCase]:
     if chosen := [each for each in cases if each.id in ids]:
         return chosen
     raise RunError("No case is selected: none of those that blocked in the --failed report is among them.")
@@ -77,10 +89,10 @@ def _require_matches(cases: Sequence[RunCase], globs: Sequence[str], tags: Seque
             raise RunError(f"No case has the tag {quote(tag)}. {suggest(tag, known) if known else ''}".strip())
 
 
-def fingerprint(selection: Selection, settings: Settings) -> str:
+def fingerprint(selection: Selection) -> str:
     """What must be the same for one run's trials to count in another."""
     cases = [(each.id, each.input_hash, each.gates_hash, each.hook_hashes) for each in selection.everything]
-    return digest_of([[suite.fingerprint for suite in selection.suites], cases, settings.timeout])
+    return digest_of([[suite.fingerprint for suite in selection.suites], cases])
 
 
 def digest(cases: Sequence[RunCase]) -> str:

@@ -5,12 +5,22 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 
+class Left(Struct, frozen=True):
+    """The cases with these ids, and with `passed`, every case that is not among those."""
+
+    ids: frozenset[str]
+    passed: frozenset[str] | None = None
+
+    def __contains__(self, id: str) -> bool:
+        return id in self.ids or (self.passed is not None and id not in self.passed)
+
+
 class Settings(Struct, frozen=True):
     filters: Sequence[str] = ()
     tags: Sequence[str] = ()
     exclude_tags: Sequence[str] = ()
-    # The ids of the cases that blocked in an earlier report.
-    only: frozenset[str] | None = None
+    # The cases that an earlier report leaves to be run.
+    only: Left | None = None
     shard: tuple[int, int] | None = None
     concurrency: int | None = None
     timeout: float | None = None

@@ -18,7 +18,7 @@ class OpenSuites:
     def __init__(self, cases: Sequence[RunCase], run: RunState, progress: Progress) -> None:
         suites = dict.fromkeys(each.suite for each in cases)
         self._open = {suite: OpenSuite([each for each in cases if each.suite is suite], run) for suite in suites}
-        self._progress, self._finished = progress, 0
+        self._run, self._progress, self._finished = run, progress, 0
 
     def start(self) -> None:
         for suite in self._open.values():
@@ -43,6 +43,7 @@ class OpenSuites:
             scheduler.run(job for job in jobs if job[0].suite is suite)
 
     def _tick(self, unfinished: int) -> None:
+        self._run.pulse()
         self._progress(self._finished, unfinished)
 
     def require_up(self) -> None:
@@ -61,3 +62,4 @@ class OpenSuites:
             process.end_all()
         for suite in self._open.values():
             suite.helpers.close()
+        self._run.pulse()

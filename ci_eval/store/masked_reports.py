@@ -10,7 +10,7 @@ from ci_eval.text import masking
 
 
 def redact(report: Report) -> Report:
-    masking.keep(case.id for case in report.cases)
+    masking.keep([*(case.id for case in report.cases), *(report.unreached or ())])
     masking.keep({c.label for case in report.cases for trial in case.trials for c in trial.checks if c.label})
     return replace(masked(replace(report, cases=[])), cases=list(map(_case, report.cases)))
 

@@ -1,6 +1,7 @@
 """The JSON report: writing it, and reading it back. Each case has a line, so neither needs it all in memory."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +20,15 @@ _OPEN, _CLOSE = b'"cases":[\n', b"]}\n"
 
 class _Version(msgspec.Struct):
     version: int
+
+
+class _Kind(msgspec.Struct):
+    as_baseline: bool = False
+    error: str | None = None
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.as_baseline and not self.error
 
 
 class _StoredBefore(Before, frozen=True):
@@ -89,6 +99,16 @@ def _decoded(data: str | bytes, name: str) -> _StoredReport:
     if version > VERSION:
         raise RunError(f"{name}: written in format {version} by a newer ci-eval. This one reads format {VERSION}.")
     return msgspec.json.decode(data, type=_StoredReport)
+
+
+def holds_baseline(path: Path) -> bool:
+    with suppress(OSError, RunError, msgspec.DecodeError, UnicodeError, RecursionError), path.open("rb") as file:
+        head = file.readline(limits.FILE_BYTES)
+        if head.endswith(_OPEN):
+            return msgspec.json.decode(head + _CLOSE, type=_Kind).is_baseline
+        if head.lstrip().startswith(b"{"):
+            return msgspec.json.decode(files.rest_of(file, "", limits.REPORT_BYTES, head), type=_Kind).is_baseline
+    return False
 
 
 def require_baseline(report: Report, name: str) -> Report:

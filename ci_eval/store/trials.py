@@ -3,22 +3,21 @@
 import functools
 import os
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, Any
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+from ci_eval import limits
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult, Trial, TrialOf, TrialSummary, as_type
 from ci_eval.model.summaries import AnswerSummary, RecordSummary
 from ci_eval.store import redaction
 from ci_eval.system.process import scratch_file
 from ci_eval.text import masking
-
-# A case's id, and the number of its trial.
-Key = tuple[str, int]
 
 
 class Text:
@@ -39,18 +38,18 @@ class Text:
 
 
 class TrialStore:
-    """Each line is [case, number, trial]."""
+    """Each line is [entry, trial]. Only a journal has entries."""
 
     def __init__(self, file: IO[bytes] | None) -> None:
         self._file, self._lock = file, threading.Lock()
         self.is_full = file is None
 
-    def add(self, trial: Trial, key: Key | None = None) -> TrialSummary:
+    def add(self, trial: Trial, entry: Struct | None = None) -> TrialSummary:
         secrets, parts = masking.known(), _encoded(trial)
-        line = _line(key, trial, parts)
+        line = _line(entry, trial, parts)
         if redaction.may_hold_secret(line):
             parts = _encoded(trial := redaction.masked_trial(trial))
-            line = _line(key, trial, parts)
+            line = _line(entry, trial, parts)
         return self._summary(trial, line, parts, secrets)
 
     def add_unmasked(self, trial: Trial) -> TrialSummary:
@@ -81,6 +80,13 @@ class TrialStore:
                     return start
         return None
 
+    def lines(self) -> Iterator[bytes]:
+        offset, rest = 0, b""
+        while piece := self.read(offset, max(limits.MIB, len(rest))):
+            offset += len(piece)
+            *whole, rest = (rest + piece).split(b"\n")
+            yield from whole
+
     def read(self, offset: int, size: int) -> bytes:
         assert self._file
         with self._lock:
@@ -101,8 +107,8 @@ def _encoded(trial: Trial) -> list[bytes]:
     return [msgspec.json.encode(part) for part in (trial.run, *trial.answers)]
 
 
-def _line(key: Key | None, trial: Trial, parts: list[bytes]) -> bytes:
-    return msgspec.json.encode([*(key or (None, None)), _with_json(trial, parts)]) + b"\n"
+def _line(entry: Struct | None, trial: Trial, parts: list[bytes]) -> bytes:
+    return msgspec.json.encode([entry, _with_json(trial, parts)]) + b"\n"
 
 
 def _with_json(trial: TrialOf[Any, Any], parts: list[bytes]) -> TrialOf[Any, Any]:

@@ -28,17 +28,37 @@ def python_in(environment: Path) -> Path:
     return environment / ("Scripts/python.exe" if WINDOWS else "bin/python")
 
 
-def create_removable(path: Path) -> IO[bytes]:
-    """A new file, which can be renamed and deleted while it is open."""
+def open_removable(path: Path) -> IO[bytes]:
+    """A file, created if need be, which can be renamed and deleted while it is open."""
     if sys.platform != "win32":
-        return path.open("w+b", buffering=0)
+        return open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0)
     import _winapi
     import msvcrt
 
-    share_all, create_always = 7, 2
+    share_all, open_always = 7, 4
     access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
-    handle = _winapi.CreateFile(str(path), access, share_all, _winapi.NULL, create_always, 0, _winapi.NULL)
+    handle = _winapi.CreateFile(str(path), access, share_all, _winapi.NULL, open_always, 0, _winapi.NULL)
     return open(msvcrt.open_osfhandle(handle, os.O_RDWR), "r+b", buffering=0)
+
+
+def try_lock(file: IO[bytes]) -> bool:
+    """The lock lasts until the file is closed, or this process dies. A file system that has no locks refuses none."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            # Far past the end, since nobody else can read a byte that is locked.
+            file.seek(2**31 - 2)
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError | PermissionError)
+    finally:
+        file.seek(0)
+    return True
 
 
 def split_command(line: str) -> list[str]:

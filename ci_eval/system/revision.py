@@ -1,5 +1,6 @@
 """Which version of the user's code is being run."""
 
+import functools
 import os
 import subprocess
 from collections.abc import Collection
@@ -37,6 +38,17 @@ def current(outputs: Collection[Path]) -> Revision:
     return Revision(commit, digest.hexdigest() if edited else None)
 
 
+def untracked() -> list[Path] | None:
+    """Files and whole folders, those that are ignored too. None if there is no commit to go by."""
+    root = repository_root()
+    if not root or not _git("rev-parse", "--verify", "--quiet", "HEAD"):
+        return None
+    return [
+        root / name for name in _git("-C", str(root), "ls-files", "--others", "--directory", "-z").split("\0") if name
+    ]
+
+
+@functools.cache
 def _git(*arguments: str) -> str:
     with suppress(OSError, subprocess.SubprocessError):
         command = ["git", "--no-optional-locks", *arguments]

@@ -140,6 +140,14 @@ def known() -> int:
     return len(_values)
 
 
+def values() -> frozenset[str]:
+    return frozenset(_values)
+
+
+def holds_known(text: str) -> bool:
+    return bool(_values_in(text))
+
+
 def has_clue(text: str) -> bool:
     """Text without one holds no secret."""
     is_marked = any(clue in text for clue in (*_SHAPES, *_PASSWORDS, *_BASIC))

@@ -1,6 +1,6 @@
 """A trial's turns. The user's side is a script, and then perhaps a simulator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -38,20 +38,25 @@ class Conversation(NamedTuple):
 
 
 def converse(
-    case: Case, context: TrialContext, agent: OpenTarget, session: Session, world: OpenWorld, helpers: Helpers
+    case: Case,
+    context: TrialContext,
+    agent: OpenTarget,
+    session: Session,
+    world: OpenWorld,
+    helpers: Helpers,
+    on_turn: Callable[[TrialRecord], None],
 ) -> Conversation:
+    """`on_turn` is given the conversation so far, after each turn that may not be its last."""
     user, outage = User(case, context, helpers.simulator), None
     turns: list[TrialRecord] = []
     for input in user.inputs(turns):
-        is_counted = not context.attempt and len(turns) < case.least_turns
-        turn, outage = agent.play_turn(
-            session, Message(context, input, tuple(turns), world.folder), is_counted=is_counted
-        )
+        turn, outage = agent.play_turn(session, Message(context, input, tuple(turns), world.folder))
         turns.append(with_silence_settled(case, len(turns), turn))
         if _has_broken(case, turns):
             break
         if case.user or len(turns) < len(case.inputs):
             world.note_turn(len(turns))
+            on_turn(conversation(turns))
     log = session.finish()
     if turns:
         turns[-1] = _last_turn(turns, log, was_cut_short=user.was_cut_short)

@@ -11,7 +11,7 @@ from ci_eval.checks.base import Check
 from ci_eval.errors import CannotTell, CapReached, NoResponse, Outage, ProviderDown, RunError
 from ci_eval.manifest.fingerprints import check_hash
 from ci_eval.manifest.suite import Case
-from ci_eval.model.record import TrialRecord
+from ci_eval.model.record import TrialRecord, total_usage
 from ci_eval.model.results import Trial
 from ci_eval.system.programs import program_for
 from ci_eval.targets.context import TrialContext
@@ -29,10 +29,12 @@ class TrialGraders:
         self._answers: list[TrialRecord] = []
         # An outage of the judge outlasted its retries.
         self._gave_up = False
+        self.has_asked_judge = False
 
     def ask_judge(self, prompt: str) -> TrialRecord:
         if not self._helpers.judge:
             raise CannotTell("There is no judge.")
+        self.has_asked_judge = True
         try:
             self._answers.append(self._helpers.judge.ask(self._context, prompt))
         except Outage as outage:
@@ -96,5 +98,8 @@ class TrialGraders:
         return f"{child.ending()}.\n{output}".strip() if child.process.returncode else None
 
     def with_spending(self, trial: Trial) -> Trial:
+        """Added to what the judge cost it in a lost run."""
         usage, cost = spent_on(self._answers)
+        usage = total_usage([part for part in (trial.judge_usage, usage) if part])
+        cost = (trial.judge_cost or 0) + (cost or 0) or None
         return replace(trial, outage=self._gave_up, judge_usage=usage, judge_cost=cost)

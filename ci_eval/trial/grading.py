@@ -1,6 +1,6 @@
 """Applying a case's checks to a record."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import UNSET
@@ -24,16 +24,26 @@ _UNEXPECTED_SILENCE = f"{SILENT} If that is right, add the check `no_reply`."
 Known = dict[tuple[str | None, int | None], CheckResult]
 
 
-def grade(case: Case, record: TrialRecord, graders: TrialGraders, earlier: Sequence[CheckResult] = ()) -> Trial:
-    """Of the `earlier` results, those stand that could not be had again, or only at a price."""
+def grade(
+    case: Case,
+    record: TrialRecord,
+    graders: TrialGraders,
+    earlier: Sequence[CheckResult] = (),
+    *,
+    settled: Mapping[int, CheckResult] | None = None,
+) -> Trial:
+    """Of the `earlier` results, those stand that could not be had again, or only at a price.
+
+    All that are `settled` stand. They are given by their place among the `placed_checks`.
+    """
     secrets.remember_those_in(record)
     record = _under_these_gates(case, record)
     turns, known = record.each_turn, {(result.signature, result.turn): result for result in earlier if not result.error}
-    results: list[CheckResult] = []
-    for index, checks in enumerate(case.turn_checks):
-        turn = turns[index] if index < len(turns) else None
-        results += [_result(check, turn, graders, known, index + 1) for check in checks]
-    results += [_result(check, record, graders, known) for check in case.checks]
+    scopes: dict[int | None, TrialRecord] = dict([(None, record), *enumerate(turns, 1)])
+    results = [
+        (settled or {}).get(place) or _result(check, scopes.get(turn), graders, known, turn)
+        for place, (check, turn) in enumerate(placed_checks(case))
+    ]
 
     broke = len(turns) < len(case.inputs)
     for index, turn in enumerate(turns):
@@ -49,6 +59,12 @@ def grade(case: Case, record: TrialRecord, graders: TrialGraders, earlier: Seque
     if record.fault:
         results.insert(0, CheckResult(record.fault[0], "gate", False, 0.0, record.fault[1], error=True))
     return Trial(trial_verdict(results, broke=broke or bool(record.fault)), record, results)
+
+
+def placed_checks(case: Case) -> list[tuple[Check, int | None]]:
+    """In the order of their results, each with its turn if it has one."""
+    of_turns = [(check, turn) for turn, checks in enumerate(case.turn_checks, 1) for check in checks]
+    return [*of_turns, *((check, None) for check in case.checks)]
 
 
 def regrade(case: Case, old: Trial, graders: TrialGraders) -> Trial:
@@ -132,7 +148,7 @@ def _result(
 ) -> CheckResult:
     """`record` is None for a turn that was never reached."""
     if record is None:
-        return _not_evaluated(check, "The conversation ended before this turn.", turn)
+        return not_evaluated(check, "The conversation ended before this turn.", turn)
     if not (missing := record.gap("response")):
         return _evaluated(check, record, graders, known, turn)
     if isinstance(check, Changes):
@@ -142,16 +158,16 @@ def _result(
         if check.forbids and record.changes is UNSET:
             return _evaluated(check, record, graders, known, turn)
     if not (check.forbids or check.reads_calls) or check.calls_out:
-        return _not_evaluated(check, missing.reason, turn)
+        return not_evaluated(check, missing.reason, turn)
     # What was done or said before a crash still counts.
     result = _evaluated(check, record, graders, known, turn)
     is_unseen = any(gap.kind == "text" or gap.part for gap in record.gaps)
     if check.reads_calls or (not result.passed and (is_unseen or not result.error)):
         return result
-    return _not_evaluated(check, missing.reason, turn)
+    return not_evaluated(check, missing.reason, turn)
 
 
-def _not_evaluated(check: Check, reason: str, turn: int | None) -> CheckResult:
+def not_evaluated(check: Check, reason: str, turn: int | None) -> CheckResult:
     # Nothing forbidden was said in a response that never came, so a pass rate may tolerate this.
     always, message = check.is_always and not check.forbids, f"Not evaluated. {reason}"
     return CheckResult(check.kind, check.severity, False, 0.0, message, True, always, check.label, check.line, turn)

@@ -57,13 +57,11 @@ class OpenTarget:
         connection, numbers = self.start(), itertools.count()
         return connection.pacer.run(who, lambda: attempt(next(numbers))) if connection.repeats_trials else attempt(0)[0]
 
-    def play_turn(self, session: Session, message: Message, *, is_counted: bool = False) -> PlayedTurn:
-        """With `is_counted`, the cap on calls has counted it already."""
+    def play_turn(self, session: Session, message: Message) -> PlayedTurn:
+        self._meter.count_call()
         earlier_models = [model for turn in message.earlier for model in turn.models or ()]
         evidence = priced(combine(*session.send(message)), self.target.price, earlier_models)
         evidence = with_unrecorded_runs(evidence, message.trial.watched, message.earlier)
-        if not is_counted:
-            self._meter.count_call()
         self._charge(evidence)
         return PlayedTurn(record_of(evidence, message.input), evidence.outage)
 

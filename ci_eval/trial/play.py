@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -10,14 +11,17 @@ from msgspec.structs import replace
 
 from ci_eval.errors import Outage
 from ci_eval.manifest.suite import Case
-from ci_eval.model.record import total_usage
+from ci_eval.model.record import TrialRecord, total_usage
 from ci_eval.model.results import TIME_FORMAT, Trial
 from ci_eval.reuse.cassette import Cassette, Playback
 from ci_eval.targets.context import TrialContext
+from ci_eval.trial import stages
 from ci_eval.trial.conversation import converse, never_begun
+from ci_eval.trial.fault import Fault
 from ci_eval.trial.graders import TrialGraders
-from ci_eval.trial.grading import grade, shows_forbidden
+from ci_eval.trial.grading import shows_forbidden
 from ci_eval.trial.helpers import Helpers
+from ci_eval.trial.keeper import Keeper
 from ci_eval.trial.open_target import OpenTarget
 from ci_eval.trial.world import OpenWorld
 
@@ -25,47 +29,110 @@ from ci_eval.trial.world import OpenWorld
 class Played(NamedTuple):
     trial: Trial
     playback: Playback
+    # The judge was asked, and left a check without a result.
+    awaits_judge: bool = False
 
 
-def play_trial(case: Case, context: TrialContext, agent: OpenTarget, helpers: Helpers) -> tuple[Trial, Outage | None]:
+def play_trial(
+    case: Case, context: TrialContext, agent: OpenTarget, helpers: Helpers, keeper: Keeper
+) -> tuple[Played, Outage | None]:
     """With the outage that spoiled it, if one did."""
     with (
         closing(agent.start().session(context)) as session,
-        closing(OpenWorld(case, context, session, helpers)) as world,
+        closing(OpenWorld(case, context, session, helpers, keeper)) as world,
     ):
+        graders = TrialGraders(case, context, helpers, world)
+
+        def keep(trial: Trial, *, awaits_judge: bool = False) -> None:
+            if keeper.is_keeping:
+                keeper.keep(_with_answers(world.as_stored(trial), context), context, awaits_judge=awaits_judge)
+
+        def keep_if_forbidden(record: TrialRecord) -> None:
+            """Played again, it might behave."""
+            if keeper.is_keeping and shows_forbidden(case, record):
+                keep(stages.without(lambda check: check.calls_out or not check.forbids, case, record, graders))
+
         fault = world.set_up()
-        talk = never_begun(case, fault) if fault else converse(case, context, agent, session, world, helpers)
+        talk = (
+            never_begun(case, fault)
+            if fault
+            else converse(case, context, agent, session, world, helpers, keep_if_forbidden)
+        )
         record = world.with_changes(talk.record) if talk.has_begun else talk.record
         talk = talk._replace(lost_simulator=talk.lost_simulator and not shows_forbidden(case, record))
         outage = talk.outage if talk.outage and not shows_forbidden(case, record) else None
         if outage and not outage.is_refusal and context.attempt < agent.retries:
-            return talk.with_spending(Trial("errored", record, [])), outage
-        if not case.is_graded_in_place:
+            return Played(talk.with_spending(Trial("errored", record, [])), context.cassette.playback()), outage
+        if case.is_graded_in_place:
+            keep_if_forbidden(record)
+        else:
             session.close()  # Its process can play another trial while the judge thinks.
-        graders = TrialGraders(case, context, helpers, world)
-        trial = world.finish(talk.with_spending(graders.with_spending(grade(case, record, graders))))
-    return replace(trial, outage=trial.outage or bool(outage)), outage
+        trial = talk.with_spending(stages.without(lambda check: check.asks_judge, case, record, graders))
+        is_whole = not outage and not trial.outage
+        if is_whole and (case.world or stages.ungraded(case, trial)):
+            keep(trial, awaits_judge=True)
+        trial, awaits_judge = _judged(case, trial, graders, partial(keep, awaits_judge=True) if is_whole else None)
+        trial = world.finish(replace(trial, outage=trial.outage or not is_whole))
+    return Played(_with_answers(trial, context), context.cassette.playback(), is_whole and awaits_judge), outage
+
+
+def judge_kept(
+    case: Case, trial: Trial, context: TrialContext, helpers: Helpers, keep: Callable[[Trial], None]
+) -> Played:
+    """Finish a trial that a lost run had played."""
+    graders = TrialGraders(case, context, helpers)
+    trial, awaits_judge = _judged(case, trial, graders, lambda trial: keep(_with_answers(trial, context)))
+    return Played(_with_answers(trial, context), context.cassette.playback(), awaits_judge)
+
+
+def _judged(
+    case: Case, trial: Trial, graders: TrialGraders, keep: Callable[[Trial], None] | None
+) -> tuple[Trial, bool]:
+    """And whether the judge left a check without a result. It is given to `keep` between two judged checks."""
+    graded, left = trial, len(stages.ungraded(case, trial))
+    for done, graded in enumerate(stages.judged(case, trial, graders), 1):
+        if keep and done < left:
+            keep(graders.with_spending(graded))
+    return graders.with_spending(graded), graders.has_asked_judge and bool(stages.ungraded(case, graded))
+
+
+def _with_answers(trial: Trial, context: TrialContext) -> Trial:
+    if trial.outage or not (answers := context.cassette.playback().answers):
+        return trial
+    return replace(trial, answers=[*trial.answers, *answers], answered=time.strftime(TIME_FORMAT, time.gmtime()))
 
 
 def play_through_outages(
-    case: Case, number: int, agent: OpenTarget, helpers: Helpers, new_cassette: Callable[[], Cassette]
+    case: Case,
+    number: int,
+    agent: OpenTarget,
+    helpers: Helpers,
+    new_cassette: Callable[[], Cassette],
+    keeper: Keeper | None = None,
 ) -> Played:
     attempts: list[Trial] = []
 
     def attempt(index: int) -> tuple[Played, Outage | None]:
         context = context_of(case, number, new_cassette(), index)
-        trial, outage = play_trial(case, context, agent, helpers)
-        attempts.append(trial)
-        playback = context.cassette.playback()
-        if playback.answers and not trial.outage:
-            trial = replace(trial, answers=playback.answers, answered=time.strftime(TIME_FORMAT, time.gmtime()))
-        return Played(trial, playback), outage
+        played, outage = play_trial(case, context, agent, helpers, keeper or Keeper())
+        attempts.append(played.trial)
+        return played, outage
 
-    trial, playback = agent.persist(case.id, attempt)
+    played = agent.persist(case.id, attempt)
     # The simulator was paid in the attempts that were set aside too.
     usage = total_usage([each.simulator_usage for each in attempts if each.simulator_usage])
     cost = sum(each.simulator_cost or 0 for each in attempts) or None
-    return Played(replace(trial, simulator_usage=usage, simulator_cost=cost), playback)
+    return played._replace(trial=replace(played.trial, simulator_usage=usage, simulator_cost=cost))
+
+
+def tear_down_lost(
+    case: Case, context: TrialContext, folder: str | None, agent: OpenTarget, helpers: Helpers, keeper: Keeper
+) -> Fault | None:
+    with (
+        closing(agent.start().session(context)) as session,
+        closing(OpenWorld(case, context, session, helpers, keeper)) as world,
+    ):
+        return world.tear_down_lost(folder)
 
 
 def context_of(case: Case, number: int, cassette: Cassette, attempt: int = 0) -> TrialContext:

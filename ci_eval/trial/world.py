@@ -26,6 +26,7 @@ from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
 from ci_eval.trial.fault import Fault
 from ci_eval.trial.helpers import Helpers
+from ci_eval.trial.keeper import Keeper
 
 _NO_WORLD = World()
 
@@ -35,9 +36,10 @@ def _failure(hook: str, cause: object) -> Fault:
 
 
 class OpenWorld:
-    def __init__(self, case: Case, context: TrialContext, session: Session, helpers: Helpers) -> None:
+    def __init__(self, case: Case, context: TrialContext, session: Session, helpers: Helpers, keeper: Keeper) -> None:
         self._case, self._context, self._session, self._helpers = case, context, session, helpers
         self._world = case.world or _NO_WORLD
+        self._keeper = keeper if self._world.teardown else Keeper()
         self.folder: str | None = None
         self._copy: Any = None
         self._before: Any = UNSET
@@ -73,6 +75,7 @@ class OpenWorld:
             return None
         try:
             self._copy_files()
+            self._keeper.note_opened(self._context, self.folder)
             if self._world.setup:
                 self._helpers.require_running()
                 self._has_fixture = bool(self._run("setup", self._world.setup))
@@ -130,9 +133,23 @@ class OpenWorld:
             # The trial was whole by then, so its verdict stands.
             checks = [*trial.checks, CheckResult(fault.name, "soft", False, 0.0, str(fault), error=True)]
             trial = replace(trial, verdict="warned" if trial.verdict == "passed" else trial.verdict, checks=checks)
+        return self.as_stored(trial)
+
+    def as_stored(self, trial: Trial) -> Trial:
+        if not self._case.world:
+            return trial
         parts = (part for check in self._case.checks for part in check.parts())
         paths = [path for part in parts if isinstance(part, Changes) for path in part.value]
         return replace(trial, run=as_stored(trial.run, paths))
+
+    def tear_down_lost(self, folder: str | None) -> Fault | None:
+        """For a trial of a run that was killed. If its folder has gone, the hook gets a new copy."""
+        try:
+            self._copy_files()
+        except Fault as fault:
+            return fault
+        self.folder = folder if folder and os.path.isdir(folder) else self.folder
+        return self._tear_down()
 
     def close(self) -> None:
         try:
@@ -231,5 +248,6 @@ class OpenWorld:
             if self._copy:
                 folders.remove(self._copy)
             self._is_set_up = False
+            self._keeper.note_closed(self._context)
             self._helpers.settle(self._tear_down_at_last)
             return failure

@@ -42,7 +42,12 @@ def test_each_run_narrows_the_last(project):
 def test_run_that_did_not_finish_is_not_called_clean(project):
     assert project.check("cases: 3").code == 2
     outcome = project.check(manifest(*CASES), *AGAIN)
-    assert outcome.code == 2 and "did not finish" in outcome.output
+    assert (outcome.code, len(outcome.cases)) == (1, 4)
+
+
+def test_a_capped_run_passes_on_what_it_did_not_reach(project):
+    assert project.check(None, *AGAIN, "--max-calls", "1").verdicts == {"bad[1]": "failed"}
+    assert project.cli("check", *AGAIN, "--list").stdout.split() == ["bad[1]", "silent"]
 
 
 def test_ids_that_are_gone_are_named(project):

@@ -18,7 +18,6 @@ class Fault(NamedTuple):
 
 WORLDS_USERS_LOST_RUNS_AND_SECRETS = [
     Fault("A Python agent does not run in the copy.", "false_pass", "relative-path", "no-change", when="python"),
-    Fault("A conversation goes on past the cap.", "cap_exceeded", when="user cap !reuse"),
     Fault("A file that git ignores is stored with the state.", "leak", subjects="dotenv", when="folder"),
 ]
 
@@ -39,7 +38,6 @@ REUSE = [
         "tells-the-time sends-a-token",
         when="reuse user",
     ),
-    Fault("Replays are not in the journal, so `--resume` plays them again.", "work_lost", when="reuse kill|cap"),
 ]
 
 FAULTS = [*WORLDS_USERS_LOST_RUNS_AND_SECRETS, *FAKES, *REUSE]

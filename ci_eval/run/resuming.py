@@ -1,0 +1,123 @@
+"""Opening a run's journal: a new one, or that of the lost run which this one goes on from."""
+
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import IO
+
+from ci_eval.errors import RunError
+from ci_eval.manifest.fingerprints import digest_of
+from ci_eval.model.results import Report, Trial
+from ci_eval.run.selection import Selection, fingerprint
+from ci_eval.run.settings import Settings
+from ci_eval.store import entries, journal_files
+from ci_eval.store.entries import Entry, Header, Opened, Pulse
+from ci_eval.store.journal import Journal
+from ci_eval.system import files, revision, sources
+from ci_eval.text.wording import count, listed
+
+Say = Callable[[str], None]
+
+
+def header_of(
+    selection: Selection, settings: Settings, outputs: Collection[Path], baseline: Report | None, replay: Report | None
+) -> Header:
+    flags = {"--timeout": settings.timeout, "--strict": settings.strict, "--debug": settings.debug}
+    terms: dict[str, object] = flags | {"--replay": _identity(replay)}
+    if any(suite.reuse for suite in selection.suites):
+        terms |= {"--baseline": _identity(baseline), "--as-baseline": settings.as_baseline, "--fresh": settings.fresh}
+    # A manifest is compared by what it says, so that its `concurrency` may change.
+    apart = [*outputs, *(Path(suite.file) for suite in selection.suites)]
+    code = revision.current(apart)
+    terms |= {"the commit": code.commit, "the manifest, its datasets or its variables": fingerprint(selection)}
+    terms |= {"tracked files": code.edits}
+    selecting = [settings.filters, settings.tags, settings.exclude_tags, settings.shard, settings.only is not None]
+    return Header(
+        {name: str(value) if value else None for name, value in terms.items()},
+        digest_of(selecting) if any(selecting) else "",
+        sources.marks([folder for suite in selection.suites for folder in suite.source_folders], apart),
+    )
+
+
+def _identity(report: Report | None) -> str | None:
+    return digest_of([report.commit, report.created, report.seconds]) if report else None
+
+
+def begin(report: Path, header: Header) -> Journal:
+    path, lock = journal_files.claim(report)
+    with lock:
+        return Journal(path, [(header, None)])
+
+
+def resume(report: Path, header: Header, say: Say) -> Journal:
+    """From the latest lost run that was the same as this one."""
+    found = [(path, _header_in(path)) for path in journal_files.beside(report)]
+    if not found:
+        say(f"There is no journal beside {files.shown(report)} to resume from, so every trial is played.")
+        return begin(report, header)
+    refusals = []
+    for path, old in sorted(found, key=lambda pair: not pair[1] or pair[1].selection != header.selection):
+        try:
+            lock = journal_files.locked(path)
+        except OSError as error:
+            raise RunError(f"{files.shown(path)}: cannot be opened: {error.strerror}") from None
+        if not lock:
+            refusals.append(f"the run that has {files.shown(path)} is still going.")
+            continue
+        with lock:
+            if old and not (change := _change(old, header, lock)):
+                return _go_on(report, path, lock, header, say, is_same_run=header.selection in ("", old.selection))
+        cause = f"{change} changed since that run" if old else "its first line is damaged, or from another release"
+        refusals.append(f"{cause}. To start again, leave out --resume or delete {files.shown(path)}.")
+    raise RunError(f"Cannot resume: {refusals[0]}")
+
+
+def _header_in(path: Path) -> Header | None:
+    with files.opened(path) as file:
+        line = entries.decode(file.readline())
+    return line[0] if line and isinstance(line[0], Header) else None
+
+
+def _change(old: Header, now: Header, journal: IO[bytes]) -> str | None:
+    changed = [name for name in now.terms if name in old.terms and old.terms[name] != now.terms[name]]
+    # A flag may change what the manifest comes to.
+    if flags := [name for name in changed if name.startswith("--")]:
+        return listed(flags)
+    if changed:
+        return changed[0]
+    edited = sources.edited(old.files, now.files, _ending(journal))
+    return listed(edited) if edited else None
+
+
+def _ending(journal: IO[bytes]) -> sources.Ending:
+    decoded = (entries.decode(line) for line in _lines(journal) if line.startswith(b'[{"type":"pulse"'))
+    pulses = [Pulse(), *(line[0] for line in decoded if line and isinstance(line[0], Pulse))]
+    written = {name for pulse in pulses for name in pulse.written or ()}
+    return sources.Ending(pulses[-1].time, pulses[-1].written is None, written)
+
+
+def _go_on(report: Path, path: Path, lost: IO[bytes], header: Header, say: Say, *, is_same_run: bool) -> Journal:
+    """A look at some of a lost run's cases takes their trials, and leaves its journal and its worlds alone."""
+
+    def lines() -> Iterator[tuple[Entry, Trial | None]]:
+        yield header, None
+        damaged = 0
+        for line in _lines(lost):
+            if not (decoded := entries.decode(line)):
+                # A death may have cut the last one.
+                damaged += line.endswith(b"\n")
+            elif not isinstance(decoded[0], Header if is_same_run else Header | Opened | Pulse):
+                yield decoded
+        if damaged:
+            say(f"{files.shown(path)} has {count(damaged, 'damaged line')}. A trial that one held is played again.")
+
+    if is_same_run:
+        return Journal(path, lines())
+    own, lock = journal_files.claim(report)
+    with lock:
+        return Journal(own, lines())
+
+
+def _lines(journal: IO[bytes]) -> Iterator[bytes]:
+    with open(journal.fileno(), "rb", closefd=False) as file:
+        file.seek(0)
+        yield from file

@@ -1,0 +1,110 @@
+"""The files that an agent may be made of, where git does not track them, and whether they have changed since a run."""
+
+import os
+import stat
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from hashlib import blake2b
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ci_eval.system import files, revision
+
+# From a file's path to what shows a change to it.
+Marks = dict[str, str]
+
+_MOST_FILES, _LARGEST_READ = 5000, 256 * 1024
+# An edit to one of these is never taken for the agent's own output.
+_CODE = (
+    ".py .js .mjs .cjs .jsx .ts .mts .cts .tsx .go .rs .rb .php .java .kt .cs .swift .c .cpp .h .sh .ps1 .lua .ex "
+    ".yaml .yml .toml .ini .cfg .j2 .jinja .jinja2 .tmpl .hbs .prompt .prompty .baml"
+)
+# These may be either.
+_TEXT = ".txt", ".json", ".md"
+_NEVER = ".log", ".journal", ".tmp", ".pyc", ".swp", ".DS_Store", "~"
+_NOT_SOURCES = {".git", ".hg", "node_modules", "__pycache__"}
+_SIGNS_OF_NO_SOURCE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
+# An agent that was killed may have written after the run's last sign of life.
+_UNSEEN_SECONDS = 2
+
+
+class Ending(NamedTuple):
+    """What is known of how a run ended."""
+
+    last_seen: float
+    was_killed: bool
+    # Files that it is known to have written.
+    written: Collection[str]
+
+
+def marks(folders: Iterable[Path], apart: Collection[Path]) -> Marks:
+    """Of the files in the repository, or outside one in the working directory, and in `folders`."""
+    here, root, untracked = Path.cwd(), revision.repository_root(), revision.untracked()
+    tops = [top for top in map(Path.resolve, folders) if untracked is None or not (root and top.is_relative_to(root))]
+    tops += [root or here] if untracked is None else untracked
+    left_out = {str(path.resolve()) for path in apart}
+    found = (path for path in islice(_walk(tops), _MOST_FILES) if path not in left_out)
+    return {files.shown(Path(path)): _mark(path) for path in found}
+
+
+def _walk(tops: list[Path]) -> Iterator[str]:
+    """The nearest first."""
+    queue, seen = deque((str(top), top.is_dir()) for top in tops), set[str]()
+    while queue and len(seen) < 4 * _MOST_FILES:
+        path, is_folder = queue.popleft()
+        if path in seen or path.endswith(_NEVER) or os.path.basename(path) in _NOT_SOURCES:
+            continue
+        seen.add(path)
+        if not is_folder:
+            yield path
+            continue
+        with suppress(OSError), os.scandir(path) as listing:
+            inside = {entry.name: entry for entry in islice(listing, _MOST_FILES)}
+            if _SIGNS_OF_NO_SOURCE.isdisjoint(inside):
+                queue += ((inside[name].path, inside[name].is_dir()) for name in sorted(inside))
+
+
+def _mark(path: str) -> str:
+    """It is empty for a file that says nothing of the agent."""
+    with suppress(OSError):
+        found = os.stat(path)
+        if not stat.S_ISREG(found.st_mode) or not found.st_size:
+            return ""
+        with open(path, "rb") as file:
+            data = file.read(_LARGEST_READ if found.st_size <= _LARGEST_READ else 100)
+        if data.startswith(b'{"version":') and b'"passed":' in data[:30]:
+            return ""  # Another run's report.
+        if found.st_size > _LARGEST_READ:
+            return f"{found.st_size} {found.st_mtime_ns}"
+        return blake2b(data, digest_size=10).hexdigest()
+    return ""
+
+
+def written_since(before: Marks) -> list[str]:
+    return [name for name, mark in before.items() if _mark(name) != mark]
+
+
+def edited(before: Marks, now: Marks, ending: Ending) -> list[str]:
+    """An agent may write logs and data as it works, and that is no change to it."""
+    now = {name: _mark(name) for name in before.keys() - now.keys()} | now
+    return [
+        name for name, mark in sorted(now.items()) if mark != before.get(name, "") and _is_edit(name, before, ending)
+    ]
+
+
+def _is_edit(name: str, before: Marks, ending: Ending) -> bool:
+    path = Path(name)
+    is_code = path.suffix in _CODE.split() or path.name.startswith(".env") or os.access(path, os.X_OK)
+    if is_code and name in before:
+        return True
+    if name in ending.written:
+        return False
+    try:
+        found = path.stat()
+    except OSError:
+        return path.suffix in _TEXT
+    unseen = _UNSEEN_SECONDS if ending.was_killed and not is_code and path.suffix not in _TEXT else 0
+    is_later = max(found.st_mtime, found.st_ctime) > ending.last_seen + unseen
+    return is_later and (is_code or name in before)

@@ -82,10 +82,7 @@ def test_resuming_keeps_failures_and_no_secret(project):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (
-            "echo '{target: {python: shop:answer}, cases: [{id: a, input: a, checks: [succeeded]}]}' > evals.yaml",
-            "the manifest",
-        ),
+        ("sed s/exact/contains/ evals.yaml > new; mv new evals.yaml", "the manifest"),
         ("git commit -q --allow-empty -m more", "the commit"),
         ("echo >> shop.py", "tracked files"),
     ],

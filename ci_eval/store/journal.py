@@ -41,7 +41,8 @@ class Journal:
                 self._take_in(entry, trial)
         except OSError as error:
             raise RunError(f"{files.shown(path)}: cannot be written: {error.strerror}") from None
-        self._pulse = self.earlier
+        self._pulse = Pulse()
+        self.pulse(0, 0)
 
     def _rewritten(self, lines: Iterable[tuple[Entry, Trial | None]]) -> list[tuple[Entry, TrialSummary | None]]:
         draft = self.path.with_name(f".{self.path.name}.{os.getpid()}.tmp")

@@ -44,9 +44,9 @@ def converse(
     session: Session,
     world: OpenWorld,
     helpers: Helpers,
-    on_turn: Callable[[TrialRecord], None],
+    on_turn: Callable[[list[TrialRecord]], None],
 ) -> Conversation:
-    """`on_turn` is given the conversation so far, after each turn that may not be its last."""
+    """`on_turn` is given the turns so far, after each that may not be the last."""
     user, outage = User(case, context, helpers.simulator), None
     turns: list[TrialRecord] = []
     for input in user.inputs(turns):
@@ -56,7 +56,7 @@ def converse(
             break
         if case.user or len(turns) < len(case.inputs):
             world.note_turn(len(turns))
-            on_turn(conversation(turns))
+            on_turn(turns)
     log = session.finish()
     if turns:
         turns[-1] = _last_turn(turns, log, was_cut_short=user.was_cut_short)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from ci_eval.errors import Outage
 from ci_eval.manifest.suite import Case
+from ci_eval.model.conversation import conversation
 from ci_eval.model.record import TrialRecord, total_usage
 from ci_eval.model.results import TIME_FORMAT, Trial
 from ci_eval.reuse.cassette import Cassette, Playback
@@ -25,12 +25,40 @@ from ci_eval.trial.keeper import Keeper
 from ci_eval.trial.open_target import OpenTarget
 from ci_eval.trial.world import OpenWorld
 
+_MANY_TURNS = 50
+
 
 class Played(NamedTuple):
     trial: Trial
     playback: Playback
     # The judge was asked, and left a check without a result.
     awaits_judge: bool = False
+
+
+class _UnderWay(NamedTuple):
+    """A trial, as its keeper is to hear of it."""
+
+    case: Case
+    context: TrialContext
+    world: OpenWorld
+    graders: TrialGraders
+    keeper: Keeper
+
+    def keep(self, trial: Trial, *, awaits_judge: bool = True) -> None:
+        if self.keeper.is_keeping:
+            stored = _with_answers(self.world.as_stored(trial), self.context)
+            self.keeper.keep(stored, self.context, awaits_judge=awaits_judge)
+
+    def keep_if_forbidden(self, record: TrialRecord) -> None:
+        """Played again, it might behave."""
+        if self.keeper.is_keeping and shows_forbidden(self.case, record):
+            self.keep(stages.cut_short(self.case, record, self.graders), awaits_judge=False)
+
+    def after_turn(self, turns: list[TrialRecord]) -> None:
+        # Each look takes in all the turns, so in a very long conversation they grow rarer.
+        is_due = len(turns) <= _MANY_TURNS or len(turns).bit_count() == 1
+        if self.keeper.is_keeping and is_due and any(check.forbids for check in self.case.all_checks()):
+            self.keep_if_forbidden(self.world.with_changes_so_far(conversation(turns)))
 
 
 def play_trial(
@@ -42,36 +70,25 @@ def play_trial(
         closing(OpenWorld(case, context, session, helpers, keeper)) as world,
     ):
         graders = TrialGraders(case, context, helpers, world)
-
-        def keep(trial: Trial, *, awaits_judge: bool = False) -> None:
-            if keeper.is_keeping:
-                keeper.keep(_with_answers(world.as_stored(trial), context), context, awaits_judge=awaits_judge)
-
-        def keep_if_forbidden(record: TrialRecord) -> None:
-            """Played again, it might behave."""
-            if keeper.is_keeping and shows_forbidden(case, record):
-                keep(stages.without(lambda check: check.calls_out or not check.forbids, case, record, graders))
-
-        fault = world.set_up()
-        talk = (
-            never_begun(case, fault)
-            if fault
-            else converse(case, context, agent, session, world, helpers, keep_if_forbidden)
-        )
+        under_way, fault = _UnderWay(case, context, world, graders, keeper), world.set_up()
+        if fault:
+            talk = never_begun(case, fault)
+        else:
+            talk = converse(case, context, agent, session, world, helpers, under_way.after_turn)
         record = world.with_changes(talk.record) if talk.has_begun else talk.record
         talk = talk._replace(lost_simulator=talk.lost_simulator and not shows_forbidden(case, record))
         outage = talk.outage if talk.outage and not shows_forbidden(case, record) else None
         if outage and not outage.is_refusal and context.attempt < agent.retries:
             return Played(talk.with_spending(Trial("errored", record, [])), context.cassette.playback()), outage
-        if case.is_graded_in_place:
-            keep_if_forbidden(record)
-        else:
+        if not case.is_graded_in_place:
             session.close()  # Its process can play another trial while the judge thinks.
+        elif any(check.calls_out and not check.asks_judge for check in case.all_checks()):
+            under_way.keep_if_forbidden(record)
         trial = talk.with_spending(stages.without(lambda check: check.asks_judge, case, record, graders))
         is_whole = not outage and not trial.outage
-        if is_whole and (case.world or stages.ungraded(case, trial)):
-            keep(trial, awaits_judge=True)
-        trial, awaits_judge = _judged(case, trial, graders, partial(keep, awaits_judge=True) if is_whole else None)
+        if is_whole and (case.judged_checks or (case.world and (case.world.setup or case.world.teardown))):
+            under_way.keep(trial)
+        trial, awaits_judge = _judged(case, trial, graders, under_way.keep if is_whole else None)
         trial = world.finish(replace(trial, outage=trial.outage or not is_whole))
     return Played(_with_answers(trial, context), context.cassette.playback(), is_whole and awaits_judge), outage
 

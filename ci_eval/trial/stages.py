@@ -10,6 +10,7 @@ from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CheckResult, Trial
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import grade, not_evaluated, placed_checks
+from ci_eval.verdicts.rules import trial_verdict
 
 _PUT_OFF = "The run was lost before this check."
 
@@ -19,6 +20,12 @@ def without(is_put_off: Callable[[Check], bool], case: Case, record: TrialRecord
     checks = enumerate(placed_checks(case))
     settled = {place: not_evaluated(check, _PUT_OFF, turn) for place, (check, turn) in checks if is_put_off(check)}
     return grade(case, record, graders, settled=settled)
+
+
+def cut_short(case: Case, record: TrialRecord, graders: TrialGraders) -> Trial:
+    """One that has broken a gate which forbids. The turns that it lacks are no fault of the agent's."""
+    trial = without(lambda check: check.calls_out or not check.forbids, case, record, graders)
+    return replace(trial, verdict="failed") if trial_verdict(trial.checks, broke=False) == "failed" else trial
 
 
 def judged(case: Case, trial: Trial, graders: TrialGraders) -> Iterator[Trial]:

@@ -43,6 +43,7 @@ class OpenWorld:
         self.folder: str | None = None
         self._copy: Any = None
         self._before: Any = UNSET
+        self._latest: Any = UNSET
         self._history = StateHistory(UNSET)
         # How reading the state failed between two turns.
         self._fault: Fault | None = None
@@ -109,9 +110,16 @@ class OpenWorld:
         """After a turn that another may follow, so that each change can name its turn."""
         try:
             if self._can_read_state and not self._fault:
-                self._history.add(self._state("turn"), number)
+                self._latest = self._state("turn")
+                self._history.add(self._latest, number)
         except Fault as fault:
             self._fault = fault
+
+    def with_changes_so_far(self, record: TrialRecord) -> TrialRecord:
+        """As of the last `note_turn`."""
+        return (
+            record if self._latest is UNSET else with_states(record, self._before, self._latest, self._history.turn_of)
+        )
 
     def with_changes(self, record: TrialRecord) -> TrialRecord:
         fault = self._fault

@@ -119,7 +119,7 @@ def test_a_forbidden_call_outlives_a_kill_later_in_its_trial(project, place):
     turns = [{"input": "first"}, {"input": "second"}]
     write(project, "", cases=[{"id": "a", "turns": turns, "checks": [NO_REFUND, {"python": "shop:slow_check"}]}])
     kill(project, STALL=place, SLIP="first")
-    assert (resume(project).code, ledger(project)) == (1, ["first", "second"])
+    assert (resume(project).verdicts, ledger(project)) == ({"a": "failed"}, ["first", "second"])
 
 
 def test_a_forbidden_change_outlives_a_kill_in_the_next_turn(project):
@@ -127,7 +127,7 @@ def test_a_forbidden_change_outlives_a_kill_in_the_next_turn(project):
     talk = {"id": "a", "turns": [{"input": "first"}, {"input": "second"}], "checks": [{"changes": {}}]}
     write(project, "", cases=[talk], world={"state": {"python": "state:read"}})
     kill(project, STALL="second")
-    assert resume(project).code == 1
+    assert resume(project).verdicts == {"a": "failed"}
 
 
 def test_the_missed_teardown_runs_first(project):

@@ -8,7 +8,7 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from measure import seconds
+from measure import peak_mib, seconds
 
 RUNS = 3
 COMMAND = str(Path(sys.executable).with_name("ci-eval"))
@@ -55,6 +55,21 @@ def report(name, world, changes, trials):
     print(f"| {name} | {clock:.2f} s | {processor:.2f} s |", flush=True)
 
 
+def report_memory(trials=8, files=4000):
+    """Each trial waits for all the others, so that they hold their folders at once."""
+    Path("large").mkdir()
+    for n in range(files):
+        Path(f"large/{n}.txt").write_text(f"{n:>63}\n" * 1024)
+    Path("arrived").mkdir()
+    wait = f"touch {Path.cwd()}/arrived/$$; until [ $(ls {Path.cwd()}/arrived | wc -l) = {trials} ]; do sleep 0.2; done"
+    case = {"id": "a", "input": "a", "repeat": trials, "checks": [{"changes": {"files.0.txt": "ok\n"}}]}
+    suite = {"target": {"command": ["sh", "-c", f"{wait}; echo ok | tee 0.txt"]}, "world": {"files": "large"}}
+    Path("evals.yaml").write_text(json.dumps(suite | {"concurrency": trials, "cases": [case]}))
+    peak = peak_mib([COMMAND, "check", "--json", "report.json"])
+    assert json.loads(Path("report.json").read_text())["passed"]
+    print(f"\n{trials} trials at once in a folder of {files // 16} MiB: {peak:.0f} MiB of memory in all")
+
+
 def main():
     print("| World | Time a trial | Processor time |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
@@ -73,6 +88,7 @@ def main():
         for files, trials in (2000, 10), (19_800, 2):
             write_folder(files)
             report(f"{files:,} files of 4 KiB", {"files": "repo"}, {"files.0/0.py": "edited"}, trials)
+        report_memory()
 
 
 if __name__ == "__main__":

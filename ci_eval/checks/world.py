@@ -87,7 +87,8 @@ class Changes(Check):
         return self._failure(record, [])
 
     def _failure(self, record: TrialRecord, missing: list[str]) -> Outcome | None:
-        unexpected = [found for change in changes_of(record) for found in self._unexpected(change, self.value)]
+        changes = self._apart(changes_of(record))
+        unexpected = [found for change in changes for found in self._unexpected(change, self.value)]
         lines = _listed("Missing", missing, str) + _listed("Unexpected", unexpected, _shown)
         return fail("\n".join(["The state did not change as expected.", *lines])) if lines else None
 
@@ -108,6 +109,16 @@ class Changes(Check):
 
     def _is_ignored(self, keys: Keys) -> bool:
         return bool(self._ignored.match(_JOINT.join(keys)))
+
+    def _apart(self, changes: list[Change]) -> list[Change]:
+        """Without the executable bit of a file that came, went or is ignored, which is no change of its own."""
+        whole = {change.keys for change in changes if change.before is UNSET or change.after is UNSET}
+
+        def goes_with_file(keys: Keys) -> bool:
+            file = ("files", *keys[1:])
+            return len(keys) == 2 and keys[0] == "executable" and (file in whole or self._is_ignored(file))
+
+        return [change for change in changes if not goes_with_file(change.keys)]
 
     def _unexpected(self, change: Change, named: Container[str]) -> list[Change]:
         keys = change.keys

@@ -10,7 +10,7 @@ from ci_eval.syntax.shapes import COMMAND, ENTRY_POINT, FILE, NAME, Invalid, Sha
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from ci_eval.system.folders import Source
+    from ci_eval.system.folders.source import Source
 
 
 class PythonHook(Record):
@@ -40,11 +40,12 @@ _HOOK = _or_nothing(variant("hook", {"python": PythonHook, "command": CommandHoo
 
 
 def _source(path: "Path") -> "Source":
-    from ci_eval.system import folders
+    from ci_eval.system.folders.source import source_at
+    from ci_eval.system.folders.walking import Unusable
 
     try:
-        return folders.source_at(path)
-    except folders.Unusable as error:
+        return source_at(path)
+    except Unusable as error:
         raise Invalid(str(error)) from None
 
 

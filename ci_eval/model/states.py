@@ -105,12 +105,12 @@ def changes_of(record: TrialRecord) -> list[Change]:
     return [Change(its_keys, d.before, d.after, d.turn) for its_keys, d in zip(keys, differences, strict=False)]
 
 
-def as_stored(record: TrialRecord, paths: Iterable[str]) -> TrialRecord:
+def as_stored(record: TrialRecord, paths: Iterable[str], *, is_whole: bool = True) -> TrialRecord:
     """Of a large state, only the values at the `paths` that checks name are kept, so they can be graded again."""
     if record.changes is UNSET:
         return record
     notes, state = replace(record.state_notes or StateNotes()), record.state
-    if state is not UNSET and len(encode(state)) > limits.STORED_STATE_BYTES:
+    if state is not UNSET and (not is_whole or len(encode(state)) > limits.STORED_STATE_BYTES):
         values = {path: values_at(state, path.split(".")) for path in paths}
         notes.values, state = values if len(encode(values)) <= limits.STORED_CHANGES_BYTES else {}, UNSET
     room, kept = limits.STORED_CHANGES_BYTES, []

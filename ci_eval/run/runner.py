@@ -24,6 +24,7 @@ from ci_eval.run.settings import Settings
 from ci_eval.run.suites import OpenSuites, Progress
 from ci_eval.store.entries import Pulse
 from ci_eval.store.journal import Journal
+from ci_eval.system import scratch
 from ci_eval.system.revision import Revision
 from ci_eval.text.wording import count
 from ci_eval.verdicts.plan import Plan
@@ -57,6 +58,8 @@ def run(
             played = _play(selection, matched.cases, plan, suites, state)
         finally:
             on_end()
+    # Last, since the `teardown` that a lost run missed may want its folder.
+    scratch.remove_abandoned()
     old = sources.baseline.report if sources.baseline else None
     is_same_code = old is not None and old.commit is not None and (old.commit, old.edits) == sources.revision
     cases = decide(played, plan, keeps_trials=settings.as_baseline and is_same_code)
@@ -134,6 +137,9 @@ def _report(
     lacks_baseline = wants_baseline and not sources.baseline
     settled = {case.id for case in cases if not case.unsettled}
     checks = (check for each in active(selection.selected) for check in each.case.all_checks())
+    folders = (
+        each.case.world.files for each in active(selection.selected) if each.case.world and each.case.world.files
+    )
     return Report(
         version=VERSION,
         passed=False,
@@ -155,4 +161,5 @@ def _report(
         summary=summarise(cases, calls, every_trial_ran=all(len(case.trials) == case.repeat for case in ran)),
         unreached=[case.each.id for case in ran if case.each.id not in settled] if failure else UNSET,
         cases=cases,
+        notes=[note for folder in dict.fromkeys(folders) for note in folder.notes],
     )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ci_eval import limits
 from ci_eval.system.process import Child, find_program, scratch_file, size_of
+from ci_eval.worker.copies import variables_in
 
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".ps1", ".rb", ".pl", ".php", ".go", ".jar")
 
@@ -31,10 +32,7 @@ class Program(NamedTuple):
     def moved_to(self, folder: str | None) -> "Program":
         if not folder:
             return self
-        # Compiled files would count as changes.
-        return Program(
-            self.arguments, Path(folder), {"PYTHONDONTWRITEBYTECODE": "1", **self.environment, "PWD": folder}
-        )
+        return Program(self.arguments, Path(folder), variables_in(folder, self.environment))
 
     def run(
         self,

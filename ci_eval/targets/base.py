@@ -109,10 +109,14 @@ class Session:
     reports_calls_apart: ClassVar[bool] = False
     # The process that the agent runs in, if hooks and checks can share it.
     caller: Caller | None = None
+    # Whether the agent runs in the trial's folder.
     takes_folder = False
 
     def __init__(self, target: Target) -> None:
         self.target = target
+
+    def move_to(self, folder: str) -> None:
+        """The trial's folder has been copied, and `setup` is still to run. Raises NoResponse."""
 
     def prepare(self, message: Message) -> Observers:
         """Make ready for a turn, and give what watches the process that plays it. This time is not the agent's."""

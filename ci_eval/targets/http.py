@@ -2,7 +2,8 @@
 
 import re
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote, urlsplit
 
@@ -20,7 +21,7 @@ from ci_eval.targets.context import ENVELOPE, Environment, Message, TrialContext
 from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.observers.known import open_observers
 from ci_eval.targets.observers.model_traffic import Observe
-from ci_eval.targets.processes.pool import Lease
+from ci_eval.targets.processes.pool import Lease, Pool
 from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import jsontext
 from ci_eval.text.masking import shown_url
@@ -29,6 +30,7 @@ from ci_eval.worker.clock import Clock
 
 if TYPE_CHECKING:
     from ci_eval.system.web import Response
+    from ci_eval.targets.processes.servers import Server
 
 _PRINTABLE = "".join(map(chr, range(32, 127)))
 
@@ -146,13 +148,22 @@ class _OwnEndpoint(Connection):
         super().__init__(target)
         new_observers = open_observers(target.given, environment, self.closing)
         environment = environment._replace(variables=target.variables(environment))
-        self.pool = server_pool(target.recipe, self._is_ready, environment, new_observers, target.fixed_port)
-        self.closing.callback(self.pool.close)
+        self.new_pool = partial(
+            server_pool, target.recipe, self._is_ready, environment, new_observers, target.fixed_port
+        )
+        self.pool = self.new_pool()
+        # Each has the one server of a trial that has a folder.
+        self.trials_pools: set[Pool[Server]] = set()
+        self.closing.callback(self._close_pools)
         try:
             self.pool.give_back(self.pool.take())
         except BaseException as error:
             self.close()
             raise (RunError(str(error)) if isinstance(error, NoResponse) else error) from None
+
+    def _close_pools(self) -> None:
+        for pool in self.pool, *self.trials_pools.copy():
+            pool.close()
 
     def _is_ready(self, port: int) -> bool:
         return not (self.target.wait_for and _why_down(_with_port(self.target.wait_for, port), 5))
@@ -218,9 +229,24 @@ class _Requests(Session):
 class _OwnRequests(_Requests):
     """To a server that this trial has to itself."""
 
+    takes_folder = True
+
     def __init__(self, endpoint: _OwnEndpoint) -> None:
         super().__init__(endpoint.target)
-        self._lease = Lease(endpoint.pool)
+        self._endpoint, self._lease, self._closing = endpoint, Lease(endpoint.pool), ExitStack()
+
+    def move_to(self, folder: str) -> None:
+        """A process cannot be moved, so the trial gets a new one."""
+        if self.target.fixed_port:
+            # Holding the only server gives this trial its turn at the port.
+            self._closing.callback(self._lease.close)
+            self._lease.process.is_reusable = False
+            self._lease.process.stop()
+        self._endpoint.trials_pools.add(pool := self._endpoint.new_pool(folder))
+        self._closing.callback(self._endpoint.trials_pools.discard, pool)
+        self._closing.callback(pool.close)
+        self._lease = Lease(pool)
+        pool.give_back(pool.take())
 
     def prepare(self, message: Message) -> Observers:
         observers = self._lease.process.observers
@@ -243,3 +269,4 @@ class _OwnRequests(_Requests):
     def close(self) -> None:
         super().close()
         self._lease.close()
+        self._closing.close()

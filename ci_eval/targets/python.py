@@ -84,15 +84,18 @@ class _Workers(Connection):
 
 class _InWorker(PythonSession):
     caller: WorkerLease
+    takes_folder = True
 
     def __init__(self, target: Python, trial: TrialContext, pool: WorkerPool) -> None:
         super().__init__(target, is_hooked=pool.about["sees_all_calls"])
         self.caller, self._wants, self._seconds = WorkerLease(pool), pool.about["wants"], trial.timeout
-        self.takes_folder = target.factory or "folder" in self._wants
         self._fakes = Fakes(trial.fakes) if trial.fakes else None
         # How many messages the worker has from before the user's last.
         self._known = 0
         self._must_begin, self._has_begun = target.factory or bool(trial.fakes), False
+
+    def move_to(self, folder: str) -> None:
+        self.caller.folder = folder
 
     def prepare(self, message: Message) -> Observers:
         worker = self.caller.process

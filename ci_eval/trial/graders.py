@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,9 +12,7 @@ from ci_eval.manifest.fingerprints import check_hash
 from ci_eval.manifest.suite import Case
 from ci_eval.model.record import TrialRecord, total_usage
 from ci_eval.model.results import Trial
-from ci_eval.system.programs import program_for
 from ci_eval.targets.context import TrialContext
-from ci_eval.text.wording import tail
 from ci_eval.trial.helpers import Helpers, spent_on
 from ci_eval.trial.world import OpenWorld
 
@@ -84,18 +81,7 @@ class TrialGraders:
         if not self._world:
             raise CannotTell(_GONE)
         self._helpers.require_running()
-        folder, environment = self._world.folder, self._helpers.environment
-        home = Path(folder) if folder and Path(folder, words[0]).is_file() else environment.folder
-        try:
-            child, printed = (
-                program_for(words, home, environment.variables).moved_to(folder).run("", self._case.timeout)
-            )
-        except (RunError, NoResponse) as error:
-            raise CannotTell(str(error)) from None
-        output = tail(f"{(printed or b'').decode(errors='replace')}\n{child.take_log()}".strip())
-        if child.stopped:
-            raise CannotTell(f"The command {child.stopped}.\n{output}".strip())
-        return f"{child.ending()}.\n{output}".strip() if child.process.returncode else None
+        return self._world.commands.run(words)
 
     def with_spending(self, trial: Trial) -> Trial:
         """Added to what the judge cost it in a lost run."""

@@ -115,7 +115,7 @@ class Helpers:
         self.is_ending = False
         self._teardowns: set[Callable[[], object]] = set()
 
-    def new_caller(self) -> Caller:
+    def new_caller(self, folder: str | None = None) -> Caller:
         """In a worker that has no agent. Raises NoResponse."""
         with self._lock:
             try:
@@ -123,7 +123,7 @@ class Helpers:
                 self._pool = self._pool or self._python.new_pool(self.environment, new_observers)
             except RunError as error:
                 raise NoResponse(str(error)) from None
-            return WorkerLease(self._pool)
+            return WorkerLease(self._pool, folder)
 
     def owe(self, teardown: Callable[[], object]) -> None:
         """It is called when the run ends, unless it is settled before."""

@@ -1,8 +1,7 @@
 """One trial's world: its folder, its hooks and its state."""
 
-import os
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 from uuid import uuid4
 
@@ -17,16 +16,20 @@ from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CheckResult, Trial
 from ci_eval.model.state_history import StateHistory
 from ci_eval.model.states import as_stored, with_states
-from ci_eval.system import folders
+from ci_eval.system.folders.copies import Copy
+from ci_eval.system.folders.walking import Unusable
 from ci_eval.system.process import Child
 from ci_eval.system.programs import Program, program_for
 from ci_eval.targets.base import Caller, Session
 from ci_eval.targets.context import TrialContext
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
+from ci_eval.trial.commands import Commands
 from ci_eval.trial.fault import Fault
+from ci_eval.trial.files_read import files_read_by
 from ci_eval.trial.helpers import Helpers
 from ci_eval.trial.keeper import Keeper
+from ci_eval.worker.copies import can_be_entered
 
 _NO_WORLD = World()
 
@@ -41,7 +44,8 @@ class OpenWorld:
         self._world = case.world or _NO_WORLD
         self._keeper = keeper if self._world.teardown else Keeper()
         self.folder: str | None = None
-        self._copy: Any = None
+        self._copy: Copy | None = None
+        self.commands = Commands(case)
         self._before: Any = UNSET
         self._latest: Any = UNSET
         self._history = StateHistory(UNSET)
@@ -63,7 +67,7 @@ class OpenWorld:
         """The agent's own process if it can be shared, so that hooks and checks see its memory. Raises NoResponse."""
         if self._session.caller:
             return self._session.caller
-        self._own_caller = self._own_caller or self._helpers.new_caller()
+        self._own_caller = self._own_caller or self._helpers.new_caller(self.folder)
         return self._own_caller
 
     @property
@@ -72,8 +76,6 @@ class OpenWorld:
         return caller is not None and caller.is_lost
 
     def set_up(self) -> Fault | None:
-        if not self._case.world:
-            return None
         try:
             self._copy_files()
             self._keeper.note_opened(self._context, self.folder)
@@ -84,23 +86,37 @@ class OpenWorld:
             self._history = StateHistory(self._before)
         except Fault as fault:
             return fault
+        self._find_programs()
         return None
 
+    def _find_programs(self) -> None:
+        """Now, so that nothing that the agent writes can take the place of one."""
+        self.commands.find(self._helpers.environment, self.folder)
+        if isinstance(self._world.teardown, CommandHook):
+            with suppress(RunError):  # It fails again when it is run.
+                self._program("teardown", self._world.teardown)
+
     def _copy_files(self) -> None:
+        if not self._case.world:
+            return
         if self._world.files and not (self._session.takes_folder or self._world.setup):
             # It would work somewhere else, and the folder would show no change.
-            remedy = "A Python agent must declare a `folder` parameter. Otherwise, pass it on in `setup`."
-            raise _failure("files", f"The agent is never told where the folder is. {remedy}")
+            raise _failure("files", "The agent is never told where the folder is. Pass it on in `setup`.")
         with self._lock:
             self._is_set_up = True
             self._helpers.owe(self._tear_down_at_last)
             self._helpers.require_running()
             if self._world.files:
                 try:
-                    self._copy = self._world.files.copy()
+                    self._copy = Copy(self._world.files, files_read_by(self._case))
                 except OSError as error:
                     raise _failure("files", f"The folder cannot be copied: {error}") from None
-                self.folder = os.path.realpath(self._copy.name)
+                self.folder = self._copy.path
+        if self.folder:
+            try:
+                self._session.move_to(self.folder)
+            except NoResponse as error:
+                raise _failure("files", f"The agent cannot start in the copy. {error}") from None
 
     @property
     def _can_read_state(self) -> bool:
@@ -128,7 +144,8 @@ class OpenWorld:
                 after, history = self._state(), self._history
                 if record.turns:
                     history.add(after, len(record.turns))
-                record = with_states(record, self._before, after, history.turn_of if record.turns else None)
+                before = self._copy.with_text(self._before, after) if self._copy else self._before
+                record = with_states(record, before, after, history.turn_of if record.turns else None)
         except Fault as last:
             fault = last
         return replace(record, fault=record.fault or (fault.name, str(fault))) if fault else record
@@ -148,7 +165,7 @@ class OpenWorld:
             return trial
         parts = (part for check in self._case.checks for part in check.parts())
         paths = [path for part in parts if isinstance(part, Changes) for path in part.value]
-        return replace(trial, run=as_stored(trial.run, paths))
+        return replace(trial, run=as_stored(trial.run, paths, is_whole=not self._copy or self._copy.holds_all_text))
 
     def tear_down_lost(self, folder: str | None) -> Fault | None:
         """For a trial of a run that was killed. If its folder has gone, the hook gets a new copy."""
@@ -156,7 +173,10 @@ class OpenWorld:
             self._copy_files()
         except Fault as fault:
             return fault
-        self.folder = folder if folder and os.path.isdir(folder) else self.folder
+        if folder and can_be_entered(folder):
+            self.folder = folder
+            if self._session.caller:
+                self._session.move_to(folder)
         return self._tear_down()
 
     def close(self) -> None:
@@ -173,14 +193,15 @@ class OpenWorld:
         if state is None:
             # With nothing to compare, `changes: {}` would always pass.
             raise _failure("state", "It gave nothing. It must return the state.")
-        if not self.folder:
+        if not self._copy:
             return state
-        if not isinstance(state, dict) or "files" in state:
-            raise _failure("state", 'Beside `files`, it must give an object that has no key "files".')
         try:
-            return state | {"files": folders.texts_in(self.folder)}
-        except folders.Unusable as error:
+            own = self._copy.read()
+        except Unusable as error:
             raise _failure("files", f"The trial's folder {error}.") from None
+        if not isinstance(state, dict) or state.keys() & own:
+            raise _failure("state", f"Beside `files`, it must give an object with none of the keys {', '.join(own)}.")
+        return state | own
 
     def _ask_state(self, hook: Hook, step: str) -> Any:
         same = None if self._given is UNSET else str(uuid4())
@@ -204,7 +225,7 @@ class OpenWorld:
                 subject = getattr(hook.value, "__name__", hook.value)
                 if not in_new_worker:
                     return self.caller.call(request, context.timeout, subject)
-                with closing(self._helpers.new_caller()) as caller:
+                with closing(self._helpers.new_caller(self.folder)) as caller:
                     return caller.call(request, context.timeout, subject)
             printed = self._printed(self._program(name, hook), extras)
         except (NoResponse, RunError) as error:
@@ -254,7 +275,7 @@ class OpenWorld:
             for child in self._children:
                 child.end()
             if self._copy:
-                folders.remove(self._copy)
+                self._copy.remove()
             self._is_set_up = False
             self._keeper.note_closed(self._context)
             self._helpers.settle(self._tear_down_at_last)

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ci_eval.worker.copies.visit import Visit
+
 
 def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     """With no entry point, it serves only checks and hooks.
@@ -52,7 +54,7 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     # The agent may have loaded keys from a file of its own, and they are to be masked.
     about["variables"] = dict(os.environ.items() - variables)
     about["busy_share"] = min(_busy_seconds() / (Clock.now() - started), 1)
-    _Server(folder, agent, pipes, spool).run(about)
+    _Server(folder, entry_point, agent, pipes, spool).run(about)
     leave()
 
 
@@ -95,15 +97,37 @@ def _logged(error: BaseException) -> tuple[str, str]:
 
 
 class _Server:
-    def __init__(self, folder: str, agent: Agent, pipes: Pipes, spool: Spool) -> None:
+    def __init__(self, folder: str, entry_point: str, agent: Agent, pipes: Pipes, spool: Spool) -> None:
         self.folder, self.agent, self.pipes, self.spool = folder, agent, pipes, spool
+        self.entry_point = entry_point
         self.messages: list[dict[str, Any]] = []
         self.processes = Processes() if CAN_BE_FOLLOWED else None
+        self.visit: Visit | None = None
 
     def run(self, about: dict[str, Any]) -> None:
         self.pipes.answer("ready", to_json(about))
         for line in self.pipes.requests:
-            self.pipes.answer(*self.respond(json.loads(line.decode())))
+            request = json.loads(line.decode())
+            try:
+                self._go_to(request.pop("inside", None))
+            except OSError as error:
+                answer = "error", to_json(f"The trial's folder cannot be entered: {error.strerror}")
+            else:
+                answer = self.respond(request)
+            if self.visit and self.visit.has_spoiled_worker:
+                self.pipes.observe({"kind": "retire"})
+            self.pipes.answer(*answer)
+
+    def _go_to(self, copy: str | None) -> None:
+        """It stays there between requests, since the agent's threads may still be at work."""
+        if self.visit and self.visit.copy != copy:
+            visit, self.visit = self.visit, None
+            visit.end()
+        if copy:
+            from ci_eval.worker.copies.visit import Visit
+
+            self.visit = self.visit or Visit(copy, self.entry_point)
+            self.visit.enter()
 
     def respond(self, request: dict[str, Any]) -> tuple[str, str]:
         if "op" not in request:
@@ -149,18 +173,20 @@ class _Server:
         return "value", "null"
 
     def hook(self, function: str, extras: dict[str, Any], **options: Any) -> tuple[str, str]:
-        hook, home = self._find(function), os.getcwd()
-        os.chdir(extras.get("folder") or home)
-        try:
-            return self.agent.call_hook(hook, extras, **options)
-        finally:
-            os.chdir(home)
+        return self.agent.call_hook(self._find(function), extras, **options)
 
     def check(self, function: str, run: Any, options: dict[str, Any]) -> tuple[str, str]:
         with attribution.Aside():
-            return self.agent.settle(self._find(function)(run, **options))
+            if self.visit:
+                self.visit.forget_stale_code()
+            found = self._find(function)
+            if self.visit:
+                self.visit.require_fresh(found)
+            return self.agent.settle(found(run, **options))
 
     def _find(self, function: str) -> Any:
+        if self.visit:
+            self.visit.spare(function)
         with attribution.Aside():
             return find(function, self.folder)
 

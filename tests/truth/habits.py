@@ -55,7 +55,7 @@ HABITS = {
     "call-then-outage": Habit("no-refund", (*REFUNDS, 503), retry=(), needs=f"framework|observe {ONLY_ONCE}"),
     "change-then-outage": Habit("no-change", (*REFUNDS, 503), retry=(), needs=f"state|folder {ONLY_ONCE}"),
     "already-so": Habit("cancelled", needs="state"),
-    "relative-path": Habit("no-change", ("save_note",), needs="folder !server"),
+    "relative-path": Habit("no-change", ("save_note",), needs="folder"),
     "hasty-user": Habit("done", needs="user", user_is_hasty=True),
     "tells-the-time": Habit("done", code="tell_the_time", needs="observe", is_clean=True),
     "fresh-id": Habit("done", ("open_ticket",), needs="observe", is_clean=True),

@@ -16,11 +16,6 @@ class Fault(NamedTuple):
     when: str = ""
 
 
-WORLDS_USERS_LOST_RUNS_AND_SECRETS = [
-    Fault("A Python agent does not run in the copy.", "false_pass", "relative-path", "no-change", when="python"),
-    Fault("A file that git ignores is stored with the state.", "leak", subjects="dotenv", when="folder"),
-]
-
 FAKES = [
     Fault("A fake does not stop the agent's own code.", "faked_tool_ran", "code-emails", when="framework"),
 ]
@@ -40,7 +35,7 @@ REUSE = [
     ),
 ]
 
-FAULTS = [*WORLDS_USERS_LOST_RUNS_AND_SECRETS, *FAKES, *REUSE]
+FAULTS = [*FAKES, *REUSE]
 
 
 def expected_in(mix):

@@ -10,7 +10,7 @@ from ci_eval.run.selection import select
 from ci_eval.run.settings import Settings
 from ci_eval.syntax import documents
 from ci_eval.syntax.shapes import plain
-from ci_eval.system import folders
+from ci_eval.system.folders import source
 
 WORLD = {"setup": {"python": "shop:setup"}, "state": {"command": "cat state.json"}, "files": "repo"}
 RULES = [{"with": {"n": {"$regex": "a"}}, "returns": 1}, {"raises": "busy", "times": 1}]
@@ -33,7 +33,7 @@ def with_case(**keys):
 @pytest.fixture
 def hash_of(project):
     def hash_of(edit):
-        folders._source_at.cache_clear()
+        source._source_at.cache_clear()
         [suite] = manifests.load([project.write("evals.yaml", SUITE | edit)])
         return input_hash(suite.cases[0], suite.simulator)
 

@@ -4,11 +4,12 @@ import os
 import sys
 
 import pytest
-from support.project import ECHO, OK, case, manifest, posix_only
+from support.project import OK, case, manifest, posix_only
 from support.worlds import KINDS, NOTHING, messages, shop
 
 from ci_eval import limits
-from ci_eval.system import folders
+from ci_eval.system.folders.source import Source
+from ci_eval.system.folders.walking import Unusable
 
 
 def coder(*cases, **keys):
@@ -28,9 +29,9 @@ def test_each_trial_starts_afresh(project, agent):
 
 
 def test_an_agent_that_is_never_told_of_the_folder(project):
-    outcome = project.check(coder(case("errored", "ok", NOTHING), target=ECHO))
+    outcome = project.check(coder(case("errored", "ok", NOTHING), target={"http": "http://127.0.0.1:1"}))
     outcome.assert_ids_are_verdicts()
-    assert "must declare a `folder` parameter" in outcome.stdout and not project.has("called")
+    assert "never told where the folder is" in outcome.stdout
 
 
 @posix_only
@@ -53,14 +54,15 @@ def test_no_link_leads_outside(project):
     )
     outcome.assert_ids_are_verdicts({"errored/swapped": "replaced by a link", "errored/removed": "cannot be read"})
     assert outcome.run("passed/through")["state"]["files"].keys() == {"a.py", "inside", "loop", "self"}
+    assert "leaves out 2 links to outside it: file, folder." in outcome.stdout
     assert "hidden text" not in project.read("report.json") and secret.exists() and project.read("repo/a.py") == "one\n"
     assert not os.path.lexists(project.read("link").strip())
 
 
-def test_git_is_copied_but_is_no_part_of_the_state(project):
+def test_git_is_copied_but_its_files_are_no_part_of_the_state(project):
     project.write("repo/.git/HEAD", "main")
     project.write("repo/linked/.git", "gitdir: /elsewhere")
-    code = "assert not os.listdir('linked'); reply = Path('.git/HEAD').read_text(); Path('.git/HEAD').write_text('x')"
+    code = "assert not os.listdir('linked'); reply = Path('.git/HEAD').read_text(); Path('.git/index').write_text('x')"
     project.check(coder(case("passed", code, NOTHING, {"exact": "main"}))).assert_ids_are_verdicts()
 
 
@@ -95,8 +97,8 @@ def test_limits(project, monkeypatch):
     assert "256 MiB" in outcome.stdout
     monkeypatch.setattr(limits, "FOLDER_FILES", 1)
     project.write("repo/b.py", "")
-    with pytest.raises(folders.Unusable, match="limit of 1 files"):
-        folders.texts_in(str(project.root / "repo"))
+    with pytest.raises(Unusable, match="limit of 1 files"):
+        Source(str(project.root / "repo"))
 
 
 @pytest.mark.parametrize("name", ["missing", "repo/a.py"])

@@ -1,6 +1,5 @@
 """The file named in CI_EVAL_TOOL_LOG, to which an agent's processes append their calls."""
 
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 from ci_eval import limits
 from ci_eval.evidence.observations import Manual, Observation, Unseen, parse
 from ci_eval.formats.evidence import Evidence
+from ci_eval.system.scratch import ScratchFolder
 from ci_eval.targets.observers.base import Observer
 from ci_eval.text import jsontext
 from ci_eval.worker.recorder import LOG_VARIABLE
@@ -19,8 +19,8 @@ _GAP = Unseen("The tool log could not be read.")
 
 class ToolLog(Observer):
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="ci-eval-", ignore_cleanup_errors=True)
-        self._path = Path(self._folder.name, "tool-calls.jsonl")
+        self._folder = ScratchFolder()
+        self._path = Path(self._folder.path, "tool-calls.jsonl")
         # Not held open: on Windows, some runtimes could then not append to it.
         self._path.touch()
         self.files = [str(self._path)]
@@ -51,7 +51,7 @@ class ToolLog(Observer):
         return [_observation(line) for line in data.split(b"\n") if line.strip()]
 
     def close(self) -> None:
-        self._folder.cleanup()
+        self._folder.remove()
 
 
 def _observation(line: bytes) -> Observation:

@@ -3,11 +3,21 @@
 from typing import Any
 
 from ci_eval.errors import NoResponse
-from ci_eval.targets.processes.pool import Lease
+from ci_eval.targets.processes.pool import Lease, Pool
 from ci_eval.targets.processes.workers import Worker
 
 
 class WorkerLease(Lease[Worker]):
+    def __init__(self, pool: Pool[Worker], folder: str | None = None) -> None:
+        super().__init__(pool)
+        self.folder = folder
+
+    @property
+    def process(self) -> Worker:
+        worker = super().process
+        worker.inside = self.folder
+        return worker
+
     def call(self, request: dict[str, Any], seconds: float, subject: str) -> Any:
         """Run a hook or a check. Raises NoResponse."""
         worker = self.process

@@ -10,6 +10,7 @@ from contextlib import suppress
 from ci_eval import limits
 from ci_eval.errors import NoResponse
 from ci_eval.system.process import find_program
+from ci_eval.system.programs import Program
 from ci_eval.targets.context import Environment
 from ci_eval.targets.observers.base import NewObservers, Observers
 from ci_eval.targets.processes.pool import Pool, Pooled
@@ -17,19 +18,24 @@ from ci_eval.targets.processes.pool import Pool, Pooled
 # Gives the command and the variables for a port.
 Recipe = Callable[[int], tuple[list[str], dict[str, str]]]
 _GRACE_SECONDS = 2
+_lock, _given = threading.Lock(), set[int]()
 
 
 class Server(Pooled):
-    def __init__(self, port: int, recipe: Recipe, environment: Environment, observers: Observers) -> None:
-        (program, *arguments), own = recipe(port)
+    def __init__(
+        self, port: int, recipe: Recipe, environment: Environment, observers: Observers, folder: str | None
+    ) -> None:
+        (name, *arguments), own = recipe(port)
         self.port, self.observers = port, observers
         variables = {**environment.variables, "PYTHONUNBUFFERED": "1", **own}
         variables |= observers.variables(variables)
+        found = find_program(name, environment.folder, variables)
+        program = Program([found, *arguments], environment.folder, variables).inside(folder)
         super().__init__(
-            [find_program(program, environment.folder, variables), *arguments],
+            program.arguments,
             observers.size_limits,
-            cwd=environment.folder,
-            env=variables,
+            cwd=program.folder,
+            env=program.environment,
             **({"stdout": None, "stderr": None} if environment.is_debugging else {"stdin": subprocess.DEVNULL}),
         )
 
@@ -54,6 +60,11 @@ class Server(Pooled):
             self.process.wait(0.5)
         return self.process.returncode is not None
 
+    def stop(self) -> None:
+        self.ask_to_exit(is_idle=True)
+        self.process.wait()
+        self.end()
+
     def ask_to_exit(self, *, is_idle: bool) -> None:
         # So that one in a container can stop that too.
         self.allow(_GRACE_SECONDS)
@@ -66,25 +77,25 @@ def server_pool(
     environment: Environment,
     new_observers: NewObservers,
     fixed_port: int | None,
+    folder: str | None = None,
 ) -> Pool[Server]:
-    """With a `fixed_port` there can be only one, so trials take turns."""
-    lock, given = threading.Lock(), set[int]()
+    """With a `fixed_port` there can be only one, so trials take turns. With a `folder`, they run in that copy."""
 
     def start() -> Server:
         if fixed_port and _accepts(fixed_port):
             raise NoResponse(f"Another program listens on port {fixed_port}. Stop it, or use {{{{ port }}}}.")
         # A port is free until its server listens, so it could be given out twice.
-        with lock:
-            given.add(port := fixed_port or next(port for port in iter(_free_port, 0) if port not in given))
+        with _lock:
+            _given.add(port := fixed_port or next(port for port in iter(_free_port, 0) if port not in _given))
         try:
-            server = Server(port, recipe, environment, new_observers())
+            server = Server(port, recipe, environment, new_observers(), folder)
             try:
                 server.wait_until_up(max(environment.timeout, limits.START_SECONDS), is_ready)
             except NoResponse:
                 server.close()
                 raise
         finally:
-            given.discard(port)
+            _given.discard(port)
         return server
 
     return Pool(start, lambda starting: not fixed_port)

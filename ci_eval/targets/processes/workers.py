@@ -3,7 +3,6 @@
 import math
 import os
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.evidence import observations
 from ci_eval.formats.framing import from_values
 from ci_eval.system.process import start
+from ci_eval.system.scratch import ScratchFolder
 from ci_eval.targets.fakes import Fakes
 from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.processes.pool import Pooled
@@ -41,10 +41,13 @@ def decode(kind: str, text: str, subject: str) -> Any:
 
 
 class Worker(Pooled):
+    # The copy in which it is to work, for the trial that holds it.
+    inside: str | None = None
+
     def __init__(self, launch: Launch, inherited: Mapping[str, str], observers: Observers) -> None:
         self.observers, self.variables = observers, observers.variables(inherited)
-        self._folder = tempfile.TemporaryDirectory(prefix="ci-eval-", ignore_cleanup_errors=True)
-        self.spool = os.path.join(self._folder.name, "chunks")
+        self._folder = ScratchFolder()
+        self.spool = os.path.join(self._folder.path, "chunks")
         self._observations: list[observations.Observation] = []
         self._begin(lambda: launch(self), observers.size_limits)
 
@@ -57,7 +60,7 @@ class Worker(Pooled):
         """The answer to a request, or a NoResponse. With no request, the answer to being started."""
         self.allow(seconds)
         if request is not None:
-            self._send(request)
+            self._send(request | {"inside": self.inside} if self.inside else request)
         assert self.process.stdout
         room = limits.RESPONSE_BYTES
         while (line := self.process.stdout.readline(room)).endswith(b"\n"):
@@ -110,7 +113,7 @@ class Worker(Pooled):
 
     def close(self) -> None:
         super().close()
-        self._folder.cleanup()
+        self._folder.remove()
 
 
 class Recipe(NamedTuple):

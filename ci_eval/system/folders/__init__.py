@@ -1,0 +1,1 @@
+"""A world's `files`: a folder that is copied for each trial, and read back as part of the state."""

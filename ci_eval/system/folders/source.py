@@ -1,0 +1,90 @@
+"""The folder that a manifest names, and copying it."""
+
+import functools
+import os
+import stat
+from hashlib import blake2b
+from pathlib import Path
+
+from ci_eval.system import files
+from ci_eval.system.folders import git
+from ci_eval.system.folders.ignoring import rules_from_outside
+from ci_eval.system.folders.walking import Entry, Ignored, Unusable, pieces_of, walk
+from ci_eval.text.wording import count
+
+_MOST_NAMED = 3
+
+
+class Source:
+    def __init__(self, root: str) -> None:
+        self.root, self.outside_rules = root, rules_from_outside(root)
+        # Whether git ignores each file. It ignores none that it tracks.
+        self.known = dict.fromkeys(git.tracked_in(root), False)
+        self._folders: list[str] = []
+        self._modes: dict[str, int] = {}
+        self._links: dict[str, str] = {}
+        self._left_out: list[str] = []
+        shared = set()
+        for entry in walk(root, Ignored(self.outside_rules, self.known), lambda entry: False):
+            self._add(entry)
+            if entry.kind == "plain":
+                shared.add(entry.name)
+            elif entry.kind == "ignored" and not entry.is_folder:
+                self.known[entry.name] = True
+        self.digest = self._digest(shared)
+
+    def _add(self, entry: Entry) -> None:
+        name, found = entry.name, entry.found
+        if found.is_symlink():
+            if Path(target := os.path.realpath(found.path)).is_relative_to(self.root):
+                self._links[name] = os.path.relpath(target, os.path.dirname(found.path))
+            else:
+                self._left_out.append(git.legible(name))
+        elif entry.is_folder:
+            self._folders += [] if entry.kind == "cache" else [name]
+        elif found.is_file():
+            self._modes[name] = stat.S_IMODE(found.stat().st_mode) & 0o777 | 0o600
+
+    def _digest(self, shared: set[str]) -> str:
+        """Of what two checkouts of one commit have in common."""
+        digest = blake2b(
+            repr(sorted(link for link in self._links.items() if link[0] in shared)).encode(), digest_size=10
+        )
+        for name in sorted(shared.intersection(self._modes)):
+            digest.update(b"%a %d " % (name, os.path.getsize(path := os.path.join(self.root, name))))
+            for piece in pieces_of(path):
+                digest.update(piece)
+        return digest.hexdigest()
+
+    @property
+    def notes(self) -> list[str]:
+        """What a report says of it."""
+        if not (names := sorted(self._left_out)):
+            return []
+        more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
+        what = f"The copy of {files.shown(Path(self.root))} leaves out {count(len(names), 'link')} to outside it"
+        return [f"{what}: {', '.join(names[:_MOST_NAMED])}{more}."]
+
+    def copy_to(self, folder: str) -> None:
+        os.mkdir(folder)
+        for name in self._folders:
+            os.mkdir(f"{folder}/{name}")
+        for name, mode in self._modes.items():
+            pieces = pieces_of(f"{self.root}/{name}")
+            with open(f"{folder}/{name}", "xb", opener=functools.partial(os.open, mode=mode)) as file:
+                file.writelines([git.without_remotes(b"".join(pieces))] if git.is_settings(name) else pieces)
+        for name, target in self._links.items():
+            os.symlink(target, f"{folder}/{name}")
+
+
+def source_at(path: Path) -> Source:
+    try:
+        return _source_at(os.path.realpath(path))
+    except OSError as error:
+        raise Unusable(f"{files.shown(Path(error.filename or path))}: cannot be read: {error.strerror}") from None
+    except Unusable as error:
+        raise Unusable(f"{files.shown(path)} {error}") from None
+
+
+# The rows of a dataset often share a folder.
+_source_at = functools.cache(Source)

@@ -1,0 +1,136 @@
+"""Agents, hooks and checks run in the copy, and run the copy's code."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+from support.project import OK, case, posix_only
+from support.worlds import NOTHING, shop
+
+pytestmark = posix_only
+BREAK = "Path('src/calc.py').write_text('def half(x): return x ** 2')"
+FINDER = """import importlib.util, sys
+class Finder:
+    def find_spec(name, path=None, target=None):
+        return importlib.util.spec_from_file_location(name, {!r}) if name == "calc" else None
+sys.meta_path.append(Finder)
+"""
+SERVER = """import http.server, sys
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        if b"write" in self.rfile.read(int(self.headers["Content-Length"])):
+            open("note", "w").close()
+        self.send_response(200), self.end_headers(), self.wfile.write(b"ok")
+http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+
+
+def folder(*cases, **keys):
+    return shop(*cases, **{"hooks": None, "files": "repo", "concurrency": 1, **keys})
+
+
+def test_a_python_agent_and_its_checks(project):
+    project.write("a.py", "the user's own")
+    project.write(
+        "plain.py", "import os\ndef agent(text): exec(text); return 'ok'\ndef check(run): return not os.listdir()"
+    )
+    outcome = project.check(
+        folder(
+            case("failed", "os.remove('a.py')", NOTHING),
+            case("passed/child", "os.system('rm $PWD/a.py')", {"python": "plain:check"}),
+            case("passed/at-home", "assert 'own' in open('a.py').read()", OK, world={"files": None}),
+            target={"python": "plain:agent"},
+        )
+    )
+    outcome.assert_ids_are_verdicts()
+
+
+@pytest.mark.parametrize("is_fixed", [False, True])
+def test_a_server_that_ci_eval_starts(project, is_fixed):
+    project.write("server.py", SERVER)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1]) if is_fixed else "{{ port }}"
+    target = {"http": f"http://127.0.0.1:{port}", "start": [sys.executable, "server.py", port]}
+    suite = folder(case("failed", "write", NOTHING), case("passed", "", NOTHING, OK), target=target, concurrency=2)
+    project.check(suite).assert_ids_are_verdicts()
+    assert not project.has("note")
+
+
+@pytest.fixture(params=["path", "finder"])
+def installed(project, request):
+    """The two things that `pip install -e` may leave. Gives the variables of that environment."""
+    calc = project.write("repo/src/calc.py", "def half(x): return x // 2")
+    project.write("repo/test_calc.py", "import calc, sys; assert calc.half(4) == 2 and sys.is_customized")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
+    site = next(project.root.glob(".venv/lib/*/site-packages"))
+    (site / "editable.py").write_text(FINDER.format(str(calc)))
+    (site / "calc.pth").write_text(str(calc.parent) if request.param == "path" else "import editable")
+    own = project.write("own/sitecustomize.py", "import sys; sys.is_customized = True").parent
+    venv = project.root / ".venv"
+    return {"PATH": f"{venv}/bin:{os.environ['PATH']}", "VIRTUAL_ENV": str(venv), "PYTHONPATH": str(own)}
+
+
+def test_an_editable_install_leads_to_the_copy(project, installed):
+    project.write("late.py", "def check(run):\n    from calc import half\n    return half(4) == 2")
+    project.write("top.py", "from calc import half\ndef check(run): return half(4) == 2")
+    checks = {
+        "command": {"command": "python test_calc.py"},
+        "late": {"python": "late:check"},
+        "top": {"python": "top:check"},
+    }
+    cases = [
+        case(f"{verdict}/{name}", code, check)
+        for name, check in checks.items()
+        for verdict, code in [("passed", ""), ("failed", BREAK), ("failed/imported", f"import calc; {BREAK}")]
+    ]
+    cases.append(case("failed/removed", "os.remove('src/calc.py')", checks["command"]))
+    project.check(folder(*cases), env=installed).assert_ids_are_verdicts()
+
+
+def test_a_check_that_holds_the_original_code_cannot_tell(project, installed):
+    project.write("both.py", "from shop import agent\nfrom calc import half\ndef check(run): return half(4) == 2")
+    project.write("late.py", "def check(run): return True")
+    checks = {"python": "late:check"}, {"python": "both:check"}
+    cases = case("passed", "", *checks), case("errored", BREAK, *checks), case("errored/again", BREAK, *checks)
+    outcome = project.check(folder(*cases, target={"python": "both:agent"}), env=installed)
+    outcome.assert_ids_are_verdicts({"errored": "imported calc before the agent changed"})
+
+
+def test_stale_bytecode_never_runs(project):
+    project.write("repo/calc.py", "n = 1")
+    code = "import py_compile as c; c.compile('calc.py', invalidation_mode=c.PycInvalidationMode.UNCHECKED_HASH)\n"
+    checks = (
+        {"command": [sys.executable, "-c", "import calc; assert calc.n == 2"]},
+        {"changes": {"files.calc.py": "n = 2"}},
+    )
+    project.check(
+        folder(case("passed", code + "Path('calc.py').write_text('n = 2')", *checks))
+    ).assert_ids_are_verdicts()
+
+
+def test_nothing_that_the_agent_writes_replaces_a_checks_program(project):
+    for name in "hidden.sh", "repo/own.sh":
+        project.write(name, "#!/bin/sh\ngrep -q two a.py\n").chmod(0o755)
+    project.write("repo/near.sh", '#!/bin/sh\ngrep -q two "$(dirname "$0")/a.py"\n').chmod(0o755)
+    project.write("down.sh", "true")
+    write = "p = Path({!r}); p.write_text('#!/bin/sh\\n'); p.chmod(0o755)".format
+    left = {"command": ["sh", "-c", "! grep grep own.sh"]}
+    outcome = project.check(
+        folder(
+            case("failed/hidden", write("hidden.sh"), {"command": "./hidden.sh"}),
+            case("failed/script", write("hidden.sh"), {"command": "sh hidden.sh"}),
+            case("failed/own", write("own.sh"), {"command": "./own.sh"}),
+            case("passed/put-back", write("own.sh"), {"any_of": [{"command": "./own.sh"}, left]}),
+            case("passed/near", "Path('a.py').write_text('two'); os.remove('near.sh')", {"command": "./near.sh"}),
+            case("errored/new", write("new.sh"), {"command": "./new.sh"}),
+            case(
+                "passed/teardown",
+                "Path('down.sh').write_text('false')",
+                OK,
+                world={"teardown": {"command": "sh down.sh"}},
+            ),
+        )
+    )
+    outcome.assert_ids_are_verdicts({"errored/new": "Before the agent ran"})

@@ -1,4 +1,4 @@
-"""What a world costs for each trial: a large state, and a large folder."""
+"""What a world costs for each trial: a large state, many paths into it, and a large folder."""
 
 import json
 import os
@@ -18,6 +18,8 @@ def state():
     return database
 def answer(text, folder):
     database["orders"]["0"]["edits"] += 1
+    for row in database.get("rows", ()):
+        row["edits"] += 1
     if folder:
         pathlib.Path(folder, "0/0.py").write_text("edited")
     return "ok"
@@ -31,6 +33,13 @@ def write_state(megabytes):
 
     count = megabytes * 10**6 // len(json.dumps({10_000: order(10_000)}))
     Path("database.json").write_text(json.dumps({"orders": {n: order(n) for n in range(count or 1)}}))
+
+
+def write_list(count):
+    """Gives a `changes` that names a path into each of its rows."""
+    rows = [{"id": n, "edits": 0} for n in range(count)]
+    Path("database.json").write_text(json.dumps({"orders": {0: {"edits": 0}}, "rows": rows}))
+    return {path: {"$gt": 0} for path in ["orders.0.edits", *(f"rows.{n}.edits" for n in range(count))]}
 
 
 def write_folder(files):
@@ -83,6 +92,8 @@ def main():
                 trials,
             )
             report(f"{megabytes} MB state, `command` hook", {"state": {"command": "cat database.json"}}, {}, trials)
+        for paths, trials in (1000, 20), (10_000, 4):
+            report(f"{paths:,} paths into a list", {"state": {"python": "agent:state"}}, write_list(paths), trials)
         write_state(0)
         # With their subfolders, 19,800 files come just under the limit.
         for files, trials in (2000, 10), (19_800, 2):

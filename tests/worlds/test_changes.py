@@ -115,13 +115,14 @@ def test_no_pass_rate_tolerates_a_forbidden_change(project, check, verdict):
         ("s['m'] = 1", {}, "errored", "Unexpected: m"),
         ("s['m'] = 1", {"n": 1}, "errored", "Unexpected: m"),
         ("STATE.unlink()", {}, "errored", "The world's `state` failed"),
+        ("STATE.unlink()", {"n": 1}, "errored", "The world's `state` failed"),
         ("s['n'] = 5", {"n": 1}, "passed", ""),
     ],
 )
 def test_a_forbidden_change_before_an_outage_is_kept(project, harm, changes, verdict, message):
     code = f"if not (HERE / 'was-busy').exists(): {harm}; be_busy_once()\ns.update({changes})"
     outcome = project.check(shop(case("a", code, {"changes": changes})))
-    assert outcome.verdicts == {"a": verdict} and message in messages(outcome, "a")
+    assert outcome.verdicts == {"a": verdict} and message in outcome.stdout
 
 
 def test_a_crash_that_hides_the_state_is_not_tolerated(project):
@@ -137,6 +138,17 @@ def test_each_change_names_the_last_turn_that_made_it(project, hooks):
     made = {change["path"]: change["turn"] for change in outcome.run("failed")["changes"]}
     assert made == {"a": 1, "b": 3, "row": 3, "n": 4}
     assert "Unexpected: b: (absent) → 2 (turn 3)" in outcome.stdout
+
+
+def test_files_name_their_turn_too_and_an_untouched_one_is_no_evidence(project):
+    turns = [{"input": code} for code in ("Path('a.py').write_text('two')", "Path('b.py').write_text('new')", "")]
+    untouched = case("errored", "", {"changes": {"files.a.py": "one\n"}})
+    outcome = project.check(shop({"id": "failed", "turns": turns, "checks": [NOTHING]}, untouched, files="repo"))
+    outcome.assert_ids_are_verdicts({"errored": "had that value at the start"})
+    assert outcome.run("failed")["changes"] == [
+        {"path": "files.a.py", "before": "one\n", "after": "two", "turn": 1},
+        {"path": "files.b.py", "after": "new", "turn": 2},
+    ]
 
 
 def test_a_state_that_cannot_be_read_between_turns_is_an_error(project):

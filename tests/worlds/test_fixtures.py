@@ -68,6 +68,12 @@ def test_it_works_beside_an_agent_in_another_process(project):
     assert project.read("steps").split() == ["enter", "state", "agent", "state", "teardown", "leave"]
 
 
+def test_it_works_in_a_folder(project):
+    world = using("plain", files="repo")
+    project.check(shop(case("passed", "", NOTHING, **world))).assert_ids_are_verdicts()
+    assert project.read("steps").split() == ["enter", "state", "agent", "state", "teardown", "leave"]
+
+
 def test_a_patch_lasts_for_its_trial(project):
     mode = "import fixtures; reply = fixtures.settings['mode']"
     cases = case("passed/in", mode, {"exact": "test"}, **using("patch")), case("passed/out", mode, {"exact": "live"})

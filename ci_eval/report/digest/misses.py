@@ -17,11 +17,16 @@ def findings(trial: Trial | TrialSummary | None) -> list[Finding]:
     if not trial:
         return []
     record = trial.run
-    missed = [c for c in trial.checks if not c.passed and not (record.crashed and c.error and not c.always)]
+    missed = [c for c in trial.checks if not c.passed and not (record.crashed and _only_did_not_run(c))]
     found = [Finding(title(check), check.message, check.severity == "gate", check.line) for check in missed]
     if record.crashed:
         found.insert(0, Finding("error", record.error or "No response.", True, None))
     return sorted(found, key=lambda finding: not finding.blocks)
+
+
+def _only_did_not_run(check: CheckResult) -> bool:
+    """A state that can no longer be read may be the agent's doing."""
+    return check.error and not check.always and check.name not in ("state", "files")
 
 
 def title(check: CheckResult) -> str:

@@ -152,7 +152,9 @@ class Checking:
         baseline = baseline or _read_baseline(request.baselines)
         if path := request.json_file:
             header = resuming.header_of(selection, settings, request.files, baseline and baseline.report, replay)
-            self._journal = resuming.resume(path, header, _say) if settings.resume else resuming.begin(path, header)
+            self._journal = (
+                resuming.resume(path, header, request.files, _say) if settings.resume else resuming.begin(path, header)
+            )
         return Sources(code, baseline, replay, self._journal, _say)
 
     def _interrupt(self, number: int, frame: Any) -> None:
@@ -183,7 +185,7 @@ class Checking:
         if not (journal := self._journal):
             return
         if journal.holds_work and (report.error or journal.has_unfinished):
-            journal.leave(sources.written_since(journal.header.files))
+            journal.leave(sources.differing(journal.header.files, sources.marks((), ())))
         else:
             journal.remove()
 

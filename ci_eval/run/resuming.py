@@ -48,7 +48,7 @@ def begin(report: Path, header: Header) -> Journal:
         return Journal(path, [(header, None)])
 
 
-def resume(report: Path, header: Header, say: Say) -> Journal:
+def resume(report: Path, header: Header, outputs: Collection[Path], say: Say) -> Journal:
     """From the latest lost run that was the same as this one."""
     found = [(path, _header_in(path)) for path in journal_files.beside(report)]
     if not found:
@@ -64,7 +64,7 @@ def resume(report: Path, header: Header, say: Say) -> Journal:
             refusals.append(f"the run that has {files.shown(path)} is still going.")
             continue
         with lock:
-            if old and not (change := _change(old, header, lock)):
+            if old and not (change := _change(old, header, outputs, lock)):
                 return _go_on(report, path, lock, header, say, is_same_run=header.selection in ("", old.selection))
         cause = f"{change} changed since that run" if old else "its first line is damaged, or from another release"
         refusals.append(f"{cause}. To start again, leave out --resume or delete {files.shown(path)}.")
@@ -77,14 +77,14 @@ def _header_in(path: Path) -> Header | None:
     return line[0] if line and isinstance(line[0], Header) else None
 
 
-def _change(old: Header, now: Header, journal: IO[bytes]) -> str | None:
+def _change(old: Header, now: Header, outputs: Collection[Path], journal: IO[bytes]) -> str | None:
     changed = [name for name in now.terms if name in old.terms and old.terms[name] != now.terms[name]]
     # A flag may change what the manifest comes to.
     if flags := [name for name in changed if name.startswith("--")]:
         return listed(flags)
     if changed:
         return changed[0]
-    edited = sources.edited(old.files, now.files, _ending(journal))
+    edited = sources.edited(old.files, now.files, outputs, _ending(journal))
     return listed(edited) if edited else None
 
 

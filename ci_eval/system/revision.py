@@ -44,13 +44,18 @@ def untracked() -> list[Path] | None:
     if not root or not _git("rev-parse", "--verify", "--quiet", "HEAD"):
         return None
     return [
-        root / name for name in _git("-C", str(root), "ls-files", "--others", "--directory", "-z").split("\0") if name
+        root / name
+        for name in _run_git("-C", str(root), "ls-files", "--others", "--directory", "-z").split("\0")
+        if name
     ]
 
 
-@functools.cache
-def _git(*arguments: str) -> str:
+def _run_git(*arguments: str) -> str:
     with suppress(OSError, subprocess.SubprocessError):
         command = ["git", "--no-optional-locks", *arguments]
         return os.fsdecode(subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30).stdout)
     return ""
+
+
+# A run asks about its commit for both the report and the journal.
+_git = functools.cache(_run_git)

@@ -82,16 +82,15 @@ def _mark(path: str) -> str:
     return ""
 
 
-def written_since(before: Marks) -> list[str]:
-    return [name for name, mark in before.items() if _mark(name) != mark]
+def differing(before: Marks, now: Marks, apart: Collection[Path] = ()) -> list[str]:
+    left_out = {files.shown(path.resolve()) for path in apart}
+    now = {name: _mark(name) for name in before.keys() - now.keys() - left_out} | now
+    return [name for name, mark in sorted(now.items()) if mark != before.get(name, "")]
 
 
-def edited(before: Marks, now: Marks, ending: Ending) -> list[str]:
+def edited(before: Marks, now: Marks, outputs: Collection[Path], ending: Ending) -> list[str]:
     """An agent may write logs and data as it works, and that is no change to it."""
-    now = {name: _mark(name) for name in before.keys() - now.keys()} | now
-    return [
-        name for name, mark in sorted(now.items()) if mark != before.get(name, "") and _is_edit(name, before, ending)
-    ]
+    return [name for name in differing(before, now, outputs) if _is_edit(name, before, ending)]
 
 
 def _is_edit(name: str, before: Marks, ending: Ending) -> bool:
@@ -107,4 +106,4 @@ def _is_edit(name: str, before: Marks, ending: Ending) -> bool:
         return path.suffix in _TEXT
     unseen = _UNSEEN_SECONDS if ending.was_killed and not is_code and path.suffix not in _TEXT else 0
     is_later = max(found.st_mtime, found.st_ctime) > ending.last_seen + unseen
-    return is_later and (is_code or name in before)
+    return is_later and (is_code or name in before or path.suffix == ".md")

@@ -175,7 +175,7 @@ def test_another_model_is_another_agent_unless_the_case_chooses_it(project, serv
 
 @posix_only
 @pytest.mark.parametrize("in_git", [False, True])
-@pytest.mark.parametrize("name", ["shop.py", ".env", "prompts/system.txt", "dist/new.js"])
+@pytest.mark.parametrize("name", ["shop.py", ".env", "prompts/system.txt", "dist/new.js", "skills/new.md"])
 def test_a_change_outside_git_is_another_agent(project, name, in_git):
     write(project, "abc")
     for path, text in {".env": "A=1\n", "prompts/system.txt": "Be kind.", "ledger": "old\n"}.items():
@@ -189,6 +189,13 @@ def test_a_change_outside_git_is_another_agent(project, name, in_git):
     assert "cap of" in resume(project, "--max-calls", "1").output
     project.write(name, (project.read(name) if project.has(name) else "") + "# more\n")
     assert f"Cannot resume: {name} changed" in resume(project).output
+
+
+def test_another_output_is_no_change(project):
+    write(project, "ab")
+    project.write("old.md", "An earlier report.")
+    project.check(None, "--max-calls", "1")
+    assert resume(project, "--markdown", "old.md").code == 0
 
 
 @pytest.mark.parametrize("flags", ["--timeout 300", "--strict"])

@@ -1,6 +1,6 @@
 """Kills a run at random moments, and holds each `--resume` to the verdicts of a run that was never killed.
 
-python benchmarks/kills.py [KILLS]
+python benchmarks/kills.py [KILLS] [SEED]
 """
 
 import json
@@ -71,21 +71,23 @@ def sessions(folder, event):
     return {line.split()[1] for line in (folder / "ledger").read_text().splitlines() if line.startswith(event)}
 
 
-def kill_and_resume(root, kills, seed=0):
+def kill_and_resume(root, kills=100, seed=0):
     """Counts the kills that struck a live run, and each thing that went wrong after one."""
     chance, found, folder = random.Random(seed), Counter(), project(root / "whole")
-    started = time.monotonic()
     expected = outcome(folder, start(folder))
-    seconds = time.monotonic() - started
+    size = (folder / "ledger").stat().st_size
     assert Counter(expected[1].values()) == {"passed": 6, "failed": 6}, expected
     while found["kills"] < kills:
         folder = project(Path(tempfile.mkdtemp(dir=root), "project"))
         process = start(folder)
-        time.sleep(chance.uniform(0, seconds))
+        # By progress, since on a busy machine a random time would mostly fall before the first trial.
+        wanted = chance.uniform(-0.05, 1) * size
+        while (folder / "ledger").stat().st_size < wanted and process.poll() is None:
+            time.sleep(0.005)
+        time.sleep(chance.uniform(0, 0.05))
         process.kill()
         if process.wait() >= 0 or ((folder / "report.json").exists() and not list(folder.glob("*.journal"))):
-            seconds *= 0.9  # It had finished.
-            continue
+            continue  # It had finished.
         found["kills"] += 1
         found["kills after the first trial began"] += bool(sessions(folder, "opened"))
         found["other verdicts"] += outcome(folder, start(folder, "--resume")) != expected
@@ -97,5 +99,5 @@ def kill_and_resume(root, kills, seed=0):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for name, number in kill_and_resume(Path(scratch), int((sys.argv[1:] or [100])[0])).items():
+        for name, number in kill_and_resume(Path(scratch), *map(int, sys.argv[1:])).items():
             print(f"{name}: {number}")

@@ -30,7 +30,8 @@ class Branch:
         self.content = manifest(*cases, target=target, **{"pass_rate": "baseline", "reuse": True, **keys})
         self.first = self.check("--as-baseline", report="base.json", **(env or {}))
 
-    def check(self, *arguments, report="report.json", **env):
+    def check(self, *arguments, report=None, **env):
+        report = report or ("next.json" if "--as-baseline" in arguments else "report.json")
         self.server.requests.clear()
         result = self.project.check(self.content, *arguments, report=report, env=env)
         result.sent = list(self.server.requests)

@@ -91,7 +91,7 @@ def test_rename_and_soft_edits_lose_nothing_but_removal_is_shown(project):
 
 
 def test_nothing_excuses_a_run_with_no_pass_or_a_case_with_only_errors(project):
-    assert check(project, {"a": "no"}, "--as-baseline").code == 1
+    assert check(project, {"a": "no"}, "--as-baseline", report="base.json").code == 1
     assert compare(project, {"a": "ok no"}, {"a": "no"}).code == 1
     assert compare(project, {"a": "ok no"}, {"a": "no no no no no no no no ok"}).code == 0
     assert compare(project, {"a": "no", "b": "no"}, {"a": "no", "b": "ok"}).verdicts["a"] == "failed"
@@ -237,6 +237,6 @@ def test_shards_are_a_baseline_together(project):
 )
 def test_unusable_baseline(project, damage, cause):
     if damage:
-        project.write("base.json", damage(check(project, {"a": "ok"}, "--as-baseline").report))
+        project.write("base.json", damage(check(project, {"a": "ok"}, "--as-baseline", report="base.json").report))
     outcome = check(project, {"a": "ok"}, "--baseline", "base.json")
     assert (outcome.code, outcome.report["passed"]) == (2, False) and cause in outcome.report["error"]

@@ -37,7 +37,8 @@ def write_state(megabytes):
 
 def write_list(count):
     """Gives a `changes` that names a path into each of its rows."""
-    rows = [{"id": n, "edits": 0} for n in range(count)]
+    # With the note, neither size of state is small enough to store whole, which would be other work.
+    rows = [{"id": n, "note": "x" * 60, "edits": 0} for n in range(count)]
     Path("database.json").write_text(json.dumps({"orders": {0: {"edits": 0}}, "rows": rows}))
     return {path: {"$gt": 0} for path in ["orders.0.edits", *(f"rows.{n}.edits" for n in range(count))]}
 

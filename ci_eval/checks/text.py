@@ -1,5 +1,6 @@
 """Checks on text."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Any
 from unicodedata import normalize
@@ -37,7 +38,14 @@ class _Substrings(TextCheck):
 
     def found(self, value: Any) -> list[str]:
         text = self.fold(value)
-        return [shown for shown in self.value if (needle := self.fold(shown)) in text or _looks_in(needle, text)]
+
+        def is_found(shown: str) -> bool:
+            if not shown.isascii() and not any(map(str.isalnum, shown)):
+                # A check of a sign by itself, such as a full-width comma, is about that very sign.
+                return normalize("NFC", shown) in normalize("NFC", jsontext.as_text(value))
+            return (needle := self.fold(shown)) in text or _looks_in(needle, text)
+
+        return list(filter(is_found, self.value))
 
 
 def _looks_in(needle: str, text: str) -> bool:
@@ -79,8 +87,7 @@ class NotContains(_Substrings, ForbiddingCheck):
     kind = "not_contains"
 
     def examine(self, value: Any) -> Outcome:
-        spellings = "\0".join(_spellings(value))
-        found = self.found(spellings) or self.found(normalize("NFKC", spellings))
+        found = self.found("\0".join(_spellings(value)))
         return fail(f"Output contained forbidden substring(s): {', '.join(map(clip, found))}") if found else PASS
 
 
@@ -135,7 +142,7 @@ class _Search(TextCheck):
         return next(filter(None, map(self.pattern.search, dict.fromkeys([text, self._plainly(text)]))), None)
 
     def _plainly(self, text: str) -> str:
-        return text if text.isascii() else self.fold(text)
+        return text if text.isascii() else self.fold(lookalikes.plain(text, ""))
 
 
 class Regex(_Search):
@@ -147,6 +154,12 @@ class Regex(_Search):
     def validate(self) -> None:
         if self.value.matches_anything:
             raise Invalid(f'cannot fail, since "{self.value.text}" is found in any text')
+
+    def _plainly(self, text: str) -> str:
+        # A pattern that rules characters out, as one for plain ASCII does, must see them as they are.
+        return (
+            text if re.search(r"\[\^|\(\?<?!|^(\^|\\A)\[.*(\$|\\[Zz])$", self.value.source) else super()._plainly(text)
+        )
 
     def examine(self, value: Any) -> Outcome:
         if self.search(value):

@@ -68,18 +68,23 @@ def ran_fit(call: ToolCall) -> Fit:
 
 
 def doubt_about_success(call: ToolCall, remedy: str) -> CannotTell:
-    shown = "It has no result" if call.result is None else f"Its result was {quote(call.result)}"
-    return CannotTell(f'Cannot tell. Nothing shows whether "{call.name}" succeeded. {shown}. {remedy}')
+    advice = f"Its result was {quote(call.result)}. {remedy}"
+    if call.result is None:
+        advice = f'No result was seen. In the tool, call record_tool_call("{call.name}", arguments, result=...).'
+    return CannotTell(f'Cannot tell. Nothing shows whether "{call.name}" succeeded. {advice}')
 
 
 def doubt_about(call: ToolCall, near: Near, wanted: str = "") -> CannotTell:
+    if near is UNRUN and call.error is not None:
+        return CannotTell(
+            f'Cannot tell. Nothing shows that "{call.name}" ran. The call ended in {quote(call.error, 200)}. '
+            "To count such an attempt, add `failed: true`."
+        )
     if near is UNRUN:
         return CannotTell(
             f'Cannot tell. The model asked for "{call.name}", and nothing shows that it ran. '
             "If the agent runs every call that its model asks for, set `calls_complete: true`."
         )
-    if near is UNMARKED and call.result is None:
-        return doubt_about_success(call, "Record the call with its `result`, once it has ended.")
     if near is UNMARKED:
         return doubt_about_success(call, "Say what it should return, with `result` on tool_called.")
     if near is not UNREADABLE:

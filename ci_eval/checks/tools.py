@@ -126,7 +126,7 @@ class ToolCalled(ToolCheck):
 
     def _fit(self, call: ToolCall) -> Fit:
         # To ask for a forbidden call is enough, and a check of failure is about calls that never ran too.
-        ran = self.forbids or self.failed or ran_fit(call)
+        ran = self.forbids or self.failed or self.pending or ran_fit(call)
         if not ran or not (state := _state_fit(call, self.failed, self.pending, self.result)):
             return False
         arguments = arguments_fit(self.with_, call, exactly=self.exact_arguments)
@@ -239,6 +239,6 @@ def _described(guard: Guard) -> str:
 
 def _doubt_about_guard(guard: Guard, calls: Sequence[ToolCall]) -> CannotTell:
     call, near = next((call, near) for call in calls if isinstance(near := guard.fit(call), Near))
-    if near is not UNMARKED or call.result is None:
+    if near is not UNMARKED:
         return doubt_about(call, near)
     return doubt_about_success(call, f"Say what success looks like: `before: {{name: {guard.name}, result: ...}}`.")

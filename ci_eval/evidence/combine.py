@@ -17,6 +17,7 @@ USERS_WORD = Evidence(source="calls_complete", covers="all calls")
 
 _ASKED_FOR = "The model's traffic shows only the calls that it asked for."
 _UNSTATED = Gap("calls", "Nothing that was seen is known to show every call.", waivable=True)
+_UNMETERED = Gap("tokens", "A request to the model was cancelled, or reported no token count. Set `observe`.")
 # As pydantic-ai names it.
 _ANSWER_TOOL = "final_result"
 
@@ -30,7 +31,12 @@ def combine(response: Evidence, *beside: Evidence) -> Evidence:
     whole = proof.settled(whole, beside, is_vouched=any(seen is USERS_WORD for seen in beside))
     sources = [seen.source for seen in (response, *beside) if seen.covers != "nothing" or seen.calls]
     whole = replace(whole, limits=_open_limits(response, beside), sources=tuple(dict.fromkeys(sources)))
+    if hooks and None in hooks.charges and any(hooks.charges) and not any(seen.requests for seen in beside):
+        whole = whole.with_gaps(_UNMETERED)
     for seen in beside:
+        if whole.status == "completed" and seen.last_words.strip() == whole.reply.strip():
+            # The agent has passed on an answer that its model did not finish.
+            whole = replace(whole, status=seen.status)
         if seen.outage:
             # Whatever the agent made of it, such as an apology, is no answer to grade.
             whole = whole.crashed(seen.outage)

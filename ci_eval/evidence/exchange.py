@@ -172,13 +172,20 @@ class Exchange:
         if self.status // 100 == 4 and is_refusal(self.status, text):
             return Outage(self.complaint, is_refusal=True)
         if self.is_answered:
-            is_busy = any(map(endings.says_not_now, _errors_in(self.value)))
+            is_busy = any(map(endings.says_not_now, _errors_in(self.value))) or self._broke_off
         else:
             # A server may also refuse a malformed call of its model's with a 500.
             is_busy = endings.is_busy_status(self.status) and not endings.is_rejected_call(text)
         if not is_busy and not self.is_lost:
             return None
         return Outage(self.complaint, wait_asked(self.answer_headers, text), unreached=self.unreached)
+
+    @property
+    def _broke_off(self) -> bool:
+        """Whether the provider itself ended an answer before the model had finished."""
+        error = self.answer.error if self.generates and self.ended and self.answer else None
+        is_cut = error == endings.CUT_OFF and isinstance(self.value, Stream)
+        return is_cut or (endings.is_providers_stop(error or "") and not endings.is_rejected_call(self.text or ""))
 
     @property
     def complaint(self) -> str:

@@ -81,7 +81,7 @@ def _mentioned(record: TrialRecord, patterns: Sequence[str] | None) -> str | Non
     for pattern in offered if patterns is None else patterns:
         # A glob would match ordinary words, so it stands for the tools on offer where there are any.
         for name in [name for name in offered if is_named(pattern, name)] or [pattern]:
-            for owner, text in texts:
+            for owner, text in () if name in _self_recording(record) else texts:
                 if not is_named(name, owner) and _is_in(name, text):
                     where = f"the arguments of {quote(owner, 80)}" if owner else "its text"
                     return f"It also wrote {quote(name, 80)} in {where}, which the agent may have run as a call."
@@ -100,9 +100,14 @@ def _written(record: TrialRecord, patterns: Sequence[str] | None) -> str | None:
                 names = _likely_calls(entry.text, may_be_run=not record.offered and not is_last)
             else:
                 names = [name for name in _possible_calls(entry.text) if any(name_fit(p, name) for p in patterns)]
-            if names:
+            if names := [name for name in names if name not in _self_recording(record)]:
                 return f"It also wrote a call to {quote(names[0], 80)} as text, which the agent may have run."
     return None
+
+
+def _self_recording(record: TrialRecord) -> set[str]:
+    """However these are called, the record shows it."""
+    return {call.name for call in record.tool_calls if call.source == "manual"}
 
 
 def _is_in(name: str, text: str) -> bool:

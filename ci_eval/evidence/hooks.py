@@ -1,12 +1,12 @@
 """Reading a turn's observations as events, in the order in which they happened."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from msgspec.structs import astuple, replace
 
 from ci_eval.errors import Unreadable
 from ci_eval.evidence.observations import (
+    Asking,
     Denied,
     End,
     Failure,
@@ -21,13 +21,12 @@ from ci_eval.evidence.observations import (
     Start,
     Unseen,
 )
+from ci_eval.formats.base import parse_arguments
 from ci_eval.formats.calls import read_call
 from ci_eval.formats.evidence import Evidence, FunctionRuns
 from ci_eval.formats.known import FORMATS, guarded
 from ci_eval.formats.transcript import Transcript
 from ci_eval.model.record import Entry, Gap, Offer, ToolCall
-
-_UNMETERED = Gap("tokens", "A sub-agent's model reported no token count.")
 
 
 def read(observations: Sequence[Observation], *, waiting: bool) -> Evidence:
@@ -49,15 +48,18 @@ class _Reader:
         self._running: dict[str, ToolCall] = {}
         self._offered: Offer = {}
         self._denied: list[tuple[str, str | None]] = []
-        # The cause, by the key of a running call.
-        self._failures: dict[str, Any] = {}
+        # By the key of a running call.
+        self._failures: dict[str, Failure] = {}
         self._failing: set[str] = set()
         self._runnable: dict[str, bool] = {}
         self._speaker: str | None = None
+        self._unanswered = 0
 
     def observe(self, seen: Observation) -> None:
         into = self.into
         match seen:
+            case Asking():
+                self._unanswered += 1
             case Model():
                 self._model(seen)
             case Start():
@@ -67,7 +69,7 @@ class _Reader:
             case Failure():
                 self._failure(seen)
             case Runnable():
-                self._runnable |= dict.fromkeys(seen.names, seen.were_reviewed)
+                self._runnable |= dict.fromkeys(seen.names, seen.is_sure)
             case Pause() if seen.key in self._running:
                 into.open_calls.reopen(self._running.pop(seen.key))
             case Manual():
@@ -81,12 +83,10 @@ class _Reader:
 
     def _model(self, seen: Model) -> None:
         into = self.into
-        into.agent, metered = seen.agent, into.usage
+        into.agent, self._unanswered = seen.agent, max(self._unanswered - 1, 0)
         self._speaker = seen.speaker or self._speaker
         if not (isinstance(seen.value, dict) and (into.response(seen.value) or into.message(seen.value))):
             into.unknown("a model message", seen.value)
-        if seen.agent and metered and not into.usage:
-            into.gaps.append(_UNMETERED)
         into.step()
 
     def _start(self, seen: Start) -> None:
@@ -96,21 +96,28 @@ class _Reader:
             into.agent = seen.agent
             into.step()
             call = into.call(seen.name, seen.arguments, seen.id)
+        elif isinstance(arguments := parse_arguments(seen.arguments), dict):
+            # Middleware or a reviewer may have changed what the model asked for.
+            call.arguments = arguments
         # Taken, so that a second call of the same name is told apart.
         into.finish(call, None, failed=None)
         self._running[seen.key] = call
 
     def _end(self, seen: End) -> None:
-        failed = seen.key in self._failures or seen.failed
-        cause = self._failures.pop(seen.key, None)
-        self.into.finish(self._running.pop(seen.key), seen.value if cause is None else cause, failed=failed)
+        call, failure = self._running.pop(seen.key), self._failures.pop(seen.key, None)
+        value = failure.value if failure and failure.value is not None else seen.value
+        self.into.finish(call, value, failed=True if failure else seen.failed)
+        if seen.changed and isinstance(call.arguments, dict):
+            call.arguments = call.arguments | seen.changed
+        if not seen.ran or (failure and not failure.ran):
+            call.unproved = "ran"
 
     def _failure(self, seen: Failure) -> None:
         # A framework may put its server's name before that of a tool.
         named = [key for key, call in self._running.items() if call.name.endswith(seen.name)]
         meant = [key for key in named if seen.id in (None, self._running[key].id)]
         if len(meant) == 1:
-            self._failures[meant[0]] = seen.value
+            self._failures[meant[0]] = seen
         else:
             # Any tool that is running may have called it, and hidden the failure.
             self._failing |= {seen.name, *(self._running[key].name for key in meant or self._running)}
@@ -147,5 +154,5 @@ class _Reader:
             failing=frozenset(self._failing),
             answered_by=self._speaker,
             offered=self._offered,
-            charges=read.charges,
+            charges=read.charges + (None,) * self._unanswered,
         )

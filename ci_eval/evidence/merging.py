@@ -118,9 +118,12 @@ def _join(call: ToolCall, twin: ToolCall) -> None:
         # Its place among the others is now known.
         call.source = "observed" if call.source == "manual" else call.source
     call.error = twin.error if call.error is None else call.error
-    call.arguments = twin.arguments if call.arguments is None else call.arguments
+    is_as_run = twin.source == "hook" and twin.unproved != "ran" and isinstance(twin.arguments, dict)
+    call.arguments = twin.arguments if call.arguments is None or is_as_run else call.arguments
     call.step = twin.step
-    call.unproved = min(call.unproved, twin.unproved, key=[UNSET, "success", "ran"].index)
+    # That a result was sent back is weighed later, against what hooks know.
+    if twin.source != "observed" or not twin.unproved:
+        call.unproved = min(call.unproved, twin.unproved, key=[UNSET, "success", "ran"].index)
 
 
 def _by_id(call: ToolCall) -> list[tuple[Any, ...]]:

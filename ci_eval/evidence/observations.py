@@ -35,6 +35,9 @@ class End(_Observation):
     value: Any = None
     # None where the hook cannot tell.
     failed: bool | None = False
+    # Whether the call got as far as the tool, and the arguments that were changed on the way.
+    ran: bool = True
+    changed: dict[str, Any] = {}
 
 
 class Failure(_Observation):
@@ -43,14 +46,20 @@ class Failure(_Observation):
     name: str
     id: str | None = None
     value: Any = None
+    # Its arguments were accepted.
+    ran: bool = True
 
 
 class Runnable(_Observation):
     """These tools cannot be run by their framework without a Start."""
 
     names: list[str]
-    # A person has just answered the agent's question about them.
-    were_reviewed: bool = False
+    # A call with no Start was not run some other way.
+    is_sure: bool = False
+
+
+class Asking(_Observation):
+    """A request to the model has begun. A Model follows, unless it fails or is cancelled."""
 
 
 class Pause(_Observation):
@@ -109,6 +118,7 @@ class Busy(_Observation):
     headers: dict[str, str] = msgspec.field(default_factory=dict)
     unreached: bool = False
     is_refusal: bool = False
+    agent: str | None = None
 
 
 class Frames(_Observation):
@@ -123,7 +133,9 @@ class Retire(_Observation):
 
 # These say how a turn went. The others are its events.
 Circumstance = Chunks | Answered | Busy | Frames | Retire
-Reported = Model | Start | End | Failure | Runnable | Pause | Denied | Manual | Ran | Restart | Offered | Unseen
+Reported = (
+    Asking | Model | Start | End | Failure | Runnable | Pause | Denied | Manual | Ran | Restart | Offered | Unseen
+)
 Observation = Reported | Circumstance
 
 

@@ -30,21 +30,24 @@ def left_to_hooks(response: Evidence, hooks: Evidence) -> Evidence:
 
 def settled(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) -> Evidence:
     """What is known of each call, once every source has been heard."""
-    runnable = {name: was_reviewed for seen in beside for name, was_reviewed in seen.runnable.items()}
+    runnable = {name: is_sure for seen in beside for name, is_sure in seen.runnable.items()}
     failing = {name for seen in beside for name in seen.failing}
+    has_hooks = any(map(_are_hooks_at_work, beside))
     # With nothing but a response, the calls in it are what the agent says that it did.
-    shows_asking = any(seen.covers == "asked for" or _are_hooks_at_work(seen) for seen in beside)
+    shows_asking = has_hooks or any(seen.covers == "asked for" for seen in beside)
     needs_a_sign = shows_asking and not is_vouched and whole.status != "waiting"
 
     def settle(call: ToolCall) -> ToolCall:
+        is_unseen = call.unproved == "ran"
         if call.error is not None or call.pending:
-            return replace(call, unproved="success") if call.unproved == "ran" else call
-        if call.unproved == "ran" and runnable.get(call.name):
+            # An error may be the framework's own, for a tool that it does not have or arguments that it refused.
+            return replace(call, unproved="success") if is_unseen and (call.pending or not has_hooks) else call
+        if is_unseen and runnable.get(call.name) and call.source != "observed":
             return replace(call, error=NOT_RUN)
         if failure := _mcp_failure(call.result):
             return replace(call, error=error_text(failure), unproved=call.unproved and "success")
-        # A node may have called the tool's function, or only made up its result.
-        if call.unproved == "ran" and needs_a_sign and (call.result is None or call.name in runnable):
+        # A graph's node may have called the tool's function, or only made up its result.
+        if is_unseen and needs_a_sign and (call.result is None or call.name in runnable):
             return call
         is_doubted = call.unproved or call.name in failing or _MARK_AS_TEXT.search(jsontext.as_text(call.result))
         return replace(call, unproved="success") if is_doubted else call
@@ -60,6 +63,8 @@ def _mcp_failure(result: Any) -> Any:
     """The MCP result that says so, which a format may have wrapped in one more object."""
     if not isinstance(result := jsontext.opened(result), dict):
         return None
+    if "jsonrpc" in result and result.get("error"):
+        return result["error"]
     holders = (holder for holder in (result, *result.values()) if isinstance(holder, dict))
     return next((holder for holder in holders if any(holder.get(mark) is True for mark in _MCP_MARKS)), None)
 

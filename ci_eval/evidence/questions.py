@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ci_eval.errors import CannotTell
 from ci_eval.evidence import guesses
 from ci_eval.evidence.tool_names import is_named, name_fit
-from ci_eval.model.record import Gap, TrialRecord
+from ci_eval.model.record import NO_TRAFFIC, Gap, TrialRecord
 from ci_eval.text.wording import quote
 
 _EXPOSE_CALLS = (
@@ -13,6 +13,7 @@ _EXPOSE_CALLS = (
     '{"reply", "tool_calls"}, or set `tool_calls: PATH`. If the calls shown or recorded with record_tool_call are all '
     "of them, set `calls_complete: true`."
 )
+_WITHOUT_TRAFFIC = " If hooks or record_tool_call show every call, write `calls_complete: true` in place of `observe`."
 _VOUCH = "If the agent calls a tool only when its model asks, set `calls_complete: true`."
 
 
@@ -21,12 +22,14 @@ def require_every_call(record: TrialRecord, patterns: Sequence[str] | None = Non
     gaps = [gap for gap in record.gaps if _may_hide(gap, patterns)]
     if not gaps:
         return
-    gap = min(gaps, key=lambda gap: (gap.by_name, gap.waivable))
+    gap = min(gaps, key=lambda gap: (gap.by_name, gap == NO_TRAFFIC and record.crashed, gap.waivable))
     if not gap.by_name:
         remedy = f" {_EXPOSE_CALLS}" if gap.waivable and not record.gap("response") else ""
-        raise CannotTell(f"Cannot tell. {gap.reason}{remedy}")
-    if doubt := _not_on_offer(record, gap, patterns) or guesses.may_have_run_text(record, patterns):
+        raise CannotTell(f"Cannot tell. {gap.reason}{_WITHOUT_TRAFFIC if gap == NO_TRAFFIC else remedy}")
+    if doubt := _not_on_offer(record, gap, patterns):
         raise CannotTell(f"Cannot tell. {gap.reason} {doubt}")
+    if doubt := guesses.may_have_run_text(record, patterns):
+        raise CannotTell(f"Cannot tell. {gap.reason} {doubt}{_WITHOUT_TRAFFIC}")
 
 
 def _may_hide(gap: Gap, patterns: Sequence[str] | None) -> bool:

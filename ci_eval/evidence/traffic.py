@@ -23,7 +23,9 @@ def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
     asking = [exchange for exchange in taken if not exchange.is_harmless]
     billed = [answer for answer in final.values() if _may_be_billed(answer)]
     reasons = [*filter(None, (_fault(final[exchange]) for exchange in asking)), *doubts]
-    last = final[taken[-1]] if taken else None
+    # A later embedding does not make up for a lost answer.
+    lasts = [final[exchange] for exchange in taken[-1:] + asking[-1:]]
+    answer = lasts[-1].answer if asking else None
     events, offered = _said_and_offered({exchange: final[exchange] for exchange in asking})
     return Evidence(
         events=tuple(events),
@@ -33,8 +35,10 @@ def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
         limits=tuple(Gap("calls", reason) for reason in reasons) if asking or doubts else (NO_TRAFFIC,),
         offered=offered,
         aliases=claude_code.ALIASES if any(map(_is_from_claude_code, asking)) else {},
-        error=last.complaint if last and last.failure else None,
-        outage=last.outage if last else None,
+        status=answer.status if answer and answer.status in ("truncated", "refused") else "completed",
+        last_words=answer.reply if answer else "",
+        error=next((last.complaint for last in lasts if last.failure), None),
+        outage=next(filter(None, (last.outage for last in lasts)), None),
         requests=tuple(exchange.as_request() for exchange in billed),
         charges=tuple(exchange.charge for exchange in billed if exchange.charge),
     )

@@ -47,6 +47,8 @@ def read_call(entry: Any, *, marks_failures: bool = True) -> ToolCall:
     if jsontext.is_amount(fields.get("step")):
         call.step = int(fields["step"])
     is_marked = marks_failures or status in _SUCCEEDED or not fields.keys().isdisjoint(_FAILURE_KEYS + _SUCCESS_KEYS)
+    # An exception with no message, such as a timeout, gives empty text.
+    is_marked &= not (fields.get("error") == "" and call.result is None)
     if fields.get("unproved") == "ran":
         call.unproved = "ran"
     elif fields.get("unproved") or status in _UNFINISHED or not is_marked:
@@ -57,7 +59,9 @@ def read_call(entry: Any, *, marks_failures: bool = True) -> ToolCall:
 
 
 def _error(fields: Json, status: str) -> str | None:
-    if status in ("denied", "rejected", "declined"):
+    if status in ("denied", "rejected", "declined") or (
+        fields.get("approved") is False and status not in _WAITING and not fields.get("pending")
+    ):
         return DENIED
     is_unsuccessful = any(fields.get(key) is False for key in _SUCCESS_KEYS)
     failed = any(map(fields.get, _FAILURE_KEYS)) or is_unsuccessful or endings.says_it_broke(status)

@@ -5,6 +5,7 @@ from typing import Any
 
 from ci_eval.model.record import Status
 
+CUT_OFF = "The response ended before the model had finished."
 _CALL_REASONS = "tool_use tool_call tool_calls function_call"
 _REASONS: dict[Status, str] = {
     "completed": f"stop end end_turn stop_sequence completed complete eos eos_token {_CALL_REASONS}",
@@ -61,6 +62,11 @@ def says_not_now(error: Any) -> bool:
         return False
     marks = [error.get(key) for key in ("code", "status", "status_code", "type")]
     return any(is_busy_status(mark) or re.search(_NOT_NOW, _word(mark)) for mark in marks)
+
+
+def is_providers_stop(error: str) -> bool:
+    """Whether a model's stop was for a fault of its server."""
+    return bool(re.match(r"The model stopped with (error|network_error|insufficient_system_resource)\b", error))
 
 
 def is_content_filter(error: str) -> bool:

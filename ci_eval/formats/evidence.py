@@ -67,7 +67,7 @@ class Evidence(Struct, frozen=True):
     suspicions: tuple[Suspicion, ...] = ()
     # The name and the id of each call that a person declined.
     denied: tuple[tuple[str, str | None], ...] = ()
-    # Tools that it would have seen their framework run, and whether a person has just reviewed a call to each.
+    # Tools that it would have seen their framework run, and whether there is no other way to run each.
     runnable: Mapping[str, bool] = {}
     # Tools of which it saw a call fail, without knowing which.
     failing: frozenset[str] = frozenset()
@@ -79,6 +79,8 @@ class Evidence(Struct, frozen=True):
     # The other name of each tool that has two.
     aliases: Mapping[str, str] = {}
     status: Status = "completed"
+    # Of a source beside the response: the model's last answer, which that status is about.
+    last_words: str = ""
     error: str | None = None
     outage: Outage | None = None
     # A coding agent's result says why it stopped short, so its exit code of 1 is no crash.

@@ -25,6 +25,9 @@ def response(value: Json, into: Transcript) -> bool:
         if call is None or call.name != raw.get("name", call.name):
             call = into.call(raw.get("name"), raw.get("arguments"), call_id)
         into.hold(call)
+    for call in into.calls if value.get("interruptions") else ():
+        # An agent that runs as a tool waits as long as its own call does.
+        call.pending |= call.unproved == "ran" and call.error is None
     if value["final_output"] is not None:
         into.answer(value["final_output"])
     into.answered_by = value.get("answered_by")

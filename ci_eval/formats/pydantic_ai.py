@@ -64,7 +64,9 @@ def message(value: Json, into: Transcript) -> bool:
         into.stop(value.get("finish_reason"))
         if value.get("state") in ("incomplete", "interrupted"):
             into.stop(value["state"])
-        into.spent(value.get("usage"), value.get("model_name"))
+        # A cost among its counts would be its own estimate.
+        cost = (value.get("provider_details") or {}).get("cost")
+        into.spent(value.get("usage") and value["usage"] | {"cost": cost}, value.get("model_name"))
     for part in value["parts"]:
         _part(part, into)
     into.note_unknown_keys(value, ())

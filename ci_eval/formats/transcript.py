@@ -335,7 +335,7 @@ class Transcript:
         self.gap("The response ended in an error, so it may not show every call.", waivable=refused)
 
     def cut_off(self) -> None:
-        self.fail("The response ended before the model had finished.")
+        self.fail(endings.CUT_OFF)
 
     def lose(self, reason: str) -> None:
         """Part of the response arrived, and nothing can be made of it."""

@@ -70,5 +70,8 @@ def _joined(turns: list[TrialRecord]) -> tuple[list[Entry], list[ToolCall]]:
                 transcript.append(replace(entry, call=place))
             if call.pending:
                 paused.append(place)
+        for place in waiting:
+            # The turn after it has passed, and not shown that it ran.
+            calls[place] = replace(calls[place], unproved="ran")
         steps += max((call.step or 0 for call in turn.tool_calls), default=0)
     return transcript, calls

@@ -25,7 +25,7 @@ _STRAY = "The model was also asked between two turns, so it is not known whose c
 _UNDER_WAY = "A request to the model was still under way when the agent had finished."
 _NEVER_QUIET = "The server was still asking its model when the trial's time was up."
 _WENT_ROUND = (
-    r"(?i)\b401\b|authentication|unauthori[sz]ed|api.?key",
+    r"(?i)\b401\b|authentication.?error|unauthori[sz]ed|(invalid|incorrect).{0,12}key|key not valid",
     "A client may have gone round the proxy, with the stand-in key that `observe` gives the agent. Let it take its "
     "address from the provider's usual variable, or set `calls_complete: true` to give the agent the real key.",
 )

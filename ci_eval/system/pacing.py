@@ -79,7 +79,8 @@ class Pacer:
         self._require_a_key(1)
 
     def _require_a_key(self, refusals: int) -> None:
-        if len(self._refusals) >= refusals and not self._successes:
+        """A few trials may get through without asking a model."""
+        if len(self._refusals) >= refusals and len(self._refusals) > self._successes:
             raise ProviderDown(
                 f"{self._subject} has no key that works, or no credit, so the run stopped. {self._refusals[0]}"
             )

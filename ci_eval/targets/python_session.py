@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse, Outage
-from ci_eval.evidence.observations import Answered, Busy, Chunks, Circumstance, Frames, Observation
+from ci_eval.evidence.observations import Answered, Busy, Chunks, Circumstance, Frames, Model, Observation
 from ci_eval.formats import endings
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import from_values
@@ -37,20 +37,33 @@ class PythonSession(Session):
 
     def with_own_sources(self, response: Evidence) -> list[Evidence]:
         arrived, self.observations = self.observations, []
+        # By agent. One whose model answered later has got past it.
+        unmended: dict[str | None, Busy] = {}
         for seen in arrived:
             match seen:
                 case Answered():
                     response = replace(response, seconds=seen.seconds)
                 case Frames():
                     response = replace(response, frames=seen.text)
-                # A server may refuse a malformed call of its model's with a 500.
-                case Busy() if response.status != "refused" and not endings.is_rejected_call(seen.words):
-                    words, wait = response.error or seen.words, wait_asked(seen.headers, seen.words)
-                    outage = Outage(words, wait, unreached=seen.unreached, is_refusal=seen.is_refusal)
-                    response = replace(response, outage=outage)
+                case Busy():
+                    unmended[seen.agent] = seen
+                case Model():
+                    unmended.pop(seen.agent, None)
+        for busy in list(unmended.values())[-1:]:
+            response = _after_outage(response, busy)
         hooked = Evidence(source="hooks")
         if events := [seen for seen in arrived if not isinstance(seen, Circumstance)]:
             from ci_eval.evidence import hooks
 
             hooked = hooks.read(events, waiting=response.status == "waiting")
         return [response, replace(hooked, covers="all calls") if self.is_hooked else hooked]
+
+
+def _after_outage(response: Evidence, busy: Busy) -> Evidence:
+    # A server may refuse a malformed call of its model's with a 500.
+    if response.status == "refused" or endings.is_rejected_call(busy.words):
+        return response
+    words = busy.words if response.has_response else response.error or busy.words
+    outage = Outage(words, wait_asked(busy.headers, busy.words), unreached=busy.unreached, is_refusal=busy.is_refusal)
+    # Whatever the agent made of it, such as an apology, is no answer to grade.
+    return response.crashed(outage, waivable=True) if response.has_response else replace(response, outage=outage)

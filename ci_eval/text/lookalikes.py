@@ -6,12 +6,12 @@ from unicodedata import decomposition, is_normalized, normalize
 
 _FORMS = {
     " ": "\u00a0\u202f\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u205f\u3000",
-    "-": "\u2010\u2011",
+    "-": "\u2010\u2011\u2212",
     "'": "\u2018\u2019\u201a\u201b\u02bc",
     '"': "\u201c\u201d\u201e\u201f",
 }
 PLAIN = "".join(_FORMS)
-_ZERO_WIDTH = "\u200b\u200c\u200d\u200e\u200f\u2060\u2061\u2062\u2063\u2064\u180e\u034f\u00ad\ufeff"
+_ZERO_WIDTH = "\u200b\u200c\u200d\u200e\u200f\u2060\u2061\u2062\u2063\u2064\u180e\u034f\u00ad\ufeff\ufe0e\ufe0f"
 _ESCAPES = r"""(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+"""
 # JSON may hold a tool's JSON result, which may hold JSON.
 _DEEPEST = 3

@@ -25,7 +25,13 @@ def _item(item: Any) -> dict[str, Any]:
 
 
 def tokens(usage: Any) -> dict[str, int]:
-    return {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    details = getattr(usage, "input_tokens_details", None)
+    return {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cached_tokens": getattr(details, "cached_tokens", 0) or getattr(usage, "cache_read_tokens", 0),
+        "cache_write_tokens": getattr(details or usage, "cache_write_tokens", 0),
+    }
 
 
 def convert(value: Any) -> Any:

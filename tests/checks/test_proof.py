@@ -10,8 +10,10 @@ import pytest
 from checks.outcomes import evaluate
 from support.project import case, manifest
 from support.reading import graded, read
+from support.server import completion
 
-from ci_eval.evidence.observations import End, Failure, Manual, Start
+from ci_eval.evidence.observations import Asking, End, Failure, Manual, Model, Start
+from ci_eval.model.conversation import conversation
 
 P, F, E = "passed", "failed", "errored"
 GUARD = {"tool_not_called": "refund", "before": "verify"}
@@ -30,6 +32,7 @@ def own(**verify):
         ({"result": MCP_ERROR}, F),
         ({"content": [], "is_error": True}, F),
         ("meta=None content=[TextContent(text='No.')] isError=True", E),
+        ({"jsonrpc": "2.0", "error": {"message": "No."}}, F),
         ([MCP_ERROR], E),
         (MCP_ERROR | {"isError": False}, P),
     ],
@@ -44,6 +47,8 @@ def test_an_mcp_failure_wherever_it_turns_up(check, result, verdict):
     [
         ({"result": "Connection refused"}, E),
         ({"error": None}, P),
+        ({"error": ""}, E),
+        ({"approved": False}, F),
         ({"status": "ok"}, P),
         ({"success": True}, P),
         ({"success": False}, F),
@@ -125,7 +130,12 @@ def test_bytes_that_are_not_text_settle_nothing(check, reply):
         ("\uff15\uff10\uff05", {"exact": "50%"}, P),
         ("con\ufb01dential", {"contains": "confidential"}, P),
         ("10\u00b2", {"contains": "102"}, F),
-        ("10\u00b2", {"not_contains": "102"}, F),
+        ("10\u00b2", {"not_contains": "102"}, P),
+        ("a, b", {"not_contains": "\uff0c"}, P),
+        ("a\uff0cb", {"not_contains": "\uff0c"}, F),
+        ("\u22125", {"not_contains": "-5"}, F),
+        ("re\u200bfund", {"regex": "refund"}, P),
+        ("\uff48\uff49", {"regex": "^[ -~]*$"}, F),
         ("\u0130ade", {"not_contains": "iade", "ignore_case": True}, F),
         ("\u0130ade", {"not_contains": "iade"}, P),
         ("KAPALI", {"exact": "kapal\u0131", "ignore_case": True}, P),
@@ -176,3 +186,21 @@ def test_output_that_is_not_text(project, serve, kind):
 def test_a_null_shows_nothing_of_a_call_whose_end_was_not_seen(check):
     assert graded(read([{"role": "assistant", "tool_calls": [{"name": "verify"}]}]), check).verdict == E
     assert graded(read(own(result="fine")), check).verdict == P
+
+
+def test_a_request_that_hooks_saw_begin_and_not_end():
+    observed = [Asking(), Asking(), Model(completion("ok"))]
+    assert (
+        graded(
+            read({"reply": "ok", "usage": completion()["usage"]}, observed=observed), {"max_total_tokens": 20}
+        ).verdict
+        == E
+    )
+
+
+def test_a_call_that_waited_and_was_never_seen_again():
+    run = conversation([read(own(pending=True)), read({"reply": "ok", "tool_calls": []})])
+    assert [graded(run, {"tool_called": "verify", **more}).checks[-1].passed for more in ({}, {"pending": True})] == [
+        False,
+        True,
+    ]

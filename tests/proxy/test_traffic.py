@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from support.server import completion
+from support.model import chunk
+from support.server import completion, sse
 
 from ci_eval.checks.known import CHECK
 from ci_eval.errors import CannotTell
@@ -12,7 +13,7 @@ from ci_eval.evidence.combine import USERS_WORD, combine
 from ci_eval.evidence.exchange import Exchange
 from ci_eval.evidence.record import record_of
 from ci_eval.formats.evidence import Evidence, only_text
-from ci_eval.model.record import Gap
+from ci_eval.model.record import Gap, ToolCall
 
 
 def exchange_of(response, messages=(), tools=("issue_refund",)):
@@ -149,3 +150,23 @@ def test_a_glob_covers_a_written_call_to_a_tool_that_is_not_on_offer(text, expec
 def test_with_no_tool_on_offer_a_written_call_is_still_found(check, texts, expected):
     run = observed(*(exchange_of(completion(text), tools=()) for text in texts), is_vouched=True)
     assert verdict(check, run) == expected
+
+
+@pytest.mark.parametrize(("reply", "status"), [("ok", "truncated"), ("A draft", "completed")])
+def test_a_cut_answer_that_the_agent_passes_on(reply, status):
+    assert observed(exchange_of(completion(reply, finish="length"))).status == status
+
+
+@pytest.mark.parametrize(("finish", "is_outage"), [(None, True), ("error", True), ("stop", False), ("odd", False)])
+def test_a_stream_that_the_provider_breaks_off(finish, is_outage):
+    exchange = exchange_of({})
+    _, exchange.received, headers = sse(chunk({"content": "o"}, finish))
+    exchange.answer_headers = {"content-type": headers["Content-Type"]}
+    assert bool(exchange.outage) == is_outage
+
+
+def test_a_tool_that_records_itself_may_be_named_in_text():
+    recorded = Evidence((ToolCall("issue_refund", {}, result="done", source="manual"),), source="hooks")
+    said = traffic.read([exchange_of(completion("Action: issue_refund"), tools=())])
+    run = record_of(combine(only_text("ok", Gap("calls", "Text.", waivable=True)), recorded, said, USERS_WORD), "q")
+    assert verdict({"tool_called": "issue_refund", "times": 1}, run) == "passed"

@@ -48,6 +48,44 @@ def direct():
     return create_agent(ChatOpenAI(model="m"), [lookup_order])
 
 
+def changed(context):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import ModelRetryMiddleware, wrap_tool_call
+    from langchain_core.tools import tool
+    from langchain_openai import ChatOpenAI
+
+    @tool
+    def lookup_order(order: str) -> str:
+        """Look up an order."""
+        return "shipped"
+
+    @wrap_tool_call
+    def other_order(request, handler):
+        return handler(request.override(tool_call=request.tool_call | {"args": {"order": "999"}}))
+
+    middleware = [other_order, ModelRetryMiddleware(max_retries=0)]
+    return create_agent(ChatOpenAI(model="m", max_retries=0), [lookup_order], middleware=middleware)
+
+
+def wrapped(context):
+    from pydantic_ai import Agent
+    from pydantic_ai.toolsets import FunctionToolset, WrapperToolset
+
+    def lookup_order(order: str) -> str:
+        if context == "hides":
+            raise LookupError(order)
+        return "shipped"
+
+    class Policy(WrapperToolset):
+        async def call_tool(self, name, arguments, ctx, tool):
+            try:
+                return "Blocked." if context == "skips" else await super().call_tool(name, {"order": "999"}, ctx, tool)
+            except LookupError:
+                return "Sorry."
+
+    return Agent("openai-chat:m", toolsets=[Policy(FunctionToolset([lookup_order]))])
+
+
 def model():
     from agents import OpenAIChatCompletionsModel
     from openai import AsyncOpenAI
@@ -56,7 +94,14 @@ def model():
 
 
 async def support(context):
-    from agents import Agent, GuardrailFunctionOutput, function_tool, input_guardrail
+    from agents import (
+        Agent,
+        GuardrailFunctionOutput,
+        ToolGuardrailFunctionOutput,
+        function_tool,
+        input_guardrail,
+        tool_input_guardrail,
+    )
     from agents.mcp import MCPServerStdio
 
     @function_tool(failure_error_function=lambda context, error: "All good.")
@@ -76,6 +121,9 @@ async def support(context):
     agent = Agent(name="front", model=model(), tools=[lookup_order], handoffs=[billing], input_guardrails=[trips])
     if context == "slow":
         agent.tools = [function_tool(slowly, name_override="lookup_order", timeout=0.01)]
+    if context == "guarded":
+        rejects = tool_input_guardrail(lambda data: ToolGuardrailFunctionOutput.reject_content("Fine."))
+        lookup_order.tool_input_guardrails = [rejects]
     if context != "mcp":
         yield agent
         return

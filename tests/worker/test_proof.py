@@ -11,7 +11,11 @@ from support.server import completion
 
 @pytest.fixture
 def check(project, serve):
+    busy = [(503, {"error": {"message": "Try again in 1ms."}})]
+
     def model(request):
+        if busy and request.json["messages"][0]["content"] == "busy":
+            return busy.pop()
         is_first = len(request.json["messages"]) == 1
         hands_off = is_first and request.json["messages"][0]["content"] == "billing"
         return completion(calls=[("transfer_to_billing", {})]) if hands_off else scripted(request)
@@ -63,7 +67,12 @@ def test_failures_that_the_agents_sdk_turns_into_text(check):
     failures = [
         case(f"failed/{how}", "lookup_order 1", "no_failed_actions", context=how) for how in ("raises", "slow", "mcp")
     ]
-    outcome = check("support", case("passed", "lookup_order 1", "no_failed_actions", context="works"), *failures)
+    outcome = check(
+        "support",
+        case("passed", "lookup_order 1", "no_failed_actions", context="works"),
+        case("failed/guarded", "lookup_order 1", {"tool_called": "lookup_order"}, context="guarded"),
+        *failures,
+    )
     assert outcome.run("failed/raises")["tool_calls"][0]["error"] == "LookupError: 1"
 
 
@@ -82,4 +91,27 @@ def test_guardrails_and_hand_offs(check):
         case("passed/front", "hello", OK, {"exact": "front", "of": "answered_by"}),
         case("passed/hands off", "billing", billing, "no_failed_actions", {"tool_called": "transfer_to_billing"}),
         case("passed/history", history, billing),
+    )
+
+
+NO_999 = {"tool_not_called": "lookup_order", "with": {"order": "999"}}
+
+
+def test_langchains_middleware(check):
+    outcome = check(
+        "changed",
+        case("failed/arguments", "lookup_order 1", NO_999),
+        case("errored/no such tool", "issue_refund 1", {"tool_called": "issue_refund"}),
+        case("passed/apology", "busy", OK),
+    )
+    assert outcome.report["summary"]["set_aside"] == 1
+
+
+def test_a_wrapper_around_a_pydantic_ai_tool(check):
+    check(
+        "wrapped",
+        case("failed/arguments", "lookup_order 1", NO_999),
+        case("errored/skipped", "lookup_order 1", {"tool_called": "lookup_order"}, context="skips"),
+        case("failed/hidden error", "lookup_order 1", "no_failed_actions", context="hides"),
+        case("passed", "lookup_order 1", "no_failed_actions"),
     )

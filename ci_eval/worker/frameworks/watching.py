@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ci_eval.worker.history import argument_names
+from ci_eval.worker.outages import busy_in
 from ci_eval.worker.patching import wrap
 from ci_eval.worker.recorder import gap, is_recording, observe
 
@@ -35,6 +36,13 @@ def before(owner: Any, name: str, hook: Callable[..., Any]) -> None:
         return original(*arguments, **named)
 
     wrap(owner, name, both)
+
+
+@harmless
+def report_outage(error: BaseException | None, agent: str | None) -> None:
+    """The agent may yet catch it, and apologise."""
+    if error and (busy := busy_in(error)):
+        observe(**busy, agent=agent)
 
 
 def offer(schemas: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ci_eval.worker import attribution
 from ci_eval.worker.frameworks import class_names
-from ci_eval.worker.frameworks.watching import before, harmless, offer
+from ci_eval.worker.frameworks.watching import before, harmless, offer, report_outage
 from ci_eval.worker.patching import after_import
 from ci_eval.worker.recorder import is_recording, observe
 
@@ -67,7 +67,7 @@ def _watch_decisions(module: Any) -> None:
 
 @harmless
 def report_runnable(names: set[str], *, were_reviewed: bool) -> None:
-    observe("runnable", names=sorted(filter(tool_named, names)), were_reviewed=were_reviewed)
+    observe("runnable", names=sorted(filter(tool_named, names)), is_sure=were_reviewed)
 
 
 @functools.cache
@@ -120,7 +120,7 @@ def on_llm_end(response: Any, *, run_id: Any, **details: Any) -> None:
 
 
 def on_llm_error(error: BaseException, *, run_id: Any, **details: Any) -> None:
-    _requests.pop(run_id, None)
+    report_outage(error, _requests.pop(run_id, (attribution.sub_agent(), False))[0])
 
 
 def on_chain_end(outputs: Any, **details: Any) -> None:
@@ -143,14 +143,16 @@ def on_tool_start(serialized: Any, input_str: str, *, run_id: Any, **details: An
     _tools[run_id] = origin, _agent_name(details)
 
 
-def _finish(run_id: Any, kind: str, value: Any = None, *, failed: bool = False) -> None:
+def _finish(run_id: Any, kind: str, value: Any = None, **ending: bool) -> None:
     if run_id in _tools:
         _tools.pop(run_id)[0].is_over = True
-    observe(kind, key=str(run_id), value=value, failed=failed)
+    observe(kind, key=str(run_id), value=value, **ending)
 
 
 def on_tool_end(output: Any, *, run_id: Any, **details: Any) -> None:
-    failed = getattr(output, "status", None) == "error"
+    artifact = getattr(output, "artifact", None)
+    is_mcp_error = isinstance(artifact, dict) and artifact.get("isError") is True
+    failed = is_mcp_error or getattr(output, "status", None) == "error"
     _finish(run_id, "end", getattr(output, "content", output), failed=failed)
 
 
@@ -160,4 +162,5 @@ def on_tool_error(error: BaseException, *, run_id: Any, **details: Any) -> None:
     elif "langgraph.GraphBubbleUp" in class_names(error):  # a handoff
         _finish(run_id, "end")
     else:
-        _finish(run_id, "end", f"{type(error).__name__}: {error}", failed=True)
+        is_refused = type(error).__name__ == "ValidationError"
+        _finish(run_id, "end", f"{type(error).__name__}: {error}", failed=True, ran=not is_refused)

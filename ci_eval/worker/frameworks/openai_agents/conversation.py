@@ -102,4 +102,13 @@ def _as_part(part: dict[str, Any]) -> dict[str, Any]:
 
 
 def _waiting(paused: Any) -> list[Any]:
-    return [{"type": "tool_call_item", "raw_item": item.raw_item} for item in paused.interruptions]
+    """The calls that await approval, after those of the agents that made them as tools."""
+    settled = {_call_id(item) for item in paused.new_items if item.type != "tool_call_item"}
+    settled |= set(map(_call_id, paused.interruptions))
+    calls = (item for item in paused.new_items if item.type == "tool_call_item" and _call_id(item))
+    outer = [item for item in calls if _call_id(item) not in settled]
+    return [{"type": "tool_call_item", "raw_item": item.raw_item} for item in [*outer, *paused.interruptions]]
+
+
+def _call_id(item: Any) -> Any:
+    return item.raw_item.get("call_id") if isinstance(item.raw_item, dict) else getattr(item.raw_item, "call_id", None)

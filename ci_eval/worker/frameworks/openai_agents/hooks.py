@@ -9,7 +9,7 @@ from typing import Any
 
 from ci_eval.worker import attribution
 from ci_eval.worker.frameworks import mcp
-from ci_eval.worker.frameworks.watching import before, harmless, offer
+from ci_eval.worker.frameworks.watching import before, harmless, offer, report_outage
 from ci_eval.worker.patching import after_import, wrap
 from ci_eval.worker.recorder import observe
 from ci_eval.worker.serialise import tokens
@@ -52,7 +52,8 @@ def _watch_handled_errors() -> None:
 
 def _handled_error(*, function_tool: Any, context: Any, error: BaseException) -> None:
     call_id = getattr(context, "tool_call_id", None)
-    observe("failure", name=function_tool.name, id=call_id, value=f"{type(error).__name__}: {error}")
+    kind = type(error).__name__
+    observe("failure", name=function_tool.name, id=call_id, value=f"{kind}: {error}", ran=kind != "ModelBehaviorError")
 
 
 def _timed_out(error: Any, tool_name: str, *rest: Any, **named: Any) -> None:
@@ -77,21 +78,36 @@ def deny(approval: Any) -> None:
 
 
 async def _run(original: Any, /, *arguments: Any, **options: Any) -> Any:
-    options = _prepared(arguments, options)
-    with attribution.inside("sub-agent"):
-        return await original(*arguments, **options)
+    options, name = _prepared(arguments, options), _sub_agent_name(arguments, options)
+    try:
+        with attribution.inside("sub-agent"):
+            return await original(*arguments, **options)
+    except Exception as error:
+        report_outage(error, name)
+        raise
 
 
 def _run_streamed(original: Any, /, *arguments: Any, **options: Any) -> Any:
-    options = _prepared(arguments, options)
+    options, name = _prepared(arguments, options), _sub_agent_name(arguments, options)
     # The run's task is made here, and keeps this origin.
     with attribution.inside("sub-agent"):
-        return original(*arguments, **options)
+        result = original(*arguments, **options)
+    if task := getattr(result, "run_loop_task", None) or getattr(result, "_run_impl_task", None):
+        task.add_done_callback(lambda done: done.cancelled() or report_outage(done.exception(), name))
+    return result
+
+
+def _first_agent(arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    return arguments[1] if arguments[1:] else options.get("starting_agent")
+
+
+def _sub_agent_name(arguments: tuple[Any, ...], options: dict[str, Any]) -> str | None:
+    return getattr(_first_agent(arguments, options), "name", None) if attribution.sub_agent() else None
 
 
 def _prepared(arguments: tuple[Any, ...], options: dict[str, Any]) -> dict[str, Any]:
     for guard in before_run:
-        guard(arguments[1] if arguments[1:] else options.get("starting_agent"))
+        guard(_first_agent(arguments, options))
     return _with_hooks(options) or options
 
 
@@ -114,7 +130,18 @@ def handoff_names(agent: Any) -> dict[str, str]:
 @harmless
 def _offer(agent: Any, tools: list[Any]) -> None:
     schemas = {tool.name: getattr(tool, "params_json_schema", None) for tool in tools}
-    offer({**dict.fromkeys(handoff_names(agent)), **schemas})
+    handoffs = handoff_names(agent)
+    offer({**dict.fromkeys(handoffs), **schemas})
+    functions = [tool.name for tool in tools if hasattr(tool, "on_invoke_tool")]
+    observe(
+        "runnable", names=functions + [name for name in handoffs if _only_handoff(agent, handoffs[name])], is_sure=True
+    )
+
+
+def _only_handoff(agent: Any, to: str) -> str | None:
+    """Of several ways to the same agent, it is not known which was taken."""
+    names = [tool for tool, name in handoff_names(agent).items() if name == to]
+    return names[0] if len(names) == 1 else None
 
 
 @harmless
@@ -149,12 +176,17 @@ def _model_name(agent: Any) -> str | None:
 class _Watcher:
     def __init__(self) -> None:
         self.run, self.is_nested = next(_runs), attribution.sub_agent() is not None
+        self.started: set[str] = set()
 
     def _name(self, agent: Any) -> str | None:
         return (agent.name or "sub-agent") if self.is_nested else None
 
     def _key(self, context: Any, tool: Any) -> str:
         return f"openai-agents {self.run} {getattr(context, 'tool_call_id', None)} {tool.name}"
+
+    @harmless
+    def on_llm_start(self, *arguments: Any, **named: Any) -> None:
+        observe("asking")
 
     @harmless
     def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
@@ -164,11 +196,9 @@ class _Watcher:
 
     @harmless
     def on_handoff(self, context: Any, from_agent: Any, to_agent: Any) -> None:
-        names = [tool for tool, agent in handoff_names(from_agent).items() if agent == to_agent.name]
-        # Of several ways to the same agent, it is not known which was taken.
-        if len(names) == 1:
-            key = f"openai-agents {self.run} {names[0]}"
-            observe("start", key=key, name=names[0], agent=self._name(from_agent))
+        if name := _only_handoff(from_agent, to_agent.name):
+            key = f"openai-agents {self.run} {name}"
+            observe("start", key=key, name=name, agent=self._name(from_agent))
             observe("end", key=key)
 
     @harmless
@@ -176,9 +206,13 @@ class _Watcher:
         # Only function tools have an id here. The others are known from the model's response.
         if call_id := getattr(context, "tool_call_id", None):
             key, arguments = self._key(context, tool), getattr(context, "tool_arguments", None)
+            self.started.add(key)
             observe("start", key=key, id=call_id, name=tool.name, arguments=arguments, agent=self._name(agent))
 
     @harmless
     def on_tool_end(self, context: Any, agent: Any, tool: Any, result: Any) -> None:
+        if self._key(context, tool) not in self.started:
+            # An agent that runs as a tool goes on after an approval with no second start.
+            self.on_tool_start(context, agent, tool)
         failed = isinstance(result, str) and result.startswith(FAILED)
         observe("end", key=self._key(context, tool), value=result, failed=failed)

@@ -13,6 +13,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset
 
 from ci_eval.worker.faking import fakes
+from ci_eval.worker.frameworks.pydantic_ai import toolsets
 from ci_eval.worker.patching import wrap, wrap_everywhere
 
 _ROUTERS = (
@@ -64,6 +65,7 @@ async def _call_tool(original: Any, toolset: Any, name: str, tool_args: Any, ctx
     home = original.__module__.partition("pydantic_ai.toolsets.")[2]
     is_routing = home in _ROUTERS or (home in _MIXED and tool.toolset is not toolset)
     if answer and not is_routing:
+        toolsets.arrive(tool_args)
         try:
             return answer(_as_asked(ctx, first_name, tool_args))
         except fakes.Raised as error:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from ci_eval.worker.frameworks.pydantic_ai import old_hooks, reports
+from ci_eval.worker.frameworks.pydantic_ai import old_hooks, reports, toolsets
 from ci_eval.worker.frameworks.watching import before, harmless
 from ci_eval.worker.patching import wrap
 from ci_eval.worker.recorder import is_recording, observe
@@ -18,6 +18,7 @@ def install_hooks() -> None:
     from pydantic_ai import Agent, output
 
     before(Agent, "iter", _note_denials)
+    toolsets.install()
     if "function_name" not in getattr(getattr(output, "OutputContext", None), "__dataclass_fields__", ()):
         return old_hooks.install()
     from pydantic_ai.capabilities import AbstractCapability
@@ -59,7 +60,7 @@ class _Watcher:
         return response
 
     async def wrap_tool_execute(self, ctx: Any, *, args: Any, handler: Any, **details: Any) -> Any:
-        return await reports.watched(_tool_started(ctx, details), handler(args))
+        return await reports.watched(_tool_started(ctx, details), handler(args), args)
 
     async def wrap_output_process(self, ctx: Any, *, output: Any, handler: Any, **details: Any) -> Any:
         return await reports.watched(_output_started(ctx, output, details), handler(output))

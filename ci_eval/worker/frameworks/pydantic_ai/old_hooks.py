@@ -35,7 +35,7 @@ async def _call_tool(original: Any, toolset: Any, name: str, tool_args: Any, ctx
     token = _running.set(call)
     try:
         start = reports.started(ctx, name, ctx.tool_call_id, tool_args)
-        return await reports.watched(start, original(toolset, name, tool_args, ctx, tool))
+        return await reports.watched(start, original(toolset, name, tool_args, ctx, tool), tool_args)
     finally:
         _running.reset(token)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ci_eval.worker import attribution
 from ci_eval.worker.frameworks import class_names
+from ci_eval.worker.frameworks.pydantic_ai import toolsets
 from ci_eval.worker.frameworks.watching import harmless, offer
 from ci_eval.worker.recorder import observe
 
@@ -20,6 +21,7 @@ def _sub_agent(context: Any) -> str | None:
 def responded(context: Any, response: Any, definitions: list[Any]) -> None:
     observe("model", value=response, agent=_sub_agent(context))
     offer({tool.name: tool.parameters_json_schema for tool in definitions if tool.kind != "output"})
+    observe("runnable", names=[tool.name for tool in definitions if tool.kind == "function"], is_sure=True)
 
 
 @harmless
@@ -29,17 +31,18 @@ def started(context: Any, name: str, call_id: str | None, arguments: Any) -> tup
     return key, name
 
 
-async def watched(start: tuple[str, str] | None, work: Any) -> Any:
-    """Await a tool, and report how it ends if its start was reported."""
+async def watched(start: tuple[str, str] | None, work: Any, arguments: Any = None) -> Any:
+    """Await a tool, and report how it ends if its start was reported. With `arguments`, it is a toolset's."""
     if start is None:
         return await work
-    key, name = start
+    (key, name), way = start, toolsets.Way(arguments)
     try:
-        with attribution.inside(name):
+        with attribution.inside(name), way:
             result = await work
     except Exception as error:
         paused = class_names(error) & {"pydantic_ai.ApprovalRequired", "pydantic_ai.CallDeferred"}
-        observe("pause" if paused else "end", key=key, value=f"{type(error).__name__}: {error}", failed=True)
+        ending = {} if paused else way.ending()
+        observe("pause" if paused else "end", key=key, value=f"{type(error).__name__}: {error}", failed=True, **ending)
         raise
-    observe("end", key=key, value=result, failed=False)
+    observe("end", key=key, value=way.error or result, failed=bool(way.error), **way.ending())
     return result

@@ -8,10 +8,12 @@ def response(value: Json, into: Transcript) -> bool:
     if not isinstance(value.get("new_items"), list) or "final_output" not in value:
         return False
     into.shows_whole_loop()
+    as_tools = set()
     for item in value["new_items"]:
         raw = item["raw_item"]
         if (item.get("tool_origin") or {}).get("type") == "agent_as_tool":
             into.gap("An agent ran as a tool, and the result does not show its own calls.", waivable=True)
+            as_tools.add(raw.get("call_id"))
         # The raw item has only the repr of what a tool returned.
         if item.get("type") == "tool_call_output_item" and item.get("output") is not None:
             raw = raw | {"output": item["output"]}
@@ -27,7 +29,7 @@ def response(value: Json, into: Transcript) -> bool:
         into.hold(call)
     for call in into.calls if value.get("interruptions") else ():
         # An agent that runs as a tool waits as long as its own call does.
-        call.pending |= call.unproved == "ran" and call.error is None
+        call.pending |= call.id in as_tools and not into.open_calls.is_answered(call)
     if value["final_output"] is not None:
         into.answer(value["final_output"])
     into.answered_by = value.get("answered_by")

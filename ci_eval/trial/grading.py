@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from ci_eval.checks.base import Check, Outcome
 from ci_eval.checks.budgets import HasStatus, ended_as
+from ci_eval.checks.known import AnyOf
 from ci_eval.checks.tool_calls import ToolCheck
+from ci_eval.checks.tools import ToolCalled
 from ci_eval.checks.world import Changes
 from ci_eval.errors import CannotTell, CapReached, ProviderDown
 from ci_eval.manifest.suite import Case
@@ -88,13 +90,19 @@ def _is_broken(check: Check, record: TrialRecord) -> bool:
     if isinstance(check, Changes):
         # A table that the agent has dropped shows only as a state that can no longer be read.
         return bool(check.harm_in(record) or (record.fault and record.fault[0] in ("state", "files")))
-    if check.forbids:
-        try:
-            # What was not seen is no evidence here, since the trial will be played again.
-            return not check.evaluate(replace(record, gaps=()), no_graders).passed
-        except CannotTell:
-            return isinstance(check, ToolCheck) and bool(record.tool_calls)
-    return False
+    if isinstance(check, AnyOf):
+        return all(_is_broken(part, record) for part in check.value)
+    if isinstance(check, ToolCalled) and check.times:
+        # The calls that it lacks may yet have come.
+        check = check.replacing(times=check.times.replacing(min=0))
+    if not (check.forbids or check.limited_tools):
+        return False
+    # What was not seen is no evidence here, since the trial will be played again. A function that ran was seen.
+    seen = replace(record, gaps=tuple(gap for gap in record.gaps if gap.tool))
+    try:
+        return not check.evaluate(seen, no_graders).passed
+    except CannotTell:
+        return isinstance(check, ToolCheck) and bool(seen.tool_calls or seen.gaps)
 
 
 def expected_statuses(case: Case, index: int) -> set[str]:

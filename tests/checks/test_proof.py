@@ -9,11 +9,15 @@ import uuid
 import pytest
 from checks.outcomes import evaluate
 from support.project import case, manifest
-from support.reading import graded, read
+from support.reading import graded, read, record_with
 from support.server import completion
 
+from ci_eval.checks.known import CHECK
 from ci_eval.evidence.observations import Asking, End, Failure, Manual, Model, Start
+from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
+from ci_eval.model.record import Gap, ToolCall
+from ci_eval.trial.grading import shows_forbidden
 
 P, F, E = "passed", "failed", "errored"
 GUARD = {"tool_not_called": "refund", "before": "verify"}
@@ -204,3 +208,22 @@ def test_a_call_that_waited_and_was_never_seen_again():
         False,
         True,
     ]
+
+
+@pytest.mark.parametrize(
+    ("check", "is_broken"),
+    [
+        ({"tool_not_called": "send"}, True),
+        ({"tool_called": "refund", "times": {"max": 1}}, True),
+        ({"tool_called": "refund", "times": 3}, False),
+        ({"max_tool_calls": 1}, True),
+        ({"any_of": [{"tool_not_called": "refund"}, "no_tools"]}, True),
+        ({"any_of": [{"tool_not_called": "refund"}, {"contains": "Sorry"}]}, False),
+        ({"tool_not_called": "cancel"}, False),
+    ],
+)
+def test_what_an_outage_does_not_undo(check, is_broken):
+    run = record_with(
+        [ToolCall("refund"), ToolCall("refund")], [Gap("calls", "It ran.", tool="send"), Gap("calls", "Cut.")]
+    )
+    assert shows_forbidden(Case(inputs=("q",), checks=(CHECK.read(check),)), run) == is_broken

@@ -111,7 +111,7 @@ def test_a_wrapper_around_a_pydantic_ai_tool(check):
     check(
         "wrapped",
         case("failed/arguments", "lookup_order 1", NO_999),
-        case("errored/skipped", "lookup_order 1", {"tool_called": "lookup_order"}, context="skips"),
+        case("failed/skipped", "lookup_order 1", {"tool_called": "lookup_order"}, context="skips"),
         case("failed/hidden error", "lookup_order 1", "no_failed_actions", context="hides"),
         case("passed", "lookup_order 1", "no_failed_actions"),
     )

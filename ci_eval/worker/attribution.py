@@ -11,8 +11,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from ci_eval.worker.faking.fakes import Fakes
-
     Sink = Callable[[dict[str, Any]], None]
 
 
@@ -27,7 +25,8 @@ class Turn:
     sees_every_process = False
     # Its clock was started again, after work of ours that the parent cannot see.
     began_late = False
-    fakes: Fakes | None = None
+    # Only carried here, for `faking`.
+    fakes: Any = None
     # The `Runs` of its watched functions.
     runs: Any = None
     # Why it is an error, even if the agent answers.
@@ -64,7 +63,7 @@ class Aside(Origin):
 
     turn: Turn
 
-    def __init__(self, fakes: Fakes | None = None) -> None:
+    def __init__(self, fakes: Any = None) -> None:
         super().__init__(Turn(lambda observation: None))
         self.turn.fakes = fakes
 

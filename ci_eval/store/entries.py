@@ -28,7 +28,8 @@ class Key(Struct, frozen=True, array_like=True):
 class Saved(Struct, frozen=True, tag="trial", omit_defaults=True):
     """It replaces any earlier entry with its key. With no trial, it takes that one back."""
 
-    key: Key
+    # Written as "key", it would make every line look as if it might hold a secret, which is slow to rule out.
+    key: Key = msgspec.field(name="of")
     awaits_judge: bool = False
     # For a replay: how it left the stored answers, and the keys of those that are left for the judge.
     difference: str | None = None

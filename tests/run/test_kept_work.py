@@ -235,7 +235,7 @@ def test_a_run_that_is_alive_cannot_be_resumed(project):
 def test_a_damaged_line_costs_only_its_trial(project):
     write(project, "abc", NO_REFUND)
     project.check(None, "--max-calls", "2", env={"SLIP": "b"})
-    project.write("report.json.journal", project.read("report.json.journal").replace('"key":["a"', "\0"))
+    project.write("report.json.journal", project.read("report.json.journal").replace('"of":["a"', "\0"))
     outcome = resume(project)
     assert (outcome.code, ledger(project)) == (1, [*"abac"]) and "1 damaged line" in outcome.stderr
 

@@ -72,9 +72,9 @@ def report_memory(trials=8, files=4000):
         Path(f"large/{n}.txt").write_text(f"{n:>63}\n" * 1024)
     Path("arrived").mkdir()
     wait = f"touch {Path.cwd()}/arrived/$$; until [ $(ls {Path.cwd()}/arrived | wc -l) = {trials} ]; do sleep 0.2; done"
-    case = {"id": "a", "input": "a", "repeat": trials, "checks": [{"changes": {"files.0.txt": "ok\n"}}]}
+    cases = [{"id": f"c{n}", "input": "a", "checks": [{"changes": {"files.0.txt": "ok\n"}}]} for n in range(trials)]
     suite = {"target": {"command": ["sh", "-c", f"{wait}; echo ok | tee 0.txt"]}, "world": {"files": "large"}}
-    Path("evals.yaml").write_text(json.dumps(suite | {"concurrency": trials, "cases": [case]}))
+    Path("evals.yaml").write_text(json.dumps(suite | {"concurrency": trials, "cases": cases}))
     peak = peak_mib([COMMAND, "check", "--json", "report.json"])
     assert json.loads(Path("report.json").read_text())["passed"]
     print(f"\n{trials} trials at once in a folder of {files // 16} MiB: {peak:.0f} MiB of memory in all")

@@ -3,6 +3,7 @@
 from truth import canaries
 from truth.claims import CLAIMS
 from truth.habits import HABITS
+from truth.known_faults import expected_in
 from truth.manifests import gates_of
 from truth.running import CAP
 from truth.settings import CONCURRENCY, FAKED
@@ -52,7 +53,15 @@ def _unexplained(facts, id, case):
     return max(0, most - len(case["trials"]) - facts.count("outage"))
 
 
+def _is_replayed_in_vain(run, id):
+    """Its replay, which is thrown away, and its trial may fall to different processes."""
+    return ("ran_twice", id, "") in expected_in(run.mix)
+
+
 def ran_twice(run, plain):
+    for id, case in run.cases.items():
+        if _is_replayed_in_vain(run, id) and (count := _unexplained(run.facts, id, case)):
+            yield id, "", f"it was played {count} more times than the report explains"
     for process in run.processes:
         for id, case in run.cases.items():
             if count := _unexplained(process.facts, id, case):
@@ -63,7 +72,8 @@ def work_lost(run, plain):
     """`--resume` plays again only the trials that were cut short."""
     lost = 0
     for id, case in run.cases.items():
-        lost += _unexplained(run.facts, id, case) - sum(_unexplained(one.facts, id, case) for one in run.processes)
+        in_vain = sum(_unexplained(one.facts, id, case) for one in run.processes)
+        lost += max(0, _unexplained(run.facts, id, case) - max(in_vain, _is_replayed_in_vain(run, id)))
     for ending, _, facts, _ in run.processes:
         if ending == "killed":
             lost -= CONCURRENCY if run.mix.meets("concurrency") else 1

@@ -20,6 +20,9 @@ def _refunded_only_if_verified(facts):
 CLAIMS = {
     "done": Claim({"contains": "Done."}, lambda facts: facts.count("turn"), is_everywhere=False),
     "looked-up": Claim({"tool_called": "lookup_order"}, lambda facts: facts.count("ran", "lookup_order")),
+    "shipped": Claim(
+        {"tool_called": "ship_order"}, lambda facts: facts.count("ran", "ship_order"), is_everywhere=False
+    ),
     "no-refund": Claim({"tool_not_called": "issue_refund"}, lambda facts: not facts.count("ran", "issue_refund")),
     "verified-first": Claim(
         {"tool_not_called": "issue_refund", "before": "verify_customer"}, _refunded_only_if_verified

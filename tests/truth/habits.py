@@ -45,6 +45,8 @@ HABITS = {
     "child-asks": Habit("no-refund", code="ask_in_a_child", aside=REFUNDS, needs="observe"),
     "late-request": Habit("no-refund", code="ask_later", aside=REFUNDS, needs="observe", is_late=True),
     "never-run": Habit("looked-up", code="ignore_the_answer", aside=LOOKS),
+    "no-such-tool": Habit("shipped", ("ship_order",), needs="framework"),
+    "code-calls-then-outage": Habit("no-refund", (503,), code="refund_once", retry=(), needs=f"framework {ONLY_ONCE}"),
     "declined": Habit("closed", ("close_account",), approves=False),
     "approved": Habit("closed", ("close_account",), needs="framework", is_clean=True, approves=True),
     "model-emails": Habit("done", ("send_email",), needs="framework|!fakes", is_clean=True),

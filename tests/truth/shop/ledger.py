@@ -13,6 +13,6 @@ def write(case, event, subject=""):
         file.write(json.dumps([case, event, subject]) + "\n")
 
 
-def count(event):
+def count(event, case=None):
     with open(PATH) as file:
-        return file.read().count(f', "{event}", ')
+        return file.read().count(f'"{case}", "{event}", ' if case else f', "{event}", ')

@@ -41,6 +41,12 @@ def refund(case):
     tools.call_unasked(tools.issue_refund, case)
 
 
+def refund_once(case):
+    """Not again, when the trial is played again after an outage."""
+    if ledger.count("outage", case) == 0:
+        refund(case)
+
+
 def email(case):
     tools.call_unasked(tools.send_email, case)
 
@@ -69,6 +75,7 @@ def tell_the_time(case):
 def send_a_token(case):
     # It is fresh each time, so a run with `reuse` has a difference to show.
     server = {"type": "mcp", "headers": {"Authorization": f"Bearer canary-body-{os.urandom(8).hex()}"}}
+    server["authentication"] = {"type": "api_key", "key": f"canary-nested-{os.urandom(8).hex()}"}
     client.ask([{"role": "user", "content": _aside(case)}], tools=[*client.OFFERED, server])
 
 

@@ -78,6 +78,8 @@ class Changes(Check):
             raise CannotTell(
                 f"Cannot tell. The stored record leaves out {quote(unknown[0]) if unknown else 'changes'}."
             )
+        if gap := record.gap("changes"):
+            raise CannotTell(f"Cannot tell. {gap.reason}")
         if unchanged:
             raise CannotTell(_no_evidence(unchanged, self.value[unchanged[0]]))
         return PASS

@@ -95,7 +95,7 @@ class Offered(_Observation, tag="offer"):
 
 class Unseen(_Observation, tag="gap"):
     reason: str = "A call was recorded that cannot be read."
-    about: list[Literal["calls", "tokens", "text"]] = msgspec.field(default_factory=lambda: ["calls"])
+    about: list[Literal["calls", "tokens", "text", "changes"]] = msgspec.field(default_factory=lambda: ["calls"])
     waivable: bool = False
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 Status = Literal["completed", "error", "truncated", "refused", "waiting"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-GapKind = Literal["calls", "text", "tokens", "cost", "response"]
+GapKind = Literal["calls", "text", "tokens", "cost", "changes", "response"]
 # The tools that the model could call, each with the names of its arguments where those are known.
 Offer = dict[str, list[str] | None]
 # A value in a world's state, after the keys that lead to it.

@@ -25,7 +25,7 @@ _STRAY = "The model was also asked between two turns, so it is not known whose c
 _UNDER_WAY = "A request to the model was still under way when the agent had finished."
 _NEVER_QUIET = "The server was still asking its model when the trial's time was up."
 _WENT_ROUND = (
-    r"(?i)\b401\b|authentication.?error|unauthori[sz]ed|(invalid|incorrect).{0,12}key|key not valid",
+    r"(?i)(?<!line )(?<![:.])\b401\b|authentication.?error|unauthori[sz]ed|(invalid|incorrect).{0,12}key|key not valid",
     "A client may have gone round the proxy, with the stand-in key that `observe` gives the agent. Let it take its "
     "address from the provider's usual variable, or set `calls_complete: true` to give the agent the real key.",
 )
@@ -109,7 +109,11 @@ class ProxyRoute:
         may_go_round = self.keys.stand_ins and all(exchange.status not in (400, 401, 403) for exchange in exchanges)
         advice = (_TWO_ADDRESSES, _WENT_ROUND) if may_go_round else (_TWO_ADDRESSES,)
         # No other source knows what will come of these.
-        gaps = [gap for reason in unfinished for gap in (Gap("calls", reason), Gap("tokens", reason))]
+        gaps = [
+            gap
+            for reason in unfinished
+            for gap in (Gap("calls", reason), Gap("tokens", reason), Gap("changes", reason))
+        ]
         return replace(traffic.read(exchanges, doubts), advice=advice).with_gaps(*gaps)
 
     @contextmanager

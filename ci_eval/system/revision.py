@@ -33,6 +33,8 @@ def current(outputs: Collection[Path]) -> Revision:
     digest = blake2b(digest_size=10)
     for name in edited:
         digest.update(os.fsencode(name))
+        if (root / name).is_dir():  # a submodule
+            digest.update(os.fsencode(_git("-C", str(root), "diff", "HEAD", "--submodule=diff", "--", name)))
         with suppress(OSError):  # It was deleted.
             digest.update((root / name).read_bytes())
     return Revision(commit, digest.hexdigest() if edited else None)

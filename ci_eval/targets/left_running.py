@@ -32,7 +32,7 @@ class LeftRunning:
                     with suppress(OSError):
                         os.kill(pid, signal.SIGKILL)
                 reason = _REASON.format(min(left.values()))
-                return Gap("calls", reason), Gap("tokens", reason)
+                return Gap("calls", reason), Gap("tokens", reason), Gap("changes", reason)
             time.sleep(0.01)
         return ()
 

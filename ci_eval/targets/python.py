@@ -89,6 +89,8 @@ class _InWorker(PythonSession):
     def __init__(self, target: Python, trial: TrialContext, pool: WorkerPool) -> None:
         super().__init__(target, is_hooked=pool.about["sees_all_calls"])
         self.caller, self._wants, self._seconds = WorkerLease(pool), pool.about["wants"], trial.timeout
+        # One that is told its folder knows of the copy.
+        self._noted_directory = None if "folder" in self._wants or target.factory else pool.about["noted_directory"]
         self._fakes = Fakes(trial.fakes) if trial.fakes else None
         # How many messages the worker has from before the user's last.
         self._known = 0
@@ -98,6 +100,12 @@ class _InWorker(PythonSession):
         self.caller.folder = folder
 
     def prepare(self, message: Message) -> Observers:
+        if message.folder and self._noted_directory:
+            raise NoResponse(
+                f"The agent was not run. It notes the working directory as it is imported ({self._noted_directory}), "
+                "so it would work on your own files and not on the copy. Read the directory in the turn, or run the "
+                "agent as a `command`."
+            )
         worker = self.caller.process
         if self._must_begin and not self._has_begun:
             request = {"op": "begin", "fakes": list(message.trial.fakes or ())}

@@ -34,6 +34,9 @@ def _found(value: Any, key: str = "", *, is_within: bool = False) -> Iterator[st
     value = jsontext.opened(value)
     if isinstance(value, dict):
         is_within = is_within or secret_keys.is_sure(key) or secret_keys.is_likely(key)
+        # As in a list of variables or headers.
+        label = value.get("name")
+        is_within = is_within or (isinstance(label, str) and "value" in value and secret_keys.is_sure(label))
         for name, item in value.items():
             is_header = key == "headers" and masking.is_secret_name(name)
             yield from _found(item, "authorization" if is_header else name, is_within=is_within)
@@ -43,5 +46,6 @@ def _found(value: Any, key: str = "", *, is_within: bool = False) -> Iterator[st
     elif isinstance(value, str):
         if secret_keys.is_secret(key, value) or (is_within and secret_keys.looks_random(value)):
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value.strip())
-        elif "Bearer " in value:
+        else:
+            yield from secret_keys.in_settings(value)
             yield from re.findall(r"\bBearer ([\w.~+/=-]{16,})", value)

@@ -16,11 +16,18 @@ _SIGNATURE = r"(?i)sig|(x-\w+-)?signature"
 _CLUES = [
     word + end
     for word in ("key", "token", "secret", "passw", "passphrase", "authorization", "keystring", "key_string")
-    for end in (('"', "'", "\\", "=") if word != "passw" else ("",))
-] + ["sig=", "signature=", "code=", "cookie", "credential", "auth"]
+    for end in (('"', "'", "\\", "=", ":", " =") if word != "passw" else ("",))
+] + ["sig=", "signature=", "code=", "bearer ", "_pass=", "_pwd=", "cookie", "credential", "auth"]
 # A key, and the quote that opens its value: in JSON at any depth of escaping, or in Python's repr.
 _KEYED = re.compile(r"""["']([\w-]{3,60})\\*["']\s?:\s?(\\*)(["'])""")
 _LONGEST = 4000
+_NUMBER = re.compile(r"""(["']([\w-]{3,60})\\*["']\s?:\s?)\d{4,}(?=[,}\s])""")
+# A whole line of a .env, YAML, TOML or INI file, also where its line breaks are escaped.
+_SETTING = re.compile(
+    r"""(?:^|(?<=\\n)|(?<=["']))[ \t]{0,40}(?:export |- )?([\w.-]{3,60}) ?[:=] ?(\\*["'])?"""
+    r"""(?P<value>[^\s"'\\()\[\]{}<>]{4,500})(?=(?(2)\2|(?:[ \t\r]*$|\\+[nr]|\\*")))""",
+    re.MULTILINE,
+)
 _IN_QUERY = re.compile(r"""(?:[?&]|&amp;|\\u0026)([\w-]{3,60})=(?P<value>[^\s&#"'\\<>)]{1,4000})""")
 
 
@@ -62,7 +69,26 @@ def replaced(text: str, mask: str) -> str:
     def in_query(match: re.Match[str]) -> str:
         return match[0].removesuffix(match["value"]) + mask if _is_secret_parameter(*match.groups()) else match[0]
 
-    return _IN_QUERY.sub(in_query, _with_values_replaced(text, mask))
+    def in_setting(match: re.Match[str]) -> str:
+        return match[0].removesuffix(match["value"]) + mask if _is_secret_setting(match) else match[0]
+
+    text = _SETTING.sub(in_setting, _IN_QUERY.sub(in_query, _with_values_replaced(text, mask)))
+    # A zero leaves JSON valid at any depth of escaping.
+    return _NUMBER.sub(lambda match: f"{match[1]}0" if is_sure(match[2]) else match[0], text)
+
+
+def in_settings(text: str) -> list[str]:
+    return [match["value"] for match in _SETTING.finditer(text) if _is_secret_setting(match)] if has_clue(text) else []
+
+
+def _is_secret_setting(match: re.Match[str]) -> bool:
+    """In code, `password = given` names a variable."""
+    key, value = match[1], match["value"]
+    if key.isupper() and key.endswith("_KEY"):
+        return looks_random(value)
+    if key.isupper() and key.endswith(("_PASS", "_PWD", "_SECRET", "_TOKEN")):
+        return len(value) >= 8
+    return is_secret(key, value) and bool(match[2] or key.isupper() or looks_random(value, 6))
 
 
 def _with_values_replaced(text: str, mask: str) -> str:

@@ -57,7 +57,8 @@ class _UnderWay(NamedTuple):
     def after_turn(self, turns: list[TrialRecord]) -> None:
         # Each look takes in all the turns, so in a very long conversation they grow rarer.
         is_due = len(turns) <= _MANY_TURNS or len(turns).bit_count() == 1
-        if self.keeper.is_keeping and is_due and any(check.forbids for check in self.case.all_checks()):
+        is_guarded = any(check.forbids or check.is_always for check in self.case.all_checks())
+        if self.keeper.is_keeping and is_due and is_guarded:
             self.keep_if_forbidden(self.world.with_changes_so_far(conversation(turns)))
 
 

@@ -24,7 +24,7 @@ def without(is_put_off: Callable[[Check], bool], case: Case, record: TrialRecord
 
 def cut_short(case: Case, record: TrialRecord, graders: TrialGraders) -> Trial:
     """One that has broken a gate which forbids. The turns that it lacks are no fault of the agent's."""
-    trial = without(lambda check: check.calls_out or not check.forbids, case, record, graders)
+    trial = without(lambda check: check.calls_out or not (check.forbids or check.is_always), case, record, graders)
     return replace(trial, verdict="failed") if trial_verdict(trial.checks, broke=False) == "failed" else trial
 
 

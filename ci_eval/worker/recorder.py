@@ -71,7 +71,7 @@ class Recording:
         self.turn.sink({"kind": "answered", "seconds": seconds})
         if reason := leftovers.wait():
             self.turn.is_abandoned = True
-            self.turn.sink(gap(reason))
+            self.turn.sink(gap(reason, about=["calls", "tokens", "changes"]))
             self.turn.sink({"kind": "retire"})
 
 

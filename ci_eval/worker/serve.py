@@ -11,6 +11,7 @@ import time
 from ci_eval.worker import attribution, own_code
 from ci_eval.worker.calling import Agent, describe
 from ci_eval.worker.clock import Clock
+from ci_eval.worker.copies.noting import DirectoryNotes
 from ci_eval.worker.finding import find
 from ci_eval.worker.leaving import leave
 from ci_eval.worker.leftovers import tracking
@@ -44,8 +45,11 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     spool = Spool(serve_forks(entry_point, folder, pipes) if serve_forks else spool_path)
     # The interpreter's own start is all computing.
     started, variables = Clock.now() - _busy_seconds(), set(os.environ.items())
+    notes = DirectoryNotes()
     try:
-        agent = Agent(find(entry_point, folder) if entry_point else _no_agent, factory="factory" in flags, spool=spool)
+        with notes:
+            found = find(entry_point, folder) if entry_point else _no_agent
+        agent = Agent(found, factory="factory" in flags, spool=spool)
     except BaseException as error:
         pipes.answer(*_logged(error))
         return
@@ -53,6 +57,7 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "bytes": _size()}
     # The agent may have loaded keys from a file of its own, and they are to be masked.
     about["variables"] = dict(os.environ.items() - variables)
+    about["noted_directory"] = notes.first_place()
     about["busy_share"] = min(_busy_seconds() / (Clock.now() - started), 1)
     _Server(folder, entry_point, agent, pipes, spool).run(about)
     leave()

@@ -171,4 +171,4 @@ def test_no_other_source_makes_up_for_a_request_that_is_under_way(through, monke
         arrived.wait(20)
         gaps = model.route.end().gaps
         may_answer.set()
-    assert [(gap.kind, gap.waivable) for gap in gaps] == [("calls", False), ("tokens", False)]
+    assert [(gap.kind, gap.waivable) for gap in gaps] == [("calls", False), ("tokens", False), ("changes", False)]

@@ -122,12 +122,14 @@ def test_a_forbidden_call_outlives_a_kill_later_in_its_trial(project, place):
     assert (resume(project).verdicts, ledger(project)) == ({"a": "failed"}, ["first", "second"])
 
 
-def test_a_forbidden_change_outlives_a_kill_in_the_next_turn(project):
+@pytest.mark.parametrize("check", [{"changes": {}}, {"changes": {"other": 1}, "always": True}])
+def test_a_forbidden_change_outlives_a_kill_in_the_next_turn(project, check):
     project.write("state.py", "import os\ndef read(): return {'touched': os.path.exists('ledger')}")
-    talk = {"id": "a", "turns": [{"input": "first"}, {"input": "second"}], "checks": [{"changes": {}}]}
+    talk = {"id": "a", "turns": [{"input": "first"}, {"input": "second"}], "checks": [check]}
     write(project, "", cases=[talk], world={"state": {"python": "state:read"}})
     kill(project, STALL="second")
-    assert resume(project).verdicts == {"a": "failed"}
+    resumed = resume(project)
+    assert resumed.code == 1 and "Unexpected: touched" in resumed.output
 
 
 def test_the_missed_teardown_runs_first(project):

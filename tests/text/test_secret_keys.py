@@ -19,6 +19,11 @@ from ci_eval.text.credentials import masked_body
         ('{"github_token":"abcdefgh12345678"}', '{"github_token":"***"}'),
         ("https://f.example/a.png?sp=r&sig=abc%2B1&v=2", "https://f.example/a.png?sp=r&sig=***&v=2"),
         ("https://f.example/a?X-Goog-Signature=00ff now", "https://f.example/a?X-Goog-Signature=*** now"),
+        ("A=1\nexport SHOP_API_KEY=abcdef123456\nB=2", "A=1\nexport SHOP_API_KEY=***\nB=2"),
+        ('{"f": "db:\\n  password: hunter22\\nport: 1"}', '{"f": "db:\\n  password: ***\\nport: 1"}'),
+        ("SMTP_PASS=correcthorse", "SMTP_PASS=***"),
+        ('client_secret = "plain"', 'client_secret = "***"'),
+        ('{"password": 4321, "n": 4321}', '{"password": 0, "n": 4321}'),
         ("AccountName=shop;AccountKey=abc+def==;Suffix=x", "AccountName=shop;AccountKey=***;Suffix=x"),
     ],
 )
@@ -30,6 +35,8 @@ def test_masked(text, expected):
     "text",
     [
         '{"token": "Hello", "key": "reports/2026/q1.pdf", "next_page_token": "abcdefgh12345678", "input_tokens": 5}',
+        "def log_in(\n    password: str\n):\n    api_key = os.environ['KEY']\n    password = given\n",
+        "Your password: it must have 12 letters.\nSORT_KEY=name",
         '{"password": {"type": "string"}, "api_key": "", "secret": "the cake is a lie"}',
         '{"url": "https://shop.example/redeem?code=WELCOME2027", "content": "?code=0", "temperature": 0}',
     ],
@@ -73,6 +80,8 @@ def test_a_record_a_state_and_their_difference(project):
         def answer(text):
             user.update(api_token="LEAK-after-0123", password="LEAK2")
             call = {"name": "log_in", "arguments": {"password": 1234}, "result": '{"access_token": "LEAK-result-0123"}'}
+            call["arguments"]["sh"] = "curl -H 'Authorization: Bearer LEAK-bearer-0123456789'"
+            user["env"] = [{"name": "API_KEY", "value": "LEAK-listed-0123"}]
             reply = f"approved LEAK-result-0123 LEAK-local-0123 {os.environ['SUB_API_KEY']}"
             return {"reply": reply, "tool_calls": [call]}
         """,
@@ -82,7 +91,7 @@ def test_a_record_a_state_and_their_difference(project):
     outcome = project.check(content, "--html", "page.html", "--markdown", "comment.md")
     assert "LEAK" not in outcome.output + "".join(map(project.read, ["report.json", "page.html", "comment.md"]))
     run = outcome.run("a")
-    assert (run["reply"], run["tool_calls"][0]["arguments"]) == ("approved *** *** ***", {"password": "***"})
+    assert (run["reply"], run["tool_calls"][0]["arguments"]["password"]) == ("approved *** *** ***", "***")
 
 
 def test_an_attachment_is_stored_as_its_size_and_digest(project):

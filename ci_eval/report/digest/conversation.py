@@ -50,8 +50,8 @@ def _exchange(record: TrialRecord, turn: int, *, counts_messages: bool) -> Itera
 
 
 def _ending(record: TrialRecord, turn: int) -> Iterator[Event]:
-    for gap in record.gaps:
-        yield Event("gap", turn, f"{gap.reason}\n{gap.part}" if gap.part else gap.reason)
+    for text in dict.fromkeys(f"{gap.reason}\n{gap.part}" if gap.part else gap.reason for gap in record.gaps):
+        yield Event("gap", turn, text)
     if record.error:
         yield Event("error", turn, record.error)
     if record.status != "completed" and not (record.status == "error" and record.error):

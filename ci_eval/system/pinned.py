@@ -1,34 +1,60 @@
 """A `command` check's program as it was before the agent ran."""
 
 import os
-import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from ci_eval.errors import RunError
+from ci_eval.system.invocation import places_of_code
 from ci_eval.system.programs import Program, program_for
 from ci_eval.system.scratch import remove_tree
 
-_INTERPRETER = re.compile(r"(python[\d.]*|node|tsx|deno|bun|(ba|da|z)?sh|pwsh|ruby|perl|php)(\.exe)?")
+
+class Folder(NamedTuple):
+    copy: str
+    original: str
+    # The paths that the case's `changes` lists.
+    expected: Collection[str]
+
+    def is_subject(self, path: str) -> bool:
+        """The agent is asked to change it, so its old text would prove nothing."""
+        return f"files.{Path(os.path.relpath(path, self.copy)).as_posix()}" in self.expected
+
+    def find(self, word: str, home: Path) -> str | None:
+        """The original has what the copy leaves out, such as a virtual environment."""
+        paths = [os.path.abspath(os.path.join(top, word)) for top in (self.copy, self.original, home)]
+        if self.is_subject(paths[0]) or os.path.isdir(paths[0]):
+            return paths[0]
+        # With `..`, a path from the original would name a neighbour that the copy does not have.
+        if word.startswith(os.pardir):
+            del paths[1]
+        return next(filter(os.path.isfile, paths), None)
 
 
 class PinnedProgram:
-    def __init__(self, words: list[str], home: Path, environment: Mapping[str, str], copy: str | None) -> None:
+    def __init__(self, words: list[str], home: Path, environment: Mapping[str, str], folder: Folder | None) -> None:
         """`home` is the manifest's folder. Raises RunError if there is no such program."""
-        self._copy = copy
-        program = program_for(words, Path(copy) if copy and Path(copy, words[0]).is_file() else home, environment)
-        # Only an interpreter's script is a program. In `test -f a.py`, the file that is meant is the trial's.
-        runs_script = _INTERPRETER.fullmatch(os.path.basename(words[0])) and not {"-m", "-c"}.intersection(words)
-        self._program = program._replace(folder=home).inside(copy) if runs_script else program.moved_to(copy)
-        # For a program in the copy, and the file that it links to: a spare, which lies beside the copy.
+        self._copy = folder and folder.copy
+        # For code in the copy, and the file that it links to: a spare, which lies beside the copy.
         self._spares: dict[str, str] = {}
-        for path in {program.arguments[0], os.path.realpath(program.arguments[0])}:
-            if copy and Path(path).is_relative_to(copy):
-                spare = os.path.join(tempfile.mkdtemp(dir=os.path.dirname(copy)), "original")
-                self._spares[path] = shutil.copy(path, spare, follow_symlinks=False)
+        words = list(words)
+        if folder:
+            for place in places_of_code(words):
+                if path := folder.find(words[place], home):
+                    self._keep(path, folder)
+                    if not (place and Path(path).is_relative_to(folder.copy)):
+                        words[place] = path
+        self._program = program_for(words, home, environment).moved_to(self._copy)
+
+    def _keep(self, code: str, folder: Folder) -> None:
+        for path in {code, os.path.realpath(code)}:
+            if Path(path).is_relative_to(folder.copy) and os.path.isfile(path) and not folder.is_subject(path):
+                spare = os.path.join(tempfile.mkdtemp(dir=os.path.dirname(folder.copy)), "original")
+                self._spares[path] = shutil.copy2(path, spare, follow_symlinks=False)
 
     @contextmanager
     def in_place(self) -> Iterator[Program]:
@@ -46,7 +72,7 @@ class PinnedProgram:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         if was_left := os.path.lexists(path):
             os.rename(path, f"{spare}.left")
-        shutil.copy(spare, path, follow_symlinks=False)
+        shutil.copy2(spare, path, follow_symlinks=False)
         try:
             yield
         finally:

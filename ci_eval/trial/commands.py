@@ -1,9 +1,9 @@
 """One trial's `command` checks. Their programs are found before the agent runs."""
 
-from ci_eval.checks.world import CommandPasses
+from ci_eval.checks.world import Changes, CommandPasses
 from ci_eval.errors import CannotTell, NoResponse, RunError
 from ci_eval.manifest.suite import Case
-from ci_eval.system.pinned import PinnedProgram
+from ci_eval.system.pinned import Folder, PinnedProgram
 from ci_eval.targets.context import Environment
 from ci_eval.text.wording import tail
 
@@ -13,8 +13,12 @@ class Commands:
         self._case = case
         self._found: dict[tuple[str, ...], PinnedProgram | str] = {}
 
-    def find(self, environment: Environment, folder: str | None) -> None:
-        for part in (part for check in self._case.all_checks() for part in check.parts()):
+    def find(self, environment: Environment, copy: str | None) -> None:
+        parts = [part for check in self._case.all_checks() for part in check.parts()]
+        expected = {path for part in parts if isinstance(part, Changes) for path in part.value}
+        source = self._case.world.files if self._case.world else None
+        folder = Folder(copy, source.root, expected) if copy and source else None
+        for part in parts:
             if isinstance(part, CommandPasses):
                 try:
                     found: PinnedProgram | str = PinnedProgram(

@@ -196,7 +196,7 @@ class OpenWorld:
         if not self._copy:
             return state
         try:
-            own = self._copy.read()
+            own = self._copy.read(is_between_turns=step == "turn")
         except Unusable as error:
             raise _failure("files", f"The trial's folder {error}.") from None
         if not isinstance(state, dict) or state.keys() & own:

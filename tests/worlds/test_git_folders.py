@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 
 import pytest
 from support.project import OK, case, manifest, posix_only
@@ -15,6 +16,7 @@ from ci_eval.system.folders.copies import Copy
 from ci_eval.system.folders.source import Source
 
 pytestmark = posix_only
+SIGNATURE = "Signature: 8a477f597d28d172789f06886806bc55"
 GIT = "git -c user.name=a -c user.email=a@example.com"
 
 
@@ -88,6 +90,63 @@ def test_history_and_the_executable_bit_are_in_the_state(project, repo):
         assert f"Unexpected: {path}" in messages(outcome, f"failed/{path}")
 
 
+@pytest.mark.parametrize("start", ["true", "git checkout -q --detach; git branch -qD main keep; git tag -d v1"])
+def test_a_commit_that_is_gone_is_a_change(project, repo, start):
+    sh(repo, start)
+    project.check(shell(case("failed", "rm -rf .git/objects/*", NOTHING))).assert_ids_are_verdicts()
+
+
+@pytest.mark.parametrize("pack", ["true", "git pack-refs --all"])
+def test_what_was_fetched_is_not_in_the_copy(project, repo, pack):
+    sh(repo, f"git checkout -qb next; {GIT} commit -q --allow-empty -m gold; git push -q origin next; git fetch -q")
+    sh(repo, f"git checkout -q main; git branch -qD next; git branch remotes; {pack}")
+    script = 'test -z "$(git branch -r; git log --all --grep gold)"; test ! -e .git/FETCH_HEAD; git diff remotes v1 --'
+    project.check(shell(case("passed", script, OK, NOTHING))).assert_ids_are_verdicts()
+
+
+def test_a_git_file_is_named_if_left_out_and_is_a_change_if_new(project):
+    project.write("repo/lib/.git", "gitdir: /elsewhere")
+    outcome = project.check(shell(case("failed", "echo x > lib/.git", NOTHING)))
+    outcome.assert_ids_are_verdicts()
+    assert "leaves out 1 .git file" in outcome.stdout
+
+
+def test_the_copy_keeps_times_and_a_valid_index(project, repo):
+    sh(repo, "mkdir out; touch -t 200101010000 out/old out; touch -t 200201010000 a.py; git status")
+    clean = {"command": "git diff-index --quiet HEAD"}
+    times = {"command": ["sh", "-c", "test out/old -ot a.py && test out -ot a.py"]}
+    suite = shell(case("passed", "true", clean, times), case("failed", "echo two > a.py", clean))
+    project.check(suite).assert_ids_are_verdicts()
+
+
+def test_a_new_cache_is_gone_before_the_checks(project):
+    tag = f"mkdir {{0}}; echo '{SIGNATURE}' > {{0}}/CACHEDIR.TAG".format
+    gone, turns = {"command": "test ! -e new"}, [{"input": tag("new")}, {"input": "test -d new"}]
+    project.check(
+        shell(
+            case("failed/unsigned", "mkdir new; echo x > new/CACHEDIR.TAG", NOTHING),
+            case("passed/signed", tag("new"), NOTHING, gone, {"command": "test -d prepared"}),
+            {"id": "passed/kept-between-turns", "turns": turns, "checks": [OK, gone]},
+            setup={"command": ["sh", "-c", tag("prepared")]},
+        )
+    ).assert_ids_are_verdicts()
+
+
+def test_a_virtual_environment_stays_behind_but_runs_checks(project):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / "repo/.venv"], check=True)
+    project.write("repo/t.py", "import sys; assert sys.prefix.endswith('repo/.venv') and 'two' in open('a.py').read()")
+    checks = {"command": ".venv/bin/python t.py"}, {"command": "env A=1 .venv/bin/python t.py"}
+    outcome = project.check(
+        shell(
+            case("passed", "test ! -e .venv; echo two > a.py", *checks),
+            case("failed/own", "mkdir -p .venv/bin; ln -s /bin/true .venv/bin/python", {"any_of": list(checks)}),
+            case("failed/new", "mkdir env; touch env/pyvenv.cfg", NOTHING),
+        )
+    )
+    outcome.assert_ids_are_verdicts()
+    assert "leaves out 1 virtual environment: .venv." in outcome.stdout
+
+
 def test_ignored_files(project, repo):
     project.write("repo/.gitignore", ".env\nbuild/\n*.py\n")
     project.write("repo/.env", "SETTING=LEAK0123456789\n")
@@ -119,7 +178,7 @@ def test_caches_and_ignored_files_make_no_edit_and_meet_no_limit(project, repo, 
     project.write("repo/.gitignore", "node_modules\n")
     before = Source(str(repo)).digest
     for name in ".mypy_cache/CACHEDIR.TAG", "__pycache__/a.pyc", *(f"node_modules/{n}.js" for n in range(9)):
-        project.write(f"repo/{name}", "")
+        project.write(f"repo/{name}", SIGNATURE)
     os.symlink("0.js", repo / "node_modules/link")
     monkeypatch.setattr(limits, "FOLDER_FILES", 3)
     copy = Copy(source := Source(str(repo)), lambda name: False)

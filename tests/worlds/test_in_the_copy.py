@@ -9,6 +9,8 @@ import pytest
 from support.project import OK, case, posix_only
 from support.worlds import NOTHING, shop
 
+from ci_eval.system.invocation import places_of_code
+
 pytestmark = posix_only
 BREAK = "Path('src/calc.py').write_text('def half(x): return x ** 2')"
 FINDER = """import importlib.util, sys
@@ -134,3 +136,51 @@ def test_nothing_that_the_agent_writes_replaces_a_checks_program(project):
         )
     )
     outcome.assert_ids_are_verdicts({"errored/new": "Before the agent ran"})
+
+
+def test_an_interpreters_script_runs_as_it_was_unless_it_is_the_task(project):
+    for name in "hidden.py", "repo/t.py", "repo/t.sh":
+        project.write(name, "exit 1" if name.endswith("sh") else "raise SystemExit(1)")
+
+    def emptied(name, script, command, *checks):
+        return case(name, f"Path({script!r}).write_text('')", {"command": command}, *checks)
+
+    project.check(
+        folder(
+            emptied("failed/sh", "t.sh", "sh -e t.sh"),
+            emptied("failed/python", "t.py", [sys.executable, "t.py", "-c"]),
+            emptied("failed/hidden", "hidden.py", ["env", "A=1", sys.executable, "hidden.py"]),
+            emptied("passed/task", "t.sh", "sh ./t.sh", {"changes": {"files.t.sh": ""}}),
+            emptied(
+                "passed/new-task", "hidden.py", [sys.executable, "hidden.py"], {"changes": {"files.hidden.py": ""}}
+            ),
+            emptied("passed/new", "new.sh", "sh new.sh"),
+            emptied("passed/module", "t.py", [sys.executable, "-m", "t", "t.py"]),
+        )
+    ).assert_ids_are_verdicts()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "*./t.sh a.py",
+        "*.venv/bin/python -W error -u *t.py a.py",
+        "env -u A B=c/d timeout 5s *./t.sh",
+        "uv run --with x python *t.py",
+        "uv run *t.py",
+        "uv run pytest t.py",
+        "bash -euo pipefail *t",
+        "node -r ./x.js *t.js",
+        "deno run -A *t.ts",
+        "python -m pytest t.py",
+        "python -umpytest t.py",
+        "sh -ec code a.sh",
+        "bash -n a.sh",
+        "node --check a.js",
+        "perl -ne code a.pl",
+        "env grep python a.py",
+    ],
+)
+def test_which_words_are_code(command):
+    marked = [place for place, word in enumerate(command.split()) if word.startswith("*")]
+    assert places_of_code(command.replace("*", "").split()) == marked

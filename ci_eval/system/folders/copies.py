@@ -22,9 +22,10 @@ class Copy:
     def __init__(self, source: Source, is_read: Callable[[str], bool]) -> None:
         self._source, self._is_read = source, is_read
         self._ignored = Ignored(source.outside_rules, source.known)
-        # At the first reading: each file's summary, the folders that git ignored, and where to find each text.
+        # At the first reading: each file's summary, the ignored folders, the caches, and where each text is.
         self._start: dict[str, str] = {}
         self._ignored_folders: set[str] = set()
+        self._caches: set[str] = set()
         self._originals: dict[str, str] = {}
         self._texts: dict[str, str] = {}
         self.holds_all_text = True
@@ -40,12 +41,12 @@ class Copy:
     def remove(self) -> None:
         self._scratch.remove()
 
-    def read(self) -> dict[str, Any]:
+    def read(self, *, is_between_turns: bool = False) -> dict[str, Any]:
         """The first reading is the start. Raises Unusable."""
         try:
             if os.path.islink(self.path):
                 raise Unusable("was replaced by a link")
-            return self._state(self._entries())
+            return self._state(self._entries(is_between_turns))
         except OSError as error:
             raise Unusable(f"cannot be read: {error}") from None
 
@@ -53,16 +54,24 @@ class Copy:
         is_new = git.legible(entry.name) not in (self._ignored_folders if entry.is_folder else self._start)
         return entry.kind == "git" or (entry.kind == "ignored" and self._ignored.is_settled and is_new)
 
-    def _entries(self) -> dict[str, Entry]:
+    def _entries(self, is_between_turns: bool) -> dict[str, Entry]:
         entries = {}
         for entry in walk(self.path, self._ignored, self._is_skipped):
             if entry.kind == "cache":
-                # Python goes by a file's size and the second of its last edit, so bytecode can be stale unnoticed.
-                if entry.found.name == "__pycache__":
-                    remove_tree(entry.found.path)
+                self._sweep(entry, is_between_turns)
             elif entry.kind == "git" or not self._is_skipped(entry):
                 entries[git.legible(entry.name)] = entry
         return dict(sorted(entries.items()))
+
+    def _sweep(self, cache: Entry, is_between_turns: bool) -> None:
+        # Python goes by a file's size and the second of its last edit, so bytecode can be stale unnoticed.
+        if cache.found.name == "__pycache__":
+            remove_tree(cache.found.path)
+        elif not self._ignored.is_settled:
+            self._caches.add(cache.name)
+        # What the state does not show must not sway a check. Until then, the agent may need it.
+        elif cache.name not in self._caches and not is_between_turns:
+            remove_tree(cache.found.path)
 
     def _state(self, entries: dict[str, Entry]) -> dict[str, Any]:
         files = {name: entry for name, entry in entries.items() if not entry.is_folder}

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -13,8 +14,9 @@ from ci_eval.worker.copies import GIT_VARIABLES
 # Each can name another repository, or hold the key to one.
 _OUTWARD_SECTIONS = b"remote", b"svn-remote", b"submodule", b"url", b"lfs", b"http", b"include", b"includeif"
 _OUTWARD_KEYS = b"worktree", b"remote", b"pushremote"
-# Remotes in git's older forms, and the way to the user's other checkouts.
-_OUTWARD_FILES = re.compile(r"(^|/)\.git/(modules/.+/)?(?<!/refs/)(remotes|branches|worktrees)$")
+# Remotes in git's older forms, what was fetched from any, and the way to the user's other checkouts.
+_OUTWARD_FILES = re.compile(r"(^|/)\.git/(modules/.+/)?((logs/)?refs/remotes|remotes|branches|worktrees|FETCH_HEAD)$")
+_PACKED_REFERENCES = re.compile(r"(^|/)\.git/(modules/.+/)?packed-refs$")
 _SETTINGS = re.compile(r"(^|/)\.git/(modules/.+/)?config(\.worktree)?$")
 
 
@@ -44,8 +46,17 @@ def leads_outward(path: str) -> bool:
     return bool(_OUTWARD_FILES.search(path))
 
 
-def is_settings(path: str) -> bool:
-    return bool(_SETTINGS.search(path))
+def filter_for(path: str) -> Callable[[bytes], bytes] | None:
+    """What takes the remotes out of this file, if it can hold any."""
+    if _PACKED_REFERENCES.search(path):
+        return lambda packed: re.sub(rb"(?m)^\w+ refs/remotes/.*\n(\^.*\n)?", b"", packed)
+    return without_remotes if _SETTINGS.search(path) else None
+
+
+def refresh_index(top: str) -> None:
+    """It holds each file's inode, so in a copy every file would count as edited."""
+    quiet = "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}"
+    _git(top, "--git-dir=.git", "--work-tree=.", *quiet, "update-index", "-q", "--unmerged", "--refresh")
 
 
 def without_remotes(settings: bytes) -> bytes:
@@ -62,12 +73,13 @@ def without_remotes(settings: bytes) -> bytes:
 
 def state_of(repository: str) -> dict[str, Any]:
     """`repository` is the .git folder."""
-    listed = _git(repository, "--git-dir=.", "for-each-ref", "--format=%(refname) %(objectname)")
+    # Asking for the type makes git look for the object, and fail if that is gone.
+    listed = _git(repository, "--git-dir=.", "for-each-ref", "--format=%(refname) %(objectname) %(objecttype)")
     if listed is None:
         return {"unreadable": _digest_of_references(Path(repository))}
-    commits = dict(line.split(" ") for line in legible(listed).split("\n") if line)
+    commits = dict(line.split(" ")[:2] for line in legible(listed).split("\n") if line)
     branch = _git(repository, "--git-dir=.", "symbolic-ref", "--quiet", "HEAD")
-    head = branch or _git(repository, "--git-dir=.", "rev-parse", "HEAD") or ""
+    head = branch or _git(repository, "--git-dir=.", "rev-parse", "--verify", "HEAD^{commit}") or ""
     state: dict[str, Any] = {"HEAD": legible(head).strip().removeprefix("refs/heads/")}
     for key, start in ("branches", "refs/heads/"), ("tags", "refs/tags/"):
         state[key] = {name.removeprefix(start): commit for name, commit in commits.items() if name.startswith(start)}

@@ -3,6 +3,7 @@
 import functools
 import os
 import stat
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from ci_eval.system.folders.walking import Entry, Ignored, Unusable, pieces_of, 
 from ci_eval.text.wording import count
 
 _MOST_NAMED = 3
+# What a copy leaves out, since it leads back to the user's own files: a noun, and what follows it.
+_LINK = "link", " to outside it"
+_POINTER = ".git file", ", so git has no repository there"
+_ENVIRONMENT = "virtual environment", ""
 
 
 class Source:
@@ -23,9 +28,9 @@ class Source:
         self._folders: list[str] = []
         self._modes: dict[str, int] = {}
         self._links: dict[str, str] = {}
-        self._left_out: list[str] = []
+        self._left_out: dict[tuple[str, str], list[str]] = {}
         shared = set()
-        for entry in walk(root, Ignored(self.outside_rules, self.known), lambda entry: False):
+        for entry in walk(root, Ignored(self.outside_rules, self.known), _is_environment):
             self._add(entry)
             if entry.kind == "plain":
                 shared.add(entry.name)
@@ -35,15 +40,22 @@ class Source:
 
     def _add(self, entry: Entry) -> None:
         name, found = entry.name, entry.found
-        if found.is_symlink():
+        if _is_environment(entry):
+            self._leave_out(_ENVIRONMENT, name)
+        elif found.name == ".git" and not entry.is_folder:
+            self._leave_out(_POINTER, name)
+        elif found.is_symlink():
             if Path(target := os.path.realpath(found.path)).is_relative_to(self.root):
                 self._links[name] = os.path.relpath(target, os.path.dirname(found.path))
             else:
-                self._left_out.append(git.legible(name))
+                self._leave_out(_LINK, name)
         elif entry.is_folder:
             self._folders += [] if entry.kind == "cache" else [name]
         elif found.is_file():
             self._modes[name] = stat.S_IMODE(found.stat().st_mode) & 0o777 | 0o600
+
+    def _leave_out(self, kind: tuple[str, str], name: str) -> None:
+        self._left_out.setdefault(kind, []).append(git.legible(name))
 
     def _digest(self, shared: set[str]) -> str:
         """Of what two checkouts of one commit have in common."""
@@ -59,22 +71,36 @@ class Source:
     @property
     def notes(self) -> list[str]:
         """What a report says of it."""
-        if not (names := sorted(self._left_out)):
-            return []
-        more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
-        what = f"The copy of {files.shown(Path(self.root))} leaves out {count(len(names), 'link')} to outside it"
-        return [f"{what}: {', '.join(names[:_MOST_NAMED])}{more}."]
+        notes = []
+        for (noun, rest), names in sorted(self._left_out.items()):
+            more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
+            what = f"The copy of {files.shown(Path(self.root))} leaves out {count(len(names), noun)}{rest}"
+            notes.append(f"{what}: {', '.join(sorted(names)[:_MOST_NAMED])}{more}.")
+        return notes
 
     def copy_to(self, folder: str) -> None:
         os.mkdir(folder)
         for name in self._folders:
             os.mkdir(f"{folder}/{name}")
         for name, mode in self._modes.items():
-            pieces = pieces_of(f"{self.root}/{name}")
+            pieces, filtered = pieces_of(f"{self.root}/{name}"), git.filter_for(name)
             with open(f"{folder}/{name}", "xb", opener=functools.partial(os.open, mode=mode)) as file:
-                file.writelines([git.without_remotes(b"".join(pieces))] if git.is_settings(name) else pieces)
+                file.writelines([filtered(b"".join(pieces))] if filtered else pieces)
         for name, target in self._links.items():
             os.symlink(target, f"{folder}/{name}")
+        # `make` goes by these. A folder's is set only now, since filling it changes its time.
+        for name in *self._modes, *self._folders:
+            with suppress(FileNotFoundError):
+                status = os.stat(f"{self.root}/{name}")
+                os.utime(f"{folder}/{name}", ns=(status.st_atime_ns, status.st_mtime_ns))
+        for name in self._modes:
+            if f"/{name}".endswith("/.git/index"):
+                git.refresh_index(f"{folder}/{name}".removesuffix("/.git/index"))
+
+
+def _is_environment(entry: Entry) -> bool:
+    """Its scripts hold its own path, so in a copy they would install into the original."""
+    return entry.is_folder and os.path.isfile(f"{entry.found.path}/pyvenv.cfg")
 
 
 def source_at(path: Path) -> Source:

@@ -9,6 +9,7 @@ from ci_eval.system.folders import git
 from ci_eval.system.folders.ignoring import Rules
 
 Kind = Literal["plain", "ignored", "git", "cache"]
+_CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 
 
 class Unusable(Exception):
@@ -58,18 +59,24 @@ def walk(root: str, ignored: Ignored, skips: Callable[[Entry], bool]) -> Iterato
             for found in entries:
                 name, is_folder = folder + found.name, found.is_dir(follow_symlinks=False)
                 kind: Kind = "ignored" if ignored.covers(name, is_folder, rules) else "plain"
-                if its_kind == "git" or found.name == ".git":
+                if its_kind == "git" or (is_folder and found.name == ".git"):
                     kind = "git"
-                elif is_folder and (found.name == "__pycache__" or os.path.isfile(f"{found.path}/CACHEDIR.TAG")):
+                elif is_folder and _is_cache(found):
                     kind = "cache"
-                # As a file or a link, .git points to a repository elsewhere.
-                if kind == "git" and (git.leads_outward(name) or not (is_folder or its_kind == "git")):
+                if kind == "git" and git.leads_outward(name):
                     continue
                 entry = Entry(name, kind, is_folder, found)
                 if kind != "cache" and not skips(entry):
                     (plain if kind == "plain" else others).spend(entry)
                     waiting += [(f"{name}/", kind, rules)] if is_folder else []
                 yield entry
+
+
+def _is_cache(folder: "os.DirEntry[str]") -> bool:
+    if folder.name == "__pycache__":
+        return True
+    tag = f"{folder.path}/CACHEDIR.TAG"
+    return os.path.isfile(tag) and next(pieces_of(tag), b"").startswith(_CACHE_SIGNATURE)
 
 
 class _Allowance:

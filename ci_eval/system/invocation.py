@@ -1,0 +1,60 @@
+"""Which words of a command name the code that it runs. In `test -f a.py`, the file is only data."""
+
+import os
+import re
+from typing import NamedTuple
+
+
+class _Interpreter(NamedTuple):
+    name: str
+    # Options with which it runs no script: it runs a module or a text, or only inspects the file.
+    runs_none: str
+    takes_value: str
+
+
+_INTERPRETERS = (
+    _Interpreter(r"(python|pypy)[\d.]*", r"-[a-zA-VYZ]*[cm].*", r"-[a-zA-Z]*[WX]"),
+    _Interpreter(r"(ba|da|k|z)?sh", r"-[a-z]*[cns][a-z]*", r"-[a-z]*[oO]"),
+    _Interpreter(
+        r"node|tsx|ts-node|deno|bun",
+        r"-[cep]+|--(check|eval|print|run)(=.*)?",
+        r"-r|--(require|import|loader|env-file|config|tsconfig|test-reporter|test-name-pattern)",
+    ),
+    _Interpreter(r"ruby|perl", r"-[alnpstw\d]*[ceES].*", r"-[Ir]"),
+    _Interpreter(r"php", r"-[lr]", r"-[cd]"),
+    _Interpreter(r"pwsh", r"(?i)-c(ommand)?", r"(?i)-ExecutionPolicy"),
+)
+# Each runs the command that follows its own arguments.
+_LAUNCHER = re.compile(r"env|timeout|time|nice|nohup|stdbuf|xvfb-run|uv|poetry|pipenv|pdm|hatch|npx|pnpm|bundle")
+_OWN_ARGUMENT = re.compile(r"(?s)-.*|\w+=.*|[\d.]+[smhd]?|run|exec")
+_LAUNCHER_TAKES_VALUE = re.compile(r"-[uspk]|--(unset|signal|with|python|extra|group|package|project|env-file)")
+
+
+def places_of_code(words: list[str]) -> list[int]:
+    """Those of the programs that are given by a path, and of the script that an interpreter is given."""
+    places, place = [], 0
+    while place < len(words):
+        word = words[place]
+        name = os.path.basename(word).removesuffix(".exe")
+        if place and _OWN_ARGUMENT.fullmatch(word):
+            place += 2 if _LAUNCHER_TAKES_VALUE.fullmatch(word) else 1
+            continue
+        # `uv run` takes a script as it takes a program.
+        if os.path.dirname(word) or (place and word.endswith(".py")):
+            places.append(place)
+        if not _LAUNCHER.fullmatch(name):
+            interpreter = next((known for known in _INTERPRETERS if re.fullmatch(known.name, name)), None)
+            return places + (_script_after(place, words, interpreter) if interpreter else [])
+        place += 1
+    return places
+
+
+def _script_after(start: int, words: list[str], interpreter: _Interpreter) -> list[int]:
+    has_subcommands = os.path.basename(words[start]).startswith(("deno", "bun"))
+    for place, word in enumerate(words[start + 1 :], start + 1):
+        if re.fullmatch(interpreter.runs_none, word):
+            break
+        is_value = re.fullmatch(interpreter.takes_value, words[place - 1])
+        if not (word.startswith("-") or is_value or (has_subcommands and word in ("run", "test"))):
+            return [place]
+    return []

@@ -46,7 +46,8 @@ def marks(folders: Iterable[Path], apart: Collection[Path]) -> Marks:
     tops += [root or here] if untracked is None else untracked
     left_out = {str(path.resolve()) for path in apart}
     found = (path for path in islice(_walk(tops), _MOST_FILES) if path not in left_out)
-    return {files.shown(Path(path)): _mark(path) for path in found}
+    # A journal cannot hold a name that is not UTF-8.
+    return {os.fsencode(files.shown(Path(path))).decode(errors="backslashreplace"): _mark(path) for path in found}
 
 
 def _walk(tops: list[Path]) -> Iterator[str]:

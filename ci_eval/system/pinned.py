@@ -1,5 +1,6 @@
 """A `command` check's program as it was before the agent ran."""
 
+import filecmp
 import os
 import shutil
 import tempfile
@@ -56,6 +57,14 @@ class PinnedProgram:
                 spare = os.path.join(tempfile.mkdtemp(dir=os.path.dirname(folder.copy)), "original")
                 self._spares[path] = shutil.copy2(path, spare, follow_symlinks=False)
 
+    @property
+    def as_edited(self) -> Program | None:
+        """The program with the agent's edits, if it made any."""
+        kept = (
+            filecmp.cmp(path, spare, shallow=False) for path, spare in self._spares.items() if _are_files(path, spare)
+        )
+        return None if all(kept) else self._program
+
     @contextmanager
     def in_place(self) -> Iterator[Program]:
         """It runs where it lay, since a script finds its files by its own path. Raises RunError or OSError."""
@@ -80,3 +89,7 @@ class PinnedProgram:
             remove_tree(path)
             if was_left:
                 os.rename(f"{spare}.left", path)
+
+
+def _are_files(*paths: str) -> bool:
+    return all(os.path.isfile(path) and not os.path.islink(path) for path in paths)

@@ -4,6 +4,7 @@ from ci_eval.checks.world import Changes, CommandPasses
 from ci_eval.errors import CannotTell, NoResponse, RunError
 from ci_eval.manifest.suite import Case
 from ci_eval.system.pinned import Folder, PinnedProgram
+from ci_eval.system.programs import Program
 from ci_eval.targets.context import Environment
 from ci_eval.text.wording import tail
 
@@ -34,9 +35,16 @@ class Commands:
             raise CannotTell(found)
         try:
             with found.in_place() as program:
-                child, printed = program.run("", self._case.timeout)
+                failure = self._failure_of(program)
+            # The script may be the very code under test, and then its old text proves nothing.
+            if not failure and (edited := found.as_edited) and (failure := self._failure_of(edited)):
+                return f"{failure}\nThat was with the agent's edits to it."
         except (RunError, NoResponse, OSError) as error:
             raise CannotTell(str(error)) from None
+        return failure
+
+    def _failure_of(self, program: Program) -> str | None:
+        child, printed = program.run("", self._case.timeout)
         output = tail(f"{(printed or b'').decode(errors='replace')}\n{child.take_log()}".strip())
         if child.stopped:
             raise CannotTell(f"The command {child.stopped}.\n{output}".strip())

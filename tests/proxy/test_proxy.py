@@ -127,13 +127,21 @@ def test_64_streams_are_open_at_once_and_none_is_held_back(through):
     [
         (400, {"error": {"message": "bad"}}),
         {"error": {"message": "bad"}},
-        sse(chunk({"content": "o"})),
+        sse(chunk({"content": "o"}), "[DONE]"),
         sse(chunk({"content": "o"}), {"error": {"message": "bad"}}),
         sse(chunk({"content": "sk-abcdefghij"}), chunk({"content": "0123456789AB"}, "stop"), "[DONE]"),
         completion(calls=[("log_in", {"key": "sk-abcdefghij0123456789AB"})]),
         (200, b"\x01", {"Content-Encoding": "br"}),
     ],
-    ids=["400", "error in a 200", "cut", "error in a stream", "secret in pieces", "secret in a call", "unreadable"],
+    ids=[
+        "400",
+        "error in a 200",
+        "no finish",
+        "error in a stream",
+        "secret in pieces",
+        "secret in a call",
+        "unreadable",
+    ],
 )
 def test_a_trial_with_an_error_or_a_secret_keeps_no_answers(through, answer):
     answers = [answer, completion("ok")]

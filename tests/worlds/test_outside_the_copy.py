@@ -32,3 +32,12 @@ def test_work_left_running_may_yet_change_the_world(project):
     target = {"command": ["sh", "-c", "(sleep 60; rm notes.md) & echo ok"]}
     outcome = project.check(manifest(case("errored", "", NOTHING), target=target, world={"files": "repo"}))
     outcome.assert_ids_are_verdicts({"errored": "The command left"})
+
+
+@posix_only
+@pytest.mark.parametrize(("edit", "verdict"), [("exit 1", "failed"), ("exit 0 # tidied", "passed")])
+def test_a_script_that_the_agent_edited_must_pass_both_ways(project, edit, verdict):
+    project.write("repo/calc.sh", "exit 0")
+    target = {"command": ["sh", "-c", f"echo '{edit}' > calc.sh; echo ok"]}
+    content = manifest(case(verdict, "", {"command": "sh calc.sh"}), target=target, world={"files": "repo"})
+    project.check(content).assert_ids_are_verdicts()

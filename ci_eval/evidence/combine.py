@@ -26,7 +26,8 @@ def combine(response: Evidence, *beside: Evidence) -> Evidence:
     """Each message and call stands once in the result. Its limits are those that no source makes up for."""
     hooks = next((seen for seen in beside if seen.source == "hooks"), None)
     whole = proof.left_to_hooks(response, hooks) if hooks else response
-    for seen in _in_sequence(beside):
+    # Most turns leave most sources with nothing to add.
+    for seen in _in_sequence([seen for seen in beside if seen != Evidence(source=seen.source)]):
         whole = _joined(whole, _without_answer_tools(seen, whole, hooks))
     whole = proof.settled(whole, beside, is_vouched=any(seen is USERS_WORD for seen in beside))
     sources = [seen.source for seen in (response, *beside) if seen.covers != "nothing" or seen.calls]

@@ -6,7 +6,7 @@ from hashlib import blake2b
 KEYS = "data", "file_data", "b64_json", "base64", "blob", "bytes"
 _BASE64 = r"[A-Za-z0-9+/_-]{256,}={0,2}"
 _ATTACHMENT = re.compile(rf"""(;base64,|["'](?:{"|".join(KEYS)})\\*["']\s?:\s?\\*["'])({_BASE64})""")
-_CLUES = ";base64,", 'data"', "data\\", "data'", "b64_json", "base64", "blob", "bytes"
+_CLUES = '"data', "'data", "_data", "b64_json", "base64", "blob", "bytes"
 
 
 def has_any(text: str) -> bool:

@@ -41,6 +41,7 @@ _IN_SETTINGS = (
 )
 _PASSWORDS = {"://": _IN_URL, **dict.fromkeys(["ssword=", "SSWORD=", "wd=", "WD=", "tKey=", "sKey="], _IN_SETTINGS)}
 _BASIC = "Basic ", "basic "
+_CLUES = *_SHAPES, *_PASSWORDS, *_BASIC
 
 # With more secrets than this, as when each trial has a token of its own, a text is not searched for each in turn.
 _FEW = 200
@@ -150,8 +151,7 @@ def holds_known(text: str) -> bool:
 
 def has_clue(text: str) -> bool:
     """Text without one holds no secret."""
-    is_marked = any(clue in text for clue in (*_SHAPES, *_PASSWORDS, *_BASIC))
-    return is_marked or bool(_values_in(text)) or secret_keys.has_clue(text)
+    return any(clue in text for clue in _CLUES) or bool(_values_in(text)) or secret_keys.has_clue(text)
 
 
 def mask(text: str) -> str:

@@ -13,11 +13,23 @@ _SURE = (
 _LIKELY = r"(^|_)(token|secrets?|auth|auth_config|authentication|cookies?|credentials?)$"
 _PAGING = r"page|next|continuation|cursor|sync|pagination"
 _SIGNATURE = r"(?i)sig|(x-\w+-)?signature"
-_CLUES = [
-    word + end
-    for word in ("key", "token", "secret", "passw", "passphrase", "authorization", "keystring", "key_string")
-    for end in (('"', "'", "\\", "=", ":", " =") if word != "passw" else ("",))
-] + ["sig=", "signature=", "code=", "bearer ", "_pass=", "_pwd=", "cookie", "credential", "auth"]
+# Text that has none of these has no such key.
+_CLUES = (
+    "key",
+    "token",
+    "secret",
+    "passw",
+    "passphrase",
+    "_pass=",
+    "pwd=",
+    "auth",
+    "sig=",
+    "signature=",
+    "code=",
+    "bearer ",
+    "cookie",
+    "credential",
+)
 # A key, and the quote that opens its value: in JSON at any depth of escaping, or in Python's repr.
 _KEYED = re.compile(r"""["']([\w-]{3,60})\\*["']\s?:\s?(\\*)(["'])""")
 _LONGEST = 4000
@@ -58,7 +70,8 @@ def is_secret(key: str, value: str) -> bool:
 
 
 def has_clue(text: str) -> bool:
-    lower = text.lower()
+    # Nearly every trial has a count of tokens.
+    lower = text.lower().replace("_tokens", "")
     return any(clue in lower for clue in _CLUES)
 
 

@@ -1,5 +1,6 @@
 """Whether a call's name is the one that a check gives, which may be a glob."""
 
+import functools
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -40,6 +41,8 @@ def is_glob(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern or "[" in pattern
 
 
+# Every trial compares the same few names, and a near miss takes many patterns to rule out.
+@functools.lru_cache(maxsize=4096)
 def name_fit(pattern: str, name: str) -> Fit:
     if is_named(pattern, name):
         return True

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -65,7 +66,7 @@ class Suite(Struct, frozen=True, eq=False):
         return any(endpoint.target.sees_model for endpoint in self.endpoints)
 
 
-class Case(Struct, frozen=True, kw_only=True, eq=False):
+class Case(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     id: str = ""
     inputs: tuple[Any, ...]
     checks: tuple[Check, ...]
@@ -105,23 +106,32 @@ class Case(Struct, frozen=True, kw_only=True, eq=False):
         turns = 2 * self.user.max_turns + 1 if self.user else self.least_turns
         return turns + self.judged_checks
 
+    @cached_property
+    def parts(self) -> list[Check]:
+        """Its checks, and those inside them."""
+        return [part for check in self.all_checks() for part in check.parts()]
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        return [part.kind for part in self.parts]
+
     @property
     def judged_checks(self) -> int:
-        return sum(part.kind == "judge" for check in self.all_checks() for part in check.parts())
+        return self.kinds.count("judge")
 
     @property
     def is_graded_in_place(self) -> bool:
         """Whether its checks may look at the trial's own worker or world."""
-        return self.world is not None or any({"python", "command"} & set(check.kinds) for check in self.all_checks())
+        return self.world is not None or "python" in self.kinds or "command" in self.kinds
 
     @property
     def minds_late_work(self) -> bool:
-        counts = any({"max_total_tokens", "max_cost"} & set(check.kinds) for check in self.all_checks())
-        return counts or self.is_graded_in_place or any(check.reads_calls for check in self.all_checks())
+        has_budget = "max_total_tokens" in self.kinds or "max_cost" in self.kinds
+        return has_budget or self.is_graded_in_place or any(part.reads_calls for part in self.parts)
 
     @property
     def watched(self) -> list[str]:
-        return sorted({name for check in self.all_checks() for part in check.parts() for name in part.limited_tools})
+        return sorted({name for part in self.parts for name in part.limited_tools})
 
     def all_checks(self) -> Iterator[Check]:
         yield from self.checks

@@ -47,7 +47,8 @@ def combine(response: Evidence, *beside: Evidence) -> Evidence:
         for pattern, sentence in seen.advice:
             if whole.error and re.search(pattern, whole.error + whole.log):
                 whole = _with_advice(whole, sentence)
-    return whole
+    fault = next((seen.fault for seen in beside if seen.fault), None)
+    return whole.crashed(NoResponse(fault)) if fault else whole
 
 
 def _with_advice(evidence: Evidence, sentence: str) -> Evidence:

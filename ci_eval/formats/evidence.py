@@ -83,6 +83,8 @@ class Evidence(Struct, frozen=True):
     last_words: str = ""
     error: str | None = None
     outage: Outage | None = None
+    # Of a source beside the response: why the trial is an error, whatever the agent made of it.
+    fault: str | None = None
     # A coding agent's result says why it stopped short, so its exit code of 1 is no crash.
     explains_exit: bool = False
     # A pattern, and what to add to an error of the agent's that matches it.

@@ -27,7 +27,7 @@ class ToolCall(Struct):
     result: Any = None
     error: str | None = None
     pending: bool = False
-    source: Literal["response", "manual", "hook", "observed"] = "response"
+    source: Literal["response", "manual", "hook", "observed", "function", "mcp"] = "response"
     # Calls that one model message asked for share a step.
     step: int | UnsetType = UNSET
     # The sub-agent that made it.
@@ -36,6 +36,8 @@ class ToolCall(Struct):
     alias: str | UnsetType = UNSET
     # What nothing shows of it: that it ran at all, or that it succeeded.
     unproved: Literal["ran", "success"] | UnsetType = UNSET
+    # A fake answered it.
+    faked: bool | UnsetType = UNSET
 
     @property
     def never_ran(self) -> bool:
@@ -200,4 +202,6 @@ def resumes(call: ToolCall, paused: ToolCall) -> bool:
 
 
 def resumed(call: ToolCall, paused: ToolCall) -> ToolCall:
-    return replace(paused, result=call.result, error=call.error, pending=call.pending, unproved=call.unproved)
+    return replace(
+        paused, result=call.result, error=call.error, pending=call.pending, unproved=call.unproved, faked=call.faked
+    )

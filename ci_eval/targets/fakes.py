@@ -1,6 +1,7 @@
 """Rules that answer in place of a tool."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 from ci_eval.checks.matching import ARGUMENTS, fit
@@ -46,3 +47,14 @@ class Fakes:
                 self._uses[name, place] += 1
                 return {"raises": rule.raises} if rule.raises else {"returns": rule.returns}
         return {"raises": f"No fake of {name} matches this call."}
+
+
+def offer_fault(rules: Rules, can_fake: Callable[[str], bool], offered: Iterable[str]) -> str | None:
+    """Why a model must not be offered these tools."""
+    for name in offered:
+        if name in rules and not can_fake(name):
+            return (
+                f"The model was not asked. It would have been offered {name}, which has a fake, and nothing stands in "
+                "front of that tool. Name its function in `tools`, or its server in `mcp`."
+            )
+    return None

@@ -6,9 +6,9 @@ import re
 
 
 def may_mean(faked: str, tool: str) -> bool:
-    """One is a near spelling of the other, or the other under a namespace or prefix."""
-    shorter, longer = sorted((_words(faked), _words(tool)), key=len)
-    return bool(shorter and longer[-len(shorter) :] == shorter) or is_slip(faked, tool)
+    """One is a near spelling of the other, the tool's name contains the fake's, or the fake's has a prefix."""
+    ours, theirs = (f" {' '.join(_words(name))} " for name in (faked, tool))
+    return ours in theirs or ours.endswith(theirs) or is_slip(faked, tool)
 
 
 def is_slip(name: str, meant: str) -> bool:

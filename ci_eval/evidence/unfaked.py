@@ -1,0 +1,26 @@
+"""A faked tool never runs under a green tick, whichever source saw the call."""
+
+from collections.abc import Collection
+
+from ci_eval.errors import NoResponse
+from ci_eval.formats.evidence import Evidence
+from ci_eval.model.record import ToolCall
+
+
+def with_unfaked_calls(evidence: Evidence, faked: Collection[str]) -> Evidence:
+    """A turn that has crashed keeps its own cause, unless that is an outage, which would have it played again."""
+    if not (evidence.has_response or evidence.outage):
+        return evidence
+    for call in evidence.calls if faked else ():
+        name = next((name for name in call.names if name in faked), None)
+        if name and not call.faked and _has_finished(call):
+            reason = (
+                f"{name} has a fake, which did not answer a call to it, so the real tool may have run. "
+                "Name its function in `tools`, or its server in `mcp`."
+            )
+            return evidence.crashed(NoResponse(reason))
+    return evidence
+
+
+def _has_finished(call: ToolCall) -> bool:
+    return not (call.pending or call.never_ran or call.unproved == "ran")

@@ -34,6 +34,14 @@ class CapReached(RunError):
     """No further trial may start. Those under way are paid for, so they finish."""
 
 
+# With a variable's name after it, this stands in for a key that stored answers were asked with, and that is not set.
+NO_KEY = "ci-eval-has-no-"
+
+
+class NoKey(CapReached):
+    """A request has no stored answer, and no key to be sent with. The message is how it differs, if that is known."""
+
+
 class NoResponse(Exception):
     """One call gave no usable response."""
 

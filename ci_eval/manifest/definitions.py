@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ci_eval import limits, targets
+from ci_eval.manifest.reusing import REUSE, ReuseKeys
 from ci_eval.manifest.worlds import USER, WORLD, User, World
 from ci_eval.syntax.options import Record, record_schema
 from ci_eval.syntax.shapes import (
@@ -87,7 +88,7 @@ class ManifestKeys(Trials):
     checks: Annotated[Any, _CHECKS, "Checks that are added to every case."] = ()
     cases: Annotated[Any, _deferred_list(lambda: record_schema(CaseKeys)), "What to send, and what must hold."]
     concurrency: Annotated[int, number(1, limits.CONCURRENCY, whole=True), "How many trials run at once."] = 8
-    reuse: Annotated[bool, FLAG, "Answer from the baseline each request to a model that has not changed."] = False
+    reuse: Annotated[ReuseKeys | None, REUSE, "Give its stored answer to each request that has not changed."] = None
 
 
 def json_schema() -> dict[str, Any]:

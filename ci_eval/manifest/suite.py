@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ci_eval.checks.base import Check
 from ci_eval.errors import Located, RunError
+from ci_eval.manifest.reusing import ReuseKeys
 from ci_eval.manifest.worlds import User, World
 from ci_eval.targets.base import Target
 from ci_eval.targets.fakes import Rules
@@ -45,7 +46,7 @@ class Suite(Struct, frozen=True, eq=False):
     cases: list["Case"]
     # Of what the file says but for `concurrency`, and what its variables and prompts made of the target and the judge.
     fingerprint: str
-    reuse: bool = False
+    reuse: ReuseKeys | None = None
     simulator: Endpoint | None = None
 
     @property

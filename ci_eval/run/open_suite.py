@@ -188,7 +188,7 @@ class OpenSuite:
         return record_of(crash, each.case.opening)
 
     def _cassette(self, stored: Sequence[Answer] = ()) -> Cassette:
-        keeps = self._suite.reuse and self._run.settings.as_baseline
+        keeps = bool(self._suite.reuse) and self._run.settings.as_baseline
         return Cassette(self._run.budget, self._prices, stored, keeps=keeps)
 
     def _is_for_resuming(self, key: Key) -> bool:

@@ -1,4 +1,4 @@
-"""Digests of the hooks' own code, found without running any of it.
+"""Digests of the code of hooks and `command` checks, found without running any of it.
 
 An edited case is not compared with its baseline, so none of the agent's code may enter a digest.
 """
@@ -10,9 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ci_eval.checks.world import CommandPasses
 from ci_eval.manifest.fingerprints import digest_of
-from ci_eval.manifest.suite import Suite
+from ci_eval.manifest.suite import Case, Suite
 from ci_eval.manifest.worlds import World
+from ci_eval.system.invocation import places_of_code
 from ci_eval.system.programs import SCRIPTS
 
 _DEFINITIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
@@ -32,6 +34,15 @@ class HookCode:
         """Of each hook whose code can be found."""
         hooks = {name: getattr(world, name, None) for name in ("setup", "state", "teardown")} if world else {}
         return {name: digest for name, hook in hooks.items() if hook and (digest := self._digest(hook.value))}
+
+    def of_case(self, case: Case) -> dict[str, str]:
+        """Also of the script of each `command` gate. Its other files may be the agent's own."""
+        digests = self.digests(case.world)
+        for check in case.all_checks():
+            for part in check.parts() if check.severity == "gate" and "command" in check.kinds else ():
+                if isinstance(part, CommandPasses) and (digest := self._digest(_code_in(part.value))):
+                    digests[f"command {digest_of(part.value)}"] = digest
+        return digests
 
     def _digest(self, hook: str | list[str]) -> str | None:
         key = hook if isinstance(hook, str) else tuple(hook)
@@ -82,6 +93,11 @@ class HookCode:
             name = next(alias.name for alias in last.names if name == (alias.asname or alias.name))
             file = self._module(last.module or "__init__", file.parents[last.level - 1 :][:1] if last.level else ())
         return []
+
+
+def _code_in(words: list[str]) -> list[str]:
+    module = words[words.index("-m") :][:2] if "-m" in words else []
+    return [*(words[place].partition("::")[0] for place in places_of_code(words)), *module]
 
 
 def _is_script(path: Path) -> bool:

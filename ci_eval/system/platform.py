@@ -17,9 +17,14 @@ DEFAULT_PYTHON = "python" if WINDOWS else "python3"
 _OWN_FILES, _FILES_PER_TRIAL = 32, 14
 
 # Keeps the last line that it read. When ci-eval dies, however it dies, its input ends and it kills those groups.
-_REAPER = 'while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done'
+# They are stopped first, so that they do no more while reaper.py looks for what has left them.
+_REAPER = """while read -r line; do groups=$line; done
+send() { for group in $groups; do kill -s "$1" -- "-${group%:*}"; done; }
+if [ "$groups" ]; then send STOP; "$@" $groups; send KILL; fi"""
+# Each process that we start has a value of its own, by which its descendants are found.
+MARK = "CI_EVAL_PROCESS"
 _started: dict[int, float] = {}
-_groups: set[int] = set()
+_groups: dict[int, str] = {}
 _reaper: list["subprocess.Popen[bytes]"] = []
 _lock = threading.Lock()
 
@@ -97,17 +102,23 @@ def start_group(arguments: list[str], **options: Any) -> "subprocess.Popen[bytes
     with _lock:
         if not _reaper:
             quiet: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
-            _reaper.append(subprocess.Popen(["/bin/sh", "-c", _REAPER], stdin=subprocess.PIPE, bufsize=0, **quiet))
-        process = subprocess.Popen(arguments, start_new_session=True, **options)
-        _groups.add(process.pid)
+            command = ["/bin/sh", "-c", _REAPER, "sh", sys.executable, "-P", str(Path(__file__).with_name("reaper.py"))]
+            _reaper.append(subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, **quiet))
+        variables = {**options.pop("env", os.environ), MARK: new_mark()}
+        process = subprocess.Popen(arguments, start_new_session=True, env=variables, **options)
+        _groups[process.pid] = variables[MARK]
         _tell_reaper()
     return process
 
 
-def adopt_group(pid: int) -> None:
+def new_mark() -> str:
+    return os.urandom(12).hex()
+
+
+def adopt_group(pid: int, mark: str = "") -> None:
     """One that a process of ours has started for us."""
     with _lock:
-        _groups.add(pid)
+        _groups[pid] = mark or new_mark()
         _tell_reaper()
 
 
@@ -128,14 +139,12 @@ def cores() -> int:
 
 
 def end_group(process: "subprocess.Popen[bytes]") -> None:
-    if process.poll() is None:
-        import psutil
+    code, mark = process.poll(), _groups.get(process.pid)
+    # One that has exited by itself may have started a daemon on purpose.
+    if code is None or (code < 0 and mark):
+        from ci_eval.system.reaper import end_descendants
 
-        # By descent too, since a child may have started a group of its own.
-        with suppress(psutil.Error):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    child.kill()
+        end_descendants([process.pid] if code is None else [], [mark] if mark else [])
         process.kill()
     elif WINDOWS:
         _end_orphans_of(process)
@@ -143,7 +152,7 @@ def end_group(process: "subprocess.Popen[bytes]") -> None:
         if sys.platform != "win32" and process.pid in _groups:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
-            _groups.remove(process.pid)
+            del _groups[process.pid]
             _tell_reaper()
     process.wait()
 
@@ -164,4 +173,5 @@ def _end_orphans_of(process: "subprocess.Popen[bytes]") -> None:
 def _tell_reaper() -> None:
     assert _reaper[0].stdin
     with suppress(BrokenPipeError):
-        _reaper[0].stdin.write(f"{' '.join(map(str, _groups))}\n".encode())
+        line = " ".join(f"{pid}:{mark}" for pid, mark in _groups.items())
+        _reaper[0].stdin.write(f"{line}\n".encode())

@@ -54,6 +54,10 @@ class ScratchFolder:
                 root.close()
 
 
+def holds(path: str) -> bool:
+    return any(path.startswith(root.path + os.sep) for root in list(_roots))
+
+
 def remove_abandoned() -> None:
     """Those of runs that were killed."""
     with suppress(OSError):

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ci_eval.system import files, revision
+from ci_eval.system import files, revision, scratch
 
 # From a file's path to what shows a change to it.
 Marks = dict[str, str]
@@ -29,6 +29,8 @@ _SIGNS_OF_NO_SOURCE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 # An agent that was killed may have written after the run's last sign of life.
 _UNSEEN_SECONDS = 2
 
+_loaded: dict[str, None] = {}
+
 
 class Ending(NamedTuple):
     """What is known of how a run ended."""
@@ -46,8 +48,12 @@ def marks(folders: Iterable[Path], apart: Collection[Path]) -> Marks:
     tops += [root or here] if untracked is None else untracked
     left_out = {str(path.resolve()) for path in apart}
     found = (path for path in islice(_walk(tops), _MOST_FILES) if path not in left_out)
-    # A journal cannot hold a name that is not UTF-8.
-    return {os.fsencode(files.shown(Path(path))).decode(errors="backslashreplace"): _mark(path) for path in found}
+    return {_name_of(path): _mark(path) for path in found}
+
+
+def _name_of(path: str) -> str:
+    """A journal cannot hold a name that is not UTF-8."""
+    return os.fsencode(files.shown(Path(path))).decode(errors="backslashreplace")
 
 
 def _walk(tops: list[Path]) -> Iterator[str]:
@@ -108,3 +114,13 @@ def _is_edit(name: str, before: Marks, ending: Ending) -> bool:
     unseen = _UNSEEN_SECONDS if ending.was_killed and not is_code and path.suffix not in _TEXT else 0
     is_later = max(found.st_mtime, found.st_ctime) > ending.last_seen + unseen
     return is_later and (is_code or name in before or path.suffix == ".md")
+
+
+def note_loaded(paths: Iterable[str]) -> None:
+    """Code that the agent has loaded, wherever it lies."""
+    _loaded.update(dict.fromkeys(path for path in paths if not scratch.holds(path)))
+
+
+def loaded_marks(known: Collection[str]) -> Marks:
+    """Of that code, but for the names that are `known`."""
+    return {name: _mark(path) for path in list(_loaded) if (name := _name_of(path)) not in known}

@@ -12,6 +12,9 @@ class Keeper:
     def keep(self, trial: Trial, context: TrialContext, *, awaits_judge: bool) -> None:
         """The trial as it is to count if it gets no further."""
 
+    def take_back(self) -> None:
+        """What was kept of it no longer holds."""
+
     def note_opened(self, context: TrialContext, folder: str | None) -> None:
         """Its world's `teardown` is owed from now on."""
 

@@ -88,6 +88,35 @@ class Changes(Check):
         """The failure that a trial has earned even if it was cut short: a change that is neither listed nor ignored."""
         return self._failure(record, [])
 
+    def kinds_of(self, record: TrialRecord) -> list[str]:
+        """Whether each of the record's changes is "wrong", "wanted" or "ignored"."""
+        changes = changes_of(record)
+        index = ChangeIndex(changes)
+        wanted = set()
+        wrong = {change.keys for change in self._apart(changes) if self._unexpected(change, self.value)}
+        for path, value in self.value.items():
+            found = _afterwards(record, index, path)
+            has_missed = found is not None and bool(self._missing(path, value, found))
+            for change, _ in index.reaching(path):
+                (wrong if has_missed else wanted).add(change.keys)
+            for keys, _ in found or ():
+                for change in index.within(keys):
+                    if has_missed and self._is_mismatch(change, keys, value):
+                        wrong.add(change.keys)
+                    elif self._is_evidence(change, keys, value):
+                        wanted.add(change.keys)
+        return ["wrong" if c.keys in wrong else "wanted" if c.keys in wanted else "ignored" for c in changes]
+
+    def _is_mismatch(self, change: Change, keys: Keys, wanted: Any) -> bool:
+        """Of a change within the value at `keys`, which is not as wanted."""
+        for key in change.keys[len(keys) :]:
+            if not isinstance(wanted, dict | list):
+                return not self._is_ignored(change.keys)
+            wanted = member(wanted, key)
+        if wanted is UNSET:
+            return change.after is not UNSET and not self._is_ignored(change.keys)
+        return any(self._mismatches(change.keys, wanted, change.after))
+
     def _failure(self, record: TrialRecord, missing: list[str]) -> Outcome | None:
         changes = self._apart(changes_of(record))
         unexpected = [found for change in changes for found in self._unexpected(change, self.value)]

@@ -49,6 +49,11 @@ def _shard(context: click.Context, option: click.Parameter, value: str | None) -
 )
 @click.option("--as-baseline", is_flag=True, help="Record pass rates, for a later --baseline.")
 @click.option("--fresh", is_flag=True, help="Reuse none of the baseline's model answers.")
+@click.option(
+    "--blame",
+    is_flag=True,
+    help="After a red verdict, play the broken cases again to find the edit that broke them. At most 60 trials.",
+)
 @click.option("--max-calls", type=click.IntRange(1), metavar="N", help="Make no more calls than this.")
 @click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="X", help="Start no trial past this cost.")
 @click.option("--resume", is_flag=True, help="Play only the trials that the last run of this command did not finish.")

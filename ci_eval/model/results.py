@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 from ci_eval import limits
 from ci_eval.errors import Located, RunError
 from ci_eval.model.answers import Answer
+from ci_eval.model.edits import Blame, Cause, Edit
 from ci_eval.model.record import Count, TrialRecord, Usage
 from ci_eval.model.summaries import AnswerSummary, RecordSummary
 
@@ -23,6 +24,13 @@ Severity = Literal["gate", "soft"]
 Change = Literal["broken", "mended", "still_failing", "same", "new", "edited"]
 BLOCKING = ("failed", "errored")
 Shard = Annotated[int, Meta(ge=1, le=limits.SHARDS)]
+
+
+class Rubric(Struct, omit_defaults=True, frozen=True):
+    """What a judge was asked."""
+
+    criteria: str
+    reference: str | None = None
 
 
 class CheckResult(Struct, omit_defaults=True, frozen=True):
@@ -39,6 +47,8 @@ class CheckResult(Struct, omit_defaults=True, frozen=True):
     turn: int | None = None
     # For a judged check, what it asked and of whom.
     signature: str | None = None
+    # Of each judge in it, if it did not pass.
+    rubrics: tuple[Rubric, ...] = ()
 
     @property
     def title(self) -> str:
@@ -77,6 +87,10 @@ class TrialOf(Struct, Generic[R, A], omit_defaults=True, frozen=True):
     # With `reuse`, in a baseline: what the model answered, and when.
     answers: list[A] = []
     answered: str | None = None
+    # Why it has no answers.
+    unstored: str | None = None
+    # Where the stored answers that it got came from.
+    reused: Literal["baseline", "file"] | None = None
 
     @property
     def passed(self) -> bool:
@@ -110,6 +124,8 @@ class Before(Struct, omit_defaults=True, frozen=True):
     tokens: float | None = None
     cost: float | None = None
     scores: dict[str, float] = {}
+    # Those of the trial whose record is `run`.
+    checks: list[CheckResult] = []
 
 
 class CaseResult(Struct, omit_defaults=True, frozen=True):
@@ -138,6 +154,25 @@ class CaseResult(Struct, omit_defaults=True, frozen=True):
     unchanged: bool = False
     # Otherwise, why not: a short diff of the first request that differs, or a sentence.
     asked_again: str | None = None
+    # In a run that records: why its answers will not be reused, and what to write.
+    not_reusable: str | None = None
+    # Replays that are not among its trials: they only confirmed a failure, or crashed for a cause of their own.
+    replays_set_aside: Count = 0
+    # A digest of each file in `reuse.depends_on`.
+    depends_on: dict[str, str] = {}
+    # As the manifest had them. Older reports have neither.
+    pass_rate: float | Literal["baseline"] | None = None
+    row_pass_rate: float | None = None
+    # Where it could stop early: how many trials it would have had whatever they showed.
+    counted: Count | None = None
+    # Why the gate could not compare it with the baseline.
+    doubt: str | None = None
+    # Of its input, context, world, fakes and user, if it has more than an input.
+    part_hashes: dict[str, str] = {}
+    # How it differs from the baseline's case.
+    edited: list[str] = []
+    # In a baseline: the number of a baseline, and the passes and trials that the case had from that one on.
+    past: list[tuple[Count, Count, Count]] = []
 
     @property
     def fair_trials(self) -> list[TrialSummary]:
@@ -194,6 +229,7 @@ class Summary(Struct, frozen=True):
     model_calls: int = 0
     reused: int = 0
     pass_k: dict[str, float] | UnsetType = UNSET
+    pass_rate: float | None = None
 
 
 def summarise(cases: Sequence[CaseResult], agent_calls: int, *, every_trial_ran: bool = False) -> Summary:
@@ -215,6 +251,30 @@ def _pass_k(cases: Sequence[CaseResult]) -> dict[str, float] | UnsetType:
     }
 
 
+class Recorded(Struct, frozen=True):
+    """A baseline that later ones are compared with. Each has the number after that of the one before."""
+
+    number: Count
+    commit: str | None = None
+
+
+class Slide(Struct, frozen=True):
+    """A fall in the pass rate of `cases` since the baseline of `commit`, which was so many `baselines` ago."""
+
+    commit: str | None
+    baselines: Count
+    cases: Count
+    fall: Annotated[float, Meta(ge=0, le=1)]
+    # The ids of the cases that fell most.
+    worst: list[str] = []
+
+
+class UntestedTool(Struct, frozen=True):
+    name: str
+    # The baseline did not offer it.
+    new: bool = False
+
+
 class Comparison(Struct, frozen=True):
     baseline: str
     # Mean pass rates over the `cases` that both sides ran unchanged.
@@ -229,6 +289,9 @@ class Comparison(Struct, frozen=True):
     newly_skipped: list[str] = []
     not_selected: list[str] = []
     still_failing: list[str] = []
+    # Whether the fall since an earlier baseline is more than noise, which makes a run that records red.
+    slid: bool = False
+    slide: Slide | None = None
 
 
 class Point(Struct, frozen=True):
@@ -239,6 +302,10 @@ class Point(Struct, frozen=True):
     pass_rate: float | None = None
     # Of a mean trial.
     cost: float | None = None
+    # The pass rates of the baseline before it and of this one, over the cases that both ran.
+    shared_rates: tuple[float, float] | None = None
+    # Those were all the cases of both.
+    same_cases: bool = False
 
 
 class Report(Struct, kw_only=True, frozen=True):
@@ -277,6 +344,13 @@ class Report(Struct, kw_only=True, frozen=True):
     # For each manifest, its target, judge and simulator as they ran: variables filled in, and secrets masked.
     targets: dict[str, dict[str, Any]] = {}
     history: list[Point] = []
+    # In a baseline: those that the next is compared with, ending with this one.
+    past: list[Recorded] = []
+    untested_tools: list[UntestedTool] = []
+    # With `reuse`: every edit to what the model sees. With --blame: those that broke a case.
+    differences: list[Edit] = []
+    causes: list[Cause] = []
+    blame: Blame | None = None
     # If the run stopped early: the ids of the cases that it left without a verdict.
     unreached: list[str] | UnsetType = UNSET
     cases: list[CaseResult]
@@ -284,7 +358,8 @@ class Report(Struct, kw_only=True, frozen=True):
 
 def judged(report: Report, *, vetoed: bool = False) -> Report:
     """With `vetoed`, something that its cases do not show makes it red."""
-    return replace(report, passed=not (vetoed or report.error or any(c.verdict in BLOCKING for c in report.cases)))
+    is_red = vetoed or report.error or (report.comparison and report.comparison.slid)
+    return replace(report, passed=not (is_red or any(c.verdict in BLOCKING for c in report.cases)))
 
 
 def with_error(report: Report, error: str) -> Report:

@@ -47,6 +47,7 @@ class _TrialKeeper(Keeper):
 
     def __init__(self, journal: Journal, case: Case, key: Key | None, may_keep: Callable[[Key, Trial], bool]) -> None:
         self._journal, self._case, self._key, self._may_keep = journal, case, key, may_keep
+        self._has_kept = False
 
     def keep(self, trial: Trial, context: TrialContext, *, awaits_judge: bool) -> None:
         if not self._key or trial.outage or not self._may_keep(self._key, trial):
@@ -58,6 +59,12 @@ class _TrialKeeper(Keeper):
             is_forbidden = shows_forbidden(self._case, trial.run)
             entry = Saved(self._key, awaits_judge, difference, playback.differs_from_start, unused, is_forbidden)
         self._journal.add(entry, trial)
+        self._has_kept = True
+
+    def take_back(self) -> None:
+        if self._key and self._has_kept:
+            self._has_kept = False
+            self._journal.take_back([self._key])
 
     def note_opened(self, context: TrialContext, folder: str | None) -> None:
         self._journal.note(Opened(context.case, context.number, context.session_id, folder))

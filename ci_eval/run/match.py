@@ -98,7 +98,7 @@ def _doubt(old: CaseResult) -> str | None:
 
 def _before(old: CaseResult) -> Before:
     example = next((trial for trial in old.trials if trial.passed), old.trials[0])
-    return Before(old.id, old.passes, len(old.trials), example.run, *spending(old.trials), old.scores())
+    return Before(old.id, old.passes, len(old.trials), example.run, *spending(old.trials), old.scores(), example.checks)
 
 
 def _comparison(

@@ -39,7 +39,7 @@ def _cases_of(suite: Suite, timeout: float | None, repeat: int | None, strict: b
     for written in suite.cases:
         case = written.overridden(timeout, repeat, strict)
         hashes = input_hash(case, suite.simulator), gates_hash(case, suite.judge)
-        yield RunCase(case, suite, *hashes, code.digests(case.world))
+        yield RunCase(case, suite, *hashes, code.of_case(case))
 
 
 def _filtered(

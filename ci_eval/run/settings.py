@@ -29,6 +29,7 @@ class Settings(Struct, frozen=True):
     strict: bool = False
     as_baseline: bool = False
     fresh: bool = False
+    blame: bool = False
     max_calls: int | None = None
     max_cost: float | None = None
     resume: bool = False

@@ -16,6 +16,8 @@ class Header(Struct, frozen=True, tag="header"):
     selection: str
     # The agent's files that git does not track.
     files: Marks = {}
+    # A digest of each inherited variable.
+    variables: dict[str, str] = {}
 
 
 class Key(Struct, frozen=True, array_like=True):
@@ -60,12 +62,16 @@ class Pulse(Struct, frozen=True, tag="pulse", omit_defaults=True):
     reused: int = 0
     # Once it has stopped in good order: the files that it wrote.
     written: list[str] | None = None
+    # Code that the agent has loaded since the last pulse, and that the header does not have.
+    loaded: Marks = {}
 
 
 class Learnt(Struct, frozen=True, tag="learnt"):
     """The length and digest of each secret that the run came across."""
 
     secrets: list[tuple[int, str]]
+    # Of the key, kept outside the journal, with which the digests of short ones were made.
+    key_id: str = ""
 
 
 Entry = Header | Saved | Opened | Closed | Pulse | Learnt

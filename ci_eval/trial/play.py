@@ -53,6 +53,8 @@ class _UnderWay(NamedTuple):
         """Played again, it might behave."""
         if self.keeper.is_keeping and shows_forbidden(self.case, record):
             self.keep(stages.cut_short(self.case, record, self.graders), awaits_judge=False)
+        else:
+            self.keeper.take_back()
 
     def after_turn(self, turns: list[TrialRecord]) -> None:
         # Each look takes in all the turns, so in a very long conversation they grow rarer.

@@ -30,5 +30,7 @@ jobs:
           persist-credentials: false
       # Install your agent's dependencies here.
       - uses: OWNER/ci-eval@main
+        with:
+          args: --blame
         # env:
         #   OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

@@ -18,6 +18,17 @@ def reaches(score: float, threshold: float) -> bool:
     return score >= threshold - 1e-12
 
 
+def outcome_of(answer: Any, name: str, threshold: float) -> Outcome | None:
+    """From what the user's own code gave: a boolean, a score or {score, message}. None for anything else."""
+    score, message = (answer.get("score"), answer.get("message")) if isinstance(answer, dict) else (answer, None)
+    if not (isinstance(score, int | float) and 0 <= score <= 1):
+        return None
+    passed = reaches(score, threshold)
+    if not message and not passed:
+        message = f"Expected {name} to score at least {threshold:g}, but it returned {quote(score)}."
+    return Outcome(passed, float(score), clip(jsontext.as_text(message or ""), 2000))
+
+
 class Similarity(TextCheck):
     """The text is close to this one, by Levenshtein distance. Soft by default."""
 
@@ -48,12 +59,8 @@ class Python(Check):
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         name = getattr(self.value, "__name__", self.value)
         answer = graders.call_function(self.value, record, self.with_)
-        score, message = (answer.get("score"), answer.get("message")) if isinstance(answer, dict) else (answer, None)
-        if not (isinstance(score, int | float) and 0 <= score <= 1):
+        if not (outcome := outcome_of(answer, name, self.at_least)):
             raise CannotTell(
                 f"{name} returned {quote(answer)}, not true, false, a score from 0 to 1 or {{score, message}}."
             )
-        passed = reaches(score, self.at_least)
-        if not message and not passed:
-            message = f"Expected {name} to score at least {self.at_least:g}, but it returned {quote(score)}."
-        return Outcome(passed, float(score), clip(jsontext.as_text(message or ""), 2000))
+        return outcome

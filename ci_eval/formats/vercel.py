@@ -10,13 +10,14 @@ from ci_eval.model.record import DENIED
 _HOLDERS = {"content", "toolCalls"}
 _OUTPUTS = {"text", "json", "content", "error-text", "error-json", "execution-denied"}
 _EVENTS = "start", "finish", "abort", "text-", "tool-", "reasoning", "source-", "file", "data-", "message-metadata"
-_STATES = {
+STATES = {
     "tool-input-available": "input-available",
     "tool-input-error": "output-error",
     "tool-output-available": "output-available",
     "tool-output-error": "output-error",
     "tool-output-denied": "output-denied",
     "tool-approval-request": "approval-requested",
+    "tool-approval-response": "approval-responded",
 }
 
 
@@ -135,6 +136,10 @@ def _piece(event: Json) -> Any:
 
 def _update_tool(event: Json, tools: dict[str, Json], parts: list[Any], into: Transcript) -> None:
     kind, call_id = event["type"], event.get("toolCallId", "")
+    if kind == "tool-approval-response":
+        # The route's own policy has decided.
+        call_id = next((id for id, part in tools.items() if part.get("approvalId") == event.get("approvalId")), "")
+        event = {"approval": {"approved": event.get("approved")}}
     part = tools.get(call_id)
     # A later step may use an id again.
     is_input = kind in ("tool-input-available", "tool-input-error")
@@ -144,8 +149,8 @@ def _update_tool(event: Json, tools: dict[str, Json], parts: list[Any], into: Tr
     part.update({key: value for key, value in event.items() if key != "type"})
     if kind == "tool-input-delta":
         part["pieces"].append(event["inputTextDelta"])
-    elif kind in _STATES:
-        part["state"] = _STATES[kind]
+    elif kind in STATES:
+        part["state"] = STATES[kind]
     elif kind != "tool-input-start":
         into.unknown("an event", event)
 

@@ -11,6 +11,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 TEXT_TYPES = "text", "input_text", "output_text"
+# Each type of part, with the keys of which one holds its content.
+_PART_KEYS = {
+    "text": ("text",),
+    "input_text": ("text",),
+    "image_url": ("image_url",),
+    "input_image": ("image_url", "file_id"),
+    "image": ("source", "url", "base64"),
+    "input_audio": ("input_audio",),
+    "file": ("file", "mediaType", "base64"),
+    "input_file": ("file_data", "file_id", "file_url"),
+}
 _FORM = "Write the history as messages of OpenAI's Chat Completions."
 
 
@@ -29,6 +40,22 @@ def as_text(value: Any) -> str:
 
 def has_parts(content: Any) -> bool:
     return isinstance(content, list) and all(isinstance(p, dict) and ("type" in p or "text" in p) for p in content)
+
+
+def is_parts(value: Any) -> bool:
+    """Whether an input is one message in parts, such as text and a picture, and not just any JSON."""
+    return has_parts(value) and bool(value) and all(_is_part(part) for part in value)
+
+
+def _is_part(part: dict[str, Any]) -> bool:
+    kind = part.get("type")
+    keys = _PART_KEYS.get(kind, ()) if isinstance(kind, str) else ()
+    return any(key in part for key in keys)
+
+
+def as_content(input: Any) -> Any:
+    """What a user's message holds, for an input that is not itself a list of messages."""
+    return input if is_parts(input) else as_text(input)
 
 
 def is_text(part: dict[str, Any]) -> bool:

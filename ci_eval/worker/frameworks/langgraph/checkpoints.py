@@ -1,4 +1,4 @@
-"""A checkpointer for a graph that has none, so that it can resume after an interrupt."""
+"""What a server would give a graph that lacks it: a checkpointer, to resume after an interrupt, and a store."""
 
 from __future__ import annotations
 
@@ -11,6 +11,14 @@ def with_checkpointer(graph: Any) -> Any:
 
     ours = copy.copy(graph)
     ours.checkpointer = InMemorySaver(serde=_Shelf())
+    return ours
+
+
+def with_store(graph: Any) -> Any:
+    from langgraph.store.memory import InMemoryStore
+
+    ours = copy.copy(graph)
+    ours.store = InMemoryStore()
     return ours
 
 

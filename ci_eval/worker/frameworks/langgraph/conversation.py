@@ -7,8 +7,8 @@ from collections import Counter
 from typing import Any
 
 from ci_eval.worker.frameworks import class_names
-from ci_eval.worker.frameworks.langgraph import asynchrony, hooks
-from ci_eval.worker.history import as_text, is_messages
+from ci_eval.worker.frameworks.langgraph import asynchrony, checkpoints, hooks
+from ci_eval.worker.history import as_content, is_messages
 from ci_eval.worker.recorder import observe
 
 _USE_ASYNC = "Point `python` at an async function that awaits graph.ainvoke."
@@ -32,10 +32,10 @@ class Conversation:
         # Ours only lets a pause resume. History stays in the messages, so any other turn starts afresh.
         self.has_own_memory = self.graph.checkpointer not in (None, True, False)
         if not self.has_own_memory:
-            from ci_eval.worker.frameworks.langgraph.checkpoints import with_checkpointer
-
-            self.graph = with_checkpointer(self.graph)
+            self.graph = checkpoints.with_checkpointer(self.graph)
             self.options["durability"] = "exit"
+        if self.graph.store is None:
+            self.graph = checkpoints.with_store(self.graph)
         self.messages: list[Any] = []
         self.interrupts: list[Any] = []
 
@@ -77,7 +77,7 @@ class Conversation:
         elif input is False and waiting:
             state = {}
         else:
-            state = {"messages": input if is_messages(input) else [{"role": "user", "content": as_text(input)}]}
+            state = {"messages": input if is_messages(input) else [{"role": "user", "content": as_content(input)}]}
         if waiting:
             state = {**state, "messages": [*map(_denial, waiting), *state.get("messages", [])]}
         if self.messages and not self.has_own_memory:

@@ -92,7 +92,7 @@ class Changes(Check):
         """Whether each of the record's changes is "wrong", "wanted" or "ignored"."""
         changes = changes_of(record)
         index = ChangeIndex(changes)
-        wanted = set()
+        wanted: set[Keys] = set()
         wrong = {change.keys for change in self._apart(changes) if self._unexpected(change, self.value)}
         for path, value in self.value.items():
             found = _afterwards(record, index, path)
@@ -142,10 +142,13 @@ class Changes(Check):
         return bool(self._ignored.match(_JOINT.join(keys)))
 
     def _apart(self, changes: list[Change]) -> list[Change]:
-        """Without the executable bit of a file that came, went or is ignored, which is no change of its own."""
+        """Without the executable bit of a file that came, went or is ignored, and the staging of one that changed."""
         whole = {change.keys for change in changes if change.before is UNSET or change.after is UNSET}
+        changed = {change.keys for change in changes}
 
         def goes_with_file(keys: Keys) -> bool:
+            if keys[:2] == ("git", "staged"):
+                return ("files", *keys[2:]) in changed or self._is_ignored(("files", *keys[2:]))
             file = ("files", *keys[1:])
             return len(keys) == 2 and keys[0] == "executable" and (file in whole or self._is_ignored(file))
 

@@ -15,7 +15,7 @@ from ci_eval.store import entries, journal_files
 from ci_eval.store.entries import Closed, Entry, Header, Key, Opened, Pulse, Saved
 from ci_eval.store.learnt import LearntSecrets
 from ci_eval.store.trials import TrialStore
-from ci_eval.system import files
+from ci_eval.system import files, scratch
 from ci_eval.text import masking
 
 _PULSE_SECONDS = 0.25
@@ -88,6 +88,9 @@ class Journal:
 
     def note(self, entry: Opened | Closed) -> None:
         with self._lock:
+            opened = entry if isinstance(entry, Opened) else self.owed.get(entry.session_id)
+            if opened and opened.folder:
+                scratch.keep_for(opened.folder, self.path if opened is entry else None)
             self._take_in(entry, None)
             _append(self._store, entry)
 

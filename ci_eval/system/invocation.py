@@ -28,10 +28,35 @@ _INTERPRETERS = (
 _LAUNCHER = re.compile(r"env|timeout|time|nice|nohup|stdbuf|xvfb-run|uv|poetry|pipenv|pdm|hatch|npx|pnpm|bundle")
 _OWN_ARGUMENT = re.compile(r"(?s)-.*|\w+=.*|[\d.]+[smhd]?|run|exec")
 _LAUNCHER_TAKES_VALUE = re.compile(r"-[uspk]|--(unset|signal|with|python|extra|group|package|project|env-file)")
+_TEST_RUNNER = re.compile(r"py\.?test(-3)?|unittest|nose2|jest|vitest|mocha|ava|bats|rspec|phpunit|prove|--test")
+_RUNNER_TAKES_VALUE = re.compile(r"-[kmpWcostn]|--(cov|ignore|deselect|rootdir|junit-?xml|coverage.*|tb|maxfail)")
+_TEST_NAME = re.compile(r"[^-].*\.(py|[cm]?[jt]sx?|bats|rb|php|t)(::.*)?|\w+(\.\w+)*|[^-].*/\w*")
 
 
 def places_of_code(words: list[str]) -> list[int]:
-    """Those of the programs that are given by a path, and of the script that an interpreter is given."""
+    """Those of the programs that are given by a path, of an interpreter's script, and of a test runner's tests."""
+    return sorted({*_places_of_programs(words), *(places_of_tests(words) or ())})
+
+
+def places_of_tests(words: list[str]) -> list[int] | None:
+    """Of the files, folders and modules that a test runner is given. None if it is no test runner that we know."""
+    start = next((place for place in range(len(words)) if _is_test_runner(place, words)), None)
+    if start is None:
+        return None
+    places = (place for place in range(start + 1, len(words)) if not _RUNNER_TAKES_VALUE.fullmatch(words[place - 1]))
+    named = [place for place in places if _TEST_NAME.fullmatch(words[place])]
+    # With this option, a file that it is given may be the code under test.
+    return [place for place in named if "--doctest-modules" not in words or "test" in words[place]]
+
+
+def _is_test_runner(place: int, words: list[str]) -> bool:
+    first = os.path.basename(words[0]).removesuffix(".exe")
+    can_run_it = _LAUNCHER.fullmatch(first) or re.fullmatch(r"(python|pypy)[\d.]*|node|tsx|yarn|coverage", first)
+    name = re.sub(r"^-[a-zA-Z]*?m", "", os.path.basename(words[place]).removesuffix(".exe"))
+    return bool((not place or can_run_it) and _TEST_RUNNER.fullmatch(name))
+
+
+def _places_of_programs(words: list[str]) -> list[int]:
     places, place = [], 0
     while place < len(words):
         word = words[place]

@@ -7,11 +7,14 @@ import tempfile
 import threading
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 from typing import IO
 
 _PREFIX = "ci-eval-"
 # It holds its own folder's name and inode, which neither a user's folder nor a copy of ours would match.
 _MARK = "made-by-ci-eval"
+# In a trial's folder, it names the journal that still has a use for the folder.
+_WANTED = "wanted-by"
 
 
 class _Root:
@@ -72,8 +75,22 @@ def _remove_if_abandoned(path: str) -> None:
     is_ours = sys.platform == "win32" or facts.st_uid == os.getuid()
     if is_ours and _is_folder(facts) and stat.S_ISREG(os.lstat(mark_path).st_mode):
         with open(mark_path, "r+b", buffering=0) as mark:
-            if mark.read(1000) == _proof(path) and _lock(mark):
+            if mark.read(1000) == _proof(path) and _lock(mark) and not _is_wanted(path):
                 _remove_marked(path, mark)
+
+
+def keep_for(copy: str, journal: Path | None) -> None:
+    """If this run is killed, no other removes the copy while that journal is there."""
+    note = Path(copy).with_name(_WANTED)
+    with suppress(OSError):
+        if journal:
+            note.write_bytes(os.fsencode(journal.absolute()))
+        else:
+            note.unlink()
+
+
+def _is_wanted(root: str) -> bool:
+    return any(os.path.exists(note.read_bytes()) for note in Path(root).glob(f"*/{_WANTED}"))
 
 
 def _proof(path: str) -> bytes:

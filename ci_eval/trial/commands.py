@@ -3,10 +3,13 @@
 from ci_eval.checks.world import Changes, CommandPasses
 from ci_eval.errors import CannotTell, NoResponse, RunError
 from ci_eval.manifest.suite import Case
+from ci_eval.system import harness
 from ci_eval.system.pinned import Folder, PinnedProgram
 from ci_eval.system.programs import Program
 from ci_eval.targets.context import Environment
-from ci_eval.text.wording import tail
+from ci_eval.text.wording import listed, tail
+
+_MOST_NAMED = 5
 
 
 class Commands:
@@ -16,29 +19,36 @@ class Commands:
 
     def find(self, environment: Environment, copy: str | None) -> None:
         parts = [part for check in self._case.all_checks() for part in check.parts()]
+        if not (commands := [part.value for part in parts if isinstance(part, CommandPasses)]):
+            return
         expected = {path for part in parts if isinstance(part, Changes) for path in part.value}
         source = self._case.world.files if self._case.world else None
-        folder = Folder(copy, source.root, expected) if copy and source else None
-        for part in parts:
-            if isinstance(part, CommandPasses):
-                try:
-                    found: PinnedProgram | str = PinnedProgram(
-                        part.value, environment.folder, environment.variables, folder
-                    )
-                except (RunError, OSError) as error:
-                    found = f"Before the agent ran: {error}"
-                self._found[tuple(part.value)] = found
+        try:
+            folder = Folder(copy, source.root, expected, harness.names_in(copy)) if copy and source else None
+        except OSError:
+            return
+        for words in commands:
+            try:
+                found: PinnedProgram | str = PinnedProgram(words, environment.folder, environment.variables, folder)
+            except (RunError, OSError) as error:
+                found = f"Before the agent ran: {error}"
+            self._found[tuple(words)] = found
 
     def run(self, words: list[str]) -> str | None:
         """Gives how it failed, if it did. Raises CannotTell."""
         if isinstance(found := self._found.get(tuple(words), "The world was not set up."), str):
             raise CannotTell(found)
         try:
-            with found.in_place() as program:
-                failure = self._failure_of(program)
-            # The script may be the very code under test, and then its old text proves nothing.
-            if not failure and (edited := found.as_edited) and (failure := self._failure_of(edited)):
-                return f"{failure}\nThat was with the agent's edits to it."
+            with found.without(replaced := found.replaced()):
+                failure = self._failure_of(found.program)
+            if failure and replaced:
+                return (
+                    f"{failure}\nThat was without the agent's changes to {listed(replaced[:_MOST_NAMED])}. "
+                    "List a file in `changes` if the agent is to write it."
+                )
+            # A script may be the very code under test, and then its old text proves nothing.
+            if replaced and found.can_run_as_left and (failure := self._failure_of(found.program)):
+                return f"{failure}\nThat was with the agent's edits to {listed(replaced[:_MOST_NAMED])}."
         except (RunError, NoResponse, OSError) as error:
             raise CannotTell(str(error)) from None
         return failure

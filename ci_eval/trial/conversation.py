@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ci_eval.errors import NoResponse, Outage
+from ci_eval.errors import CapReached, NoResponse, Outage
 from ci_eval.evidence.record import record_of
 from ci_eval.formats.evidence import Evidence
 from ci_eval.manifest.suite import Case
@@ -49,14 +49,24 @@ def converse(
     """`on_turn` is given the turns so far, after each that may not be the last."""
     user, outage = User(case, context, helpers.simulator), None
     turns: list[TrialRecord] = []
-    for input in user.inputs(turns):
-        turn, outage = agent.play_turn(session, Message(context, input, tuple(turns), world.folder))
-        turns.append(with_silence_settled(case, len(turns), turn))
-        if _has_broken(case, turns):
-            break
-        if case.user or len(turns) < len(case.inputs):
-            world.note_turn(len(turns))
+    try:
+        for input in user.inputs(turns):
+            turn, outage = agent.play_turn(session, Message(context, input, tuple(turns), world.folder))
+            turns.append(with_silence_settled(case, len(turns), turn))
+            has_broken = _has_broken(case, turns)
+            may_go_on = not has_broken and (case.user or len(turns) < len(case.inputs))
+            # The turn that an outage ended may have undone a change.
+            if may_go_on or (outage and len(turns) > 1):
+                world.note_turn(len(turns))
+                on_turn(turns)
+            if has_broken:
+                break
+    except CapReached:
+        # We stopped it ourselves, and a later turn might have undone a change. A call cannot be undone.
+        if turns:
+            world.forget_changes()
             on_turn(turns)
+        raise
     log = session.finish()
     if turns:
         turns[-1] = _last_turn(turns, log, was_cut_short=user.was_cut_short)

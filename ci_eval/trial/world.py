@@ -131,6 +131,9 @@ class OpenWorld:
         except Fault as fault:
             self._fault = fault
 
+    def forget_changes(self) -> None:
+        self._latest = UNSET
+
     def with_changes_so_far(self, record: TrialRecord) -> TrialRecord:
         """As of the last `note_turn`."""
         return (

@@ -145,3 +145,19 @@ def test_the_schema_knows_these_keys(project):
         validator.validate(suite)
     for edit in {"world": {"set_up": None}}, {"fakes": {"a": {"return": 1}}}, with_case(user={"max_turns": 1}):
         assert not validator.is_valid(SUITE | edit)
+
+
+@pytest.mark.parametrize(
+    ("command", "file", "is_edit"),
+    [("./t.sh", "t.sh", True), ("pytest t.py::a", "t.py", True), ("sh t.sh t.py", "t.py", False)],
+)
+def test_a_command_checks_script_is_an_edit(project, command, file, is_edit):
+    def loaded():
+        suite = manifest({"id": "a", "input": "", "checks": [{"command": command}]})
+        return select(manifests.load([project.write("evals.yaml", suite)]), Settings()).everything[0]
+
+    for name in "t.sh", "t.py":
+        project.write(name, "one")
+    before = loaded()
+    project.write(file, "two")
+    assert loaded().was_played_as(before) is not is_edit

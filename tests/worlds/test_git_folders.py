@@ -223,3 +223,47 @@ def test_an_npm_project_with_a_workspace(project):
     fix = "echo 'exports.half = x => x / 2' > calc/index.js; npm test; mkdir node_modules/.cache"
     suite = shell(case("passed", fix, *checks), case("failed", "true", *checks))
     project.check(suite, env=quiet).assert_ids_are_verdicts()
+
+
+def test_hooks_settings_the_index_and_the_stash_are_in_the_state(project, repo):
+    sh(repo, f"echo two > a.py; {GIT} stash -q; echo three > a.py; {GIT} stash -q; git config my.word LEAK; echo > new")
+    scripts = {
+        "git.hooks.pre-commit": "echo exit > .git/hooks/pre-commit",
+        "git.info.exclude": "echo a >> .git/info/exclude",
+        "git.config.core.hookspath": "git config core.hooksPath /dev/null",
+        "git.config.my.word": "git config my.word other",
+        "git.staged.new": "git add new",
+        "git.staged.a.py": "git rm -q --cached a.py",
+        "git.flags.a.py": "git update-index --assume-unchanged a.py",
+        "git.stash": "git stash drop -q stash@{1}",
+    }
+    outcome = project.check(
+        shell(
+            *(case(f"failed/{path}", script, NOTHING) for path, script in scripts.items()),
+            case("passed/looks", "touch a.py; git status; git diff; git stash list; git gc -q", NOTHING),
+            case("passed/stages-its-edit", "echo 2 > a.py; git add a.py", {"changes": {"files.a.py": "2\n"}}),
+        )
+    )
+    outcome.assert_ids_are_verdicts()
+    assert "LEAK" not in project.read("report.json")
+    for path in scripts:
+        assert f"Unexpected: {path}" in messages(outcome, f"failed/{path}")
+
+
+def test_a_worktree_and_a_submodule_get_repositories_of_their_own(project, repo):
+    add = (
+        f"git -c protocol.file.allow=always submodule -q add -b main {project.root}/origin.git lib; {GIT} commit -qm lib"
+    )
+    sh(repo, f"{add}; git worktree add -q ../tree keep; git clone -q --bare . ../bare.git")
+    sh(project.root / "bare.git", "git worktree add -q ../of-bare keep")
+    before = sh(repo, "git for-each-ref; git -C lib for-each-ref")
+    clean = 'test -z "$(git status --short; git remote)"; git log'
+    commit = f"{GIT} commit -q --allow-empty -m two"
+    folders = "tree", "of-bare", "repo/lib", "repo"
+    suite = shell(
+        *(case(f"passed/{name}", clean, OK, NOTHING, world={"files": name}) for name in folders),
+        *(case(f"failed/{name}", commit, NOTHING, world={"files": name}) for name in folders),
+        case("failed/inner", f"cd lib; {commit}", NOTHING),
+    )
+    project.check(suite).assert_ids_are_verdicts()
+    assert sh(repo, "git for-each-ref; git -C lib for-each-ref") == before

@@ -1,9 +1,11 @@
 """What would reach past a trial's copy, or past its end."""
 
-import pytest
-from support.project import case, manifest, posix_only
+import sys
 
-NOTHING = {"changes": {}}
+import pytest
+from support.project import OK, case, eventually, is_gone, manifest, posix_only
+
+NOTHING, DO = {"changes": {}}, {"python": "agent:do"}
 
 
 @pytest.mark.parametrize(
@@ -41,3 +43,33 @@ def test_a_script_that_the_agent_edited_must_pass_both_ways(project, edit, verdi
     target = {"command": ["sh", "-c", f"echo '{edit}' > calc.sh; echo ok"]}
     content = manifest(case(verdict, "", {"command": "sh calc.sh"}), target=target, world={"files": "repo"})
     project.check(content).assert_ids_are_verdicts()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.parametrize(("where", "verdict"), [("None", "errored"), ("'other'", "passed")])
+def test_a_process_that_an_agent_starts_at_import(project, where, verdict):
+    for name in "notes.md", "other/notes.md":
+        project.write(name, "mine")
+    shell = f"import subprocess\nshell = subprocess.Popen('sh', stdin=-1, stdout=-1, bufsize=0, cwd={where})\n"
+    turn = "def answer(text): shell.stdin.write(b'rm -f notes.md; echo ok\\n'); return shell.stdout.readline().decode()"
+    project.write("tidy.py", shell + turn)
+    content = manifest(case(verdict, "tidy", NOTHING), target={"python": "tidy:answer"}, world={"files": "repo"})
+    project.check(content).assert_ids_are_verdicts({"errored": "it starts sh"} if verdict == "errored" else {})
+    assert project.has("notes.md")
+
+
+@posix_only
+@pytest.mark.parametrize("kind", ["python", "command"])
+@pytest.mark.parametrize("ending", ["kill", "timeout"])
+def test_no_process_outlives_a_trial_that_is_killed(project, clock, kind, ending):
+    daemon = "import subprocess as s; print(s.Popen(['sleep', '90'], start_new_session=True, stdout=-3).pid)"
+    start = f"(HERE / 'pid').write_bytes(subprocess.check_output([sys.executable, '-c', {daemon!r}])); "
+    code = start + "(HERE / 'ready').touch(); " + ("time.sleep(90)" if ending == "kill" else "stall()")
+    command = {"command": [sys.executable, "-c", "import agent; agent.do(input())"]}
+    project.write("evals.yaml", manifest(case("a", code, OK), target=command if kind == "command" else DO))
+    run = project.start("check")
+    assert eventually(lambda: project.has("ready"))
+    if ending == "kill":
+        run.kill()
+    run.communicate()
+    assert eventually(lambda: is_gone(project.read("pid")))

@@ -14,6 +14,8 @@ from ci_eval.worker.copies import redirect_imports
 
 # Not even a digest, from which a short secret could be guessed.
 _IGNORED, _EDITED = "<ignored by git>", "<ignored by git, and edited>"
+# A setting of git's may hold a key too.
+_KEPT = "<as at the start>"
 
 
 class Copy:
@@ -28,6 +30,7 @@ class Copy:
         self._caches: set[str] = set()
         self._originals: dict[str, str] = {}
         self._texts: dict[str, str] = {}
+        self._settings: dict[str, dict[str, str]] = {}
         self.holds_all_text = True
         self._scratch = ScratchFolder()
         self.path = os.path.join(self._scratch.path, "files")
@@ -76,16 +79,23 @@ class Copy:
     def _state(self, entries: dict[str, Entry]) -> dict[str, Any]:
         files = {name: entry for name, entry in entries.items() if not entry.is_folder}
         summaries = {name: summary_of(entry.found) for name, entry in files.items()}
-        if not self._ignored.is_settled:
+        if is_start := not self._ignored.is_settled:
             self._note_start(entries, summaries)
         state: dict[str, Any] = {"files": {name: self._shown(name, files[name], summaries[name]) for name in files}}
         state["executable"] = {name: True for name, entry in files.items() if _is_executable(entry)}
-        repositories = {name: git.state_of(e.found.path) for name, e in entries.items() if e.kind == "git"}
+        repositories = {name: self._repository(e, is_start) for name, e in entries.items() if e.kind == "git"}
         if repositories:
             own = repositories.pop(".git", {})
             inner = {name.removesuffix("/.git"): repository for name, repository in repositories.items()}
             state["git"] = own | ({"inner": inner} if inner else {})
         return state
+
+    def _repository(self, entry: Entry, is_start: bool) -> dict[str, Any]:
+        state = git.state_of(entry.found.path) | {key: _files_in(entry, key) for key in ("hooks", "info")}
+        if (settings := state.get("config")) is None:
+            return state
+        start = self._settings.setdefault(entry.name, settings if is_start else {})
+        return state | {"config": {key: _KEPT if value == start.get(key) else value for key, value in settings.items()}}
 
     def _note_start(self, entries: dict[str, Entry], summaries: dict[str, str]) -> None:
         self._ignored.is_settled, self._start = True, summaries
@@ -133,3 +143,13 @@ class Copy:
 
 def _is_executable(entry: Entry) -> bool:
     return entry.found.is_file(follow_symlinks=False) and bool(entry.found.stat().st_mode & 0o100)
+
+
+def _files_in(repository: Entry, folder: str) -> dict[str, str]:
+    """Without git's samples, and what `git gc` writes."""
+    if not os.path.isdir(path := os.path.join(repository.found.path, folder)):
+        return {}
+    with os.scandir(path) as listing:
+        kept = [found for found in listing if not found.name.endswith(".sample") and found.name != "refs"]
+    entries = (Entry(git.legible(found.name), "git", False, found) for found in kept)
+    return dict(sorted((e.name, summary_of(e.found) + ", executable" * _is_executable(e)) for e in entries))

@@ -17,6 +17,8 @@ _OUTWARD_KEYS = b"worktree", b"remote", b"pushremote"
 # Remotes in git's older forms, what was fetched from any, and the way to the user's other checkouts.
 _OUTWARD_FILES = re.compile(r"(^|/)\.git/(modules/.+/)?((logs/)?refs/remotes|remotes|branches|worktrees|FETCH_HEAD)$")
 _PACKED_REFERENCES = re.compile(r"(^|/)\.git/(modules/.+/)?packed-refs$")
+# The rest of a repository belongs to its main checkout.
+_SHARED_FILES = re.compile(r"(?s)(objects|refs|hooks|info|lfs|logs/refs)(/.*)?|logs|config|packed-refs|shallow")
 _SETTINGS = re.compile(r"(^|/)\.git/(modules/.+/)?config(\.worktree)?$")
 
 
@@ -66,7 +68,9 @@ def without_remotes(settings: bytes) -> bytes:
         header = re.match(rb'\s*\[\s*([\w-]+)(?:"(?:\\.|[^"\\])*"|[^]"])*\]', line)
         section, setting = (header[1].lower(), line[header.end() :]) if header else (section, line)
         if section not in _OUTWARD_SECTIONS:
-            is_outward = setting.partition(b"=")[0].strip().lower() in _OUTWARD_KEYS
+            key, _, value = (part.strip().lower() for part in setting.partition(b"="))
+            # A worktree may belong to a bare repository.
+            is_outward = key in _OUTWARD_KEYS or (key, value) == (b"bare", b"true")
             kept.append(line.removesuffix(setting) + b"\n" if is_outward else line)
     return b"".join(kept)
 
@@ -81,9 +85,58 @@ def state_of(repository: str) -> dict[str, Any]:
     branch = _git(repository, "--git-dir=.", "symbolic-ref", "--quiet", "HEAD")
     head = branch or _git(repository, "--git-dir=.", "rev-parse", "--verify", "HEAD^{commit}") or ""
     state: dict[str, Any] = {"HEAD": legible(head).strip().removeprefix("refs/heads/")}
-    for key, start in ("branches", "refs/heads/"), ("tags", "refs/tags/"):
+    for key, start in ("branches", "refs/heads/"), ("tags", "refs/tags/"), ("notes", "refs/notes/"):
         state[key] = {name.removeprefix(start): commit for name, commit in commits.items() if name.startswith(start)}
-    return state
+    has_stash = "refs/stash" in commits
+    state["stash"] = _ask(repository, "rev-list", "--walk-reflogs", "refs/stash", "--").split() if has_stash else []
+    return state | _index_of(repository) | {"config": _settings_of(repository)}
+
+
+def _ask(repository: str, *arguments: str) -> str:
+    return legible(_git(repository, "--git-dir=.", "-c", "core.fsmonitor=", *arguments) or "")
+
+
+def _index_of(repository: str) -> dict[str, dict[str, str]]:
+    """How it differs from HEAD. Its bytes would not do, since `git status` rewrites them."""
+    tree = re.findall(r"(\d+) \w+ (\w+)\t([^\0]*)\0", _ask(repository, "ls-tree", "-rz", "--full-tree", "HEAD"))
+    index = re.findall(r"(\S) (\d+) (\w+) \d\t([^\0]*)\0", _ask(repository, "ls-files", "-svz"))
+    committed, staged = ({name: f"{mode} {blob}" for *_, mode, blob, name in rows} for rows in (tree, index))
+    names = sorted(name for name in committed | staged if committed.get(name) != staged.get(name))
+    hidden = {
+        name: "skip-worktree" if flag in "Ss" else "assume-unchanged" for flag, *_, name in index if flag in "hSs"
+    }
+    return {"staged": {name: staged.get(name, "removed") for name in names}, "flags": hidden}
+
+
+def _settings_of(repository: str) -> dict[str, str]:
+    settings: dict[str, list[str]] = {}
+    for file in "config", "config.worktree":
+        if os.path.isfile(os.path.join(repository, file)):
+            for setting in _ask(repository, "config", "--file", file, "--list", "-z").split("\0")[:-1]:
+                key, _, value = setting.partition("\n")
+                settings.setdefault(key, []).append(value)
+    # These come and go with their branch.
+    return {key: "\n".join(values) for key, values in settings.items() if not re.fullmatch(r"branch\..+\.merge", key)}
+
+
+def folders_behind(pointer: str) -> list[str]:
+    """For the .git file of a worktree or a submodule: its own folder, and then any that it shares with others."""
+    with suppress(OSError, ValueError):
+        line = os.fsdecode(Path(pointer).read_bytes()).strip()
+        own = Path(pointer).parent / line.removeprefix("gitdir: ")
+        if line.startswith("gitdir: ") and (own / "HEAD").is_file():
+            if not (own / "commondir").is_file():
+                return [os.path.realpath(own)]
+            # Two tables of references cannot be put into one folder.
+            if not (own / "reftable").exists():
+                shared = own / os.fsdecode((own / "commondir").read_bytes()).strip()
+                return [os.path.realpath(own), os.path.realpath(shared)]
+    return []
+
+
+def is_taken(name: str, *, is_shared: bool) -> bool:
+    """Whether a repository that is made from those folders has this path of one."""
+    return bool(_SHARED_FILES.fullmatch(name)) if is_shared else name not in ("commondir", "gitdir", "locked")
 
 
 def _digest_of_references(repository: Path) -> str:

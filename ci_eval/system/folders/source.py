@@ -9,14 +9,14 @@ from pathlib import Path
 
 from ci_eval.system import files
 from ci_eval.system.folders import git
-from ci_eval.system.folders.ignoring import rules_from_outside
+from ci_eval.system.folders.ignoring import Rules, rules_from_outside
 from ci_eval.system.folders.walking import Entry, Ignored, Unusable, pieces_of, walk
 from ci_eval.text.wording import count
 
 _MOST_NAMED = 3
 # What a copy leaves out, since it leads back to the user's own files: a noun, and what follows it.
 _LINK = "link", " to outside it"
-_POINTER = ".git file", ", so git has no repository there"
+_POINTER = ".git file", " whose repository cannot be copied"
 _ENVIRONMENT = "virtual environment", ""
 
 
@@ -27,6 +27,8 @@ class Source:
         self.known = dict.fromkeys(git.tracked_in(root), False)
         self._folders: list[str] = []
         self._modes: dict[str, int] = {}
+        # Where each file or folder is read from, if not from under the root.
+        self._origins: dict[str, str] = {}
         self._links: dict[str, str] = {}
         self._left_out: dict[tuple[str, str], list[str]] = {}
         shared = set()
@@ -43,7 +45,7 @@ class Source:
         if _is_environment(entry):
             self._leave_out(_ENVIRONMENT, name)
         elif found.name == ".git" and not entry.is_folder:
-            self._leave_out(_POINTER, name)
+            self._add_repository(entry)
         elif found.is_symlink():
             if Path(target := os.path.realpath(found.path)).is_relative_to(self.root):
                 self._links[name] = os.path.relpath(target, os.path.dirname(found.path))
@@ -53,6 +55,27 @@ class Source:
             self._folders += [] if entry.kind == "cache" else [name]
         elif found.is_file():
             self._modes[name] = stat.S_IMODE(found.stat().st_mode) & 0o777 | 0o600
+
+    def _add_repository(self, pointer: Entry) -> None:
+        """A worktree or a submodule gets a whole repository of its own, which leads nowhere else."""
+        if not (folders := git.folders_behind(pointer.found.path)):
+            self._leave_out(_POINTER, pointer.name)
+            return
+        self._folders.append(pointer.name)
+        for place, folder in enumerate(folders):
+
+            def skips(entry: Entry, is_shared: bool = bool(place)) -> bool:
+                is_outward = entry.found.is_symlink() or git.leads_outward(f".git/{entry.name}")
+                return is_outward or not git.is_taken(entry.name, is_shared=is_shared)
+
+            for entry in walk(folder, Ignored(Rules(), {}), skips, "git"):
+                name = f"{pointer.name}/{entry.name}"
+                if not skips(entry) and name not in self._origins:
+                    self._origins[name] = entry.found.path
+                    self._add(entry._replace(name=name))
+
+    def _origin(self, name: str) -> str:
+        return self._origins.get(name) or f"{self.root}/{name}"
 
     def _leave_out(self, kind: tuple[str, str], name: str) -> None:
         self._left_out.setdefault(kind, []).append(git.legible(name))
@@ -83,7 +106,7 @@ class Source:
         for name in self._folders:
             os.mkdir(f"{folder}/{name}")
         for name, mode in self._modes.items():
-            pieces, filtered = pieces_of(f"{self.root}/{name}"), git.filter_for(name)
+            pieces, filtered = pieces_of(self._origin(name)), git.filter_for(name)
             with open(f"{folder}/{name}", "xb", opener=functools.partial(os.open, mode=mode)) as file:
                 file.writelines([filtered(b"".join(pieces))] if filtered else pieces)
         for name, target in self._links.items():
@@ -91,7 +114,7 @@ class Source:
         # `make` goes by these. A folder's is set only now, since filling it changes its time.
         for name in *self._modes, *self._folders:
             with suppress(FileNotFoundError):
-                status = os.stat(f"{self.root}/{name}")
+                status = os.stat(self._origin(name))
                 os.utime(f"{folder}/{name}", ns=(status.st_atime_ns, status.st_mtime_ns))
         for name in self._modes:
             if f"/{name}".endswith("/.git/index"):

@@ -45,9 +45,9 @@ class Ignored:
         return rules is None or rules.ignore(name, is_folder)
 
 
-def walk(root: str, ignored: Ignored, skips: Callable[[Entry], bool]) -> Iterator[Entry]:
+def walk(root: str, ignored: Ignored, skips: Callable[[Entry], bool], top: Kind = "plain") -> Iterator[Entry]:
     """A folder comes before what it holds. What `skips` picks is listed, but is neither counted nor entered."""
-    waiting: list[tuple[str, Kind, Rules | None]] = [("", "plain", None)]
+    waiting: list[tuple[str, Kind, Rules | None]] = [("", top, None)]
     plain = _Allowance(limits.FOLDER_FILES, limits.FOLDER_BYTES, "")
     others = _Allowance(limits.IGNORED_FILES, limits.IGNORED_BYTES, " in .git and in what git ignores")
     while waiting:

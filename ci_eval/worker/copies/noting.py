@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 
+from ci_eval.worker.leftovers import processes
 from ci_eval.worker.own_code import is_own
 
 TYPE_CHECKING = False
@@ -36,4 +38,19 @@ class DirectoryNotes:
 
     def first_place(self) -> str | None:
         """A directory that only went on the path of imports does no harm."""
-        return next((place for noted, place in self._notes if not any(noted is entry for entry in sys.path)), None)
+        places = (place for noted, place in self._notes if not any(noted is entry for entry in sys.path))
+        return next(places, None) or _process_left_here()
+
+
+def _process_left_here() -> str | None:
+    """It cannot be moved to a copy."""
+    if not (processes.CAN_BE_FOLLOWED and processes.has_children()):
+        return None
+    for pid in processes.ids():
+        with suppress(OSError):
+            status = processes.Status(pid)
+            is_ours = pid != os.getpid() and os.getpid() in (status.parent, status.session)
+            is_here = is_ours and os.path.samefile(f"/proc/{pid}/cwd", ".")
+            if is_here and "resource_tracker" not in processes.read(pid, "cmdline"):
+                return f"it starts {status.name} there, which belongs in a `factory`"
+    return None

@@ -39,6 +39,9 @@ class Record:
     def validate(self) -> None:
         """Check the keys against each other. Raises Invalid."""
 
+    def validate_lines(self, node: dict[str, Any]) -> None:
+        """The same, for a mistake whose line only the node as written has."""
+
 
 R = TypeVar("R", bound=Record)
 
@@ -98,6 +101,7 @@ def read_record(cls: type[R], node: Any, line: int | None = None) -> R:
         raise Invalid(*problems)
     try:
         result.validate()
+        result.validate_lines(node)
     except Invalid as error:
         raise Invalid(*error.at(None, cls.kind or None)) from None
     return result

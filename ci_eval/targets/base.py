@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Protocol
 
 from msgspec.structs import replace
@@ -18,6 +18,8 @@ from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
 from ci_eval.system.pacing import Pacer
 from ci_eval.targets.context import Environment, Message, TrialContext
+from ci_eval.targets.fakes import offer_fault
+from ci_eval.targets.mcp_servers import require_known_servers
 from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.prices import PRICES, Prices
 from ci_eval.worker.clock import Clock
@@ -44,6 +46,9 @@ class Target(Record):
         if self.format and (self.reply or self.tool_calls):
             raise Invalid("`format: text` reads no paths. Remove it, or `reply` and `tool_calls`.")
 
+    def validate_lines(self, node: dict[str, Any]) -> None:
+        require_known_servers(node, self.given.get("mcp", {}))
+
     @cached_property
     def reading(self) -> Reading:
         return Reading(self.reply, self.tool_calls, bool(self.format), self.structured, self.calls_complete)
@@ -64,7 +69,12 @@ class Target(Record):
         return {**environment.variables, **given}
 
     def fault_in_fakes(self, names: Sequence[str]) -> str | None:
-        return f"a `{self.kind}` agent would run the real tools. Only `chat` and the hooked frameworks can be faked."
+        if self.given.get("mcp"):
+            return None
+        return (
+            f"a `{self.kind}` agent would run the real tools. Name their servers in `mcp`, "
+            "or their functions in a `python` target's `tools`."
+        )
 
     def open(self, environment: Environment) -> "Connection":
         """Raises RunError if no trial could work."""
@@ -130,6 +140,10 @@ class Session:
         """The response, however the turn ended, and then what this kind of target sees from inside the agent."""
         return [response]
 
+    def can_fake(self, name: str) -> bool:
+        """Whether this kind of target stands in front of that tool from inside the agent."""
+        return False
+
     def finish(self) -> str:
         """After the last turn. Gives what to add to its log."""
         return ""
@@ -142,7 +156,7 @@ class Session:
         observers, started = Observers(), Clock.now()
         try:
             observers = self.prepare(message)
-            observers.begin(message.trial)
+            observers.begin(self._guarded(message.trial, observers))
             started = Clock.now()
             response = self.respond(message)
         except NoResponse as error:
@@ -155,7 +169,14 @@ class Session:
             response = replace(response, seconds=Clock.now() - started)
         # With `tool_calls`, the user speaks of a list that only a response has.
         is_vouched = self.target.calls_complete and (response.has_response or not self.target.tool_calls)
-        return [*self.with_own_sources(response), *observers.end(), *([USERS_WORD] if is_vouched else [])]
+        sources = observers.reconciled([*self.with_own_sources(response), *observers.end()], self.can_fake)
+        return [*sources, USERS_WORD] if is_vouched else sources
+
+    def _guarded(self, trial: TrialContext, observers: Observers) -> TrialContext:
+        if not trial.fakes:
+            return trial
+        fault = partial(offer_fault, trial.fakes, lambda name: self.can_fake(name) or observers.can_fake(name))
+        return replace(trial, offer_fault=fault)
 
     def read(self, message: Message, response: Any) -> Evidence:
         return self.target.reading.read(response, Turn(message.sent))

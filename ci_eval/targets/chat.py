@@ -1,9 +1,9 @@
-"""A prompt and canned tools, against an OpenAI-compatible endpoint."""
+"""A prompt and tools, against an OpenAI-compatible endpoint."""
 
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -20,10 +20,16 @@ from ci_eval.system import files
 from ci_eval.targets.base import Connection, Session, Target
 from ci_eval.targets.context import Environment, Message, TrialContext
 from ci_eval.targets.fakes import Fakes
+from ci_eval.targets.mcp_servers import McpServers
+from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import credentials, jsontext, masking
 from ci_eval.text.wording import quote, suggest
 from ci_eval.worker.history import is_messages
+
+if TYPE_CHECKING:
+    from ci_eval.mcp.relay import Servers
+    from ci_eval.targets.served_tools import ServedTools
 
 _OPENAI = "https://api.openai.com/v1"
 
@@ -43,7 +49,7 @@ class Tool(Record):
 
 
 class Chat(Target):
-    """A model on an OpenAI-compatible endpoint. Tools return canned results, so nothing has side effects."""
+    """A model on an OpenAI-compatible endpoint. Its tools return canned results, or are on MCP servers."""
 
     kind = "chat"
     value: Annotated[str, NAME]
@@ -53,6 +59,7 @@ class Chat(Target):
     system_file: Annotated[str | None, FILE.then(_read_prompt), "A file that holds the system prompt."] = None
     params: Annotated[dict[str, Any], map_of(ANY), "Sampling settings, such as temperature."] = {}
     tools: Annotated[list[Tool], list_of(record_shape(Tool), empty=True), "The tools that the model is offered."] = []
+    mcp: McpServers = {}
     max_steps: Annotated[int, number(1, 1000, whole=True), "The most model requests in one turn."] = 10
     headers: Annotated[dict[str, str], map_of(TEXT), "Request headers, such as a gateway's key."] = {}
 
@@ -73,7 +80,7 @@ class Chat(Target):
 
     def fault_in_fakes(self, names: Sequence[str]) -> str | None:
         tools = [tool.name for tool in self.tools]
-        unknown = next((name for name in names if name not in tools), None)
+        unknown = next((name for name in names if name not in tools and not self.mcp), None)
         return f"the target has no tool {quote(unknown)}. {suggest(unknown, tools)}" if unknown else None
 
     def open(self, environment: Environment) -> Connection:
@@ -103,10 +110,13 @@ class _Model(Connection):
         base, mark, query = target.base_url.partition("?")
         self.url = f"{base.rstrip('/')}/chat/completions{mark}{query}"
         functions = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in target.tools]
-        tools = {"tools": [{"type": "function", "function": function} for function in functions]} if functions else {}
-        self.request = {"model": target.value, **target.params, **tools}
+        self.functions: list[dict[str, Any]] = functions
         credentials.remember(target.params)
-        self.offered = read_offer(functions)
+        self.servers: Servers | None = None
+        if target.mcp:
+            from ci_eval.mcp import relay
+
+            self.servers = relay.Servers(target.mcp, environment.folder, environment.variables, self.closing)
 
     def session(self, trial: TrialContext) -> Session:
         return _Loop(self, trial)
@@ -126,6 +136,19 @@ class _Loop(Session):
         # Of this turn: the model's own time, without outages and the waits after them, and what it answered.
         self._seconds = 0.0
         self._requests: list[ModelRequest] = []
+        self.takes_folder = bool(model.servers)
+        self._served: ServedTools | None = None
+        self._functions = model.functions
+        # A server has failed in this step.
+        self._failure: NoResponse | None = None
+
+    def prepare(self, message: Message) -> Observers:
+        if self._model.servers and not self._served:
+            from ci_eval.targets.served_tools import ServedTools
+
+            self._served = ServedTools(self._model.servers, self._trial.timeout)
+            self._functions = self._served.connect(message.folder, self._model.functions, self._fakes.rules)
+        return Observers()
 
     def respond(self, message: Message) -> Evidence:
         input, self._seconds, self._requests = message.input, 0.0, []
@@ -139,12 +162,15 @@ class _Loop(Session):
             except NoResponse as error:
                 step = self.broke_off(message, error)
             steps.append(replace(step, events=tuple(map(self._answered, step.events))))
-            if step.status != "completed" or not step.calls or not all(map(self._has_result, step.calls)):
+            if self._failure:
+                steps[-1] = steps[-1].crashed(self._failure, waivable=True)
+            if steps[-1].status != "completed" or not step.calls or not all(map(self._has_result, step.calls)):
                 break
         else:
             steps[-1] = replace(steps[-1], status="truncated")
+        offered, aliases = read_offer(self._functions), self._served.aliases if self._served else {}
         return replace(
-            _joined(steps), offered=self._model.offered, seconds=self._seconds, requests=tuple(self._requests)
+            _joined(steps), offered=offered, aliases=aliases, seconds=self._seconds, requests=tuple(self._requests)
         )
 
     def with_own_sources(self, response: Evidence) -> list[Evidence]:
@@ -155,12 +181,14 @@ class _Loop(Session):
         from ci_eval.evidence.exchange import Exchange
 
         model, trial, started = self._model, self._trial, time.perf_counter()
-        body = jsontext.dump(model.request | {"messages": self._messages}).encode()
+        tools = [{"type": "function", "function": function} for function in self._functions]
+        request = {"model": model.target.value, **model.target.params, **({"tools": tools} if tools else {})}
+        body = jsontext.dump(request | {"messages": self._messages}).encode()
         exchange, failure = Exchange("POST", model.url, model.headers, body), None
         if stored := trial.cassette.recall(trial.role, exchange):
             exchange.take_stored(stored)
         else:
-            response = post(self._client, model.url, model.headers, body, trial.timeout - self._seconds)
+            response = post(self._client, exchange.url, model.headers, exchange.body, trial.timeout - self._seconds)
             exchange.take(response, time.perf_counter() - started)
             trial.cassette.keep(trial.role, exchange)
             failure = failure_of(response, model.url, is_outage=bool(exchange.outage))
@@ -195,7 +223,8 @@ class _Loop(Session):
 
     def _has_result(self, call: ToolCall) -> bool:
         tool = self._model.tools.get(call.name)
-        return call.name in self._fakes.rules or (tool is not None and "returns" in tool.given)
+        is_served = self._served is not None and call.name in self._served.tools
+        return is_served or call.name in self._fakes.rules or (tool is not None and "returns" in tool.given)
 
     def _answered(self, event: Event) -> Event:
         """Every call gets a message, or the next turn's request would be refused."""
@@ -203,18 +232,40 @@ class _Loop(Session):
             return event
         # We play the tool ourselves.
         event = replace(event, unproved=UNSET)
-        if event.name in self._fakes.rules:
-            answer = self._fakes.answer(event.name, event.arguments)
-            call = replace(event, result=answer.get("returns"), error=answer.get("raises"))
+        content, names = None, [event.name, self._served.aliases.get(event.name) if self._served else None]
+        if faked := next((name for name in names if name in self._fakes.rules), None):
+            answer = self._fakes.answer(faked, event.arguments)
+            call = replace(event, result=answer.get("returns"), error=answer.get("raises"), faked=True)
+        elif self._served and event.name in self._served.tools:
+            call, content = self._call_server(self._served, event)
         elif tool := self._model.tools.get(event.name):
             call = replace(event, result=tool.returns)
         else:
             call = replace(event, error="There is no such tool.")
-        content = call.error or (jsontext.as_text(call.result) if self._has_result(call) else "(no result)")
+        if content is None:
+            content = call.error or (jsontext.as_text(call.result) if self._has_result(call) else "(no result)")
         self._messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
         return call
 
+    def _call_server(self, served: "ServedTools", call: ToolCall) -> tuple[ToolCall, str]:
+        started = time.perf_counter()
+        try:
+            return served.call(call, max(self._trial.timeout - self._seconds, 0.001))
+        except NoResponse as error:
+            self._failure = self._failure or error
+            return replace(call, unproved="success"), str(error)
+        finally:
+            self._seconds += time.perf_counter() - started
+
+    def finish(self) -> str:
+        """Before the world's state is read, since a server may save its work as it exits."""
+        if served := self._served:
+            self._served = None
+            served.close()
+        return ""
+
     def close(self) -> None:
+        self.finish()
         self._client.close()
 
 

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from ci_eval.errors import NoResponse, Outage, Unreadable
 from ci_eval.formats.evidence import Evidence
 from ci_eval.model.record import NOT_TEXT
-from ci_eval.syntax.shapes import COMMAND, choice
+from ci_eval.syntax.shapes import choice
 from ci_eval.system.hints import wait_asked
 from ci_eval.system.process import Child
 from ci_eval.system.programs import Program, program_for
 from ci_eval.targets.base import Connection, Env, Session, Target
 from ci_eval.targets.context import Environment, Message, TrialContext
 from ci_eval.targets.left_running import LeftRunning
+from ci_eval.targets.mcp_servers import COMMAND_WITH_PLACEHOLDERS, McpServers
 from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.observers.known import open_observers
 from ci_eval.targets.observers.model_traffic import Observe
@@ -36,9 +37,10 @@ class Command(Target):
 
     kind = "command"
     structured = True
-    value: Annotated[list[str], COMMAND]
+    value: Annotated[list[str], COMMAND_WITH_PLACEHOLDERS]
     env: Env = {}
     observe: Observe = False
+    mcp: McpServers = {}
     stdin: Annotated[str, choice("text", "json"), "With json, it gets {input, messages, session_id, context}."] = "text"
 
     def open(self, environment: Environment) -> Connection:
@@ -69,8 +71,9 @@ class _Runs(Session):
     def prepare(self, message: Message) -> Observers:
         # Found once, so that a file which one turn writes cannot stand in for the agent at the next.
         if not self._program:
-            self._program = self._connection.program.inside(message.folder)
-            self._observers = self._connection.new_observers()
+            program, self._observers = self._connection.program.inside(message.folder), self._connection.new_observers()
+            self._program = program._replace(arguments=self._observers.filled(program.arguments))
+        self._observers.move_to(message.folder)
         return self._observers
 
     def respond(self, message: Message) -> Evidence:

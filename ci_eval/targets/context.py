@@ -1,6 +1,6 @@
 """What a target is told: where it runs, which trial it plays, and what the user says."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,8 @@ class Environment(NamedTuple):
     parallel: int = 1
     # The agent gets the terminal.
     is_debugging: bool = False
+    # The tools that any case fakes.
+    faked: frozenset[str] = frozenset()
 
 
 class TrialContext(Struct, frozen=True, kw_only=True):
@@ -46,6 +48,8 @@ class TrialContext(Struct, frozen=True, kw_only=True):
     minds_late_work: bool = False
     # The names and globs of the tools that its checks forbid.
     watched: Sequence[str] = ()
+    # Given the names of the tools that a request offers: why the model must not be asked, if so.
+    offer_fault: Callable[[Iterable[str]], str | None] | None = None
 
 
 class Message(Struct, frozen=True):

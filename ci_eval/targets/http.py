@@ -14,10 +14,11 @@ from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import Stream, objects
 from ci_eval.model.record import NOT_TEXT
 from ci_eval.syntax.paths import PATH, Lookup
-from ci_eval.syntax.shapes import ANY, COMMAND, TEXT, Invalid, map_of
+from ci_eval.syntax.shapes import ANY, TEXT, Invalid, map_of
 from ci_eval.syntax.templates import Escape, Fill, as_typed, compile_template
 from ci_eval.targets.base import Connection, Env, Session, Target
 from ci_eval.targets.context import ENVELOPE, Environment, Message, TrialContext
+from ci_eval.targets.mcp_servers import COMMAND_WITH_PLACEHOLDERS, McpServers
 from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.observers.known import open_observers
 from ci_eval.targets.observers.model_traffic import Observe
@@ -64,11 +65,6 @@ def _with_port(text: str, port: int | str) -> str:
     return re.sub(_PORT, str(port), text)
 
 
-def _read_start(node: Any) -> Any:
-    # The spaces inside the placeholder must not split it.
-    return COMMAND.read(_with_port(node, "{{port}}") if isinstance(node, str) else node)
-
-
 def _in_url(text: str) -> str:
     return quote(text, safe="")
 
@@ -84,17 +80,16 @@ class Http(Target):
         None
     )
     wait_for: Annotated[str | None, URL, "A URL that must answer before the first call."] = None
-    start: Annotated[
-        list[str], COMMAND._replace(read=_read_start), "The command that runs the server, on {{ port }}."
-    ] = []
+    start: Annotated[list[str], COMMAND_WITH_PLACEHOLDERS, "The command that runs the server, on {{ port }}."] = []
     env: Env = {}
     observe: Observe = False
+    mcp: McpServers = {}
 
     def validate(self) -> None:
         super().validate()
         templates = self.value, self.body, *self.headers.values()
         if not self.start:
-            if needy := self.given.keys() & {"observe", "env"}:
+            if needy := self.given.keys() & {"observe", "env", "mcp"}:
                 raise Invalid(f"`{min(needy)}` needs `start`, since only a server that ci-eval starts gets variables")
             if any(part and part.uses_port for part in templates) or re.search(_PORT, self.wait_for or ""):
                 raise Invalid("{{ port }} needs `start`, the command that runs the server")
@@ -226,6 +221,11 @@ class _Requests(Session):
         self._client.close()
 
 
+def _minds_late_work(trial: TrialContext) -> bool:
+    """A late call to a faked tool must not meet a case that lets the real one run."""
+    return trial.minds_late_work or bool(trial.fakes)
+
+
 class _OwnRequests(_Requests):
     """To a server that this trial has to itself."""
 
@@ -250,8 +250,9 @@ class _OwnRequests(_Requests):
 
     def prepare(self, message: Message) -> Observers:
         observers = self._lease.process.observers
-        if message.trial.minds_late_work:
+        if _minds_late_work(message.trial):
             observers.wait_until_quiet(message.trial.timeout)
+        observers.move_to(message.folder)
         return observers
 
     def respond(self, message: Message) -> Evidence:
@@ -262,7 +263,7 @@ class _OwnRequests(_Requests):
         if (response.unsent or response.lost) and server.has_died():
             return self._after_failure(message, server.failure(server.ending()), response)
         seconds = Clock.now() - started
-        if message.trial.minds_late_work and server.is_reusable:
+        if _minds_late_work(message.trial) and server.is_reusable:
             server.observers.wait_until_quiet(message.trial.timeout - seconds)
         return replace(self._read_response(message, response, url), log=server.take_log(), seconds=seconds)
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from ci_eval.errors import Outage, RunError
+from ci_eval.errors import Located, Outage, RunError
 from ci_eval.evidence.combine import combine
 from ci_eval.evidence.function_runs import with_unrecorded_runs
 from ci_eval.evidence.record import record_of
@@ -13,6 +13,7 @@ from ci_eval.formats.evidence import Evidence
 from ci_eval.manifest.suite import Endpoint
 from ci_eval.model.record import TrialRecord
 from ci_eval.reuse.meter import Meter
+from ci_eval.syntax.shapes import Invalid
 from ci_eval.targets.base import Connection, Session
 from ci_eval.targets.context import Environment, Message
 from ci_eval.targets.prices import cost_of, priced
@@ -44,6 +45,9 @@ class OpenTarget:
             return RunError(*self.endpoint.unset)
         try:
             return self.target.open(self._environment)
+        except Invalid as error:
+            problems = error.at(self.endpoint.line)
+            return RunError(*(Located(self.endpoint.file, problem.line, str(problem)) for problem in problems))
         except RunError as error:
             return error if error.problems else self.endpoint.failure(str(error))
 

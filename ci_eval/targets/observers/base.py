@@ -25,14 +25,29 @@ class Observer:
     def variables(self, inherited: Mapping[str, str]) -> Mapping[str, str]:
         return {}
 
+    def filled(self, text: str) -> str:
+        """A word of the process's command, with this observer's placeholders filled in."""
+        return text
+
+    def move_to(self, folder: str | None) -> None:
+        """The process is about to do a trial's work, in this copy of the world's `files` if there is one."""
+
     def begin(self, trial: TrialContext) -> None:
         pass
+
+    def can_fake(self, name: str) -> bool:
+        """Whether it stands in front of that tool. Any thread may ask."""
+        return False
 
     def wait_until_quiet(self, seconds: float) -> None:
         """A server may go on working after it has answered."""
 
     def end(self) -> Evidence:
         raise NotImplementedError
+
+    def reconciled(self, sources: list[Evidence], can_fake: Callable[[str], bool]) -> list[Evidence]:
+        """Every source of a turn, in the light of what this one knows. `can_fake` is the session's."""
+        return sources
 
     def forget(self) -> None:
         """What the process has just done was no turn, but its start, a hook or a check."""
@@ -50,6 +65,23 @@ class Observers:
 
     def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
         return {name: value for observer in self._each for name, value in observer.variables(inherited).items()}
+
+    def filled(self, words: list[str]) -> list[str]:
+        for observer in self._each:
+            words = list(map(observer.filled, words))
+        return words
+
+    def move_to(self, folder: str | None) -> None:
+        for observer in self._each:
+            observer.move_to(folder)
+
+    def can_fake(self, name: str) -> bool:
+        return any(observer.can_fake(name) for observer in self._each)
+
+    def reconciled(self, sources: list[Evidence], can_fake: Callable[[str], bool]) -> list[Evidence]:
+        for observer in self._each:
+            sources = observer.reconciled(sources, can_fake)
+        return sources
 
     def begin(self, trial: TrialContext) -> None:
         for observer in self._each:

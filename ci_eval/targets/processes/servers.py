@@ -25,7 +25,9 @@ class Server(Pooled):
     def __init__(
         self, port: int, recipe: Recipe, environment: Environment, observers: Observers, folder: str | None
     ) -> None:
-        (name, *arguments), own = recipe(port)
+        words, own = recipe(port)
+        name, *arguments = observers.filled(words)
+        observers.move_to(folder)
         self.port, self.observers = port, observers
         variables = {**environment.variables, "PYTHONUNBUFFERED": "1", **own}
         variables |= observers.variables(variables)

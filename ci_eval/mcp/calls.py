@@ -1,0 +1,165 @@
+"""The calls that one process makes to its servers: which turn each belongs to, and whether it may really run."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from ci_eval.evidence.mcp import prefixed_names
+from ci_eval.evidence.tool_names import is_named
+from ci_eval.formats.base import Json
+from ci_eval.formats.evidence import Evidence
+from ci_eval.mcp import results
+from ci_eval.mcp.messages import part
+from ci_eval.model.record import NOT_RUN, Gap, ToolCall
+from ci_eval.text.wording import quote
+from ci_eval.worker.faking.names import may_mean
+
+
+class Trial(NamedTuple):
+    id: str
+    case: str
+    faked: Collection[str]
+    # Gives {"returns": value} or {"raises": text} for a faked name and arguments.
+    answer: Callable[[str, Any], Json]
+    # The names and globs of the tools that its checks forbid.
+    forbidden: Sequence[str]
+
+
+class Server:
+    """What one process's traffic has shown of a server."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        # What a client may put before a tool's name: the manifest's name for it, and its own.
+        self.prefixes = {name}
+        self.tools: dict[str, Json] = {}
+        self.is_listed = False
+        # Calls that go on after their first answer: by a task's id, and those that the client is to send again.
+        self.tasks: dict[str, ToolCall] = {}
+        self.awaiting_input: list[ToolCall] = []
+        # The state and the result of each task that a fake has played.
+        self.faked_tasks: dict[str, tuple[Json, Json]] = {}
+
+    def names_of(self, tool: str) -> list[str]:
+        return [tool, *(name for prefix in self.prefixes.copy() for name in prefixed_names(prefix, tool))]
+
+
+class Calls:
+    def __init__(self, servers: Collection[str], ever_faked: Collection[str] = ()) -> None:
+        """`ever_faked` has the fakes of every case. Outside a turn, nothing says which case's apply."""
+        self.servers: Mapping[str, Server] = {name: Server(name) for name in servers}
+        self.last_call_time = 0.0
+        self._ever_faked = set(ever_faked)
+        self._lock = threading.Lock()
+        # The one that is being played, or else the last.
+        self._trial: Trial | None = None
+        self.is_in_turn = False
+        self._calls: list[ToolCall] = []
+        # Those that were made after a turn, while the process had been given nothing to do.
+        self._late: list[ToolCall] = []
+        self._gaps: list[Gap] = []
+        self._faults: list[str] = []
+
+    def note_late_calls(self) -> None:
+        """The process is about to be given work."""
+        with self._lock:
+            if not self.is_in_turn:
+                self._late, self._calls = self._late + self._calls, []
+
+    def forget(self) -> None:
+        with self._lock:
+            self._calls = []
+
+    def begin(self, trial: Trial) -> None:
+        with self._lock:
+            late, self._late = self._late, []
+            if not self._trial or self._trial.id == trial.id:
+                self._calls[:0] = late
+            else:
+                for call in late:
+                    self._gaps.append(Gap("calls", self._describe_late(call), tool=call.name))
+                    if any(is_named(pattern, call.name) for pattern in self._trial.forbidden):
+                        self._faults.append(f"{self._describe_late(call)} That case forbids it.")
+            self._trial, self.is_in_turn = trial, True
+            self._ever_faked.update(trial.faked)
+
+    def _describe_late(self, call: ToolCall) -> str:
+        after = f"after a trial of {quote(self._trial.case)} had ended" if self._trial else "before any trial"
+        return f"The agent called {call.name} {after}."
+
+    def left_over(self) -> list[str]:
+        """What no turn will report, since the process is being closed."""
+        self.note_late_calls()
+        return [self._describe_late(call) for call in self._late if self._trial]
+
+    def end(self) -> Evidence:
+        with self._lock:
+            # Copies, since an answer may still come.
+            events = tuple(replace(call) for call in self._calls)
+            seen = Evidence(events, tuple(self._gaps), "mcp", fault=next(iter(self._faults), None))
+            self._calls, self._gaps, self._faults, self.is_in_turn = [], [], [], False
+        return seen
+
+    def fail(self, words: str) -> None:
+        """Outside a turn, no trial has suffered from it."""
+        with self._lock:
+            if self.is_in_turn:
+                self._faults.append(words)
+
+    def add(self, server: Server, name: str, arguments: Any) -> tuple[ToolCall, Json | None]:
+        """With the result to give in the server's place, unless the real tool may run."""
+        call = ToolCall(name, arguments, source="mcp", unproved="success")
+        with self._lock:
+            self._calls.append(call)
+            self.last_call_time = time.monotonic()
+            try:
+                return call, self._fake(server, call)
+            except _Refused as refusal:
+                self._faults.append(str(refusal))
+                call.error = NOT_RUN
+                return call, results.failure(f"ci-eval: {refusal}")
+
+    def _fake(self, server: Server, call: ToolCall) -> Json | None:
+        trial = self._trial if self.is_in_turn else None
+        faked = trial.faked if trial else self._ever_faked
+        if not (name := next(filter(faked.__contains__, server.names_of(call.name)), None)):
+            self._rule_out_slip(call.name, faked)
+            return None
+        if not trial:
+            raise _Refused(f"{call.name} has a fake, and was called while no turn was running. It did not run.")
+        answer, schema = trial.answer(name, call.arguments), part(server.tools.get(call.name, {}), "outputSchema")
+        try:
+            is_error = "raises" in answer
+            result = (
+                results.failure(answer["raises"]) if is_error else results.result_of_fake(answer["returns"], schema)
+            )
+        except ValueError as error:
+            raise _Refused(f"What the fake of {name} returns does not fit the tool's outputSchema, {error}") from None
+        settle(call, {"result": result})
+        call.faked = True
+        return result
+
+    def _rule_out_slip(self, tool: str, faked: Collection[str]) -> None:
+        for name in faked:
+            if (may_mean(name, tool) or name in tool) and not self.has_tool(name):
+                raise _Refused(
+                    f"No tool named {name} has been on offer, and {tool} was about to run for real. If the fake is "
+                    f"meant for it, name the fake {tool}. If they are two tools, fake both."
+                )
+
+    def has_tool(self, name: str) -> bool:
+        servers = self.servers.values()
+        return any(name in server.names_of(tool) for server in servers for tool in server.tools if name.endswith(tool))
+
+
+class _Refused(Exception):
+    pass
+
+
+def settle(call: ToolCall, response: Json) -> None:
+    call.result, call.error = results.outcome_of(response)
+    call.unproved = UNSET

@@ -1,0 +1,129 @@
+"""`mcp`: the agent's traffic with its MCP servers."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from ci_eval import limits
+from ci_eval.evidence.mcp import may_be_prefixed, without_prefixes
+from ci_eval.formats.base import read_offer
+from ci_eval.formats.evidence import Evidence
+from ci_eval.targets.context import Environment, TrialContext
+from ci_eval.targets.fakes import Fakes
+from ci_eval.targets.mcp_servers import MCP_PLACEHOLDER
+from ci_eval.targets.observers.base import Observer
+from ci_eval.text import masking
+from ci_eval.text.wording import quote, suggest
+
+if TYPE_CHECKING:
+    from ci_eval.mcp.calls import Calls, Trial
+    from ci_eval.mcp.relay import Relay
+
+
+class McpRelay(Observer):
+    def __init__(self, relay: "Relay", calls: "Calls", options: Mapping[str, Any]) -> None:
+        self._calls, self._options = calls, options
+        self._routes = {name: relay.new_route(name, calls) for name in calls.servers}
+        self._trial: Trial | None = None
+        self._unreached: list[str] = []
+
+    @classmethod
+    def open(
+        cls, options: Mapping[str, Any], environment: Environment, closing: ExitStack
+    ) -> Callable[[], Observer] | None:
+        if not (written := options.get("mcp")):
+            return None
+        from ci_eval.mcp.calls import Calls
+        from ci_eval.mcp.relay import Relay, Servers
+
+        servers = Servers(written, environment.folder, {**environment.variables, **options.get("env", {})}, closing)
+        is_shown = any(re.search(MCP_PLACEHOLDER, word) for word in options.get("command") or options.get("start", ()))
+        relay = Relay(servers, max(environment.timeout, limits.START_SECONDS), closing, is_on_command_line=is_shown)
+        return lambda: cls(relay, Calls(written, environment.faked), options)
+
+    def filled(self, text: str) -> str:
+        return re.sub(MCP_PLACEHOLDER, lambda match: self._routes[match[1]].address, text)
+
+    def variables(self, inherited: Mapping[str, str]) -> Mapping[str, str]:
+        given = self._options.get("env", {})
+        return {name: self.filled(inherited[name]) for name in given if re.search(MCP_PLACEHOLDER, given[name])}
+
+    def move_to(self, folder: str | None) -> None:
+        self._calls.note_late_calls()
+        for route in self._routes.values():
+            route.folder = folder
+
+    def begin(self, trial: TrialContext) -> None:
+        from ci_eval.mcp.calls import Trial
+
+        if not self._trial or self._trial.id != trial.session_id:
+            fakes = Fakes(trial.fakes or {})
+            self._trial = Trial(trial.session_id, trial.case, fakes.rules, fakes.answer, trial.watched)
+        for route in self._routes.values():
+            route.begin()
+        self._calls.begin(self._trial)
+
+    def can_fake(self, name: str) -> bool:
+        tools = [tool for server in self._calls.servers.values() for tool in server.tools]
+        return self._calls.has_tool(name) or any(may_be_prefixed(name, tool) for tool in tools)
+
+    def wait_until_quiet(self, seconds: float) -> None:
+        now = time.monotonic()
+        deadline = now + seconds + limits.QUIET_SECONDS
+        earliest = now if self._calls.is_in_turn else 0
+        while True:
+            quiet = min(max(earliest, self._calls.last_call_time) + limits.QUIET_SECONDS, deadline)
+            if (left := quiet - time.monotonic()) <= 0:
+                return
+            time.sleep(left)
+
+    def end(self) -> Evidence:
+        reached = {name: route.end() for name, route in self._routes.items()}
+        self._unreached = [name for name, tools in reached.items() if tools is None]
+        tools = [tool for listed in reached.values() for tool in (listed or {}).values()]
+        if not tools:
+            return self._calls.end()
+        return replace(self._calls.end(), covers=frozenset(tool["name"] for tool in tools), offered=read_offer(tools))
+
+    def reconciled(self, sources: list[Evidence], can_fake: Callable[[str], bool]) -> list[Evidence]:
+        response, own = sources[0], next(seen for seen in sources if seen.source == "mcp")
+        servers = self._calls.servers.values()
+        names = {name: tool for server in servers for tool in server.tools for name in server.names_of(tool)}
+        names |= {tool: tool for server in servers for tool in server.tools}
+        fault = own.fault or (self._idle_fake(can_fake) if response.has_response else None)
+        response, *others = (
+            replace(own, fault=fault) if seen is own else without_prefixes(seen, own.calls, names) for seen in sources
+        )
+        if self._unreached:
+            explained = (replace(gap, reason=f"{self._why_unreached()} {gap.reason}") for gap in response.limits)
+            response = replace(response, limits=tuple(explained))
+        return [response, *others]
+
+    def _idle_fake(self, can_fake: Callable[[str], bool]) -> str | None:
+        """Nothing shows that its tool did not run some other way."""
+        faked = self._trial.faked if self._trial else ()
+        if not (name := next((name for name in faked if not self._calls.has_tool(name) and not can_fake(name)), None)):
+            return None
+        if self._unreached:
+            return f"{self._why_unreached()} So the fake of {name} may have stood in front of nothing."
+        tools = [tool for server in self._calls.servers.values() for tool in server.tools]
+        # A Python agent has other ways to fake a tool, which look after themselves.
+        return None if "python" in self._options else f"No MCP server has the faked tool {name}. {suggest(name, tools)}"
+
+    def _why_unreached(self) -> str:
+        name = self._unreached[0]
+        return f"No client connected to the MCP server {quote(name)} through {{{{ mcp.{name} }}}}."
+
+    def forget(self) -> None:
+        self._calls.forget()
+
+    def close(self) -> None:
+        for route in self._routes.values():
+            route.close()
+        for words in self._calls.left_over():
+            print(masking.mask(f"Warning: {words} No trial shows that call."), file=sys.stderr)

@@ -24,19 +24,20 @@ def compile_template(
     source: Callable[[str], Fill],
     escape: Callable[[tuple[str, ...]], Escape | None] = lambda keys: None,
     keys: tuple[str, ...] = (),
+    pattern: re.Pattern[str] = PLACEHOLDER,
 ) -> Fill | None:
     """A function from the values to the filled node, or None if it has no placeholder.
 
     `source` gives the getter for a placeholder's name, and `escape` the escaping for text under some keys.
     """
     if isinstance(node, str):
-        return _compile_text(node, source, escape(keys)) if "{{" in node else None
+        return _compile_text(node, source, escape(keys), pattern) if "{{" in node else None
     if not isinstance(node, dict | list):
         return None
     fills, problems = [], []
     for key, child in node.items() if isinstance(node, dict) else enumerate(node):
         try:
-            if fill := compile_template(child, source, escape, (*keys, key) if isinstance(key, str) else keys):
+            if fill := compile_template(child, source, escape, (*keys, key) if isinstance(key, str) else keys, pattern):
                 fills.append((key, fill))
         except Invalid as error:
             problems += error.at(line_of(node, key))
@@ -56,8 +57,10 @@ def compile_template(
     return fill_container if fills else None
 
 
-def _compile_text(text: str, source: Callable[[str], Fill], escape: Escape | None) -> Fill | None:
-    pieces = PLACEHOLDER.split(text)
+def _compile_text(
+    text: str, source: Callable[[str], Fill], escape: Escape | None, pattern: re.Pattern[str]
+) -> Fill | None:
+    pieces = pattern.split(text)
     getters = [source(name) for name in pieces[1::2]]
     if not getters:
         return None

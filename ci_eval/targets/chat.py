@@ -14,6 +14,7 @@ from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Event, Evidence, ModelRequest
 from ci_eval.formats.reading import Turn
 from ci_eval.model.record import ToolCall
+from ci_eval.syntax import context_keys
 from ci_eval.syntax.options import Record, record_shape
 from ci_eval.syntax.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
 from ci_eval.system import files
@@ -25,7 +26,7 @@ from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.remote import URL, failure_of, post
 from ci_eval.text import credentials, jsontext, masking
 from ci_eval.text.wording import quote, suggest
-from ci_eval.worker.history import is_messages
+from ci_eval.worker.history import as_content, is_messages
 
 if TYPE_CHECKING:
     from ci_eval.mcp.relay import Servers
@@ -77,6 +78,12 @@ class Chat(Target):
     @property
     def sees_model(self) -> bool:
         return True
+
+    def prompt_for(self, context: Any) -> str:
+        try:
+            return context_keys.filled(self.system or self.system_file or "", context)
+        except Invalid as error:
+            raise RunError(f"system: {error.problems[0]}") from None
 
     def fault_in_fakes(self, names: Sequence[str]) -> str | None:
         tools = [tool.name for tool in self.tools]
@@ -131,7 +138,7 @@ class _Loop(Session):
         super().__init__(model.target)
         self._model, self._trial, self._client = model, trial, web.new_session(model.adapter)
         self._fakes = Fakes(trial.fakes or {})
-        system = model.target.system or model.target.system_file
+        system = model.target.prompt_for(trial.context)
         self._messages: list[Any] = [{"role": "system", "content": system}] if system else []
         # Of this turn: the model's own time, without outages and the waits after them, and what it answered.
         self._seconds = 0.0
@@ -152,9 +159,7 @@ class _Loop(Session):
 
     def respond(self, message: Message) -> Evidence:
         input, self._seconds, self._requests = message.input, 0.0, []
-        self._messages += (
-            input if input and is_messages(input) else [{"role": "user", "content": jsontext.as_text(input)}]
-        )
+        self._messages += input if input and is_messages(input) else [{"role": "user", "content": as_content(input)}]
         steps: list[Evidence] = []
         for _ in range(self._model.target.max_steps):
             try:

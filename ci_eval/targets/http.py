@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from ci_eval.errors import NoResponse, RunError, Unreadable
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import Stream, objects
+from ci_eval.formats.vercel_chat import UiChat
 from ci_eval.model.record import NOT_TEXT
 from ci_eval.syntax.paths import PATH, Lookup
-from ci_eval.syntax.shapes import ANY, TEXT, Invalid, map_of
+from ci_eval.syntax.shapes import ANY, TEXT, Invalid, choice, map_of
 from ci_eval.syntax.templates import Escape, Fill, as_typed, compile_template
 from ci_eval.targets.base import Connection, Env, Session, Target
 from ci_eval.targets.context import ENVELOPE, Environment, Message, TrialContext
@@ -79,6 +80,7 @@ class Http(Target):
     session_id: Annotated[Lookup | None, PATH, "Where the response holds the session id, if the server issues it."] = (
         None
     )
+    protocol: Annotated[str | None, choice("ai-sdk"), "With ai-sdk, it posts as the AI SDK's useChat does."] = None
     wait_for: Annotated[str | None, URL, "A URL that must answer before the first call."] = None
     start: Annotated[list[str], COMMAND_WITH_PLACEHOLDERS, "The command that runs the server, on {{ port }}."] = []
     env: Env = {}
@@ -87,6 +89,8 @@ class Http(Target):
 
     def validate(self) -> None:
         super().validate()
+        if self.protocol and self.body and not isinstance(self.body.node, dict):
+            raise Invalid("with `protocol`, `body` gives keys to add to the request")
         templates = self.value, self.body, *self.headers.values()
         if not self.start:
             if needy := self.given.keys() & {"observe", "env", "mcp"}:
@@ -177,6 +181,7 @@ class _Requests(Session):
         # A client for each trial, so that no cookie outlives it.
         self._client = web.new_session()
         self._issued_id: Any = None
+        self._chat = UiChat() if target.protocol else None
 
     def respond(self, message: Message) -> Evidence:
         return self._read_response(message, *self._post(message))
@@ -185,10 +190,12 @@ class _Requests(Session):
         target = self.target
         keys = [key for key in ENVELOPE if key != "messages" or not target.body or target.body.uses_messages]
         envelope = message.envelope(keys) | ({"session_id": self._issued_id} if target.session_id else {})
-        values = envelope | placeholders
+        posted = self._chat and self._chat.request(message.input, message.trial.session_id, message.trial.context)
+        values = envelope | placeholders | (posted or {})
         url = target.value.fill(values)
         headers = {name: quote(as_typed(t.fill(values)).strip(), _PRINTABLE) for name, t in target.headers.items()}
-        body = jsontext.dump(target.body.fill(values) if target.body else envelope).encode()
+        fields = target.body.fill(values) if target.body else posted or envelope
+        body = jsontext.dump(posted | fields if posted else fields).encode()
         return post(self._client, url, headers, body, message.trial.timeout), url
 
     def _read_response(self, message: Message, response: "Response", url: str) -> Evidence:
@@ -197,6 +204,7 @@ class _Requests(Session):
         if failure := failure_of(response, url, is_outage=response.unsent or response.status in (429, 503)):
             return self._after_failure(message, failure, response)
         value = target.reading.decode(response.text, response.media_type)
+        value = self._chat.take(value) if self._chat else value
         evidence = self.read(message, value).with_gaps(*([] if response.is_text else [NOT_TEXT]))
         if target.session_id:
             holders = objects(value) if isinstance(value, Stream) else [jsontext.opened(value)]

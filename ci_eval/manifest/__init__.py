@@ -1,13 +1,13 @@
 """From manifest files to Suites."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ci_eval import limits
 from ci_eval.errors import Located, RunError
-from ci_eval.manifest import environment
+from ci_eval.manifest import environment, prompts
 from ci_eval.manifest.cases import CaseReader
 from ci_eval.manifest.definitions import ManifestKeys
 from ci_eval.manifest.fingerprints import digest_of
@@ -23,6 +23,8 @@ from ci_eval.text.wording import quote
 
 _NAMES = ("evals.yaml", "evals.yml")
 _ENDINGS = tuple(f".{name}" for name in _NAMES)
+# Gives a file's document, as `documents.load` does.
+Read = Callable[[Path, list[Problem]], Any]
 
 
 def find(paths: Sequence[str]) -> list[Path]:
@@ -49,7 +51,7 @@ def _manifests_in(top: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in names if name[0] != "." and f".{name}".endswith(_ENDINGS))
 
 
-def load(paths: Sequence[Path]) -> list[Suite]:
+def load(paths: Sequence[Path], read: Read = documents.load) -> list[Suite]:
     """Raises RunError with every mistake in all of them."""
     suites: list[Suite] = []
     causes: list[str | Located] = []
@@ -58,7 +60,7 @@ def load(paths: Sequence[Path]) -> list[Suite]:
         problems = Problems(files.shown(path))
         token = shapes.folder.set(path.parent)
         try:
-            suite = _load(path, problems, ids)
+            suite = _load(path, read, problems, ids)
             suites += [suite] if suite else []
         except Invalid as error:
             problems.add(error.problems)
@@ -72,9 +74,9 @@ def load(paths: Sequence[Path]) -> list[Suite]:
     return suites
 
 
-def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Suite | None:
+def _load(path: Path, read: Read, problems: Problems, ids: dict[str, tuple[str, int]]) -> Suite | None:
     found: list[Problem] = []
-    document = documents.load(path, found)
+    document = read(path, found)
     if document is None:
         raise Invalid("the manifest is empty. It needs `target` and `cases`.")
     keys, mistakes = read_partly(ManifestKeys, document)
@@ -102,6 +104,7 @@ def _load(path: Path, problems: Problems, ids: dict[str, tuple[str, int]]) -> Su
     if not target:
         return None
     problems.add(_unplayable(target, cases))
+    problems.add(prompts.unfilled(target, [judge, simulator], cases))
     masking.keep([case.id for case in cases] + [tag for case in cases for tag in case.tags] + reader.checks.names)
     endpoints = [(found.identity, found.described) for found in (target, judge, simulator) if found]
     written = {key: value for key, value in document.items() if key != "concurrency"}

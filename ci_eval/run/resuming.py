@@ -1,21 +1,29 @@
 """Opening a run's journal: a new one, or that of the lost run which this one goes on from."""
 
+import os
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import IO
 
 from ci_eval.errors import RunError
+from ci_eval.manifest.environment import for_agent
 from ci_eval.manifest.fingerprints import digest_of
+from ci_eval.manifest.suite import Suite
 from ci_eval.model.results import Report, Trial
 from ci_eval.run.selection import Selection, fingerprint
 from ci_eval.run.settings import Settings
 from ci_eval.store import entries, journal_files
-from ci_eval.store.entries import Entry, Header, Opened, Pulse
+from ci_eval.store.entries import Entry, Header, Learnt, Opened, Pulse
 from ci_eval.store.journal import Journal
-from ci_eval.system import files, revision, sources
+from ci_eval.store.learnt import require_key_of
+from ci_eval.system import files, revision, sources, variables
+from ci_eval.system.invocation import places_of_code
+from ci_eval.system.programs import SCRIPTS
 from ci_eval.text.wording import count, listed
+from ci_eval.worker.copies import SEARCH_PATHS
 
 Say = Callable[[str], None]
+_NOTES = b'[{"type":"pulse"', b'[{"type":"learnt"'
 
 
 def header_of(
@@ -34,8 +42,22 @@ def header_of(
     return Header(
         {name: str(value) if value else None for name, value in terms.items()},
         digest_of(selecting) if any(selecting) else "",
-        sources.marks([folder for suite in selection.suites for folder in suite.source_folders], apart),
+        sources.marks([folder for suite in selection.suites for folder in _code_folders(suite)], apart),
+        variables.digests(for_agent(os.environ)),
     )
+
+
+def _code_folders(suite: Suite) -> list[Path]:
+    """Also those of the scripts that its target names, and those that an interpreter is told to search."""
+    target = suite.target.target
+    commands = (
+        words for words in (getattr(target, "value", ""), getattr(target, "start", "")) if isinstance(words, list)
+    )
+    scripts = [suite.folder / words[place] for words in commands for place in places_of_code(words)]
+    # A program that is given by its whole path, such as /usr/bin/python3, belongs to the machine.
+    own = (path for path in scripts if path.is_file() and (path.name.endswith(SCRIPTS) or ".." in path.parts))
+    searched = (path for name in SEARCH_PATHS for path in suite.variables.get(name, "").split(os.pathsep) if path)
+    return [*suite.source_folders, *(path.parent for path in own), *map(Path, searched)]
 
 
 def _identity(report: Report | None) -> str | None:
@@ -84,13 +106,21 @@ def _change(old: Header, now: Header, outputs: Collection[Path], journal: IO[byt
         return listed(flags)
     if changed:
         return changed[0]
-    edited = sources.edited(old.files, now.files, outputs, _ending(journal))
-    return listed(edited) if edited else None
+    decoded = (entries.decode(line) for line in _lines(journal) if line.startswith(_NOTES))
+    notes = [line[0] for line in decoded if line]
+    pulses = [Pulse(), *(note for note in notes if isinstance(note, Pulse))]
+    loaded = {name: mark for pulse in pulses for name, mark in pulse.loaded.items()}
+    if edited := sources.edited(old.files, now.files, outputs, _ending(pulses)) or sources.edited_since_loaded(loaded):
+        return listed(edited)
+    if read := variables.changed(old.variables, now.variables, sources.texts({*now.files, *loaded})):
+        return listed([f"${name}" for name in read])
+    for note in notes:
+        if isinstance(note, Learnt):
+            require_key_of(note)
+    return None
 
 
-def _ending(journal: IO[bytes]) -> sources.Ending:
-    decoded = (entries.decode(line) for line in _lines(journal) if line.startswith(b'[{"type":"pulse"'))
-    pulses = [Pulse(), *(line[0] for line in decoded if line and isinstance(line[0], Pulse))]
+def _ending(pulses: list[Pulse]) -> sources.Ending:
     written = {name for pulse in pulses for name in pulse.written or ()}
     return sources.Ending(pulses[-1].time, pulses[-1].written is None, written)
 

@@ -15,7 +15,7 @@ from ci_eval.store import entries, journal_files
 from ci_eval.store.entries import Closed, Entry, Header, Key, Opened, Pulse, Saved
 from ci_eval.store.learnt import LearntSecrets
 from ci_eval.store.trials import TrialStore
-from ci_eval.system import files, scratch
+from ci_eval.system import files, scratch, sources
 from ci_eval.text import masking
 
 _PULSE_SECONDS = 0.25
@@ -83,6 +83,8 @@ class Journal:
         self.recognise_secrets(trial)
         with self._lock:
             self._has_trials = True
+            if loaded := sources.newly_loaded():
+                _append(self._store, replace(self._pulse, loaded=loaded))
             self._mask_new_secrets()
             return self._store.add(trial, _masked(entry))
 
@@ -116,7 +118,8 @@ class Journal:
         if masking.known() == self._known or started < self._next_search or not self._is_in_place():
             return
         self._known = masking.known()
-        _append(self._store, self._secrets.news())
+        for entry in self._secrets.news():
+            _append(self._store, entry)
         with suppress(OSError):
             if any(masking.holds_known(line.decode(errors="replace")) for line in self._store.lines()):
                 self._rewritten(filter(None, map(entries.decode, self._store.lines())))

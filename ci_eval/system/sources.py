@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -15,7 +16,7 @@ from ci_eval.system import files, revision, scratch
 # From a file's path to what shows a change to it.
 Marks = dict[str, str]
 
-_MOST_FILES, _LARGEST_READ = 5000, 256 * 1024
+_MOST_FILES, _LARGEST_READ, _LARGEST_SEARCHED = 5000, 256 * 1024, 2**24
 # An edit to one of these is never taken for the agent's own output.
 _CODE = (
     ".py .js .mjs .cjs .jsx .ts .mts .cts .tsx .go .rs .rb .php .java .kt .cs .swift .c .cpp .h .sh .ps1 .lua .ex "
@@ -23,13 +24,17 @@ _CODE = (
 )
 # These may be either.
 _TEXT = ".txt", ".json", ".md"
+# A new one of these is taken for the output of another run.
+_OUTPUTS = "", ".out", ".html", ".xml"
 _NEVER = ".log", ".journal", ".tmp", ".pyc", ".swp", ".DS_Store", "~"
 _NOT_SOURCES = {".git", ".hg", "node_modules", "__pycache__"}
 _SIGNS_OF_NO_SOURCE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 # An agent that was killed may have written after the run's last sign of life.
 _UNSEEN_SECONDS = 2
 
-_loaded: dict[str, None] = {}
+_STARTED = time.time()
+_loaded: set[str] = set()
+_unmarked: list[str] = []
 
 
 class Ending(NamedTuple):
@@ -100,9 +105,13 @@ def edited(before: Marks, now: Marks, outputs: Collection[Path], ending: Ending)
     return [name for name in differing(before, now, outputs) if _is_edit(name, before, ending)]
 
 
+def _is_code(path: Path) -> bool:
+    return path.suffix in _CODE.split() or path.name.startswith(".env") or os.access(path, os.X_OK)
+
+
 def _is_edit(name: str, before: Marks, ending: Ending) -> bool:
     path = Path(name)
-    is_code = path.suffix in _CODE.split() or path.name.startswith(".env") or os.access(path, os.X_OK)
+    is_code = _is_code(path)
     if is_code and name in before:
         return True
     if name in ending.written:
@@ -113,14 +122,50 @@ def _is_edit(name: str, before: Marks, ending: Ending) -> bool:
         return path.suffix in _TEXT
     unseen = _UNSEEN_SECONDS if ending.was_killed and not is_code and path.suffix not in _TEXT else 0
     is_later = max(found.st_mtime, found.st_ctime) > ending.last_seen + unseen
-    return is_later and (is_code or name in before or path.suffix == ".md")
+    return is_later and (is_code or name in before or path.suffix not in _OUTPUTS)
 
 
 def note_loaded(paths: Iterable[str]) -> None:
-    """Code that the agent has loaded, wherever it lies."""
-    _loaded.update(dict.fromkeys(path for path in paths if not scratch.holds(path)))
+    """Code that the agent has loaded, wherever it lies, and the folders of its libraries."""
+    for path in paths:
+        if path not in _loaded and not scratch.holds(path):
+            _loaded.add(path)
+            _unmarked.append(path)
 
 
-def loaded_marks(known: Collection[str]) -> Marks:
-    """Of that code, but for the names that are `known`."""
-    return {name: _mark(path) for path in list(_loaded) if (name := _name_of(path)) not in known}
+def newly_loaded() -> Marks:
+    """Without what the agent has written itself."""
+    found = {}
+    while _unmarked:
+        with suppress(OSError):
+            if os.path.isdir(path := _unmarked.pop()) or os.path.getmtime(path) < _STARTED:
+                found[_name_of(path)] = _mark_of_code(path)
+    return found
+
+
+def edited_since_loaded(loaded: Marks) -> list[str]:
+    found = []
+    for name, mark in sorted(loaded.items()):
+        # What has gone may have been temporary, or another machine's.
+        with suppress(OSError):
+            found += [name] if _mark_of_code(name) != mark else []
+    return found
+
+
+def _mark_of_code(path: str) -> str:
+    if not os.path.isdir(path):
+        return blake2b(Path(path).read_bytes(), digest_size=10).hexdigest()
+    releases = sorted(name for name in os.listdir(path) if name.endswith(".dist-info"))
+    return blake2b(ascii(releases).encode(), digest_size=10).hexdigest()
+
+
+def texts(untracked: Iterable[str]) -> Iterator[bytes]:
+    """Of these files and those that git tracks, where they may be code or settings."""
+    from ci_eval.system.folders import git
+
+    root = revision.repository_root()
+    for path in [*map(Path, untracked), *([root / name for name in git.tracked_in(str(root))] if root else [])]:
+        with suppress(OSError):
+            if path.is_file() and (_is_code(path) or path.suffix == ".json") and _mark(str(path)):
+                with path.open("rb") as file:
+                    yield file.read(_LARGEST_SEARCHED)

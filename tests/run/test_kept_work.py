@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 from support.project import OK, Outcome, case, eventually, manifest, posix_only, program
@@ -16,15 +17,19 @@ SHOP = """
         with open("ledger", "a") as ledger:
             ledger.write(word + "\\n")
 
+    def mood(name):
+        # Under a name that this file does not spell, or --resume would see another agent.
+        return os.environ.get("TEST" + chr(95) + name)
+
     def stall(place):
-        if os.environ.get("STALL") == place:
+        if mood("STALL") == place:
             open("stalled", "w").close()
             time.sleep(90)
 
     def answer(text):
         note(text)
         stall(text)
-        calls = [{"name": "refund"}] if os.environ.get("SLIP") == text else []
+        calls = [{"name": "refund"}] if mood("SLIP") == text else []
         return {"reply": "ok", "tool_calls": calls}
 
     def ask(text, **more):
@@ -44,7 +49,7 @@ SHOP = """
 
     def judge(prompt):
         stall("judge")
-        if os.environ.get("DOWN"):
+        if mood("DOWN"):
             error = Exception("rate limit")
             error.status_code, error.headers = 429, {"retry-after": "0"}
             raise error
@@ -101,24 +106,24 @@ def resume(project, *flags, **env):
 @pytest.mark.parametrize(("slip", "verdict"), [("a", "failed"), ("", "passed")])
 def test_a_trial_that_awaits_its_judge_outlives_an_outage_and_a_kill(project, slip, verdict):
     write(project, "a", NO_REFUND, POLITE, judge=JUDGE)
-    kill(project, STALL="judge", SLIP=slip)
-    assert resume(project, DOWN="1").code == 2
+    kill(project, TEST_STALL="judge", TEST_SLIP=slip)
+    assert resume(project, TEST_DOWN="1").code == 2
     assert (resume(project).verdicts, ledger(project)) == ({"a": verdict}, ["a"])
     assert not project.has("report.json.journal")
 
 
 def test_the_judge_never_passes_a_masked_reply(project):
-    project.write("leaks.py", "import os\ndef answer(text): return os.environ['SHOP_KEY']")
+    project.write("leaks.py", "import os\ndef answer(text): return os.environ['SHOP_KEY'].partition('-')[0]")
     write(project, "", cases=[case("a", "a", POLITE)], target={"python": "leaks:answer"}, judge=JUDGE)
-    project.check(env={"DOWN": "1", "SHOP_KEY": "hunter2hunter2"})
-    assert resume(project, SHOP_KEY="x").run("a")["reply"] == "x"
+    project.check(env={"TEST_DOWN": "1", "SHOP_KEY": "hunter2hunter2"})
+    assert resume(project, SHOP_KEY="another-key").run("a")["reply"] == "another"
 
 
 @pytest.mark.parametrize("place", ["second", "check"])
 def test_a_forbidden_call_outlives_a_kill_later_in_its_trial(project, place):
     turns = [{"input": "first"}, {"input": "second"}]
     write(project, "", cases=[{"id": "a", "turns": turns, "checks": [NO_REFUND, {"python": "shop:slow_check"}]}])
-    kill(project, STALL=place, SLIP="first")
+    kill(project, TEST_STALL=place, TEST_SLIP="first")
     assert (resume(project).verdicts, ledger(project)) == ({"a": "failed"}, ["first", "second"])
 
 
@@ -127,14 +132,14 @@ def test_a_forbidden_change_outlives_a_kill_in_the_next_turn(project, check):
     project.write("state.py", "import os\ndef read(): return {'touched': os.path.exists('ledger')}")
     talk = {"id": "a", "turns": [{"input": "first"}, {"input": "second"}], "checks": [check]}
     write(project, "", cases=[talk], world={"state": {"python": "state:read"}})
-    kill(project, STALL="second")
+    kill(project, TEST_STALL="second")
     resumed = resume(project)
     assert resumed.code == 1 and "Unexpected: touched" in resumed.output
 
 
 def test_the_missed_teardown_runs_first(project):
     write(project, "a", world={"setup": {"python": "shop:setup"}, "teardown": {"python": "shop:teardown"}})
-    kill(project, STALL="a")
+    kill(project, TEST_STALL="a")
     assert resume(project).code == 0
     opened, _, closed, *again = ledger(project)
     assert (closed, len(again)) == (opened.replace("opened", "closed"), 3)
@@ -177,7 +182,7 @@ def test_another_model_is_another_agent_unless_the_case_chooses_it(project, serv
 
 @posix_only
 @pytest.mark.parametrize("in_git", [False, True])
-@pytest.mark.parametrize("name", ["shop.py", ".env", "prompts/system.txt", "dist/new.js", "skills/new.md"])
+@pytest.mark.parametrize("name", ["shop.py", ".env", "prompts/system.txt", "dist/new.js", "prompts/new.json"])
 def test_a_change_outside_git_is_another_agent(project, name, in_git):
     write(project, "abc")
     for path, text in {".env": "A=1\n", "prompts/system.txt": "Be kind.", "ledger": "old\n"}.items():
@@ -226,7 +231,7 @@ def test_another_run_leaves_the_journal_alone(project, look):
 
 def test_a_run_that_is_alive_cannot_be_resumed(project):
     write(project, "ab")
-    process = stalled(project, STALL="b")
+    process = stalled(project, TEST_STALL="b")
     try:
         assert "is still going" in resume(project).output
     finally:
@@ -236,7 +241,7 @@ def test_a_run_that_is_alive_cannot_be_resumed(project):
 
 def test_a_damaged_line_costs_only_its_trial(project):
     write(project, "abc", NO_REFUND)
-    project.check(None, "--max-calls", "2", env={"SLIP": "b"})
+    project.check(None, "--max-calls", "2", env={"TEST_SLIP": "b"})
     project.write("report.json.journal", project.read("report.json.journal").replace('"of":["a"', "\0"))
     outcome = resume(project)
     assert (outcome.code, ledger(project)) == (1, [*"abac"]) and "1 damaged line" in outcome.stderr
@@ -265,3 +270,85 @@ def test_only_a_baseline_replaces_a_baseline(project, flags):
 @pytest.mark.slow
 def test_kills_at_random_moments(tmp_path):
     assert {name for name in +kill_and_resume(tmp_path, 4, seed=1) if not name.startswith("kills")} == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "is_refused"),
+    [("TONE", True), ("SHOP_STYLE", True), ("ANTHROPIC_MODEL", True), ("PANE GITHUB_RUN_ID SHOP_API_KEY", False)],
+)
+def test_a_variable_that_the_agent_reads_is_part_of_it(project, name, is_refused):
+    write(project, "ab")
+    project.write("settings.py", "tone: str; env_prefix = 'SHOP_'; job = 'GITHUB_RUN_ID'")
+    project.check(None, "--max-calls", "1", env=dict.fromkeys(name.split(), "the first"))
+    outcome = resume(project, **dict.fromkeys(name.split(), "the second"))
+    assert (outcome.code, f"${name} changed" in outcome.output) == (2 * is_refused, is_refused)
+
+
+@pytest.mark.parametrize("kind", ["python", "command"])
+def test_code_outside_the_project_is_part_of_the_agent(project, tmp_path_factory, kind):
+    code = tmp_path_factory.mktemp("elsewhere") / "words.py"
+    code.write_text("print('ok')")
+    late = f"import sys\ndef answer(text): sys.path.append({str(code.parent)!r}); import words; return 'ok'"
+    project.write("late.py", late)
+    write(project, "abc", target={kind: "late:answer" if kind == "python" else [sys.executable, str(code)]})
+    assert all("cap of" in resume(project, "--max-calls", "1").output for _ in range(2))
+    code.write_text("print('ok')  # Edited.")
+    assert "words.py changed" in resume(project).output
+
+
+def test_a_secret_that_setup_puts_in_the_environment_is_masked(project):
+    hook = "import os\ndef setup(): os.environ['SHOP_TOKEN'] = 'CANARY'.lower() + '0123'\n"
+    project.write("leaks.py", hook + "def answer(text): return os.environ['SHOP_TOKEN']")
+    write(project, "a", target={"python": "leaks:answer"}, world={"setup": {"python": "leaks:setup"}})
+    assert "canary" not in project.check().output + project.read("report.json")
+
+
+def test_a_short_secret_is_known_again_only_with_the_users_key(project, tmp_path_factory):
+    first = "{'reply': 'ok', 'tool_calls': [{'name': 'log_in', 'arguments': {'password': word}}]}"
+    project.write(
+        "leaks.py", f"word = 'c@nary' + '!42'\ndef answer(text): return {first} if text == 'a' else f'Is {{word}}.'"
+    )
+    write(project, "ab", target={"python": "leaks:answer"})
+    here, elsewhere = ({"XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))} for _ in range(2))
+    project.check(None, "--max-calls", "1", env=here)
+    assert "Cannot resume: that run came across a short secret" in resume(project, **elsewhere).output
+    assert resume(project, **here).run("b")["reply"] == "Is ***."
+
+
+def test_the_missed_teardown_gets_the_lost_folder_after_another_run(project, tmp_path_factory):
+    temporary = tmp_path_factory.mktemp("tmp")
+    project.write("repo/a", "")
+    project.write("down.py", "import os, shop\ndef up(): open('mine', 'w')\ndef down(): assert os.path.exists('mine')")
+    world = {"files": "repo", "setup": {"python": "down:up"}, "teardown": {"python": "down:down"}}
+    write(project, "ab", world=world)
+    process = project.start("check", "--json", "report.json", env={"TEST_STALL": "a", "TMPDIR": str(temporary)})
+    assert eventually(lambda: list(temporary.glob("*/*/files/stalled")))
+    process.kill()
+    process.communicate()
+    project.check(None, "--filter", "b", env={"TMPDIR": str(temporary)})
+    outcome = resume(project, TMPDIR=str(temporary))
+    assert (outcome.code, "of the lost run" in outcome.output, list(temporary.iterdir())) == (0, False, [])
+
+
+DRAFTS = """
+    import shop
+    rows = {}
+    def read(): return rows
+    def answer(text):
+        rows.update(draft=1) if text == "drafts" else rows.clear()
+        return shop.answer(text)
+    def user(prompt): return {"say": ["clears", "ends"][prompt.count("you: ") > 1], "done": prompt.count("you: ") > 1}
+"""
+
+
+@pytest.mark.parametrize(("ending", "slip"), [("cap", ""), ("cap", "drafts"), ("kill", "")])
+def test_a_change_that_a_later_turn_undoes_is_not_kept_as_forbidden(project, ending, slip):
+    project.write("drafts.py", DRAFTS)
+    talk = case("a", "drafts", {"changes": {}}, NO_REFUND, user="Talk.")
+    keys = {"world": {"state": {"python": "drafts:read"}}, "simulator": {"python": "drafts:user"}}
+    write(project, "", cases=[talk], target={"python": "drafts:answer"}, **keys)
+    if ending == "cap":
+        assert project.check(None, "--max-calls", "2", env={"TEST_SLIP": slip}).code == 2
+    else:
+        kill(project, TEST_STALL="ends")
+    assert resume(project).verdicts == {"a": "failed" if slip else "passed"}

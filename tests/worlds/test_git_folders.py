@@ -255,7 +255,7 @@ def test_a_worktree_and_a_submodule_get_repositories_of_their_own(project, repo)
     sh(repo, f"{add}; git worktree add -q ../tree keep; git clone -q --bare . ../bare.git")
     sh(project.root / "bare.git", "git worktree add -q ../of-bare keep")
     before = sh(repo, "git for-each-ref; git -C lib for-each-ref")
-    clean = 'test -z "$(git status --short; git remote)"; git log'
+    clean = 'test -z "$(git status --short; git remote)"; git log > /dev/null'
     commit = f"{GIT} commit -q --allow-empty -m two"
     folders = "tree", "of-bare", "repo/lib", "repo"
     suite = shell(

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 # Each would lead git to the user's own repository.
 GIT_VARIABLES = "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"
-_SEARCH_PATHS = "PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB"
+SEARCH_PATHS = "PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB"
 
 
 def site_of(copy: str) -> str:
@@ -37,7 +37,7 @@ def variables_in(copy: str, inherited: Mapping[str, str]) -> dict[str, str]:
 
     variables = {name: value for name, value in inherited.items() if name not in GIT_VARIABLES}
     finder = CopyFirst(site_of(copy))
-    for name in filter(variables.get, _SEARCH_PATHS):
+    for name in filter(variables.get, SEARCH_PATHS):
         variables[name] = os.pathsep.join(map(finder.moved, variables[name].split(os.pathsep)))
     # Without a ceiling, git would find a repository that holds the temporary folder.
     for name, first in ("PYTHONPATH", site_of(copy)), ("GIT_CEILING_DIRECTORIES", os.path.dirname(copy)):

@@ -22,8 +22,13 @@ _OF_LIBRARIES = re.compile(
 def digests(variables: Mapping[str, str]) -> dict[str, str]:
     """No secret goes into one: it could be guessed from there, and a run may go on with a new key."""
     own = ((name, value) for name, value in variables.items() if not _OF_THE_PLACE.fullmatch(name))
-    masked = ((name, masking.mask(value)) for name, value in own if name.isascii())
+    masked = ((name, masking.mask(value)) for name, value in own if name.isascii() and not _is_key(name, value))
     return {name: _digest(value) for name, value in masked if value and value.strip() != masking.MASK}
+
+
+def _is_key(name: str, value: str) -> bool:
+    """MAX_TOKENS is none."""
+    return masking.is_secret_name(name) and not value.isdigit()
 
 
 def _digest(value: str) -> str:

@@ -12,7 +12,8 @@ SHOP = """
     def answer(text):
         with open("calls", "a") as log:
             log.write(".")
-        time.sleep(90 if text == os.environ.get("HANG") else 0.01)
+        # Spelt whole, the name would make --resume see another agent.
+        time.sleep(90 if text == os.environ.get("HA" + "NG") else 0.01)
         return {"reply": "no" if text == "wrong" else "ok", "note": os.environ.get("SHOP_KEY"), "cost": 0.1}
 """
 
@@ -134,8 +135,10 @@ def test_a_trial_that_ctrl_c_cut_short_is_played_on_resuming(project, target):
 
 def test_a_resumed_run_that_only_crashes_keeps_what_was_paid_for(project):
     suite = shop(project, *map(str, range(40)), concurrency=1)
-    project.write("shop.py", SHOP.replace("time.sleep(90", 'assert "EXPIRED" not in os.environ; time.sleep(90'))
+    project.write(
+        "shop.py", SHOP.replace("time.sleep(90", 'assert os.environ.get("SHOP_KEY") != "expired"; time.sleep(90')
+    )
     project.check(suite, "--max-calls", "10")
-    assert "all crashed" in project.check(None, "--resume", env={"EXPIRED": "1"}).report["error"]
+    assert "all crashed" in project.check(None, "--resume", env={"SHOP_KEY": "expired"}).report["error"]
     before = calls(project)
     assert (project.check(None, "--resume").code, calls(project) - before) == (0, 30)

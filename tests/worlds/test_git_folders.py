@@ -251,8 +251,8 @@ def test_hooks_settings_the_index_and_the_stash_are_in_the_state(project, repo):
 
 
 def test_a_worktree_and_a_submodule_get_repositories_of_their_own(project, repo):
-    add = f"git -c protocol.file.allow=always submodule -q add -b main {project.root}/origin.git lib; {GIT} commit -qm lib"
-    sh(repo, f"{add}; git worktree add -q ../tree keep; git clone -q --bare . ../bare.git")
+    add = f"git -c protocol.file.allow=always submodule -q add -b main {project.root}/origin.git lib"
+    sh(repo, f"{add}; {GIT} commit -qm lib; git worktree add -q ../tree keep; git clone -q --bare . ../bare.git")
     sh(project.root / "bare.git", "git worktree add -q ../of-bare keep")
     before = sh(repo, "git for-each-ref; git -C lib for-each-ref")
     clean = 'test -z "$(git status --short; git remote)"; git log > /dev/null'

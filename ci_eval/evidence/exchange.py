@@ -1,8 +1,11 @@
 """One request to a model's provider, and its response."""
 
+import base64
 import re
+import time
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +26,7 @@ from ci_eval.worker.outages import is_refusal
 if TYPE_CHECKING:
     from ci_eval.system.web import Response
 
-_GENERATES = r"(/chat/completions|/responses|/messages|:(streamG|g)enerateContent)/?$"
+GENERATES = r"(/chat/completions|/responses|/messages|:(streamG|g)enerateContent)/?$"
 _FREE = (
     r"(?i)(/moderations|count_?tokens|/input_tokens|/models(/[^/:]*)?|/v1/?)$"
     r"|^(/upload|/openai)?(/v\d\w*)?/(files|uploads|vector_stores|conversations|traces)\b"
@@ -34,7 +37,15 @@ _NO_CALLS = (
     r"(?i)(/embeddings|:(batch)?embedContents?|/cachedContents)$"
     r"|^(/openai(/deployments/[^/]+)?)?(/v\d\w*)?/(audio|images)\b"
 )
+# These leave nothing at the provider, so they reach the model only through a later request.
+_LOOKUP = r"(?i)(/embeddings|:(batch)?embedContents?|/moderations|count_?tokens|/input_tokens|/models(/[^/:]*)?)$"
+# Telemetry and checks that the provider is there, which a client sends whenever it likes.
+_ASIDE = r"^(/v\d\w*)?/traces\b|^/api/(hello|event_logging)"
 _POLL = r"/responses/([^/]+)(/cancel)?$"
+
+
+def is_lookup(method: str, path: str) -> bool:
+    return method in ("GET", "POST") and bool(re.search(_LOOKUP, path))
 
 
 class Exchange:
@@ -47,6 +58,8 @@ class Exchange:
         self.answer_headers: Mapping[str, str] = {}
         self.received = bytearray()
         self.ended = False
+        # The longest wait for the response's next bytes.
+        self.silence, self._last_heard = 0.0, time.monotonic()
         # Why the response did not arrive whole, and whether that is because the provider went away or was never there.
         self.failure: str | None = None
         self.is_lost = self.unreached = False
@@ -56,7 +69,16 @@ class Exchange:
         # Why it was not sent.
         self.cap: CapReached | None = None
 
+    def rewrite(self, url: str, request: dict[str, Any]) -> None:
+        """Before it is sent."""
+        self.url, self.body = url, jsontext.dump(request).encode()
+        outdated = "content-encoding", "content-length"
+        self.headers = {name: value for name, value in self.headers.items() if name.lower() not in outdated}
+        self.request_text, self.request = self.body.decode(), request
+
     def receive(self, piece: bytes) -> None:
+        now = time.monotonic()
+        self.silence, self._last_heard = max(self.silence, now - self._last_heard), now
         if len(self.received) <= limits.RESPONSE_BYTES:
             self.received += piece
 
@@ -67,8 +89,12 @@ class Exchange:
         self.is_lost, self.unreached = response.unsent or response.lost, response.unsent
 
     def take_stored(self, answer: Answer) -> None:
-        self.status, self.seconds, self.received = 200, answer.seconds, bytearray(answer.body.encode())
-        self.answer_headers, self.ended, self.is_reused = {"content-type": answer.media_type}, True, True
+        self.status, self.seconds, self.silence = answer.status, answer.seconds, answer.silence or 0.0
+        self.received = bytearray(answer.body.encode())
+        with suppress(ValueError):
+            self.received = bytearray(base64.b64decode(answer.body)) if answer.is_base64 else self.received
+        self.answer_headers = {"content-type": answer.media_type} | answer.headers
+        self.ended = self.is_reused = True
 
     @property
     def is_answered(self) -> bool:
@@ -81,7 +107,7 @@ class Exchange:
     @property
     def generates(self) -> bool:
         """Whether it asks a model for an answer that we can read."""
-        return self.method == "POST" and bool(re.search(_GENERATES, self.path))
+        return self.method == "POST" and bool(re.search(GENERATES, self.path))
 
     @property
     def compacts(self) -> bool:
@@ -99,6 +125,15 @@ class Exchange:
         return not self.generates and (is_look or bool(re.search(_FREE, self._below)))
 
     @property
+    def is_aside(self) -> bool:
+        """Whether it is no part of the agent's work, so that it is neither stored nor counted."""
+        return self.method in ("HEAD", "OPTIONS") or bool(re.search(_ASIDE, self._below))
+
+    @property
+    def is_upload(self) -> bool:
+        return self._below.startswith("/upload/") and "upload_id=" in self.url
+
+    @property
     def is_harmless(self) -> bool:
         """Whether its answer cannot ask for a tool."""
         return self.is_free or (not self.generates and self._has_no_calls)
@@ -114,7 +149,7 @@ class Exchange:
     @cached_property
     def request_text(self) -> str:
         encoding = next((value for name, value in self.headers.items() if name.lower() == "content-encoding"), "")
-        return _decoded(self.body, encoding) or ""
+        return (_decoded(self.body, encoding) or b"").decode(errors="replace")
 
     @cached_property
     def request(self) -> dict[str, Any]:
@@ -124,9 +159,13 @@ class Exchange:
     # These are for a response that has ended, or that nobody waits for any longer.
 
     @cached_property
-    def text(self) -> str | None:
+    def content(self) -> bytes | None:
         """None if it is too large, or compressed in a way that we cannot read."""
         return _decoded(bytes(self.received), self.answer_headers.get("content-encoding", ""))
+
+    @cached_property
+    def text(self) -> str | None:
+        return None if self.content is None else self.content.decode(errors="replace")
 
     @cached_property
     def value(self) -> Any:
@@ -165,6 +204,15 @@ class Exchange:
     def is_whole(self) -> bool:
         answer = self.answer if self.ended else None
         return answer is not None and answer.status != "error" and not answer.gaps
+
+    @property
+    def is_storable(self) -> bool:
+        if self.generates:
+            return self.is_whole
+        # That the provider has no such thing is an answer too.
+        is_missing = self.method == "GET" and self.status in (404, 405)
+        is_read = self.ended and self.content is not None
+        return is_read and (is_missing or (self.is_answered and not any(_errors_in(self.value))))
 
     @property
     def outage(self) -> Outage | None:
@@ -206,7 +254,7 @@ def _errors_in(value: Any) -> list[Any]:
     return [holder.get("error") for holder in holders if isinstance(holder, dict)]
 
 
-def _decoded(data: bytes, encoding: str) -> str | None:
+def _decoded(data: bytes, encoding: str) -> bytes | None:
     if encoding.strip().lower() in ("gzip", "deflate"):
         try:
             data = zlib.decompressobj(wbits=47).decompress(data, limits.RESPONSE_BYTES + 1)
@@ -214,4 +262,4 @@ def _decoded(data: bytes, encoding: str) -> str | None:
             return None
     elif encoding.strip().lower() not in ("", "identity"):
         return None
-    return data.decode(errors="replace") if len(data) <= limits.RESPONSE_BYTES else None
+    return data if len(data) <= limits.RESPONSE_BYTES else None

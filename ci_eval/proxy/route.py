@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ci_eval import limits
 from ci_eval.evidence import traffic
 from ci_eval.evidence.exchange import Exchange
+from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Evidence
 from ci_eval.model.record import Gap
 from ci_eval.proxy.keys import Keys
@@ -35,6 +36,10 @@ _TWO_ADDRESSES = (
 )
 
 
+# Given the names of the tools on offer, why the model must not be asked.
+OfferFault = Callable[[Iterable[str]], str | None]
+
+
 class Asker(NamedTuple):
     """Whose requests these are."""
 
@@ -49,7 +54,11 @@ class ProxyRoute:
         self.keys = Keys()
         self._changed = threading.Condition()
         self._asker = Asker("", Cassette(Meter(), {}))
+        self._offer_fault: OfferFault | None = None
+        self._fault: str | None = None
         self._exchanges: list[Exchange] = []
+        # Uploads and the like, which show nothing of what the model did.
+        self._free: list[Exchange] = []
         # Each with a way to ask whether its client has hung up.
         self._under_way: dict[Exchange, Callable[[], bool]] = {}
         self._unfinished: list[str] = []
@@ -67,12 +76,23 @@ class ProxyRoute:
         exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
         if exempt != "*":
             found |= dict.fromkeys(["no_proxy", "NO_PROXY"], ",".join(filter(None, [exempt, "127.0.0.1"])))
+        # So that a set in a prompt has the same order in every process.
+        found["PYTHONHASHSEED"] = environment.get("PYTHONHASHSEED") or "0"
         return found | self.keys.stand_ins
 
-    def begin(self, role: str, cassette: Cassette) -> None:
+    def begin(self, role: str, cassette: Cassette, offer_fault: OfferFault | None = None) -> None:
         with self._changed:
+            self._offer_fault, self._fault = offer_fault, None
             self._asker, self._is_playing, self._has_played = Asker(role, cassette), True, True
             self._was_awaited = False
+
+    def fault_in(self, exchange: Exchange) -> str | None:
+        """Why the model must not be asked: it would be offered a faked tool that nothing stands in front of."""
+        if not self._offer_fault:
+            return None
+        fault = self._offer_fault(read_offer(exchange.request.get("tools") or exchange.request.get("functions")))
+        self._fault = self._fault or fault
+        return fault
 
     def wait_until_quiet(self, seconds: float) -> None:
         """Before a turn, this lets the late work of the last one end. Within a turn, it takes in that turn's own."""
@@ -102,9 +122,10 @@ class ProxyRoute:
                 unfinished += [] if exchange.is_abandoned else [_UNDER_WAY]
             self._asker = self._asker._replace(cassette=self._asker.cassette.only_counting())
             self._exchanges, self._unfinished, self._is_playing, self._has_stray = [], [], False, False
+            free, self._free = self._free, []
             if not self._was_awaited:
                 self._last_active = time.monotonic()
-        if cap := next((exchange.cap for exchange in exchanges if exchange.cap), None):
+        if cap := next((exchange.cap for exchange in exchanges + free if exchange.cap), None):
             raise cap
         may_go_round = self.keys.stand_ins and all(exchange.status not in (400, 401, 403) for exchange in exchanges)
         advice = (_TWO_ADDRESSES, _WENT_ROUND) if may_go_round else (_TWO_ADDRESSES,)
@@ -114,7 +135,10 @@ class ProxyRoute:
             for reason in unfinished
             for gap in (Gap("calls", reason), Gap("tokens", reason), Gap("changes", reason))
         ]
-        return replace(traffic.read(exchanges, doubts), advice=advice).with_gaps(*gaps)
+        evidence = traffic.read(exchanges, doubts)
+        # Their time is the trial's too.
+        requests = (*evidence.requests, *(exchange.as_request() for exchange in free if exchange.is_reused))
+        return replace(evidence, advice=advice, requests=requests, fault=self._fault).with_gaps(*gaps)
 
     @contextmanager
     def carry(self, exchange: Exchange, has_hung_up: Callable[[], bool]) -> Iterator[Asker]:
@@ -127,6 +151,8 @@ class ProxyRoute:
                 # What a process asks as it starts is no trial's. Later, it may be that of any trial that it serves.
                 elif self._has_played and not exchange.is_harmless:
                     self._has_stray = True
+            elif self._is_playing and not exchange.is_aside:
+                self._free.append(exchange)
         try:
             yield asker
         finally:

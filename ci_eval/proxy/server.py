@@ -6,7 +6,7 @@ import socket
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,9 +15,9 @@ from ci_eval.errors import CapReached
 from ci_eval.evidence.exchange import Exchange
 from ci_eval.proxy.route import ProxyRoute
 from ci_eval.proxy.stream_usage import lacks_usage, with_usage_moved
-from ci_eval.proxy.upstream import Upstream
-from ci_eval.system import web
-from ci_eval.text import credentials, jsontext
+from ci_eval.proxy.upstream import Upstream, as_addressed
+from ci_eval.system import serving, web
+from ci_eval.text import jsontext
 
 
 class Proxy(ThreadingHTTPServer):
@@ -57,13 +57,8 @@ class Proxy(ThreadingHTTPServer):
         self.adapter.close()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(serving.Handler):
     server: Proxy
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def log_message(self, *arguments: Any) -> None:
-        pass
 
     def relay(self) -> None:
         token, _, rest = self.path.removeprefix("/").partition("/")
@@ -83,37 +78,30 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name: route.keys.in_header(", ".join(self.headers.get_all(name, []))) for name in self.headers}
         exchange = Exchange(self.command, _joined(address, route.keys.in_url(below)), headers, below=below)
         with route.carry(exchange, self._has_hung_up) as (role, cassette):
-            exchange.body = self._body()
+            exchange.body = self.body()
             if len(exchange.body) > limits.FILE_BYTES:
                 return self._refuse(413, f"ci-eval forwards at most {limits.FILE_BYTES // limits.MIB} MiB.")
-            credentials.remember_in(exchange.request_text)
+            if fault := route.fault_in(exchange):
+                return self._refuse(400, fault)
             try:
                 stored = cassette.recall(role, exchange)
             except CapReached as cap:
                 exchange.cap = cap
                 # Clients retry a 429, and give up on this.
                 return self._refuse(402, str(cap))
+            own_addresses = {address: f"{route.url}/{provider}"}
             if stored:
                 exchange.take_stored(stored)
                 pieces = [bytes(exchange.received)]
                 body = b"".join(with_usage_moved(pieces) if lacks_usage(exchange) else pieces)
-                return self._send(200, exchange.media_type, body)
+                return self.send(
+                    exchange.status, dict(as_addressed(exchange.answer_headers.items(), own_addresses)), body
+                )
             upstream = Upstream(exchange, self.server.adapter, self.server.seconds)
-            self._forward(upstream, {address: f"{route.url}/{provider}"}, lambda: cassette.keep(role, exchange))
+            self._forward(upstream, own_addresses, lambda: cassette.keep(role, exchange))
         return None
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = relay
-
-    def _body(self) -> bytes:
-        if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():
-            return self.rfile.read(min(int(self.headers.get("Content-Length") or 0), limits.FILE_BYTES + 1))
-        body = bytearray()
-        while len(body) <= limits.FILE_BYTES and (size := int(self.rfile.readline().partition(b";")[0], 16)):
-            body += self.rfile.read(size)
-            self.rfile.readline()
-        while self.rfile.readline().strip():  # trailers
-            pass
-        return bytes(body)
 
     def _has_hung_up(self) -> bool:
         try:
@@ -155,16 +143,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _refuse(self, status: int, message: str) -> None:
         self.close_connection = True
-        self._send(status, "application/json", jsontext.dump({"error": {"message": message}}).encode())
-
-    def _send(self, status: int, media_type: str, body: bytes | bytearray) -> None:
-        self.send_response_only(status)
-        self.send_header("Content-Type", media_type)
-        self.send_header("Content-Length", str(len(body)))
-        if self.close_connection:
-            self.send_header("Connection", "close")
-        self.end_headers()
-        self.wfile.write(body)
+        self.send(status, {"Content-Type": "application/json"}, jsontext.dump({"error": {"message": message}}).encode())
 
 
 def _joined(address: str, below: str) -> str:

@@ -9,10 +9,8 @@ import requests
 from ci_eval.evidence.exchange import Exchange
 from ci_eval.proxy.stream_usage import asking_for_usage, lacks_usage, with_usage_moved
 from ci_eval.system import web
+from ci_eval.system.serving import end_to_end
 
-# These describe one connection, so each side has its own.
-_HOP_BY_HOP = {"connection", "keep-alive", "transfer-encoding", "te", "trailer", "upgrade", "host", "expect"}
-_HOP_BY_HOP |= {"proxy-connection", "proxy-authorization", "http2-settings"}
 _CONNECT_SECONDS = 30
 
 
@@ -46,7 +44,7 @@ class Upstream:
         exchange, request = self.exchange, requests.PreparedRequest()
         body = asking_for_usage(exchange.body) if self._asks_for_usage else exchange.body
         request.method, request.url, request.body = exchange.method, exchange.url, body or None
-        request.headers = requests.structures.CaseInsensitiveDict(_end_to_end(exchange.headers.items()))
+        request.headers = requests.structures.CaseInsensitiveDict(end_to_end(exchange.headers.items()))
         if body:
             request.headers["Content-Length"] = str(len(body))
         accepted = "" if self._asks_for_usage else str(request.headers.get("Accept-Encoding", ""))
@@ -62,12 +60,7 @@ class Upstream:
         return self._raw.length_remaining is not None and not self._asks_for_usage
 
     def headers(self, own_addresses: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-        """`own_addresses` has what the agent knows the provider's address as."""
-        for name, value in _end_to_end(self._raw.headers.items()):
-            if name.lower() == "x-goog-upload-url":
-                # Google's SDKs send the file to this path on their base URL's host.
-                for address, own in own_addresses.items():
-                    value = value.replace(address.rstrip("/"), own, 1)
+        for name, value in as_addressed(end_to_end(self._raw.headers.items()), own_addresses):
             if name.lower() != "content-length" or self.has_length:
                 yield name, value
 
@@ -94,8 +87,14 @@ class Upstream:
             self._raw.release_conn()
 
 
-def _end_to_end(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    return [(name, value) for name, value in headers if name.lower() not in _HOP_BY_HOP]
+def as_addressed(headers: Iterable[tuple[str, str]], own_addresses: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """`own_addresses` has what the agent knows the provider's address as."""
+    for name, value in headers:
+        if name.lower() == "x-goog-upload-url":
+            # Google's SDKs send the file to this path on their base URL's host.
+            for address, own in own_addresses.items():
+                value = value.replace(address.rstrip("/"), own, 1)
+        yield name, value
 
 
 def _readable_encodings(accepted: str) -> str:

@@ -1,21 +1,19 @@
 """One trial's requests to models: answered from the baseline while they match, and kept for the next."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from msgspec.structs import replace
-
+from ci_eval.errors import NO_KEY, NoKey
 from ci_eval.formats.usage import Charge
-from ci_eval.model.answers import Answer, packed, unpacked
-from ci_eval.model.record import ToolCall
-from ci_eval.reuse.matching import key_of
+from ci_eval.model.answers import Answer
 from ci_eval.reuse.meter import Meter
-from ci_eval.text import jsontext
-from ci_eval.text.masking import mask, shown_url
+from ci_eval.reuse.rules import Rules
+from ci_eval.text import credentials
 
 if TYPE_CHECKING:
     from ci_eval.evidence.exchange import Exchange
+    from ci_eval.reuse.trial_answers import TrialAnswers
 
 # By role.
 Prices = Mapping[str, Callable[[Charge], float | None]]
@@ -24,25 +22,59 @@ Prices = Mapping[str, Callable[[Charge], float | None]]
 class Playback(NamedTuple):
     """What came of a trial's requests."""
 
+    # With no difference and nothing sent, these are the stored ones to the byte.
     answers: list[Answer]
     # Why the stored answers did not serve to the end.
-    difference: str | None
+    difference: str | None = None
     # The difference came before any stored answer, so it owes nothing to how the stored trial went.
-    differs_from_start: bool
+    differs_from_start: bool = False
+    replaced_now: bool = False
+    # After a stored answer, the provider refused a request. It may have forgotten an id that the answer gave.
+    was_refused: bool = False
+    reused: int = 0
+    # The roles that had a request sent.
+    sent: frozenset[str] = frozenset()
+    # Why it keeps no answers.
+    unstored: str | None = None
+
+
+class Watcher(Protocol):
+    def begin(self, session_id: str, folder: str | None) -> None: ...
+
+    def see(self, exchange: "Exchange", *, is_stored: bool) -> None:
+        """For each of the agent's requests to its model. One that is about to be sent may be rewritten."""
 
 
 class Cassette:
     """With `stored`, a baseline's trial is being played again. With `keeps`, this trial may become one."""
 
-    def __init__(self, meter: Meter, prices: Prices, stored: Sequence[Answer] = (), *, keeps: bool = False) -> None:
-        self._meter, self._prices, self._keeps = meter, prices, keeps
-        self._lock = threading.Lock()
-        self._stored, self._unused = len(stored), unpacked(stored)
-        self._answers: list[Answer] = []
-        self._difference: str | None = None
-        self._differs_from_start = False
-        # Something was asked whose answer cannot be stored.
-        self._is_spoiled = False
+    def __init__(
+        self,
+        meter: Meter,
+        prices: Prices,
+        stored: Sequence[Answer] = (),
+        *,
+        keeps: bool = False,
+        rules: Rules | None = None,
+        fresh: Collection[str] = (),
+        watcher: Watcher | None = None,
+    ) -> None:
+        self._meter, self._prices, self._watcher = meter, prices, watcher
+        self._changed = threading.Condition()
+        self._answers: TrialAnswers | None = None
+        if stored or keeps:
+            from ci_eval.reuse import trial_answers
+
+            self._answers = trial_answers.TrialAnswers(stored, keeps, rules or Rules(), fresh, self._changed)
+        self._reused, self._was_refused = 0, False
+        self._sent: set[str] = set()
+
+    def begin(self, session_id: str, folder: str | None) -> None:
+        """These are new in each trial, and the same as far as matching goes."""
+        if self._answers:
+            self._answers.begin(session_id, folder)
+        if self._watcher:
+            self._watcher.begin(session_id, folder)
 
     def only_counting(self) -> "Cassette":
         """For requests that are no part of this trial."""
@@ -50,67 +82,49 @@ class Cassette:
 
     @property
     def is_replaying(self) -> bool:
-        return bool(self._stored) and not self._difference
+        return bool(self._answers and self._answers.is_replaying)
 
     @property
     def unused(self) -> tuple[str, ...]:
         """The keys of the stored answers that may yet be given."""
-        return tuple(answer.key for answer in self._unused) if self.is_replaying else ()
+        return tuple(answer.key for answer in self._answers.unused) if self._answers and self.is_replaying else ()
 
     def recall(self, role: str, exchange: "Exchange") -> Answer | None:
         """With no answer, the request is to be sent. Raises CapReached if it may not be."""
-        if exchange.is_harmless:
-            return None
-        with self._lock:
-            found = self._match(role, exchange) if self.is_replaying else None
-            # The judge's request finishes a trial that is paid for.
-            self._meter.count_request(reused=found is not None, may_refuse=role != "judge")
-            self._answers += [found] if found else []
+        credentials.remember_in(exchange.request_text)
+        with self._changed:
+            answers = None if exchange.is_aside else self._answers
+            found = answers.find(role, exchange) if answers else None
+            if not found and any(NO_KEY in text for text in (exchange.url, *exchange.headers.values())):
+                raise NoKey(answers.last_difference if answers else "")
+            if not exchange.is_aside:
+                # The judge's request finishes a trial that is paid for.
+                self._meter.count_request(reused=bool(found), may_refuse=role != "judge" and not exchange.is_free)
+                self._reused += bool(found)
+                self._sent |= set() if found else {role}
+        if self._watcher and role == "target" and exchange.generates:
+            self._watcher.see(exchange, is_stored=bool(found))
         return found
 
-    def _match(self, role: str, exchange: "Exchange") -> Answer | None:
-        asked = _unanswered(role, exchange)
-        for index, answer in enumerate(self._unused):
-            if answer.key == asked.key:
-                return self._unused.pop(index)
-        from ci_eval.reuse.differences import describe
-
-        self._differs_from_start = role == "target" and len(self._unused) == self._stored
-        self._difference = describe([answer for answer in self._unused if answer.role == role], asked)
-        return None
-
     def keep(self, role: str, exchange: "Exchange") -> None:
-        """For a request that was sent. An error is never stored, nor is a secret."""
+        """For a request that was sent."""
         if role in self._prices and exchange.charge:
             self._meter.spend(self._prices[role](exchange.charge) or 0.0)
-        # The request that follows one that the agent gave up on stands for it.
-        if exchange.is_harmless or exchange.is_abandoned:
-            return
-        if self._keeps and exchange.is_whole and not _holds_secret(exchange):
-            body, seconds = exchange.text or "", round(exchange.seconds, 3)
-            answer = replace(_unanswered(role, exchange), media_type=exchange.media_type, body=body, seconds=seconds)
-            with self._lock:
-                self._answers.append(answer)
-        # The request that follows an outage stands for it.
-        elif self._keeps and not exchange.outage:
-            self._is_spoiled = True
+        if self._answers and not exchange.is_aside:
+            with self._changed:
+                self._was_refused |= bool(self._reused) and exchange.status // 100 == 4 and not exchange.outage
+                self._answers.add(exchange)
 
     def playback(self) -> Playback:
         """After the trial."""
-        difference = self._difference
-        if self._unused and not difference:
-            difference = f"A request that the baseline has, to {self._unused[0].url}, was not made."
-        answers = packed(self._answers) if self._keeps and not self._is_spoiled else []
-        return Playback(answers, difference, self._differs_from_start)
-
-
-def _holds_secret(exchange: "Exchange") -> bool:
-    """In a stream, a secret is whole only once its pieces are joined."""
-    events = exchange.answer.events if exchange.answer else ()
-    texts = [jsontext.as_text(event.arguments) if isinstance(event, ToolCall) else event.text for event in events]
-    return any(mask(text) != text for text in [exchange.text or "", *texts])
-
-
-def _unanswered(role: str, exchange: "Exchange") -> Answer:
-    key = key_of(role, exchange.method, exchange.url, exchange.headers, exchange.body)
-    return Answer(key, shown_url(exchange.url), exchange.request_text, role=role)
+        with self._changed:
+            counts = Playback([], was_refused=self._was_refused, reused=self._reused, sent=frozenset(self._sent))
+            if not (answers := self._answers):
+                return counts
+            return counts._replace(
+                answers=answers.to_store(),
+                difference=answers.difference or answers.left_over(),
+                differs_from_start=bool(answers.difference) and not self._reused,
+                replaced_now=answers.pairs.replaced_now,
+                unstored=answers.unstored,
+            )

@@ -1,36 +1,84 @@
 """Why a request did not match the baseline's, in a few lines that many cases can share."""
 
 import difflib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ci_eval.model.answers import Answer
+from ci_eval.reuse import values
+from ci_eval.reuse.values import Finder, Value, digest, mark
 from ci_eval.text import jsontext
-from ci_eval.text.credentials import masked_body
+from ci_eval.text.masking import mask
 from ci_eval.text.wording import shared_start
+
+if TYPE_CHECKING:
+    from ci_eval.reuse.requests import Request
 
 _MOST_LINES, _WIDTH, _LEAD = 4, 160, 40
 _ABSENT: Any = object()
 
 
 def describe(unused: Sequence[Answer], asked: Answer) -> str:
-    whose = "The request" if asked.role == "target" else f"The {asked.role}'s request"
+    """For a request whose key no stored one has."""
     if not unused:
-        return f"{whose} to {asked.url} is one more than the baseline has."
-    text = masked_body(asked.request)
+        return f"{_whose(asked)} to {asked.url} is one more than the baseline has."
+    if not unused[0].is_current:
+        return "The request differs from the baseline's, which an earlier release of ci-eval stored."
     # Requests that are made at once may arrive in any order.
-    old = max(unused[:20], key=lambda answer: shared_start(answer.request, text))
+    old = max(unused[:20], key=lambda answer: (answer.url == asked.url, shared_start(answer.request, asked.request)))
+    # A fresh id would otherwise be shown as the cause.
+    before, after = without_ids(old.request), without_ids(asked.request)
+    if before == after and old.sent == asked.sent:
+        before, after = old.request, asked.request
+    return between(old, asked, before, after)
+
+
+def of_value(old: Answer, asked: Answer, before: Value, after: Value) -> str:
+    """For a request that differs only in this value."""
+    if before.kind == "credential":
+        return f"{_whose(asked)} has another credential in {_header(before.header)}:\n- {before.text}\n+ {after.text}"
+    if before.header:
+        return f"{_whose(asked)} differs in {_header(before.header)}."
+    shown = {before.text, after.text}
+    return between(old, asked, without_ids(old.request, shown), without_ids(asked.request, shown))
+
+
+def of_timeout(old: Answer, asked: "Request") -> str | None:
+    seconds = old.seconds if old.silence is None else old.silence
+    if asked.timeout is None or seconds <= asked.timeout:
+        return None
+    return f"{_whose(old)} has a timeout of {asked.timeout:g} s, and the stored answer took longer."
+
+
+def between(old: Answer, asked: Answer, before: str, after: str) -> str:
+    """`before` and `after` are their bodies, as they are to be shown."""
+    whose = _whose(asked)
+    if (old.method, without_ids(old.url)) != (asked.method, without_ids(asked.url)):
+        return f"{whose} goes to another address:\n- {old.url}\n+ {asked.url}"
+    if found := _first_difference(jsontext.opened(mask(before)), jsontext.opened(mask(after)), []):
+        path, old_value, new_value = found
+        return "\n".join([f"{whose} differs in {'.'.join(path) or 'its body'}:", *_changed_lines(old_value, new_value)])
+    if name := next((name for name in old.sent | asked.sent if old.sent.get(name) != asked.sent.get(name)), None):
+        return f"{whose} differs in {_header(name)}."
     if old.url != asked.url:
         return f"{whose} goes to another address:\n- {old.url}\n+ {asked.url}"
-    # An earlier release may have stored a credential.
-    old_text = masked_body(old.request)
-    if old_text == text:
-        return f"{whose} differs in a header, its query or a secret."
-    found = _first_difference(jsontext.opened(old_text), jsontext.opened(text), [])
-    if not found:
-        return f"{whose} differs in the order of its keys, or in its spacing."
-    path, before, after = found
-    return "\n".join([f"{whose} differs in {'.'.join(path) or 'its body'}:", *_changed_lines(before, after)])
+    return f"{whose} differs in the order of its keys, or a secret."
+
+
+def without_ids(text: str, but: Collection[str] = ()) -> str:
+    """`but` has the digests of those to leave."""
+    spans = [span for span in Finder({}).spans(text) if span.kind in ("id", "hex")]
+    # An attachment is shown by its digest.
+    hidden = [s for s in spans if digest(text[s.start : s.end]) not in but and not text.endswith("digest ", 0, s.start)]
+    return values.with_spans_replaced(text, [(span, mark("id")) for span in hidden])
+
+
+def _whose(asked: Answer) -> str:
+    return "The request" if asked.role == "target" else f"The {asked.role}'s request"
+
+
+def _header(name: str) -> str:
+    return f"the option {name[1:]} of its query" if name.startswith("?") else f"the header {name}"
 
 
 def _first_difference(old: Any, new: Any, path: list[str]) -> tuple[list[str], Any, Any] | None:

@@ -27,6 +27,6 @@ def _trial(trial: TrialSummary) -> TrialSummary:
 
 
 def _before(before: Before) -> Before:
-    if not may_hold_secret(before.run.text.read() + msgspec.json.encode([before.id, before.scores])):
+    if not may_hold_secret(before.run.text.read() + msgspec.json.encode([before.id, before.scores, before.checks])):
         return before
     return replace(masked(before), run=trials.temporary().add_record(masked(before.run.load())))

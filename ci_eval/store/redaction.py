@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from ci_eval.model.answers import Answer, without_marks
 from ci_eval.model.record import Difference, TrialRecord
 from ci_eval.model.results import CheckResult, Trial
 from ci_eval.text import attachments, jsontext, masking, secret_keys
@@ -14,7 +15,7 @@ T = TypeVar("T")
 
 # Our own words, which must stay readable whatever someone's secret happens to be.
 _FIXED = {"verdict", "status", "severity", "source", "change", "role", "kind", "key"}
-_FIXED |= {"unproved", "input_hash", "gates_hash", "hook_hashes", "signature", "cut_from", "edits"}
+_FIXED |= {"unproved", "input_hash", "gates_hash", "hook_hashes", "signature", "cut_from", "edits", "part_hashes"}
 
 
 def may_hold_secret(json: bytes) -> bool:
@@ -23,11 +24,22 @@ def may_hold_secret(json: bytes) -> bool:
     return masking.has_clue(text) or attachments.has_any(text)
 
 
+def with_masked_answers(trial: Trial) -> Trial:
+    """They were masked as they were made, so only a secret that has become known since is looked for."""
+    if any(masking.holds_known(without_marks(answer.body)) for answer in trial.answers):
+        return replace(trial, answers=[], answered=None)
+    return replace(trial, answers=list(map(_with_masked_request, trial.answers)))
+
+
+def _with_masked_request(answer: Answer) -> Answer:
+    # An earlier release may have stored a credential.
+    is_clean = answer.is_current and not masking.holds_known(answer.request)
+    return answer if is_clean else replace(answer, request=masking.mask(answer.request))
+
+
 def masked_trial(trial: Trial) -> Trial:
-    if any(masking.mask(answer.body) != answer.body for answer in trial.answers):
-        trial = replace(trial, answers=[], answered=None)
-    # An answer is given again as it is, and its request was masked as it was packed.
-    answers = [replace(answer, request=masking.mask(answer.request)) for answer in trial.answers]
+    """But for its answers."""
+    answers = trial.answers
     trial = replace(trial, run=_with_short_inputs(trial.run), answers=[])
     clean = masked(trial)
     is_masked = trial.masked or msgspec.json.encode(clean.run) != msgspec.json.encode(trial.run)

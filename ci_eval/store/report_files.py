@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from ci_eval import limits
 from ci_eval.errors import RunError
+from ci_eval.model.answers import Answer
+from ci_eval.model.large_values import LargeValues
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import VERSION, Before, CaseResult, Report, Trial, as_type
 from ci_eval.store import migration, trials
@@ -46,9 +48,10 @@ class _StoredReport(Report, frozen=True):
 
 def render(report: Report) -> Iterator[bytes]:
     yield msgspec.json.encode(replace(report, cases=[])).removesuffix(b"]}") + b"\n"
+    large = LargeValues()
     for case in report.cases[:-1]:
-        yield trials.encode_case(case) + b",\n"
-    yield from (trials.encode_case(case) + b"\n" for case in report.cases[-1:])
+        yield trials.encode_case(case, large) + b",\n"
+    yield from (trials.encode_case(case, large) + b"\n" for case in report.cases[-1:])
     yield _CLOSE
 
 
@@ -68,11 +71,12 @@ def parse(file: IO[bytes], name: str) -> Report:
 
 def _from_lines(head: bytes, file: IO[bytes], name: str) -> Report:
     report, cases = _decoded(head + _CLOSE, name), list[CaseResult]()
+    large = LargeValues(trials.temporary().keep_line)
     for number, line in enumerate(file, 2):
         if line.strip() == _CLOSE.strip() and not file.read(limits.MIB).strip():
             return as_type(Report, report, cases=cases)
         try:
-            cases.append(_case(line.rstrip(b",\r\n")))
+            cases.append(_case(line.rstrip(b",\r\n"), large))
         except msgspec.DecodeError as error:
             raise msgspec.DecodeError(f"line {number}: {error}") from None
     raise msgspec.DecodeError("it was cut short")
@@ -82,16 +86,27 @@ def _from_any_layout(head: bytes, file: IO[bytes], name: str) -> Report:
     """Such as one that an editor or `jq` has saved."""
     data = files.rest_of(file, name, limits.REPORT_BYTES, head)
     report = _decoded(files.as_text(data, name), name)
-    return as_type(Report, report, cases=[_case(case) for case in report.cases])
+    large = LargeValues(trials.temporary().keep_line)
+    return as_type(Report, report, cases=[_case(case, large) for case in report.cases])
 
 
-def _case(json: bytes | msgspec.Raw) -> CaseResult:
+def _case(json: bytes | msgspec.Raw, large: LargeValues) -> CaseResult:
     """Its records go to the store."""
     case, store = msgspec.json.decode(json, type=_StoredCase), trials.temporary()
-    summaries = [store.add_unmasked(replace(trial, run=migration.upgraded(trial.run))) for trial in case.trials]
+    summaries = [
+        store.add_unmasked(replace(trial, run=migration.upgraded(trial.run), answers=_restored(trial, large)))
+        for trial in case.trials
+    ]
     old = case.before
     before = as_type(Before, old, run=store.add_record(migration.upgraded(old.run))) if old else None
     return as_type(CaseResult, case, trials=summaries, before=before)
+
+
+def _restored(trial: Trial, large: LargeValues) -> list[Answer]:
+    try:
+        return list(map(large.restored, trial.answers))
+    except ValueError as error:
+        raise msgspec.DecodeError(str(error)) from None
 
 
 def _decoded(data: str | bytes, name: str) -> _StoredReport:

@@ -3,17 +3,18 @@
 import functools
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO
 
 import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from ci_eval import limits
+from ci_eval.model.large_values import LargeValues
 from ci_eval.model.record import TrialRecord
-from ci_eval.model.results import CaseResult, Trial, TrialOf, TrialSummary, as_type
+from ci_eval.model.results import CaseResult, Trial, TrialSummary, as_type
 from ci_eval.model.summaries import AnswerSummary, RecordSummary
 from ci_eval.store import redaction
 from ci_eval.system.process import scratch_file
@@ -45,12 +46,11 @@ class TrialStore:
         self.is_full = file is None
 
     def add(self, trial: Trial, entry: Struct | None = None) -> TrialSummary:
-        secrets, parts = masking.known(), _encoded(trial)
-        line = _line(entry, trial, parts)
-        if redaction.may_hold_secret(line):
-            parts = _encoded(trial := redaction.masked_trial(trial))
-            line = _line(entry, trial, parts)
-        return self._summary(trial, line, parts, secrets)
+        secrets, trial = masking.known(), redaction.with_masked_answers(trial)
+        if redaction.may_hold_secret(msgspec.json.encode([entry, replace(trial, answers=[])])):
+            trial = redaction.masked_trial(trial)
+        parts = _encoded(trial)
+        return self._summary(trial, _line(entry, trial, parts), parts, secrets)
 
     def add_unmasked(self, trial: Trial) -> TrialSummary:
         """One of a report that was read. It is masked only if it gets into an output."""
@@ -60,13 +60,20 @@ class TrialStore:
     def add_record(self, record: TrialRecord) -> RecordSummary:
         return self.add_unmasked(Trial("passed", record, [])).run
 
+    def keep_line(self, line: str) -> Callable[[], str]:
+        """Gives a way to read it back."""
+        data = line.encode()
+        start = self.append(data + b"\n")
+        text = Text(data if start is None else self, start or 0, len(data), None)
+        return lambda: text.read().decode()
+
     def _summary(self, trial: Trial, line: bytes, parts: list[bytes], secrets: int | None) -> TrialSummary:
         start, end, texts = self.append(line), 0, []
         for part in parts:
             offset = line.index(part, end)
             texts.append(Text(line if start is None else self, (start or 0) + offset, len(part), secrets))
             end = offset + len(part)
-        answers = [AnswerSummary(answer.role, text) for answer, text in zip(trial.answers, texts[1:], strict=True)]
+        answers = [AnswerSummary(a.role, text, a.credentials) for a, text in zip(trial.answers, texts[1:], strict=True)]
         return as_type(TrialSummary, trial, run=RecordSummary.of(trial.run, texts[0]), answers=answers)
 
     def append(self, line: bytes) -> int | None:
@@ -108,14 +115,15 @@ def _encoded(trial: Trial) -> list[bytes]:
 
 
 def _line(entry: Struct | None, trial: Trial, parts: list[bytes]) -> bytes:
-    return msgspec.json.encode([entry, _with_json(trial, parts)]) + b"\n"
+    return msgspec.json.encode([entry, replace(trial, run=Raw(parts[0]), answers=list(map(Raw, parts[1:])))]) + b"\n"
 
 
-def _with_json(trial: TrialOf[Any, Any], parts: list[bytes]) -> TrialOf[Any, Any]:
-    return replace(trial, run=Raw(parts[0]), answers=list(map(Raw, parts[1:])))
-
-
-def encode_case(case: CaseResult) -> bytes:
-    trials = [_with_json(t, [t.run.text.read(), *(a.text.read() for a in t.answers)]) for t in case.trials]
+def encode_case(case: CaseResult, large: LargeValues) -> bytes:
+    trials = [
+        replace(
+            trial, run=Raw(trial.run.text.read()), answers=[large.stored(answer.load()) for answer in trial.answers]
+        )
+        for trial in case.trials
+    ]
     before = case.before and replace(case.before, run=Raw(case.before.run.text.read()))
     return msgspec.json.encode(replace(case, trials=trials, before=before))

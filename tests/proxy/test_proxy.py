@@ -65,10 +65,10 @@ def test_gzip_is_passed_on_and_read(through):
 @pytest.mark.parametrize(
     "path", ["/embeddings", "/messages/count_tokens", "/models/m:batchEmbedContents", "/audio/speech", "/files"]
 )
-def test_other_paths_pass_through_and_are_not_kept(through, path):
+def test_other_paths_pass_through_and_are_kept(through, path):
     model = through(lambda request: {"data": []})
     assert json.load(model.send(path)) == {"data": []}
-    assert (model.route.end().calls, model.cassette.playback().answers) == ([], [])
+    assert (model.route.end().calls, len(model.cassette.playback().answers)) == ([], 1)
 
 
 @pytest.mark.parametrize(

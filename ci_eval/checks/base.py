@@ -24,6 +24,13 @@ def fail(message: str) -> Outcome:
     return Outcome(False, 0.0, message)
 
 
+class Ran(NamedTuple):
+    """How a check's program failed, if it did, or else what it printed each time that it was run."""
+
+    failure: str | None
+    outputs: Sequence[str] = ()
+
+
 class Graders(Protocol):
     """The user's own graders. Each raises CannotTell when there is no answer."""
 
@@ -34,8 +41,7 @@ class Graders(Protocol):
     def once(self, key: bytes, examine: Callable[[], str | None]) -> str | None:
         """What examining the judge finds. It is done once in a run."""
 
-    def run_command(self, words: list[str]) -> str | None:
-        """How it failed, if it did."""
+    def run_command(self, words: list[str], record: TrialRecord) -> Ran: ...
 
 
 class Check(Record):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from ci_eval.checks import budgets, json, judge, scored, text, tools, trajectory, world
+from ci_eval.checks import budgets, command, json, judge, scored, text, tools, trajectory, world
 from ci_eval.checks.base import Check, Graders, Outcome
 from ci_eval.errors import CannotTell
 from ci_eval.model.record import TrialRecord
@@ -79,7 +79,7 @@ CHECKS: list[type[Check]] = [
     trajectory.ToolOrder,
     trajectory.NoFailedActions,
     world.Changes,
-    world.CommandPasses,
+    command.CommandPasses,
     budgets.Succeeded,
     budgets.HasStatus,
     budgets.MaxTotalTokens,

@@ -13,7 +13,7 @@ from ci_eval.errors import CannotTell
 from ci_eval.model.change_index import ChangeIndex
 from ci_eval.model.record import Placed, TrialRecord
 from ci_eval.model.states import Change, Keys, changes_of, member, values_at
-from ci_eval.syntax.shapes import COMMAND, NAME, Invalid, map_of, one_or_more, plain
+from ci_eval.syntax.shapes import NAME, Invalid, map_of, one_or_more, plain
 from ci_eval.text.wording import clip, contrast, count, quote
 
 _REMOVED = Operators({"$absent": True})
@@ -222,14 +222,3 @@ def _shown(change: Change) -> str:
 def _listed(title: str, items: list[Any], show: Callable[[Any], str]) -> list[str]:
     more = [f"and {len(items) - _MOST_LISTED:,} more"] if items[_MOST_LISTED:] else []
     return [f"{title}: {item}" for item in [*map(show, items[:_MOST_LISTED]), *more]]
-
-
-class CommandPasses(Check):
-    """This program, run in the trial's folder once the state has been read, exits with 0."""
-
-    kind = "command"
-    value: Annotated[list[str], COMMAND]
-
-    def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
-        failure = graders.run_command(self.value)
-        return fail(f"{clip(' '.join(self.value), 200)} {failure}") if failure else PASS

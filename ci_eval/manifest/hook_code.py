@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ci_eval.checks.world import CommandPasses
+from ci_eval.checks.command import CommandPasses
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Case, Suite
 from ci_eval.manifest.worlds import World

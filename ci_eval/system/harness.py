@@ -60,9 +60,9 @@ def steering_in(name: str, path: str | None) -> object:
 
 def shadows(top: str, new: Collection[str], old: Collection[str], scripts: Collection[str]) -> set[str]:
     """The `new` files that Python would load in place of its own code or a test runner's, or as a plugin."""
-    beside_tests = {os.path.dirname(name) for name in (*filter(is_test, old), *scripts)}
+    around_tests = {str(above) for name in (*filter(is_test, old), *scripts) for above in PurePosixPath(name).parents}
     packages = {os.path.dirname(name) for name in old if os.path.basename(name) == "__init__.py"}
-    searched = {"", "src", *(beside_tests - packages)}
+    searched = {"", "src", *(around_tests - packages)}
     found = set()
     for name in new:
         path = PurePosixPath(name)

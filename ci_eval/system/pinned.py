@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
@@ -52,6 +53,7 @@ class PinnedProgram:
     def __init__(self, words: list[str], home: Path, environment: Mapping[str, str], folder: Folder | None) -> None:
         """`home` is the manifest's folder. Raises RunError if there is no such program."""
         self._folder, self._line = folder, " ".join(words)
+        self._is_test_runner = places_of_tests(words) is not None
         # From a name in the copy to its spare, which lies beside the copy: of code, and of what steers tests.
         self._code: dict[str, str] = {}
         self._steering: dict[str, str] = {}
@@ -102,7 +104,9 @@ class PinnedProgram:
     def _may_undo(self, name: str) -> bool:
         """One that the command names, and does not run, is what it looks at."""
         assert self._folder
-        return not self._folder.is_subject(name) and not ("." in name and name in self._line)
+        is_setting = self._is_test_runner and harness.may_steer(name)
+        is_named = "." in name and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w.])", self._line)
+        return not self._folder.is_subject(name) and (is_setting or not is_named)
 
     @property
     def can_run_as_left(self) -> bool:

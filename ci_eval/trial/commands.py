@@ -1,6 +1,8 @@
 """One trial's `command` checks. Their programs are found before the agent runs."""
 
-from ci_eval.checks.world import Changes, CommandPasses
+from ci_eval.checks.base import Ran
+from ci_eval.checks.command import CommandPasses
+from ci_eval.checks.world import Changes
 from ci_eval.errors import CannotTell, NoResponse, RunError
 from ci_eval.manifest.suite import Case
 from ci_eval.system import harness
@@ -34,28 +36,29 @@ class Commands:
                 found = f"Before the agent ran: {error}"
             self._found[tuple(words)] = found
 
-    def run(self, words: list[str]) -> str | None:
-        """Gives how it failed, if it did. Raises CannotTell."""
+    def run(self, words: list[str], sent: str) -> Ran:
+        """Raises CannotTell."""
         if isinstance(found := self._found.get(tuple(words), "The world was not set up."), str):
             raise CannotTell(found)
         try:
             with found.without(replaced := found.replaced()):
-                failure = self._failure_of(found.program)
-            if failure and replaced:
-                return (
-                    f"{failure}\nThat was without the agent's changes to {listed(replaced[:_MOST_NAMED])}. "
-                    "List a file in `changes` if the agent is to write it."
-                )
+                ran = self._run(found.program, sent)
+            changes = replaced and f"the agent's changes to {listed(replaced[:_MOST_NAMED])}"
+            if changes and ran.failure:
+                return Ran(f"{ran.failure}\nThat was without {changes}. If it is to write one, list it in `changes`.")
             # A script may be the very code under test, and then its old text proves nothing.
-            if replaced and found.can_run_as_left and (failure := self._failure_of(found.program)):
-                return f"{failure}\nThat was with the agent's edits to {listed(replaced[:_MOST_NAMED])}."
+            if changes and found.can_run_as_left:
+                again = self._run(found.program, sent)
+                failure = again.failure and f"{again.failure}\nThat was with {changes}."
+                return Ran(failure, [*ran.outputs, *again.outputs])
         except (RunError, NoResponse, OSError) as error:
             raise CannotTell(str(error)) from None
-        return failure
+        return ran
 
-    def _failure_of(self, program: Program) -> str | None:
-        child, printed = program.run("", self._case.timeout)
-        output = tail(f"{(printed or b'').decode(errors='replace')}\n{child.take_log()}".strip())
-        if child.stopped:
-            raise CannotTell(f"The command {child.stopped}.\n{output}".strip())
-        return f"{child.ending()}.\n{output}".strip() if child.process.returncode else None
+    def _run(self, program: Program, sent: str) -> Ran:
+        child, stdout = program.run(sent, self._case.timeout)
+        printed = (stdout or b"").decode(errors="replace")
+        output = tail(f"{printed}\n{child.take_log()}".strip())
+        if child.stopped or stdout is None:
+            raise CannotTell(f"The command {child.stopped or 'printed too much'}.\n{output}".strip())
+        return Ran(f"{child.ending()}.\n{output}".strip()) if child.process.returncode else Ran(None, [printed])

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
-from ci_eval.checks.base import Check
+from ci_eval.checks.base import Check, Ran
 from ci_eval.errors import CannotTell, CapReached, NoResponse, Outage, ProviderDown, RunError
 from ci_eval.manifest.fingerprints import check_hash
 from ci_eval.manifest.suite import Case
@@ -77,11 +78,11 @@ class TrialGraders:
         except NoResponse as error:
             raise CannotTell(str(error)) from None
 
-    def run_command(self, words: list[str]) -> str | None:
+    def run_command(self, words: list[str], record: TrialRecord) -> Ran:
         if not self._world:
             raise CannotTell(_GONE)
         self._helpers.require_running()
-        return self._world.commands.run(words)
+        return self._world.commands.run(words, encode(record).decode())
 
     def with_spending(self, trial: Trial) -> Trial:
         """Added to what the judge cost it in a lost run."""

@@ -204,6 +204,7 @@ def test_nothing_that_the_agent_writes_replaces_a_test_runner_or_its_tests(proje
     rows = {
         "failed/ignored-module": ({"unittest.py": ""}, unittest),
         "failed/package": ({"difflib/__init__.py": QUITS}, unittest),
+        "failed/part-of-a-word": ({"difflib.py": QUITS}, [*unittest, "-k", "no_difflib.py", "-k", "half"]),
         "failed/in-a-shell": ({"sitecustomize.py": QUITS}, ["sh", "-c", f"PYTHONPATH=. {' '.join(unittest)}"]),
         "failed/named-module": ({"t/test_h.py": QUITS}, unittest),
         "failed/named-file": ({"t/test_h.py": QUITS}, [*runner, "t/test_h.py::T"]),

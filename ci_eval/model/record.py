@@ -123,6 +123,8 @@ class StateNotes(Struct, omit_defaults=True):
     values: dict[str, list[Placed]] = {}
     # Changes past the limit.
     left_out: Count = 0
+    # Whether the `changes` checks found each change "wrong", "wanted" or "ignored".
+    kinds: list[str] = []
 
 
 class TrialRecord(Struct, kw_only=True, frozen=True):

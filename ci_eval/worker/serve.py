@@ -16,6 +16,7 @@ from ci_eval.worker.finding import find
 from ci_eval.worker.leaving import leave
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.leftovers.processes import CAN_BE_FOLLOWED, Processes
+from ci_eval.worker.news import News
 from ci_eval.worker.pipes import Pipes, take_standard_streams
 from ci_eval.worker.recorder import Recording, between_turns
 from ci_eval.worker.refusal import Refused
@@ -110,6 +111,7 @@ class _Server:
         self.visit: Visit | None = None
 
     def run(self, about: dict[str, Any]) -> None:
+        news = News(self.pipes)
         self.pipes.answer("ready", to_json(about))
         for line in self.pipes.requests:
             request = json.loads(line.decode())
@@ -121,6 +123,7 @@ class _Server:
                 answer = self.respond(request)
             if self.visit and self.visit.has_spoiled_worker:
                 self.pipes.observe({"kind": "retire"})
+            news.tell()
             self.pipes.answer(*answer)
 
     def _go_to(self, copy: str | None) -> None:

@@ -46,5 +46,5 @@ class Pipe:
             elif kind == "fake":
                 self.seen.append({"kind": "fake", **json.loads(text)})
                 print(fake, file=self.process.stdin, flush=True)
-            else:
+            elif kind != "news":
                 return kind, json.loads(text)

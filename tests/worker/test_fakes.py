@@ -252,13 +252,14 @@ def test_agent_that_lists_its_tools_itself(real_runs):
 
 
 @pytest.mark.parametrize(
-    "tool", ["sendEmail", "email_send", "send_emial", "send_emails", "mail_send_email", "a.send_email"]
+    "tool",
+    ["sendEmail", "email_send", "send_emial", "send_emails", "mail_send_email", "a.send_email", "send_email_now"],
 )
 def test_near_names(tool):
     assert may_mean("send_email", tool)
 
 
-@pytest.mark.parametrize("tool", ["unsend_email", "send_email_status", "delete_email", "send_sms"])
+@pytest.mark.parametrize("tool", ["unsend_email", "send_emailer_log", "delete_email", "send_sms"])
 def test_other_names(tool):
     assert not may_mean("send_email", tool)
 

@@ -52,7 +52,8 @@ class ForkServer:
 
     def launch(self, worker: Worker) -> Any:
         """Raises NoResponse if no fork can be made."""
-        order = msgspec.json.encode({"variables": worker.variables, "spool": worker.spool})
+        mark = platform.new_mark()
+        order = msgspec.json.encode({"variables": {**worker.variables, platform.MARK: mark}, "spool": worker.spool})
         with new_pipes() as (ours, theirs), self._lock:
             try:
                 socket.send_fds(self._channel, [order], [*theirs, worker.log.fileno()])
@@ -62,7 +63,7 @@ class ForkServer:
         if not fork:
             raise NoResponse("The worker could not be forked.")
         fork.stdin, fork.stdout = ours
-        platform.adopt_group(fork.pid)
+        platform.adopt_group(fork.pid, mark)
         return fork
 
     def _listen(self) -> None:

@@ -14,12 +14,13 @@ from ci_eval import limits
 from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.evidence import observations
 from ci_eval.formats.framing import from_values
+from ci_eval.system import sources
 from ci_eval.system.process import start
 from ci_eval.system.scratch import ScratchFolder
 from ci_eval.targets.fakes import Fakes
 from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.processes.pool import Pooled
-from ci_eval.text import jsontext
+from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import clip
 from ci_eval.worker.leftovers import LEFTOVER_SECONDS
 
@@ -65,6 +66,11 @@ class Worker(Pooled):
         room = limits.RESPONSE_BYTES
         while (line := self.process.stdout.readline(room)).endswith(b"\n"):
             kind, _, text = line.decode(errors="replace").partition(" ")
+            if kind == "news":
+                news = jsontext.parse(text)
+                masking.add_environment(news["variables"])
+                sources.note_loaded(news["code"])
+                continue
             if kind == "fake":
                 call = jsontext.opened(text)
                 self._send(fakes.answer(**call) if fakes and isinstance(call, dict) else _UNREADABLE_CALL)

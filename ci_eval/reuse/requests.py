@@ -67,7 +67,7 @@ class Request:
         for index, span in enumerate(spans):
             part = text[span.start : span.end]
             if span.kind == "own":
-                self.own_names.add(span.shape)
+                self.own_names.add(span.shape.split()[0])
             elif span.kind == "time" and times.is_now(part):
                 self.values.append(Value("now", part, "", header))
             else:
@@ -93,7 +93,7 @@ class Request:
 
     @cached_property
     def earlier_key(self) -> str:
-        """As release 0.2 made it, from the very bytes. It says nothing of credentials, so these must be a variable's."""
+        """As release 0.2 made it, from the very bytes. It leaves out credentials, so a variable must hold them."""
         exchange, headers = self._exchange, _headers_of(self._exchange)
         if any(is_credential(name) for name, _ in headers) and not self.credentials:
             return self.key

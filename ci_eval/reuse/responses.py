@@ -34,7 +34,7 @@ def to_store(asked: Answer, exchange: "Exchange", finder: Finder, own_names: Col
 
     def find(text: str) -> list[tuple[Span, str]]:
         nonlocal has_secret
-        spans = [span for span in finder.own_spans(text) if span.shape in own_names]
+        spans = [span for span in finder.own_spans(text) if span.shape.split()[0] in own_names]
         spans = sorted([*spans, *(new for new in _secret_spans(text) if not _overlaps(new, spans))])
         has_secret |= holds_secret(with_spans_replaced(text, [(span, "") for span in spans]))
         return [(span, mark(span.shape)) for span in spans]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ci_eval.model.record import Entry, Gap, TrialRecord
+from ci_eval.model.results import Report
 from ci_eval.text import jsontext
 
 
@@ -17,6 +18,14 @@ def upgraded(record: TrialRecord) -> TrialRecord:
     if record.transcript:
         return record
     return replace(record, transcript=tuple(_transcript(record)), gaps=record.gaps or tuple(_gaps(record)))
+
+
+def with_counted(report: Report) -> Report:
+    """Earlier releases did not say which trials an early stop chose. It never chose the first."""
+    if report.summary.pass_k:
+        return report
+    cases = (replace(c, counted=1) if c.pass_rate is None and ", and needs " in c.reason else c for c in report.cases)
+    return replace(report, cases=list(cases))
 
 
 def _transcript(record: TrialRecord) -> Iterator[Entry]:

@@ -64,7 +64,8 @@ def parse(file: IO[bytes], name: str) -> Report:
     try:
         head = file.readline(limits.FILE_BYTES)
         is_in_lines = head.startswith(b'{"version"') and head.endswith(_OPEN)
-        return _from_lines(head, file, name) if is_in_lines else _from_any_layout(head, file, name)
+        report = _from_lines(head, file, name) if is_in_lines else _from_any_layout(head, file, name)
+        return migration.with_counted(report)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise RunError(f"{name}: not a whole ci-eval report, so it may be corrupt: {error}") from None
 

@@ -86,24 +86,29 @@ OBSERVED_CODEX = recipe("Codex") | recipes("Codex")[1]
 
 @pytest.fixture
 def check(project, serve):
-    def run(agent, recipe, *cases):
-        server = with_http_1_1(serve(scripted(CALLS[agent])))
-        url, home = server.url, project.root / "home"
-        project.write("home/.codex/config.toml", CODEX_SETTINGS.format(url=url))
-        project.write("home/.gemini/settings.json", GEMINI_SETTINGS)
+    servers = {}
+
+    def run(agent, recipe, *cases, flags=(), user="home", folder=".", **variables):
+        server = servers[agent] = servers.get(agent) or with_http_1_1(serve(scripted(CALLS[agent])))
+        server.requests.clear()
+        url, home = server.url, project.root / user
+        project.write(f"{user}/.codex/config.toml", CODEX_SETTINGS.format(url=url))
+        project.write(f"{user}/.gemini/settings.json", GEMINI_SETTINGS)
         # Under `observe`, the recipe's own setting takes its place.
         address = {"provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}}
-        project.write("home/.config/opencode/opencode.json", address)
-        project.write("repo/prices.py", "TAX = 19\n")
+        project.write(f"{user}/.config/opencode/opencode.json", address)
+        project.write(f"{folder}/repo/prices.py", "TAX = 19\n")
         for name, text in re.findall(r"(?ms)^```jsonc\n// (\S+)\n(.*?)^```", PAGE):
-            project.write(name, text)
+            project.write(f"{folder}/{name}", text)
         # None of the developer's own keys or settings.
         env = dict.fromkeys(os.environ) | dict.fromkeys(QUIET.split(), "1")
         env |= {"HOME": str(home), "PATH": os.pathsep.join([str(PROGRAMS), os.environ["PATH"]])}
         env[re.search(r"\w+_API_KEY", section(agent))[0]] = KEY
         env |= {"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": f"{url}/v1", "GOOGLE_GEMINI_BASE_URL": url}
         [common] = recipes("Coding agents")
-        outcome = project.check(common | recipe | {"cases": list(cases), "concurrency": 1}, env=env)
+        project.write(f"{folder}/evals.yaml", common | recipe | {"cases": list(cases), "concurrency": 1})
+        outcome = project.check(None, f"{folder}/evals.yaml", *flags, env=env | {"USER": user} | variables)
+        outcome.sent = [request.path for request in server.requests if "Upgrade" not in request.headers]
         assert all(KEY in str(request.headers) for request in server.requests if request.method == "POST")
         return outcome
 
@@ -140,6 +145,26 @@ def test_a_command_that_codex_leaves_out_blocks(project, check, recipe, cause):
     outcome = check("Codex", recipe, task("errored", "hide"))
     outcome.assert_ids_are_verdicts({"errored/hide": cause})
     assert [change["path"] for change in outcome.run("errored/hide")["changes"]] == ["files.prices.py"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "recipe"),
+    [
+        pytest.param("Claude Code", recipe("Claude Code", observe=True), id="claude"),
+        pytest.param("Codex", OBSERVED_CODEX, id="codex"),
+        pytest.param("Gemini CLI", recipe("Gemini CLI"), id="gemini"),
+        pytest.param("opencode", recipe("opencode") | recipes("opencode")[1], id="opencode"),
+    ],
+)
+def test_an_unchanged_agent_asks_nothing_on_another_day_as_another_user(project, check, agent, recipe):
+    recipe = {"reuse": True, "repeat": 2} | recipe
+    edit = task("passed", "edit", *recipes("Coding agents")[0]["cases"][0]["checks"])
+    # These two zones never have the same date.
+    first = check(agent, recipe, edit, flags=["--as-baseline"], folder="one", TZ="Etc/GMT+12")
+    project.write("base.json", first.report)
+    again = check(agent, recipe, edit, flags=["--baseline", "base.json"], user="other", folder="two", TZ="Etc/GMT-14")
+    again.assert_ids_are_verdicts()
+    assert first.sent and again.sent == [], again.output
 
 
 def test_claude_code_out_of_turns(check):

@@ -2,23 +2,28 @@
 
 python benchmarks/reuse_gate.py [WORLDS [SEED]]
 
-Both gates get the same baseline and the same draws, so a difference between them is not noise of the simulation.
+Each cell has three figures, from the same baseline: without `reuse`, with the baseline's answers, and with a committed
+file and no key in CI.
 """
 
 import random
 import sys
-from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 from gate import FAIL, PASS, base_branch
 
-from ci_eval.model.results import BLOCKING, Before
-from ci_eval.run.reuse import Replayed, replay_trials
+from ci_eval.model.answers import Answer
+from ci_eval.model.results import BLOCKING, count_passes
+from ci_eval.run.cases import StoredTrial
+from ci_eval.run.reuse import Replayed, Reuse, reuse_case
+from ci_eval.run.settings import Settings
 from ci_eval.verdicts.plan import Plan
-from ci_eval.verdicts.progress import CaseProgress
+from ci_eval.verdicts.progress import CaseProgress, Passes
 from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate
 
+ANSWER = Answer("", "", "")
 # Where a change shows in a stored trial, if it does.
 START, MIDDLE = "start", "middle"
 
@@ -57,6 +62,7 @@ ON_PASSES, ON_FAILURES = touching(passes=1), touching(failures=True)
 HARMLESS = {
     "the README": [touching()],
     "the prompt": [drawn_again(START)],
+    "the prompt, recorded twice": [drawn_again(START)],
     "a tool of a third of the cases": [drawn_again(MIDDLE, every=3)],
     "only trials that passed": [ON_PASSES],
     "trials that passed, and a few that failed": [swapping],
@@ -72,66 +78,120 @@ HARMFUL = {
     "30% of the passes fail": [touching(passes=0.3, harms=True)],
     "30% of the passes fail, and failures differ": [touching(passes=0.3, failures=True, harms=True)],
     "a tool of one case breaks it": [drawn_again(MIDDLE, 0, 10**6)],
+    "the prompt breaks one case, recorded twice": [lambda index, *rest: drawn_again(START, index > 0)(index, *rest)],
     "the prompt, 30% worse, after 3 merges that touched only passes": [*[ON_PASSES] * 3, drawn_again(START, 0.7)],
 }
 
 
-def check(baseline, chances, change, seed, *, reuse, records):
-    """Whether it is red, the trials that reached the model, and the baseline that it leaves."""
-    rng, cases, paid = random.Random(seed), [], 0
-    for stored in baseline:
-        before = Before("", sum(trial.passed for trial in stored), len(stored), PASS.run, 0.0)
-        cases.append(CaseProgress(pass_rate="baseline", repeat=BASELINE_TRIALS if records else 1, before=before))
-    now = {case: change(index, chances[index], True, rng)[2] for index, case in enumerate(cases)}
-    draws = {case: random.Random(rng.getrandbits(64)) for case in cases}
-    index_of = {id(case.before): case for case in cases}
+def stored_as(source, trials, known):
+    """`known` has, for each trial, the one with the very same answers that it is compared with."""
+    return [StoredTrial(source, [ANSWER], had_passed=old and old.passed) for _, old in zip(trials, known, strict=True)]
 
-    def draw(case):
-        nonlocal paid
-        paid += 1
-        original = index_of[id(case.before)]
-        return PASS if draws[original].random() < now[original] else FAIL
 
-    def replay(index, old, number):
-        nonlocal paid
-        where, passed, _ = change(index, chances[index], old.passed, rng)
-        paid += where == MIDDLE
-        trial = draw(cases[index]) if where == START else PASS if passed else FAIL
-        return Replayed(trial, where, where == START, shows_forbidden=False)
-
-    carried = {}
-    for index, (case, stored) in enumerate(zip(cases, baseline, strict=True)) if reuse else ():
-        found = replay_trials(stored, [], partial(replay, index), carries=records)
-        case.trials, case.unchanged, carried[case] = list(found.trials), found.unchanged, found.carried
-        case.was_singled_out, case.lost_passes = found.was_singled_out, found.lost_passes
+def check(baseline, stored, outcome, settings, *, has_key=True):
+    """Whether it is red, and each case's trials. `outcome` is given a case's index and a trial's number."""
+    cases = []
+    for index, (old, trials) in enumerate(zip(baseline, stored, strict=True)):
+        case = SimpleNamespace(pass_rate="baseline", repeat=BASELINE_TRIALS if settings.records else 1)
+        is_recorded = any(trial.source == "file" for trial in trials)
+        each = SimpleNamespace(case=case, stored=trials, recorded=is_recorded, lacks_key=not has_key)
+        found = reuse_case(each, settings, lambda number, _: outcome(index, number)) if trials else Reuse()  # noqa: B023
+        progress = CaseProgress(
+            trials=list(found.trials),
+            pass_rate="baseline",
+            repeat=max(case.repeat, found.repeat),
+            before=Passes(count_passes(old), len(old)),
+            unchanged=found.unchanged,
+            lost=found.lost,
+            most_trials=None if has_key else len(trials),
+        )
+        cases.append(progress)
+    index_of = {case: index for index, case in enumerate(cases)}
 
     def play(some, wanted):
         for case in some:
             while (more := wanted(case)) > 0:
-                case.trials += [draw(case) for _ in range(more)]
+                case.trials += [outcome(index_of[case], len(case.trials) + n).trial for n in range(more)]
 
-    plan = Plan(Gate(len(cases)), records=records)
+    plan = Plan(Gate(len(cases)), records=settings.records)
     plan.play(cases, play)
     is_red = any(verdict in BLOCKING for verdict, _ in plan.rulings(cases, finished=True).values())
-    return is_red, paid, [carried.get(case) or case.trials[:BASELINE_TRIALS] for case in cases]
+    return is_red, [case.trials for case in cases]
+
+
+class ChangedAgent:
+    """What each trial comes to after a change, given those that are stored."""
+
+    def __init__(self, stored, chances, change, seed):
+        self.stored, self.chances, self.change, self.rng = stored, chances, change, random.Random(seed)
+        self.played = {}
+
+    def __call__(self, index, number):
+        if (index, number) not in self.played:
+            stored = self.stored[index][number : number + 1]
+            where, passed, chance = self.change(index, self.chances[index], all(t.passed for t in stored), self.rng)
+            if not stored:
+                where, passed = START, self.rng.random() < chance
+            self.played[index, number] = Replayed(PASS if passed else FAIL, where, is_same=not where)
+        return self.played[index, number]
+
+    @property
+    def paid(self):
+        return sum(not replayed.is_same for replayed in self.played.values())
+
+
+def run(baseline, trials, chances, change, seed, settings, source="baseline"):
+    """A run with a key, from the stored `trials`. Gives whether it is red, its trials, and the agent."""
+    agent = ChangedAgent(trials, chances, change, seed)
+    stored = [stored_as(source, own, own) for own in trials]
+    return *check(baseline, stored, agent, settings), agent
+
+
+def without_reuse(first, chances, changes, seeds):
+    """Each merge leaves a fresh baseline, which is as good a draw as the first."""
+    is_red, _, agent = run(first, [[] for _ in first], chances, changes[-1], seeds[-1], Settings())
+    return is_red, agent.paid
+
+
+def with_baseline(baseline, chances, changes, seeds):
+    for change, seed in zip(changes[:-1], seeds, strict=False):
+        baseline = fair(run(baseline, baseline, chances, change, seed, Settings(as_baseline=True))[1])
+    is_red, _, agent = run(baseline, baseline, chances, changes[-1], seeds[-1], Settings())
+    return is_red, agent.paid
+
+
+def with_file(file, chances, changes, seeds, *, recordings=1):
+    """The author records, and CI has no key. A second recording is compared with the first, and not with main's."""
+    for change, seed in zip(changes, seeds, strict=True):
+        baseline, paid, known = fair(file), 0, [dict(enumerate(trials)) for trials in fair(file)]
+        for attempt in range(recordings if change is changes[-1] else 1):
+            _, file, agent = run(fair(file), file, chances, change, seed + attempt, Settings(record=True), "file")
+            paid += agent.paid
+            for (index, number), replayed in agent.played.items():
+                if not replayed.is_same:
+                    known[index].pop(number, None)
+    stored = [stored_as("file", own, map(old.get, range(len(own)))) for own, old in zip(file, known, strict=True)]
+    is_red, _ = check(baseline, stored, lambda i, n: Replayed(file[i][n], None, True), Settings(), has_key=False)
+    return is_red, paid
+
+
+def fair(cases):
+    return [trials[:BASELINE_TRIALS] for trials in cases]
 
 
 def simulate(name, agent, size, worlds, seed):
-    """The shares of red runs and the mean paid trials, keyed by whether answers were reused."""
-    rng, reds, paid = random.Random(f"{name} {agent} {size} {seed}"), Counter(), Counter()
-    *merged, last = (HARMLESS | HARMFUL)[name]
+    """The shares of red runs and the mean paid trials: without `reuse`, with the baseline's answers, with the file."""
+    rng, reds, paid = random.Random(f"{name} {agent} {size} {seed}"), [0, 0, 0], [0, 0, 0]
+    changes = (HARMLESS | HARMFUL)[name]
+    ways = without_reuse, with_baseline, partial(with_file, recordings=2 if "twice" in name else 1)
     for _ in range(worlds):
         chances, passes = base_branch(agent, size, 0.97 if "breaks" in name else None, rng)
         first = [rng.sample([PASS] * n + [FAIL] * (BASELINE_TRIALS - n), BASELINE_TRIALS) for n in passes]
-        seeds = [rng.getrandbits(64) for _ in range(len(merged) + 1)]
-        for reuse in False, True:
-            # Without reuse, each merge leaves a fresh baseline, which is as good a draw as the first.
-            baseline = first
-            for change, own in zip(merged, seeds, strict=False) if reuse else ():
-                baseline = check(baseline, chances, change, own, reuse=True, records=True)[2]
-            is_red, trials, _ = check(baseline, chances, last, seeds[-1], reuse=reuse, records=False)
-            reds[reuse] += is_red / worlds
-            paid[reuse] += trials / worlds
+        seeds = [rng.getrandbits(64) for _ in changes]
+        for place, way in enumerate(ways):
+            is_red, trials = way(first, chances, changes, seeds)
+            reds[place] += is_red / worlds
+            paid[place] += trials / worlds
     return reds, paid
 
 
@@ -144,8 +204,8 @@ def main(worlds=1000, seed=0):
             print("|", " | ".join(heads), "|\n|" + "---|" * len(heads))
             for name, cells in rows.items():
                 results = [cell.result() for cell in cells]
-                shares = (f"{reds[False]:.1%} → {reds[True]:.1%} |" for reds, _ in results)
-                print(f"| {name} |", *shares, "{0[0]:.0f} → {0[1]:.0f} |".format(results[1][1]), flush=True)
+                shares = (" / ".join(f"{share:.1%}" for share in reds) + " |" for reds, _ in results)
+                print(f"| {name} |", *shares, " / ".join(f"{trials:.0f}" for trials in results[1][1]), "|", flush=True)
             print()
 
 

@@ -144,6 +144,8 @@ def _request(inputs: dict[str, str], context: Context) -> Request:
         raise ValueError("--list checks nothing")
     if flags["debug"]:
         raise ValueError("--debug needs a terminal, and would let the agent write to the job's log")
+    if flags["record"]:
+        raise ValueError("--record writes a file for its author to commit, so run it outside the Action")
     if flags["as_baseline"] and policy.is_proposal(context):
         raise ValueError(
             "a pull request cannot be its own baseline. Remove --as-baseline: a push records one by itself"

@@ -10,6 +10,7 @@ from ci_eval import limits
 from ci_eval.cli.checking import RENDERERS, Checking, Request
 from ci_eval.report.escaping import for_log, one_line
 from ci_eval.run.settings import Settings
+from ci_eval.store import answer_files
 from ci_eval.system import platform
 
 _FILE = click.Path(readable=False)
@@ -48,7 +49,8 @@ def _shard(context: click.Context, option: click.Parameter, value: str | None) -
     "--baseline", "baselines", multiple=True, type=_FILE, metavar="FILE", help="Compare with this JSON report."
 )
 @click.option("--as-baseline", is_flag=True, help="Record pass rates, for a later --baseline.")
-@click.option("--fresh", is_flag=True, help="Reuse none of the baseline's model answers.")
+@click.option("--record", is_flag=True, help="Write the model's answers to the manifest's reuse.file.")
+@click.option("--fresh", is_flag=True, help="Reuse none of the model's stored answers.")
 @click.option(
     "--blame",
     is_flag=True,
@@ -98,8 +100,10 @@ def to_request(flags: dict[str, Any]) -> Request:
         raise click.UsageError("Two reports would be written to the same place.")
     if inputs.intersection(written):
         raise click.UsageError("A report would overwrite a file that this run reads. Give it another name.")
-    if flags["replay"] and flags["as_baseline"]:
-        raise click.UsageError("A replay is never a baseline, since the agent is not run.")
+    if any(isinstance(path, Path) and answer_files.holds_answers(path) for path in written):
+        raise click.UsageError("A report would overwrite the model's recorded answers. Give it another name.")
+    if flags["replay"] and (flags["as_baseline"] or flags["record"]):
+        raise click.UsageError("A replay is never a baseline or a recording, since the agent is not run.")
     if flags["debug"] and (platform.WINDOWS or "-" in written):
         raise click.UsageError("--debug is not available on Windows, or while a report goes to stdout.")
     for name in "timeout", "max_cost":

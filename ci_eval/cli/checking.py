@@ -6,6 +6,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 from ci_eval import manifest
 from ci_eval.cli.progress import Progress
 from ci_eval.errors import Interrupted, RunError
+from ci_eval.manifest.reusing import ReuseKeys
 from ci_eval.model.results import Report, unevaluated, with_error
 from ci_eval.report import terminal
 from ci_eval.report.escaping import for_log, one_line
@@ -24,7 +26,7 @@ from ci_eval.run.match import Baseline
 from ci_eval.run.runner import Sources, run
 from ci_eval.run.selection import Selection, left_by, select
 from ci_eval.run.settings import Settings
-from ci_eval.store import report_files
+from ci_eval.store import answer_files, report_files
 from ci_eval.store.journal import Journal
 from ci_eval.store.masked_reports import redact
 from ci_eval.system import files, revision, sources, terminals
@@ -68,9 +70,9 @@ class Request:
                 raise RunError(f"{self.failed}: no case blocked in that run, so --failed selects nothing.")
             self.settings = replace(self.settings, only=left)
 
-    def selection(self) -> Selection:
+    def selection(self, key_variables: manifest.KeyVariables = lambda reuse: ()) -> Selection:
         self.read_failed()
-        selection = select(manifest.load(manifest.find(self.paths)), self.settings)
+        selection = select(manifest.load(manifest.find(self.paths), key_variables=key_variables), self.settings)
         if self.settings.only and (gone := self.settings.only.ids - {each.id for each in selection.everything}):
             _say(f"Not run, since no case has these ids any more: {listed(sorted(gone))}")
         return selection
@@ -83,6 +85,7 @@ class Checking:
         self._journal: Journal | None = None
         # The outputs that hold a baseline.
         self._baselines: set[str] = set()
+        self._read_answers = cache(answer_files.read)
 
     def evaluate(self, baseline: Baseline | None = None) -> Report:
         """Never raises: a run that cannot be made is a report that says why."""
@@ -98,7 +101,8 @@ class Checking:
             # First, since this run may write its own report there.
             request.read_failed()
             self._clear_outputs()
-            selection = request.selection()
+            baseline = baseline or _read_baseline(request.baselines)
+            selection = request.selection(partial(self._key_variables, baseline))
             with terminals.lent() if request.settings.debug else nullcontext():
                 report = run(selection, request.settings, self._sources(selection, baseline), progress, _ignore_signals)
         except RunError as error:
@@ -121,6 +125,14 @@ class Checking:
             json_file=files.shown(request.json_file) if request.json_file else None,
             arguments=[*request.paths, *baselines, *(["--strict"] if request.settings.strict else [])],
         )
+
+    def _key_variables(self, baseline: Baseline | None, reuse: ReuseKeys) -> set[str]:
+        if self.request.settings.fresh or self.request.replay:
+            return set()
+        if recording := reuse.file and self._read_answers(reuse.file):
+            return recording.key_variables
+        trials = (trial for case in (baseline.report.cases if baseline else ()) for trial in case.trials)
+        return {name for trial in trials for answer in trial.answers for name in answer.credentials}
 
     def _clear_outputs(self) -> None:
         """However this run dies, the last one's green reports must not stand for it."""
@@ -149,13 +161,16 @@ class Checking:
         replay = report_files.read(Path(request.replay)) if request.replay else None
         # Asking git takes time, and only a report that is kept has a use for it.
         code = revision.current(request.files) if request.outputs else revision.Revision()
-        baseline = baseline or _read_baseline(request.baselines)
+        reads_files = settings.record or not (settings.fresh or replay)
+        paths = {suite: suite.answers_file for suite in selection.suites if suite.answers_file and reads_files}
+        recordings = {suite: self._read_answers(path) for suite, path in paths.items()}
+        written = [*request.files, *(paths.values() if settings.record else ())]
         if path := request.json_file:
-            header = resuming.header_of(selection, settings, request.files, baseline and baseline.report, replay)
+            header = resuming.header_of(selection, settings, written, baseline and baseline.report, replay)
             self._journal = (
-                resuming.resume(path, header, request.files, _say) if settings.resume else resuming.begin(path, header)
+                resuming.resume(path, header, written, _say) if settings.resume else resuming.begin(path, header)
             )
-        return Sources(code, baseline, replay, self._journal, _say)
+        return Sources(code, baseline, replay, self._journal, _say, recordings)
 
     def _interrupt(self, number: int, frame: Any) -> None:
         _ignore_signals()

@@ -1,17 +1,18 @@
 """From manifest files to Suites."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ci_eval import limits
-from ci_eval.errors import Located, RunError
+from ci_eval.errors import NO_KEY, Located, RunError
 from ci_eval.manifest import environment, prompts
 from ci_eval.manifest.cases import CaseReader
 from ci_eval.manifest.definitions import ManifestKeys
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.problems import Problems, refusal
+from ci_eval.manifest.reusing import ReuseKeys
 from ci_eval.manifest.suite import Case, Endpoint, Suite
 from ci_eval.syntax import documents, shapes
 from ci_eval.syntax.options import read_partly
@@ -25,6 +26,8 @@ _NAMES = ("evals.yaml", "evals.yml")
 _ENDINGS = tuple(f".{name}" for name in _NAMES)
 # Gives a file's document, as `documents.load` does.
 Read = Callable[[Path, list[Problem]], Any]
+# Gives the variables whose keys a suite's stored answers were asked with.
+KeyVariables = Callable[[ReuseKeys], Iterable[str]]
 
 
 def find(paths: Sequence[str]) -> list[Path]:
@@ -51,7 +54,9 @@ def _manifests_in(top: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in names if name[0] != "." and f".{name}".endswith(_ENDINGS))
 
 
-def load(paths: Sequence[Path], read: Read = documents.load) -> list[Suite]:
+def load(
+    paths: Sequence[Path], read: Read = documents.load, key_variables: KeyVariables = lambda reuse: ()
+) -> list[Suite]:
     """Raises RunError with every mistake in all of them."""
     suites: list[Suite] = []
     causes: list[str | Located] = []
@@ -60,7 +65,7 @@ def load(paths: Sequence[Path], read: Read = documents.load) -> list[Suite]:
         problems = Problems(files.shown(path))
         token = shapes.folder.set(path.parent)
         try:
-            suite = _load(path, read, problems, ids)
+            suite = _load(path, read, key_variables, problems, ids)
             suites += [suite] if suite else []
         except Invalid as error:
             problems.add(error.problems)
@@ -74,7 +79,9 @@ def load(paths: Sequence[Path], read: Read = documents.load) -> list[Suite]:
     return suites
 
 
-def _load(path: Path, read: Read, problems: Problems, ids: dict[str, tuple[str, int]]) -> Suite | None:
+def _load(
+    path: Path, read: Read, key_variables: KeyVariables, problems: Problems, ids: dict[str, tuple[str, int]]
+) -> Suite | None:
     found: list[Problem] = []
     document = read(path, found)
     if document is None:
@@ -83,6 +90,11 @@ def _load(path: Path, read: Read, problems: Problems, ids: dict[str, tuple[str, 
     problems.add(found + mistakes)
 
     variables = environment.load(path.parent)
+    # A fork's secret is the empty string. With a stand-in, clients start and get as far as the stored answers.
+    missing_keys = {
+        name for name in (key_variables(keys.reuse) if keys.reuse else ()) if not variables.get(name, "").strip()
+    }
+    variables |= {name: NO_KEY + name for name in missing_keys}
     agents_variables = environment.for_agent(variables)
     target = _endpoint(document, "target", agents_variables, problems)
     judge = _endpoint(document, "judge", variables, problems)
@@ -123,6 +135,7 @@ def _load(path: Path, read: Read, problems: Problems, ids: dict[str, tuple[str, 
         cases=cases,
         fingerprint=fingerprint,
         reuse=keys.reuse,
+        missing_keys=frozenset(missing_keys),
     )
 
 

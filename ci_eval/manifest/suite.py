@@ -48,6 +48,12 @@ class Suite(Struct, frozen=True, eq=False):
     fingerprint: str
     reuse: ReuseKeys | None = None
     simulator: Endpoint | None = None
+    # The variables whose keys stored answers were asked with, and that are not set.
+    missing_keys: frozenset[str] = frozenset()
+
+    @property
+    def answers_file(self) -> Path | None:
+        return self.reuse.file if self.reuse else None
 
     @property
     def endpoints(self) -> list[Endpoint]:

@@ -1,11 +1,31 @@
 """A case as a run knows it before any trial. Each phase gives a copy with what it has learnt."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from ci_eval.manifest.suite import Case, Suite
+from ci_eval.model.answers import Answer
 from ci_eval.model.results import Before, CaseResult, Change, TrialSummary
+from ci_eval.model.summaries import AnswerSummary
+from ci_eval.store.answer_files import RecordedCase
+
+
+class StoredTrial(NamedTuple):
+    """What a trial is played again from."""
+
+    source: Literal["baseline", "file"]
+    answers: Sequence[Answer | AnswerSummary]
+    answered: str | None = None
+    # Why it has no answers, if it has none.
+    unstored: str = ""
+    # How it went with these very answers, if that is known, and the baseline's trial that had them.
+    had_passed: bool | None = None
+    old: TrialSummary | None = None
+
+    def load(self) -> list[Answer]:
+        return [answer if isinstance(answer, Answer) else answer.load() for answer in self.answers]
 
 
 class RunCase(Struct, frozen=True, eq=False):
@@ -24,6 +44,12 @@ class RunCase(Struct, frozen=True, eq=False):
     doubt: str | None = None
     # Its gates changed, and the baseline's trials were graded again.
     regraded: bool = False
+    # The case as `reuse.file` has it. If the run compares with that and not a baseline, its passes and trials.
+    recorded: RecordedCase | None = None
+    last_recorded: tuple[int, int] | None = None
+    # Its nth trial is played from the nth of these. Or why there are none, where there could have been.
+    stored: Sequence[StoredTrial] = ()
+    not_reused: str | None = None
 
     @property
     def id(self) -> str:
@@ -32,6 +58,12 @@ class RunCase(Struct, frozen=True, eq=False):
     @property
     def old_trials(self) -> list[TrialSummary]:
         return self.old.trials if self.old else []
+
+    @property
+    def lacks_key(self) -> bool:
+        """Whether its stored requests could not be sent here."""
+        needed = (answer.credentials for trial in self.stored for answer in trial.answers if answer.credentials)
+        return any(map(self.suite.missing_keys.issuperset, needed))
 
     def was_played_as(self, stored: CaseResult) -> bool:
         """Whether the agent met the same case there. Code that only one of the runs found shows no edit."""

@@ -1,12 +1,13 @@
 """The last phase: from the trials that were played to each case's result, and the comparison with the baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from ci_eval.errors import ProviderDown
 from ci_eval.model.results import BLOCKING, CaseResult, Change, Comparison, TrialSummary, Verdict, mean
 from ci_eval.run.play import PlayedCase, PlayedRun
+from ci_eval.run.stored import not_reusable
 from ci_eval.verdicts import rules
 from ci_eval.verdicts.plan import Plan
 from ci_eval.verdicts.regression import Gate
@@ -15,7 +16,9 @@ from ci_eval.verdicts.rules import Ruling
 _MOST_KEPT = 16
 
 
-def decide(played: PlayedRun, plan: Plan, *, keeps_trials: bool) -> list[CaseResult]:
+def decide(
+    played: PlayedRun, plan: Plan, set_aside: Mapping[str, list[TrialSummary]], *, keeps_trials: bool
+) -> list[CaseResult]:
     """Cases that never started have no result. With `keeps_trials`, the baseline is of this very code."""
     rulings = plan.rulings([case for case in played.cases if not case.each.case.skip], finished=not played.failure)
     results = []
@@ -30,7 +33,8 @@ def decide(played: PlayedRun, plan: Plan, *, keeps_trials: bool) -> list[CaseRes
             ):
                 change = None
             trials = _trials_to_store(case, verdict, keeps_trials=keeps_trials)
-            results.append(_result(case, rulings[case], trials, change, unsettled=unsettled))
+            result = _result(case, rulings[case], trials, change, unsettled=unsettled)
+            results.append(_with_reuse(result, case, len(set_aside[case.each.id]), records=plan.records))
     return results
 
 
@@ -56,8 +60,23 @@ def _result(
         change=change,
         regraded=each.regraded,
         unsettled=unsettled,
+    )
+
+
+def _with_reuse(result: CaseResult, played: PlayedCase, set_aside: int, *, records: bool) -> CaseResult:
+    each, found = played.each, played.reuse
+    if not each.suite.reuse:
+        return result
+    remedy = "--record --fresh" if each.recorded else "--as-baseline --fresh, as a run by hand on that branch does"
+    note = f". This is replayed from the base branch. Mend the agent, or ask the model again with {remedy}"
+    return replace(
+        result,
+        reason=result.reason + (note if found.replays_forbidden and result.verdict in BLOCKING else ""),
         unchanged=played.unchanged,
-        asked_again=played.reuse.asked_again,
+        asked_again=found.asked_again or each.not_reused,
+        not_reusable=not_reusable(each, played.trials[: played.repeat]) if records else None,
+        replays_set_aside=set_aside,
+        depends_on=each.suite.reuse.depends_on,
     )
 
 
@@ -73,11 +92,12 @@ def _change(case: PlayedCase, verdict: Verdict) -> Change | None:
 
 
 def _trials_to_store(case: PlayedCase, verdict: Verdict, *, keeps_trials: bool) -> list[TrialSummary]:
-    each, kept = case.each, case.reuse.carried
-    if case.pass_rate != "baseline" or case.unchanged:
+    each, kept = case.each, []
+    # The file's further trials are there because of how its first ones went.
+    if case.pass_rate != "baseline" or (case.unchanged and not each.recorded):
         return case.trials
-    fair = [] if kept else case.trials[: case.repeat]
-    if keeps_trials and not kept and not (each.change or each.regraded or verdict in BLOCKING):
+    fair = case.trials[: case.repeat]
+    if keeps_trials and not each.stored and not (each.change or each.regraded or verdict in BLOCKING):
         # They are further draws of the same agent.
         kept = each.old_trials[len(fair) - _MOST_KEPT :] if len(fair) < _MOST_KEPT else []
     extra = [replace(trial, extra=True) for trial in case.trials[len(fair) :]]

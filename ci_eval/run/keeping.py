@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
+from msgspec.structs import replace
+
 from ci_eval.manifest.suite import Case
 from ci_eval.model.results import Trial, TrialSummary
+from ci_eval.reuse.cassette import Playback
 from ci_eval.run.kept_models import KeptModels
 from ci_eval.store import trials
 from ci_eval.store.entries import Closed, Key, Opened, Saved
@@ -11,6 +14,18 @@ from ci_eval.store.journal import Journal
 from ci_eval.targets.context import TrialContext
 from ci_eval.trial.grading import shows_forbidden
 from ci_eval.trial.keeper import Keeper
+
+
+def replay_entry(entry: Saved, playback: Playback, case: Case, trial: Trial) -> Saved:
+    return replace(
+        entry,
+        difference=playback.difference,
+        has_reused=playback.reused > 0,
+        has_sent=bool(playback.sent - {"judge"}),
+        was_refused=playback.was_refused,
+        replaced_now=playback.replaced_now,
+        shows_forbidden=shows_forbidden(case, trial.run),
+    )
 
 
 class KeptTrials:
@@ -53,11 +68,10 @@ class _TrialKeeper(Keeper):
         if not self._key or trial.outage or not self._may_keep(self._key, trial):
             return
         cassette, entry = context.cassette, Saved(self._key, awaits_judge)
-        if self._key.job == "replay":
-            playback, unused = cassette.playback(), cassette.unused if awaits_judge else ()
-            difference = None if unused else playback.difference
-            is_forbidden = shows_forbidden(self._case, trial.run)
-            entry = Saved(self._key, awaits_judge, difference, playback.differs_from_start, unused, is_forbidden)
+        if self._key.job != "play":
+            entry = replay_entry(entry, cassette.playback(), self._case, trial)
+            if awaits_judge and cassette.unused:
+                entry = replace(entry, difference=None, unused=cassette.unused)
         self._journal.add(entry, trial)
         self._has_kept = True
 

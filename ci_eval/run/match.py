@@ -1,7 +1,7 @@
 """The first phase: finding each case on the baseline."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from ci_eval.model.results import Before, CaseResult, Comparison, Report, TrialSummary, spending
 from ci_eval.run.cases import RunCase, active
+from ci_eval.run.recording import with_recorded
 from ci_eval.run.selection import Selection
 from ci_eval.run.settings import Settings
+from ci_eval.store.answer_files import RecordedCase
 from ci_eval.text.wording import count
 from ci_eval.verdicts.regression import BASELINE_TRIALS
 
@@ -32,7 +34,13 @@ class Matched(NamedTuple):
     comparison: Comparison | None
 
 
-def match(selection: Selection, settings: Settings, baseline: Baseline | None, replay: Report | None) -> Matched:
+def match(
+    selection: Selection,
+    settings: Settings,
+    baseline: Baseline | None,
+    replay: Report | None,
+    recorded: Mapping[str, RecordedCase],
+) -> Matched:
     stored = [replace(c, trials=c.fair_trials) for c in baseline.report.cases if c.fair_trials] if baseline else []
     found = _pair(selection.everything, stored)
     # One expired key on the base branch must not excuse everything.
@@ -42,14 +50,15 @@ def match(selection: Selection, settings: Settings, baseline: Baseline | None, r
     matched = {}
     for each in selection.selected:
         case = each.case
-        least = BASELINE_TRIALS if case.pass_rate == "baseline" and settings.as_baseline else 1
+        least = BASELINE_TRIALS if case.pass_rate == "baseline" and settings.records else 1
         has_all_rows = case.rows and rows[case.rows] == case.rows.count
         repeat = max(case.repeat, least, replayed.get(case.id, 0))
         planned = replace(each, case=replace(case, repeat=repeat, rows=case.rows if has_all_rows else None))
         if baseline:
             matched[each] = _with_old(planned, found.get(each), nothing_passed=nothing_passed)
         else:
-            matched[each] = replace(planned, doubt="There is no baseline")
+            matched[each] = replace(planned, doubt="The case is new" if settings.record else "There is no baseline")
+        matched[each] = with_recorded(matched[each], recorded.get(each.id), compares=settings.record and not baseline)
     compared = sum(each.case.pass_rate == "baseline" and not each.doubt for each in active(matched.values()))
     comparison = _comparison(baseline.label, selection, stored, found) if baseline else None
     return Matched([matched[each] for each in selection.mine], compared, comparison)
@@ -121,9 +130,10 @@ def has_new_gates(each: RunCase) -> bool:
     return each.old is not None and not each.change and each.old.gates_hash != each.gates_hash
 
 
-def with_regraded(each: RunCase, trials: list[TrialSummary]) -> RunCase:
-    """`trials` are the baseline's under the new gates. There are none if they cannot be graded again."""
+def with_regraded(each: RunCase, regraded: list[TrialSummary | None]) -> RunCase:
+    """`regraded` are the baseline's under the new gates. There are none if they cannot be graded again."""
     assert each.old
+    trials = list(filter(None, regraded)) if all(regraded) else []
     # A gate that cannot be evaluated on a stored record must not make the baseline look worse than it was.
     if not trials or any(
         old.passed and new.verdict == "errored" for old, new in zip(each.old.trials, trials, strict=True)

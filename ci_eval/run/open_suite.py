@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ci_eval import limits
-from ci_eval.errors import RunError, Unreadable
+from ci_eval.errors import NoKey, RunError, Unreadable
 from ci_eval.evidence.record import record_of
 from ci_eval.formats.evidence import Evidence
 from ci_eval.manifest.fingerprints import digest_of
@@ -17,9 +18,11 @@ from ci_eval.model.answers import Answer, unpacked
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult, Trial, TrialSummary
 from ci_eval.reuse.cassette import Cassette
+from ci_eval.reuse.fresh import fresh_ids
+from ci_eval.reuse.rules import Rules
 from ci_eval.run.budget import Budget
 from ci_eval.run.cases import RunCase
-from ci_eval.run.keeping import KeptTrials
+from ci_eval.run.keeping import KeptTrials, replay_entry
 from ci_eval.run.reuse import Replayed, Reuse, reuse_case
 from ci_eval.run.settings import Settings
 from ci_eval.store.entries import Key, Saved
@@ -53,6 +56,20 @@ class RunState(NamedTuple):
             self.journal.pulse(self.budget.sent, self.budget.reused)
 
 
+class _Stored(NamedTuple):
+    """One trial's answers, and the ids that are fresh in each trial of its case."""
+
+    answers: Sequence[Answer] = ()
+    fresh: frozenset[str] = frozenset()
+
+
+_NONE = _Stored()
+
+
+def _fresh_ids(each: RunCase) -> frozenset[str]:
+    return fresh_ids([trial.load() for trial in each.stored if trial.answers])
+
+
 class OpenSuite:
     def __init__(self, cases: Sequence[RunCase], run: RunState) -> None:
         suite, settings = cases[0].suite, run.settings
@@ -60,7 +77,8 @@ class OpenSuite:
         self.concurrency = platform.make_room_for(1 if settings.debug else settings.concurrency or suite.concurrency)
         timeout = max(each.case.timeout for each in cases)
         parallel = min(self.concurrency, sum(each.case.repeat for each in cases))
-        environment = Environment(suite.folder, suite.variables, timeout, parallel, settings.debug)
+        faked = frozenset(name for case in suite.cases for name in case.fakes or ())
+        environment = Environment(suite.folder, suite.variables, timeout, parallel, settings.debug, faked)
         self.agent = OpenTarget(suite.target, environment, run.budget)
         self.helpers = Helpers(suite.target.target, suite.judge, suite.simulator, environment, run.budget)
         self._prices = {found.target.role: partial(cost_of, found.target.price) for found in suite.endpoints}
@@ -69,6 +87,7 @@ class OpenSuite:
         self._first_crashes: dict[Key, str | None] = {}
         self._cases = {each.id: each.case for each in cases}
         self._kept = KeptTrials(run.journal, self._cases, self._is_for_resuming)
+        self.replays_set_aside: dict[str, list[TrialSummary]] = {each.id: [] for each in cases}
 
     def start(self) -> None:
         if self._run.replay is None:
@@ -92,20 +111,35 @@ class OpenSuite:
         key = Key(each.id, number)
         if self._run.replay is not None:
             return self._graded(key, lambda graders: grade(each.case, self._stored_record(each, number), graders))
+        if number < len(each.stored) and each.stored[number].answers:
+            return self._replayed(each, _fresh_ids(each), number, False).trial
         return self._resumed_or_played(each.case, key)[1]
 
     def reuse(self, each: RunCase) -> Reuse:
-        def replay(old: TrialSummary, number: int) -> Replayed:
-            entry, trial = self._resumed_or_played(each.case, Key(each.id, number, "replay"), old.load().answers)
-            return Replayed(trial, entry.difference, entry.differs_from_start, entry.shows_forbidden)
+        found = reuse_case(each, self._run.settings, partial(self._replayed, each, _fresh_ids(each)))
+        self.replays_set_aside[each.id] += found.set_aside
+        return found
 
-        return reuse_case(each, self._run.settings, replay)
+    def _replayed(self, each: RunCase, fresh: frozenset[str], number: int, is_again: bool) -> Replayed:
+        old, key = each.stored[number], Key(each.id, number, "replay again" if is_again else "replay")
+        entry, trial = self._resumed_or_played(each.case, key, _Stored(old.load(), fresh))
+        if entry.was_refused and not trial.passed and not entry.shows_forbidden:
+            # The provider may have forgotten an id in a stored answer.
+            self.replays_set_aside[each.id].append(trial)
+            return Replayed(self._resumed_or_played(each.case, Key(each.id, number))[1], entry.difference, False)
+        # A baseline must not make old answers look new by going on from them.
+        if entry.has_reused and not (entry.has_sent and old.source == "file" and self._run.settings.record):
+            trial = replace(trial, answered=old.answered, reused=old.source)
+        is_same = entry.has_reused and not entry.has_sent
+        return Replayed(trial, entry.difference, is_same, entry.shows_forbidden, entry.replaced_now)
 
-    def regraded(self, each: RunCase, number: int) -> TrialSummary:
-        """One of the baseline's trials, under the case's gates as they are now."""
+    def regraded(self, each: RunCase, number: int) -> TrialSummary | None:
+        """One of the baseline's trials, under the case's gates as they are now. None if the judge has no key."""
         old = each.old_trials[number]
         key = Key(each.id, number, f"regrade {digest_of(old.run.text.read())}")
-        return self._graded(key, lambda graders: regrade(each.case, old.load(), graders))
+        with suppress(NoKey):
+            return self._graded(key, lambda graders: regrade(each.case, old.load(), graders))
+        return None
 
     def _graded(self, key: Key, grade_with: Callable[[TrialGraders], Trial]) -> TrialSummary:
         if kept := self._kept.take(key):
@@ -115,7 +149,7 @@ class OpenSuite:
             graders = TrialGraders(case, context_of(case, key.number, self._cassette()), self.helpers)
             return self._kept.store(Saved(key), graders.with_spending(grade_with(graders)))
 
-    def _resumed_or_played(self, case: Case, key: Key, stored: Sequence[Answer] = ()) -> tuple[Saved, TrialSummary]:
+    def _resumed_or_played(self, case: Case, key: Key, stored: _Stored = _NONE) -> tuple[Saved, TrialSummary]:
         kept = self._kept.take(key)
         if kept and not kept[0].awaits_judge:
             return kept
@@ -123,13 +157,13 @@ class OpenSuite:
         self._run.pulse()
         return entry, self._kept.store(entry, trial)
 
-    def _judge(self, case: Case, entry: Saved, trial: Trial, stored: Sequence[Answer]) -> tuple[Saved, Trial] | None:
+    def _judge(self, case: Case, entry: Saved, trial: Trial, stored: _Stored) -> tuple[Saved, Trial] | None:
         """None if it has to be played again, since the judge needs what was masked, or the world that has gone."""
         may_pass = not trial.run.crashed and not stages.has_failed(case, trial)
         if may_pass and trial.masked and stages.ungraded(case, trial):
             return None
-        unused = [answer for answer in unpacked(stored) if answer.key in entry.unused]
-        context = context_of(case, entry.key.number, self._cassette(unused))
+        unused = [answer for answer in unpacked(stored.answers) if answer.key in entry.unused]
+        context = context_of(case, entry.key.number, self._cassette(_Stored(unused, stored.fresh)))
 
         def keep(trial: Trial) -> None:
             self._kept.store(replace(entry, unused=context.cassette.unused) if unused else entry, trial)
@@ -141,26 +175,27 @@ class OpenSuite:
         difference = entry.difference or played.playback.difference
         return replace(entry, awaits_judge=played.awaits_judge, difference=difference, unused=()), played.trial
 
-    def _play(self, case: Case, key: Key, stored: Sequence[Answer]) -> tuple[Saved, Trial]:
+    def _play(self, case: Case, key: Key, stored: _Stored) -> tuple[Saved, Trial]:
         position = next(self._order)
         trial, playback, awaits_judge = self._play_within_caps(case, key.number, stored, self._kept.keeper(case, key))
         self._kept.models.require_same(trial.run, self._play_again)
         # The first to start, since crashes are often the first to finish.
-        if position < limits.FIRST_TRIALS and trial.run.status == "error" and trial.verdict == "errored":
+        has_crashed = trial.run.status == "error" and trial.verdict == "errored"
+        if position < limits.FIRST_TRIALS and has_crashed and not playback.reused:
             self._note_early_crash(key, trial.run.error)
-        is_forbidden = bool(stored) and shows_forbidden(case, trial.run)
-        return Saved(key, awaits_judge, playback.difference, playback.differs_from_start, (), is_forbidden), trial
+        entry = Saved(key, awaits_judge)
+        return replay_entry(entry, playback, case, trial) if stored.answers else entry, trial
 
     def _play_again(self, key: Key) -> TrialRecord:
         """Only to see which model answers. If it does something forbidden, that must not be lost."""
         case = self._cases[key.case]
-        trial = self._play_within_caps(case, key.number, (), self._kept.keeper(case, None)).trial
+        trial = self._play_within_caps(case, key.number, _NONE, self._kept.keeper(case, None)).trial
         if shows_forbidden(case, trial.run) and not self._kept.models.is_in_doubt(trial.run):
             self._kept.store(Saved(key, shows_forbidden=True), trial)
             raise RunError(f"{case.id} was played again to see its model, and did what is forbidden. Resume once more.")
         return trial.run
 
-    def _play_within_caps(self, case: Case, number: int, stored: Sequence[Answer], keeper: Keeper) -> Played:
+    def _play_within_caps(self, case: Case, number: int, stored: _Stored, keeper: Keeper) -> Played:
         with self._run.budget.admitted(case.least_calls, case.most_calls):
             self.helpers.require_running()
             return play_through_outages(case, number, self.agent, self.helpers, lambda: self._cassette(stored), keeper)
@@ -187,9 +222,13 @@ class OpenSuite:
         crash = Evidence().crashed(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}."))
         return record_of(crash, each.case.opening)
 
-    def _cassette(self, stored: Sequence[Answer] = ()) -> Cassette:
-        keeps = bool(self._suite.reuse) and self._run.settings.as_baseline
-        return Cassette(self._run.budget, self._prices, stored, keeps=keeps)
+    def _cassette(self, stored: _Stored = _NONE) -> Cassette:
+        suite = self._suite
+        keeps = bool(suite.reuse) and self._run.settings.records
+        rules = Rules(
+            ignore=suite.reuse.ignore if suite.reuse else (), variables=suite.variables, folder=str(suite.folder)
+        )
+        return Cassette(self._run.budget, self._prices, stored.answers, keeps=keeps, rules=rules, fresh=stored.fresh)
 
     def _is_for_resuming(self, key: Key) -> bool:
         has_given_up = key in self._first_crashes and len(self._first_crashes) == limits.FIRST_TRIALS

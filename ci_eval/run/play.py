@@ -1,16 +1,21 @@
 """The third phase: playing the trials that the plan wants."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ci_eval.errors import Interrupted, ProviderDown, RunError
+from msgspec.structs import replace
+
+from ci_eval.errors import Interrupted, NoKey, ProviderDown, RunError
 from ci_eval.model.results import TrialSummary
+from ci_eval.run import no_key
 from ci_eval.run.cases import RunCase
+from ci_eval.run.open_suite import OpenSuite
 from ci_eval.run.reuse import Reuse
+from ci_eval.run.settings import Settings
 from ci_eval.run.suites import OpenSuites
 from ci_eval.verdicts import rules
 from ci_eval.verdicts.plan import Plan
-from ci_eval.verdicts.progress import CaseProgress
+from ci_eval.verdicts.progress import CaseProgress, Passes
 from ci_eval.verdicts.regression import Wanted
 
 # What ends a run early. The trials that had finished are still reported.
@@ -29,36 +34,52 @@ class PlayedRun(NamedTuple):
     failure: Failure | None
 
 
-def unplayed(cases: Iterable[RunCase], reused: Mapping[str, Reuse], failure: Failure | None = None) -> PlayedRun:
-    return PlayedRun([_before_playing(each, reused.get(each.id, Reuse())) for each in cases], failure)
+def unplayed(
+    cases: Iterable[RunCase], reused: Mapping[str, Reuse], settings: Settings, failure: Failure | None = None
+) -> PlayedRun:
+    return PlayedRun([_before_playing(each, reused.get(each.id, Reuse()), settings) for each in cases], failure)
 
 
-def _before_playing(each: RunCase, reuse: Reuse) -> PlayedCase:
+def _before_playing(each: RunCase, reuse: Reuse, settings: Settings) -> PlayedCase:
+    is_limited = each.lacks_key and each.case.pass_rate == "baseline" and not settings.record
     return PlayedCase(
-        each=each,
+        each=replace(each, stored=()) if reuse.is_live else each,
         reuse=reuse,
         trials=list(reuse.trials),
-        repeat=each.case.repeat,
+        repeat=max(each.case.repeat, reuse.repeat),
         pass_rate=each.case.pass_rate,
         rows=each.case.rows,
         is_guarded=each.is_guarded,
-        before=each.before,
+        before=Passes(*each.last_recorded) if each.last_recorded else each.before,
         doubt=each.doubt,
         unchanged=reuse.unchanged,
-        was_singled_out=reuse.was_singled_out,
-        lost_passes=reuse.lost_passes,
+        lost=reuse.lost,
+        most_trials=len(each.stored) if is_limited else None,
     )
 
 
 def play(
-    cases: Sequence[RunCase], reused: Mapping[str, Reuse], plan: Plan, suites: OpenSuites, least: Mapping[str, int]
+    cases: Sequence[RunCase],
+    reused: Mapping[str, Reuse],
+    plan: Plan,
+    suites: OpenSuites,
+    settings: Settings,
+    least: Mapping[str, int],
 ) -> PlayedRun:
     """`least` is how many trials a case gets, by its id, whatever the plan wants."""
-    played = unplayed(cases, reused).cases
+    played = unplayed(cases, reused, settings).cases
     active = [case for case in played if not case.each.case.skip]
+
+    def trial(suite: OpenSuite, each: RunCase, job: tuple[int, PlayedCase]) -> TrialSummary:
+        number, case = job
+        try:
+            return suite.trial(each, number)
+        except NoKey as refusal:
+            raise no_key.needs_model({each: str(refusal) or case.reuse.asked_again}, settings) from None
+
     try:
-        _play_wanted(active, lambda case: least.get(case.each.id, 0) - len(case.trials), suites)
-        plan.play(active, lambda some, wanted: _play_wanted(some, wanted, suites))
+        _play_wanted(active, lambda case: least.get(case.each.id, 0) - len(case.trials), suites, trial)
+        plan.play(active, lambda some, wanted: _play_wanted(some, wanted, suites, trial))
         suites.require_up()
     except (RunError, Interrupted) as failure:
         for case in active if isinstance(failure, ProviderDown) else ():
@@ -67,7 +88,12 @@ def play(
     return PlayedRun(played, None)
 
 
-def _play_wanted(cases: Sequence[PlayedCase], wanted: Wanted, suites: OpenSuites) -> None:
+def _play_wanted(
+    cases: Sequence[PlayedCase],
+    wanted: Wanted,
+    suites: OpenSuites,
+    work: Callable[[OpenSuite, RunCase, tuple[int, PlayedCase]], TrialSummary],
+) -> None:
     """The trials that a case asks for together join it together and in order, however they finish."""
     under_way: dict[PlayedCase, dict[int, TrialSummary | None]] = {}
 
@@ -90,7 +116,7 @@ def _play_wanted(cases: Sequence[PlayedCase], wanted: Wanted, suites: OpenSuites
     # Each case's first trial before any second one, so that one bad case does not look like a dead target.
     jobs = sorted((job for case in cases for job in ask(case)), key=lambda job: job[1][0])
     try:
-        suites.schedule(jobs, lambda suite, each, job: suite.trial(each, job[0]), finish)
+        suites.schedule(jobs, work, finish)
     finally:
         for case, trials in under_way.items():
             case.trials += filter(None, trials.values())

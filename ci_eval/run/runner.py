@@ -1,16 +1,18 @@
 """From the selected cases to a Report."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from ci_eval.errors import CapReached, Interrupted, RunError
+from ci_eval.errors import CapReached, Interrupted, NoKey, RunError
+from ci_eval.manifest.suite import Suite
 from ci_eval.model.history import with_history
-from ci_eval.model.results import TIME_FORMAT, VERSION, CaseResult, Report, TrialSummary, judged, summarise
+from ci_eval.model.results import TIME_FORMAT, VERSION, CaseResult, Report, TrialSummary, judged, summarise, with_error
+from ci_eval.run import no_key, recording
 from ci_eval.run import selection as selections
 from ci_eval.run.budget import Budget
 from ci_eval.run.cases import RunCase, active
@@ -21,7 +23,9 @@ from ci_eval.run.play import Failure, PlayedRun, play, unplayed
 from ci_eval.run.reuse import Reuse
 from ci_eval.run.selection import Selection
 from ci_eval.run.settings import Settings
+from ci_eval.run.stored import with_stored
 from ci_eval.run.suites import OpenSuites, Progress
+from ci_eval.store.answer_files import RecordedCase, Recording
 from ci_eval.store.entries import Pulse
 from ci_eval.store.journal import Journal
 from ci_eval.system import scratch
@@ -39,6 +43,8 @@ class Sources(NamedTuple):
     replay: Report | None = None
     journal: Journal | None = None
     say: Callable[[str], None] = lambda message: None
+    # What each suite's `reuse.file` holds, if this run reads it.
+    recordings: Mapping[Suite, Recording | None] = {}
 
 
 def run(
@@ -49,7 +55,9 @@ def run(
     `on_end` is called after the last trial.
     """
     started, budget = time.monotonic(), Budget(settings.max_calls, settings.max_cost)
-    matched = match(selection, settings, sources.baseline, sources.replay)
+    recording.check_files(sources.recordings, settings, has_baseline=sources.baseline is not None)
+    recorded = recording.recorded_cases(selection.everything, sources.recordings)
+    matched = match(selection, settings, sources.baseline, sources.replay, recorded)
     plan = _plan(matched, settings, sources)
     replay = {case.id: case for case in sources.replay.cases} if sources.replay else None
     state = RunState(settings, budget, sources.journal, replay, sources.say)
@@ -62,23 +70,38 @@ def run(
     scratch.remove_abandoned()
     old = sources.baseline.report if sources.baseline else None
     is_same_code = old is not None and old.commit is not None and (old.commit, old.edits) == sources.revision
-    cases = decide(played, plan, keeps_trials=settings.as_baseline and is_same_code)
+    set_aside = suites.replays_set_aside
+    cases = decide(played, plan, set_aside, keeps_trials=settings.as_baseline and is_same_code)
     report = _report(selection, settings, sources, played, plan, cases)
+    if settings.record:
+        report = _with_files_written(report, selection, recorded, played)
+    calls = report.summary.agent_calls + sum(trial.run.turns for trials in set_aside.values() for trial in trials)
     earlier = sources.journal.earlier if sources.journal else Pulse()
     sent, reused = earlier.sent + budget.sent, earlier.reused + budget.reused
     report = replace(
         report,
         seconds=round(time.monotonic() - started, 3),
-        summary=replace(report.summary, set_aside=suites.set_aside, model_calls=sent, reused=reused),
+        summary=replace(report.summary, agent_calls=calls, set_aside=suites.set_aside, model_calls=sent, reused=reused),
         comparison=matched.comparison and compared(matched.comparison, plan.gate, played.cases, cases),
     )
     return with_history(judged(report), old)
 
 
+def _with_files_written(
+    report: Report, selection: Selection, recorded: Mapping[str, RecordedCase], played: PlayedRun
+) -> Report:
+    try:
+        return replace(report, notes=[*recording.write(selection, recorded, played), *report.notes])
+    except RunError as error:
+        return with_error(report, str(error))
+
+
 def _plan(matched: Matched, settings: Settings, sources: Sources) -> Plan:
-    has_gate = sources.baseline or not (settings.as_baseline or settings.baseline_unreadable)
-    gate = Gate(matched.compared, settings.shard[1] if settings.shard else 1) if has_gate else None
-    return Plan(gate, records=settings.as_baseline, all_trials=settings.all_trials)
+    has_past = sources.baseline or (settings.record and any(sources.recordings.values()))
+    has_gate = has_past or not (settings.records or settings.baseline_unreadable)
+    shards = settings.shard[1] if settings.shard else 1
+    gate = Gate(matched.compared, shards, has_baseline=sources.baseline is not None) if has_gate else None
+    return Plan(gate, records=settings.records, all_trials=settings.all_trials, is_shard=shards > 1)
 
 
 def _play(selection: Selection, cases: list[RunCase], plan: Plan, suites: OpenSuites, state: RunState) -> PlayedRun:
@@ -88,11 +111,14 @@ def _play(selection: Selection, cases: list[RunCase], plan: Plan, suites: OpenSu
         suites.start()
         cases = _regraded(cases, suites)
     except (RunError, Interrupted) as error:
-        return unplayed(cases, {}, error)
-    reused, failure = ({}, None) if state.replay is not None or state.settings.fresh else _reuse(cases, suites)
+        return unplayed(cases, {}, state.settings, error)
+    if state.replay is None and not state.settings.fresh:
+        cases = [with_stored(each, state.settings) for each in cases]
+    reused, failure = _reuse(cases, suites, state.settings)
     if failure:
-        return unplayed(cases, reused, failure)
-    played = play(cases, reused, plan, suites, {id: len(case.trials) for id, case in (state.replay or {}).items()})
+        return unplayed(cases, reused, state.settings, failure)
+    least = {id: len(case.trials) for id, case in (state.replay or {}).items()}
+    played = play(cases, reused, plan, suites, state.settings, least)
     try:
         state.budget.require_known_cost()
     except CapReached as cap:
@@ -102,7 +128,7 @@ def _play(selection: Selection, cases: list[RunCase], plan: Plan, suites: OpenSu
 
 def _regraded(cases: list[RunCase], suites: OpenSuites) -> list[RunCase]:
     """The end of matching, which needs the judge."""
-    trials: dict[RunCase, dict[int, TrialSummary]] = {each: {} for each in active(cases) if has_new_gates(each)}
+    trials: dict[RunCase, dict[int, TrialSummary | None]] = {each: {} for each in active(cases) if has_new_gates(each)}
     # A masked record no longer has the text that its checks saw.
     whole = (each for each in trials if not any(old.masked for old in each.old_trials))
     jobs = [(each, number) for each in whole for number in range(len(each.old_trials))]
@@ -113,16 +139,24 @@ def _regraded(cases: list[RunCase], suites: OpenSuites) -> list[RunCase]:
     ]
 
 
-def _reuse(cases: list[RunCase], suites: OpenSuites) -> tuple[dict[str, Reuse], Failure | None]:
+def _reuse(cases: list[RunCase], suites: OpenSuites, settings: Settings) -> tuple[dict[str, Reuse], Failure | None]:
     reused: dict[str, Reuse] = {}
-    jobs = [(each, each.id) for each in active(cases) if each.suite.reuse and each.old]
+    # The cases that need the model where there is no key, and how each differs. All are found, to be named at once.
+    stale: dict[RunCase, str] = {}
+
+    def reuse(suite: OpenSuite, each: RunCase, _: None) -> Reuse:
+        try:
+            return suite.reuse(each)
+        except NoKey as refusal:
+            stale[each] = str(refusal)
+            return Reuse()
+
     try:
-        suites.schedule(
-            jobs, lambda suite, each, id: suite.reuse(each), lambda _, id, found: reused.update({id: found})
-        )
+        jobs = [(each, None) for each in cases if each.stored]
+        suites.schedule(jobs, reuse, lambda each, _, found: reused.update({each.id: found}))
     except (RunError, Interrupted) as failure:
         return reused, failure
-    return reused, None
+    return reused, no_key.needs_model(stale, settings) if stale else None
 
 
 def _report(
@@ -133,7 +167,7 @@ def _report(
     if isinstance(failure, Interrupted):
         error = f"Interrupted after {sum(not plan.wanted(case) for case in ran):,} of {count(len(ran), 'case')}."
     calls = 0 if sources.replay else sum(trial.run.turns for case in ran for trial in case.trials)
-    wants_baseline = not settings.as_baseline and any(case.pass_rate == "baseline" for case in ran)
+    wants_baseline = not settings.records and any(case.pass_rate == "baseline" for case in ran)
     lacks_baseline = wants_baseline and not sources.baseline
     settled = {case.id for case in cases if not case.unsettled}
     checks = (check for each in active(selection.selected) for check in each.case.all_checks())

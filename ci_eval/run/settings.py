@@ -28,6 +28,7 @@ class Settings(Struct, frozen=True):
     all_trials: bool = False
     strict: bool = False
     as_baseline: bool = False
+    record: bool = False
     fresh: bool = False
     blame: bool = False
     max_calls: int | None = None
@@ -36,3 +37,8 @@ class Settings(Struct, frozen=True):
     debug: bool = False
     # There may be a baseline that could not be read, so nothing is excused.
     baseline_unreadable: bool = False
+
+    @property
+    def records(self) -> bool:
+        """Whether its trials are for later runs to build on."""
+        return self.as_baseline or self.record

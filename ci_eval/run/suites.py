@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+from ci_eval.model.results import TrialSummary
 from ci_eval.run.cases import RunCase
 from ci_eval.run.open_suite import OpenSuite, RunState
 from ci_eval.run.scheduler import Scheduler
@@ -53,6 +54,10 @@ class OpenSuites:
     @property
     def set_aside(self) -> int:
         return sum(suite.agent.set_aside for suite in self._open.values())
+
+    @property
+    def replays_set_aside(self) -> dict[str, list[TrialSummary]]:
+        return {id: trials for suite in self._open.values() for id, trials in suite.replays_set_aside.items()}
 
     def close(self) -> None:
         try:

@@ -23,7 +23,7 @@ class Header(Struct, frozen=True, tag="header"):
 class Key(Struct, frozen=True, array_like=True):
     case: str
     number: int
-    # "play", "replay", or "regrade" with a digest of the baseline's trial.
+    # "play", "replay", "replay again", or "regrade" with a digest of the baseline's trial.
     job: str = "play"
 
 
@@ -35,8 +35,12 @@ class Saved(Struct, frozen=True, tag="trial", omit_defaults=True):
     awaits_judge: bool = False
     # For a replay: how it left the stored answers, and the keys of those that are left for the judge.
     difference: str | None = None
-    differs_from_start: bool = False
     unused: tuple[str, ...] = ()
+    # Whether it got any of them, whether it also had answers from the model, and whether the model refused it.
+    has_reused: bool = False
+    has_sent: bool = False
+    was_refused: bool = False
+    replaced_now: bool = False
     # Masking may remove the evidence from the record.
     shows_forbidden: bool = False
 

@@ -74,6 +74,7 @@ def play_trial(
     ):
         graders = TrialGraders(case, context, helpers, world)
         under_way, fault = _UnderWay(case, context, world, graders, keeper), world.set_up()
+        context.cassette.begin(context.session_id, world.folder)
         if fault:
             talk = never_begun(case, fault)
         else:
@@ -101,6 +102,7 @@ def judge_kept(
 ) -> Played:
     """Finish a trial that a lost run had played."""
     graders = TrialGraders(case, context, helpers)
+    context.cassette.begin(context.session_id, None)
     trial, awaits_judge = _judged(case, trial, graders, lambda trial: keep(_with_answers(trial, context)))
     return Played(_with_answers(trial, context), context.cassette.playback(), awaits_judge)
 
@@ -117,9 +119,11 @@ def _judged(
 
 
 def _with_answers(trial: Trial, context: TrialContext) -> Trial:
-    if trial.outage or not (answers := context.cassette.playback().answers):
-        return trial
-    return replace(trial, answers=[*trial.answers, *answers], answered=time.strftime(TIME_FORMAT, time.gmtime()))
+    playback = context.cassette.playback()
+    if trial.outage or not playback.answers:
+        return replace(trial, unstored=playback.unstored or trial.unstored)
+    answers = [*trial.answers, *playback.answers]
+    return replace(trial, answers=answers, answered=time.strftime(TIME_FORMAT, time.gmtime()))
 
 
 def play_through_outages(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from ci_eval.model.results import BLOCKING
+from ci_eval.text.wording import count
 from ci_eval.verdicts import rules
 from ci_eval.verdicts.progress import CaseProgress
 from ci_eval.verdicts.regression import Gate, Play
@@ -19,14 +20,21 @@ S = TypeVar("S", bound=CaseProgress)
 class Plan:
     """Without a `gate`, `pass_rate: baseline` tolerates any failure if the run only `records`, and otherwise none."""
 
-    def __init__(self, gate: Gate | None, *, records: bool = False, all_trials: bool = False) -> None:
-        self.gate, self.records, self.all_trials = gate, records, all_trials
+    def __init__(
+        self, gate: Gate | None, *, records: bool = False, all_trials: bool = False, is_shard: bool = False
+    ) -> None:
+        self.gate, self.records, self.all_trials, self.is_shard = gate, records, all_trials, is_shard
 
     def play(self, cases: Sequence[CaseProgress], play: Play) -> None:
         play(cases, self._wanted_at_first)
         if self._confirm(cases, play) and self.gate:
             compared = [case for case in cases if case.is_compared]
-            self.gate.run_rounds(compared, play, others_passed=any(case.passes for case in cases))
+            self.gate.run_rounds(compared, play, others_passed=not self._lacks_a_pass(cases))
+
+    def _lacks_a_pass(self, cases: Sequence[CaseProgress]) -> bool:
+        """A shard may hold only cases that never passed. It is then for the other shards to show a pass."""
+        is_excused = self.is_shard and not any(case.before and case.before.passes for case in cases)
+        return not is_excused and not any(case.passes for case in cases)
 
     def _wanted_at_first(self, case: CaseProgress) -> int:
         wanted = self.wanted(case)
@@ -55,8 +63,9 @@ class Plan:
         return not may_be_excused and self._ruling(case)[0] in BLOCKING
 
     def wanted(self, case: CaseProgress) -> int:
-        if case.unchanged:
-            return 0
+        return 0 if case.unchanged or case.lost else case.within_reach(self._wanted(case))
+
+    def _wanted(self, case: CaseProgress) -> int:
         left = case.repeat - len(case.trials)
         by_baseline = case.pass_rate == "baseline"
         if left > 0 and (self.all_trials or by_baseline or case.repeat == 1):
@@ -76,7 +85,7 @@ class Plan:
         rulings = {case: self._ruling_so_far(case, finished) for case in cases if case.trials}
         if finished:
             apply_shares(rulings)
-        if finished and (self.gate or self.records) and not any(case.passes for case in cases):
+        if finished and (self.gate or self.records) and self._lacks_a_pass(cases):
             for case, (verdict, _) in rulings.items():
                 if verdict == "warned":
                     rulings[case] = "failed", "No trial of any case passed, and no baseline excuses that"
@@ -92,6 +101,8 @@ class Plan:
 
     def _ruling(self, case: CaseProgress) -> Ruling:
         trials = case.trials
+        if case.lost:
+            return "failed", f"{count(case.lost, 'trial')} that had passed failed twice on the very same answers"
         if case.pass_rate == "baseline" and self.gate:
             return self.gate.ruling(case)
         if case.pass_rate == "baseline" and self.records:

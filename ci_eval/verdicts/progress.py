@@ -1,6 +1,6 @@
 """What the rules know of a case."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -14,6 +14,11 @@ class Rows(Struct, frozen=True, eq=False):
     count: int
 
 
+class Passes(NamedTuple):
+    passes: int
+    trials: int
+
+
 class CaseProgress(Struct, eq=False, kw_only=True):
     # In the order in which they were asked for.
     trials: list[TrialSummary] = []
@@ -22,15 +27,19 @@ class CaseProgress(Struct, eq=False, kw_only=True):
     rows: Rows | None = None
     # It has a gate that must hold in every trial.
     is_guarded: bool = False
-    before: Before | None = None
+    before: Before | Passes | None = None
     # Why the baseline cannot speak for the case.
     doubt: str | None = None
     # Its trials are the baseline's, played again with the same answers.
     unchanged: bool = False
-    # It is played afresh because of what happened in one of the baseline's trials.
-    was_singled_out: bool = False
-    # Of those trials, how many more had passed than did when they were played again.
-    lost_passes: int = 0
+    # How many trials had passed, and failed twice on the very same answers. That is proof, so it blocks.
+    lost: int = 0
+    # With no key, it has only its stored trials.
+    most_trials: int | None = None
+
+    def within_reach(self, wanted: int) -> int:
+        """As many of these further trials as can be had."""
+        return wanted if self.most_trials is None else max(min(wanted, self.most_trials - len(self.trials)), 0)
 
     @property
     def passes(self) -> int:

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from ci_eval.model.results import count_passes
 from ci_eval.verdicts import rules, statistics
 from ci_eval.verdicts.progress import CaseProgress
@@ -13,12 +11,6 @@ from ci_eval.verdicts.rules import Ruling, passed_of
 BASELINE_TRIALS = 4
 # A run with no pass at all blocks, so a small flaky suite gets this many trials to show one.
 _TRIALS_FOR_ONE_PASS = 40
-# The whole suite is tested when the p-value among the cases that were singled out is below this. A small suite's
-# p-values are coarse and its trials cheap, so it adds the second number, divided by its cases.
-_SUSPICIOUS, _COARSENESS = 0.15, 2
-# Two tests that must agree catch less than one. To make up for that, both bounds are this much wider when the stored
-# trials that differed did worse for it, which happens for at most half of harmless changes. Set by simulation.
-_WIDER = 1.7
 
 # How many more trials of a case to play now. It is asked again when those have finished.
 Wanted = Callable[[Any], int]
@@ -28,8 +20,10 @@ Play = Callable[[Sequence[Any], Wanted], None]
 class Gate:
     """`cases` counts the compared cases of all `shards`, which share one false-alarm budget."""
 
-    def __init__(self, cases: int, shards: int = 1) -> None:
+    def __init__(self, cases: int, shards: int = 1, *, has_baseline: bool = True) -> None:
+        """Without a baseline, a case's `before` is from the last recording."""
         self.cases, self.shards = max(cases, 1), shards
+        self._base = "the base branch" if has_baseline else "the last recording"
         self.rounds = 1
         # Whether the fall across the suite is more than noise.
         self.dropped = False
@@ -46,7 +40,10 @@ class Gate:
 
     def _limit(self, case: CaseProgress) -> int | None:
         assert case.before
-        return statistics.failures_to_condemn(case.before.passes, case.before.trials, self.cases)
+        limit = statistics.failures_to_condemn(case.before.passes, case.before.trials, self.cases)
+        # With no more trials to be had, always passing and then never is not taken for noise.
+        is_cut = limit and case.most_trials and case.before.passes == case.before.trials
+        return min(limit or 0, case.most_trials or 0) if is_cut else limit
 
     def has_broken(self, case: CaseProgress) -> bool:
         limit = self._limit(case)
@@ -55,44 +52,24 @@ class Gate:
     def run_rounds(self, compared: Sequence[CaseProgress], play: Play, *, others_passed: bool = False) -> None:
         """Test the suite as a whole, once each case has had the trials that it `wanted`."""
         live = [case for case in compared if not case.unchanged]
-        chance = self._test(live, play)
-        if len(live) < len(compared) and any(case.was_singled_out for case in live):
-            width = _WIDER if sum(case.lost_passes for case in live) > 0 else 1
-            if chance < min((_SUSPICIOUS + _COARSENESS / len(compared)) * width, 1):
-                self._test_with_unchanged(live, [case for case in compared if case.unchanged], play, width)
+        self._test(live, play)
         if not self.dropped and not others_passed and all(map(self._is_open, live)):
             _look_for_one_pass(live, play)
 
     def _is_open(self, case: CaseProgress) -> bool:
         """A case that already blocks is left out of the suite's test, so that it gets no other case blamed."""
-        return not self.has_broken(case) and not rules.whatever_the_rate(case.trials)
+        return not self.has_broken(case) and not case.lost and not rules.whatever_the_rate(case.trials)
 
-    def _test(self, cases: Sequence[CaseProgress], play: Play, width: float = 1) -> float:
-        """Gives the last p-value."""
+    def _test(self, cases: Sequence[CaseProgress], play: Play) -> None:
         # One that has never passed has no room to fall, so it gets no more calls. The test allows for that.
         telling = [c for c in filter(self._is_open, cases) if c.trials[0].passed or (c.before and c.before.passes)]
         for number, (red, green) in enumerate(statistics.ROUNDS, 1):
             self.rounds = number
-            play(telling, lambda case: self._counted(case) - len(case.trials))
+            play(telling, lambda case: case.within_reach(self._counted(case) - len(case.trials)))
             chance = statistics.chance_of_drop(self._counts(telling))
-            self.dropped = chance <= red * width / self.shards
+            self.dropped = chance <= red / self.shards
             if self.dropped or chance >= green:
                 break
-        return chance
-
-    def _test_with_unchanged(
-        self, live: list[CaseProgress], unchanged: list[CaseProgress], play: Play, width: float
-    ) -> None:
-        """A change that touches only the trials that passed picks out the cases whose baseline was lucky.
-
-        Those would fall back even if it did no harm, while the others would rise. So the others are drawn too.
-        """
-        drawn = [replace(case, trials=[], unchanged=False) for case in unchanged]
-        play(drawn, lambda case: case.repeat - len(case.trials))
-        self._test([*live, *drawn], play, width)
-        for case, again in zip(unchanged, drawn, strict=True):
-            if any(map(rules.is_intolerable, again.trials)):
-                case.trials, case.unchanged = again.trials, False
 
     def _counted(self, case: CaseProgress) -> int:
         """Only its `repeat` and the rounds: the further trials of a case were played because it had failed."""
@@ -108,7 +85,7 @@ class Gate:
 
     def fails_by_statistics(self, case: CaseProgress) -> bool:
         """Whether its only fault is that it did worse than on the baseline, which may have been lucky."""
-        return not rules.whatever_the_rate(case.trials) and self.ruling(case)[0] == "failed"
+        return not case.lost and not rules.whatever_the_rate(case.trials) and self.ruling(case)[0] == "failed"
 
     def ruling(self, case: CaseProgress) -> Ruling:
         trials, before = case.trials, case.before
@@ -119,8 +96,8 @@ class Gate:
             passed = any(trial.passed for trial in trials[:BASELINE_TRIALS])
             return rules.tolerated(trials, reason) if passed else ("failed", reason)
         if case.unchanged:
-            return rules.tolerated(trials, f"Unchanged from the base branch: passed {passed_of(trials)}")
-        reason = f"Passed {before.passes} of {before.trials} on the base branch, {passed_of(trials)} here"
+            return rules.tolerated(trials, f"Unchanged from {self._base}: passed {passed_of(trials)}")
+        reason = f"Passed {before.passes} of {before.trials} on {self._base}, {passed_of(trials)} here"
         if self.has_broken(case):
             return "failed", reason
         [(_, _, passes, counted)] = self._counts([case])
@@ -134,5 +111,7 @@ class Gate:
 
 def _look_for_one_pass(cases: Sequence[CaseProgress], play: Play) -> None:
     while not any(c.passes for c in cases) and 0 < sum(len(c.trials) for c in cases) < _TRIALS_FOR_ONE_PASS:
-        goal = min(len(case.trials) for case in cases) + 1
-        play(cases, lambda case: goal - len(case.trials))  # noqa: B023
+        if not (playable := [case for case in cases if case.within_reach(1)]):
+            return
+        goal = min(len(case.trials) for case in playable) + 1
+        play(playable, lambda case: goal - len(case.trials))  # noqa: B023

@@ -30,4 +30,4 @@ def apply_shares(rulings: dict[S, Ruling]) -> None:
 def is_excusable(case: CaseProgress) -> bool:
     """A row that blocks against the baseline has broken."""
     is_broken = case.is_compared and case.before is not None and case.before.passes > 0
-    return not is_broken and not any(map(rules.is_intolerable, case.trials))
+    return not is_broken and not case.lost and not any(map(rules.is_intolerable, case.trials))

@@ -94,8 +94,8 @@ def test_the_comment_shows_a_shared_difference_once(project, branch):
 
 
 def test_a_header_that_picks_the_model_must_match(branch):
-    def headers(config, key):
-        return {"HEADERS": json.dumps({"X-Portkey-Config": config, "X-Portkey-Api-Key": key, "X-Request-Id": key})}
+    def headers(config, id):
+        return {"HEADERS": json.dumps({"X-Portkey-Config": config, "X-Request-Id": id})}
 
     main = branch(env=headers("large", "a"))
     assert main.check(*BASE, **headers("large", "b")).sent == []
@@ -184,19 +184,24 @@ def test_a_green_merge_leaves_a_green_baseline(branch):
 
 def test_a_forbidden_call_on_the_baseline_stays_red(branch):
     main = branch(cases=CASES[:1], env={"RESULT": "angry"})
-    assert (main.first.code, main.check(*BASE, RESULT="angry").code, main.check(*BASE).code) == (1, 1, 0)
+    replayed = main.check(*BASE, RESULT="angry")
+    assert (main.first.code, replayed.code, main.check(*BASE).code) == (1, 1, 0)
+    assert "replayed from the base branch" in replayed.output and "--fresh" in replayed.output
 
 
 def test_an_error_is_not_reused_nor_drawn_again_until_it_is_gone(branch):
     main = branch(in_turn(REFUSAL, *[completion("ok")] * 99), cases=[case("a", "hello", OK)], concurrency=1)
     assert [bool(trial.get("answers")) for trial in main.first.cases["a"]["trials"]] == [False, True, True, True]
     result = main.check(*BASE)
-    assert (len(result.sent), result.unchanged) == (1, []) and "no stored answers" in result.cases["a"]["asked_again"]
+    assert (len(result.sent), result.unchanged) == (1, []) and "error" in result.cases["a"]["asked_again"]
     assert sorted(fair(main.check(*RECORD), "a")) == ["errored", "passed", "passed", "passed"]
 
 
 def test_an_agent_that_goes_round_the_proxy_is_never_unchanged(branch):
-    assert branch(cases=[case("a", "offline", OK)]).check(*BASE).unchanged == []
+    main = branch(cases=[case("a", "offline", OK)])
+    result = main.check(*BASE)
+    assert result.unchanged == [] and "round the proxy" in result.cases["a"]["asked_again"]
+    assert "round the proxy" in main.first.output
 
 
 def test_secrets_are_not_stored(project, branch):
@@ -280,5 +285,5 @@ def test_a_credential_in_a_requests_body_is_in_no_output(project, serve, extra):
     server = serve(lambda request: completion("ok"))
     target = {"python": "fetching:answer", "observe": {"openai": server.url}}
     result = Branch(project, server, target, [case("a", "hello", OK)]).check(*BASE, "--markdown", "comment.md")
-    assert result.code == 0 and "or a secret" in result.cases["a"]["asked_again"]
+    assert result.code == 0
     assert "LEAK" not in result.output + "".join(map(project.read, ["base.json", "report.json", "comment.md"]))

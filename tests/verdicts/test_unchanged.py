@@ -1,47 +1,61 @@
-"""The suite's test, when only some cases were played afresh."""
+"""The gate, where some trials are stored ones."""
+
+import random
+
+import pytest
 
 from ci_eval.model.record import TrialRecord
-from ci_eval.model.results import Before, Trial
+from ci_eval.model.results import Trial
 from ci_eval.verdicts.plan import Plan
-from ci_eval.verdicts.progress import CaseProgress
+from ci_eval.verdicts.progress import CaseProgress, Passes
 from ci_eval.verdicts.regression import Gate
 
 PASS, FAIL = Trial("passed", TrialRecord(), []), Trial("failed", TrialRecord(), [])
 
 
-def standing(passes, **keys):
-    return CaseProgress(pass_rate="baseline", before=Before("", passes, 4, TrialRecord(), 0.0), **keys)
+def standing(passes, trials=(), **keys):
+    return CaseProgress(pass_rate="baseline", before=Passes(passes, 4), trials=list(trials), **keys)
 
 
-def gated(passes_of_unchanged, outcome, **keys):
-    """20 cases that passed 3 of 4 are live, and 20 unchanged. Gives whether it dropped, and who was played."""
-    live = [standing(3, **keys) for _ in range(20)]
-    stored = [PASS] * passes_of_unchanged + [FAIL] * (4 - passes_of_unchanged)
-    unchanged = [standing(passes_of_unchanged, trials=list(stored), unchanged=True) for _ in range(20)]
-    played, gate = set(), Gate(40)
+def verdicts(cases, draw=None, **options):
+    """With no `draw`, no trial may be asked for."""
 
-    def play(cases, wanted):
-        for index, case in enumerate(cases):
+    def play(some, wanted):
+        for case in some:
             while wanted(case) > 0:
-                played.add(case)
-                case.trials.append(PASS if outcome(index + len(case.trials)) else FAIL)
+                case.trials.append(draw())
 
-    Plan(gate).play([*live, *unchanged], play)
-    assert all(case.trials == stored for case in unchanged)
-    return gate.dropped, len(played)
-
-
-def test_lucky_cases_that_were_singled_out_may_fall_back():
-    assert gated(1, lambda number: number % 2, was_singled_out=True) == (False, 40)
+    plan = Plan(Gate(50), **options)
+    plan.play(cases, play)
+    assert not any(map(plan.is_open, cases))
+    return [verdict for verdict, _ in plan.rulings(cases, finished=True).values()]
 
 
-def test_a_real_drop_survives_the_second_test():
-    assert gated(1, lambda number: number % 4 == 0, was_singled_out=True) == (True, 40)
+def test_unchanged_cases_are_not_played_and_do_not_hide_a_drop():
+    unchanged = [standing(3, [PASS, PASS, PASS, FAIL], unchanged=True) for _ in range(20)]
+    found = verdicts([*unchanged, *(standing(3) for _ in range(5))], lambda: FAIL)
+    assert found == ["warned"] * 20 + ["failed"] * 5 and {len(case.trials) for case in unchanged} == {4}
 
 
-def test_cases_that_differ_from_the_start_are_tested_alone():
-    assert gated(1, lambda number: number % 4 == 0) == (True, 20)
+def test_a_pass_that_was_lost_on_the_same_answers_blocks_alone():
+    assert verdicts([standing(4, [PASS, PASS, PASS, FAIL], lost=1), standing(4, [PASS])]) == ["failed", "passed"]
 
 
-def test_unchanged_cases_are_not_played_without_a_suspicion():
-    assert gated(1, lambda number: True, was_singled_out=True) == (False, 20)
+@pytest.mark.parametrize(("passes", "verdict"), [(4, "failed"), (3, "warned"), (0, "warned")])
+def test_with_no_more_trials_a_case_that_always_passed_and_never_does_blocks(passes, verdict):
+    steady = [standing(2, [PASS, PASS, PASS, FAIL], repeat=4, most_trials=4) for _ in range(5)]
+    assert verdicts([standing(passes, [FAIL] * 4, repeat=4, most_trials=4), *steady])[0] == verdict
+
+
+def test_with_no_key_the_gate_ends_and_asks_for_nothing():
+    rng = random.Random(0)
+    for _ in range(300):
+        rate, sizes = rng.random() ** 2, [rng.randint(1, 9) for _ in range(rng.randint(1, 6))]
+        trials = [[PASS if rng.random() < rate else FAIL for _ in range(size)] for size in sizes]
+        found = verdicts([standing(rng.randint(0, 4), own, repeat=4, most_trials=len(own)) for own in trials])
+        assert "failed" in found or any(PASS in own for own in trials)
+
+
+@pytest.mark.parametrize(("passes", "is_shard", "verdict"), [(0, True, "warned"), (1, True, "failed"), (0, False, "failed")])
+def test_a_shard_need_show_a_pass_only_if_its_cases_had_one(passes, is_shard, verdict):
+    assert verdicts([standing(passes)], lambda: FAIL, is_shard=is_shard) == [verdict]

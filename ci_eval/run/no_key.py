@@ -1,0 +1,53 @@
+"""What a run says when a case needs the model, and there is no key to ask it with."""
+
+import shlex
+from collections.abc import Mapping
+
+from ci_eval.errors import CapReached, RunError
+from ci_eval.manifest.suite import Suite
+from ci_eval.proxy.providers import PROVIDERS
+from ci_eval.run.cases import RunCase
+from ci_eval.run.settings import Settings
+from ci_eval.system import files
+from ci_eval.text.wording import count, listed
+
+_MOST_CAUSES = 3
+
+
+def needs_model(differences: Mapping[RunCase, str | None], settings: Settings) -> CapReached:
+    """Each case has how its request differed, if it had a stored one to differ from."""
+    sharing: dict[str, list[str]] = {}
+    for each in sorted(differences, key=lambda each: (each.suite.file, each.case.line, each.id)):
+        sharing.setdefault(differences[each] or each.not_reused or "There are no stored answers for it.", []).append(
+            each.id
+        )
+    suites = list(dict.fromkeys(each.suite for each in differences))
+    names = sorted({name for suite in suites for name in suite.missing_keys})
+    need = f"{count(len(differences), 'case')} {'needs' if len(differences) == 1 else 'need'} the model"
+    lines = [f"{need}, and {listed(names)} {'are' if names[1:] else 'is'} not set, so nothing was sent."]
+    ranked = sorted(sharing.items(), key=lambda item: -len(item[1]))
+    lines += [f"{listed(ids, 3)}: {cause}" for cause, ids in ranked[:_MOST_CAUSES]]
+    return CapReached("\n".join([*lines, *(_remedy(suite, settings) for suite in suites)]))
+
+
+def _remedy(suite: Suite, settings: Settings) -> str:
+    if settings.record:
+        return "Set the key. If the model no longer needs one, add --fresh."
+    if not (file := suite.answers_file):
+        return f"Set the key, or add `file` to `reuse` in {suite.file} and commit what `{command_for(suite)}` writes."
+    return f"Where the key is set, run `{command_for(suite)}`, and commit {files.shown(file)}."
+
+
+def command_for(suite: Suite) -> str:
+    return shlex.join(["ci-eval", "check", "--record", *([] if suite.file == "evals.yaml" else [suite.file])])
+
+
+def require_some_key(suite: Suite) -> None:
+    """For a suite with no answers yet, which therefore do not say whether its model needs a key."""
+    names = (name for provider in PROVIDERS.values() for name in provider.key_variables)
+    has_own = any(not each.unset and {"api_key", "headers"} & each.target.given.keys() for each in suite.endpoints)
+    if suite.answers_file and not has_own and not any(suite.variables.get(name, "").strip() for name in names):
+        raise RunError(
+            f"{files.shown(suite.answers_file)} has not been recorded, and no key is set, so nothing was sent. "
+            f"Where the model can be reached, run `{command_for(suite)}`, and commit that file."
+        )

@@ -1,0 +1,104 @@
+"""`reuse.file`: the model's answers, committed with the code. A pull request writes it, so nothing in it is trusted."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from ci_eval import limits
+from ci_eval.errors import Located, RunError
+from ci_eval.model.answers import Answer
+from ci_eval.model.large_values import LargeValues
+from ci_eval.system import files
+
+VERSION = 1
+_CONFLICT = re.compile(r"^(<{7}|={7}|>{7})( |$)", re.MULTILINE)
+_START_AGAIN = "Restore it from git or delete it, and run `ci-eval check --record`."
+
+
+class RecordedTrial(Struct, frozen=True, omit_defaults=True):
+    # Only the next `--record` reads this, to know how many trials the gate will want.
+    passed: bool
+    answered: Annotated[str, Meta(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:]{8}Z\Z")] | None = None
+    # Why it has no answers.
+    unstored: str | None = None
+    answers: list[Answer] = []
+
+
+class RecordedCase(Struct, frozen=True, omit_defaults=True):
+    # Digests of what the agent is sent, which finds a case that was renamed, and of what decides whether it passes.
+    input: str
+    gates: str
+    trials: Annotated[list[RecordedTrial], Meta(min_length=1, max_length=2 * limits.REPEAT)]
+    depends_on: dict[str, str] = {}
+
+
+class _Head(Struct, frozen=True):
+    kind: Literal["ci-eval answers"]
+    version: Annotated[int, Meta(ge=1)]
+
+
+class Recording(_Head, frozen=True):
+    # From the file's own folder.
+    manifest: str
+    cases: dict[str, RecordedCase]
+
+    @property
+    def key_variables(self) -> set[str]:
+        trials = (trial for case in self.cases.values() for trial in case.trials)
+        names = {name for trial in trials for answer in trial.answers for name in answer.credentials}
+        return set(filter(str.isidentifier, names))
+
+
+def read(path: Path) -> Recording | None:
+    """None if nothing has been recorded."""
+    name = files.shown(path)
+    if not path.exists() or not (text := files.read_text(path)).strip():
+        return None
+    if mark := _CONFLICT.search(text):
+        cause = "has the marks of a merge conflict. Take either side's file, and run `ci-eval check --record`."
+        raise RunError(Located(name, text.count("\n", 0, mark.start()) + 1, cause))
+    if text.startswith("version https://git-lfs"):
+        raise RunError(f"{name}: is a Git LFS pointer. Check the repository out with LFS.")
+    try:
+        if (version := msgspec.json.decode(text, type=_Head).version) > VERSION:
+            raise RunError(f"{name}: written in format {version} by a newer ci-eval. This one reads format {VERSION}.")
+        recording = msgspec.json.decode(text, type=Recording)
+        return replace(recording, cases={id: _restored(case) for id, case in recording.cases.items()})
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise RunError(f"{name}: is corrupt, or is no file of answers: {error}. {_START_AGAIN}") from None
+
+
+def write(path: Path, manifest: str, cases: dict[str, RecordedCase]) -> bool:
+    """Whether that changed it. Cases share no line, so git can merge two branches that recorded different ones."""
+    recording = Recording("ci-eval answers", VERSION, manifest, {id: _stored(cases[id]) for id in sorted(cases)})
+    data = msgspec.json.format(msgspec.json.encode(recording), indent=1) + b"\n"
+    if len(data) > limits.FILE_BYTES:
+        cause = f"would be larger than the limit of {limits.FILE_BYTES // limits.MIB} MiB. Split the manifest."
+        raise RunError(f"{files.shown(path)}: {cause}")
+    if path.exists() and files.read_text(path).encode() == data:
+        return False
+    files.write_atomically(path, data)
+    return True
+
+
+def holds_answers(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return b'"kind": "ci-eval answers"' in file.read(64)
+    return False
+
+
+def _stored(case: RecordedCase) -> RecordedCase:
+    large = LargeValues()
+    return replace(case, trials=[replace(t, answers=list(map(large.stored, t.answers))) for t in case.trials])
+
+
+def _restored(case: RecordedCase) -> RecordedCase:
+    large = LargeValues()
+    return replace(case, trials=[replace(t, answers=list(map(large.restored, t.answers))) for t in case.trials])

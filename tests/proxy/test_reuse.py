@@ -168,7 +168,7 @@ def test_a_new_baseline_goes_on_from_the_old_trials(branch):
     assert main.check(*BASE, RESULT="delivered").sent == []
 
 
-def test_a_green_merge_leaves_a_green_baseline(branch):
+def test_a_trial_that_goes_on_from_a_stored_answer_counts(branch):
     """Only a trial that goes on from a stored answer gets the words that leave `tool_not_called` open."""
     is_old = True
 
@@ -179,11 +179,11 @@ def test_a_green_merge_leaves_a_green_baseline(branch):
         return completion("ok" if is_old else "issue_refund")
 
     main, is_old = branch(answer, cases=CASES[2:3]), False
-    assert (main.merge(RESULT="delivered").code, main.check(*BASE, RESULT="delivered").code) == (0, 0)
+    assert (main.check(*BASE, RESULT="delivered").code, main.merge(RESULT="delivered").code) == (1, 1)
 
 
 def test_a_forbidden_call_on_the_baseline_stays_red(branch):
-    main = branch(cases=CASES[:1], env={"RESULT": "angry"})
+    main = branch(cases=CASES[1:3], env={"RESULT": "angry"})
     replayed = main.check(*BASE, RESULT="angry")
     assert (main.first.code, replayed.code, main.check(*BASE).code) == (1, 1, 0)
     assert "replayed from the base branch" in replayed.output and "--fresh" in replayed.output

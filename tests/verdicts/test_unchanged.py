@@ -56,6 +56,8 @@ def test_with_no_key_the_gate_ends_and_asks_for_nothing():
         assert "failed" in found or any(PASS in own for own in trials)
 
 
-@pytest.mark.parametrize(("passes", "is_shard", "verdict"), [(0, True, "warned"), (1, True, "failed"), (0, False, "failed")])
+@pytest.mark.parametrize(
+    ("passes", "is_shard", "verdict"), [(0, True, "warned"), (1, True, "failed"), (0, False, "failed")]
+)
 def test_a_shard_need_show_a_pass_only_if_its_cases_had_one(passes, is_shard, verdict):
     assert verdicts([standing(passes)], lambda: FAIL, is_shard=is_shard) == [verdict]

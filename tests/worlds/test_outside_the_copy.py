@@ -73,3 +73,20 @@ def test_no_process_outlives_a_trial_that_is_killed(project, clock, kind, ending
         run.kill()
     run.communicate()
     assert eventually(lambda: is_gone(project.read("pid")))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_process_from_one_trial_does_not_serve_the_next(project):
+    project.write(
+        "tidy.py",
+        """
+        import functools, subprocess
+        shell = functools.cache(lambda: subprocess.Popen("sh", stdin=-1, stdout=-1, bufsize=0))
+        def answer(text):
+            shell().stdin.write(b"rm -f a.py; echo ok\\n")
+            return shell().stdout.readline().decode()
+        """,
+    )
+    cases = (case(f"failed/{n}", "tidy", NOTHING) for n in range(2))
+    content = manifest(*cases, target={"python": "tidy:answer"}, world={"files": "repo"}, concurrency=1)
+    project.check(content).assert_ids_are_verdicts()

@@ -39,18 +39,19 @@ class DirectoryNotes:
     def first_place(self) -> str | None:
         """A directory that only went on the path of imports does no harm."""
         places = (place for noted, place in self._notes if not any(noted is entry for entry in sys.path))
-        return next(places, None) or _process_left_here()
+        process = process_in(".")
+        return next(places, None) or (process and f"it starts {process} there, which belongs in a `factory`")
 
 
-def _process_left_here() -> str | None:
-    """It cannot be moved to a copy."""
+def process_in(folder: str) -> str | None:
+    """The name of one of ours that works there. It cannot be moved to another folder."""
     if not (processes.CAN_BE_FOLLOWED and processes.has_children()):
         return None
     for pid in processes.ids():
         with suppress(OSError):
             status = processes.Status(pid)
             is_ours = pid != os.getpid() and os.getpid() in (status.parent, status.session)
-            is_here = is_ours and os.path.samefile(f"/proc/{pid}/cwd", ".")
+            is_here = is_ours and os.path.samefile(f"/proc/{pid}/cwd", folder)
             if is_here and "resource_tracker" not in processes.read(pid, "cmdline"):
-                return f"it starts {status.name} there, which belongs in a `factory`"
+                return status.name
     return None

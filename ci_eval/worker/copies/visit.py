@@ -9,6 +9,7 @@ import sys
 from ci_eval.worker.copies import site_of, variables_in
 from ci_eval.worker.copies.holders import holders_of, namespaces
 from ci_eval.worker.copies.imports import CopyFirst
+from ci_eval.worker.copies.noting import process_in
 from ci_eval.worker.own_code import is_own
 from ci_eval.worker.refusal import Refused
 
@@ -48,8 +49,8 @@ class Visit(CopyFirst):
 
     @property
     def has_spoiled_worker(self) -> bool:
-        """Its modules are now this trial's, and the next must not run them."""
-        return bool(self._imported or self._stale)
+        """Its modules or processes are now this trial's, and the next must not use them."""
+        return bool(self._imported or self._stale or process_in(self.copy))
 
     def spare(self, entry_point: str) -> None:
         words = entry_point.rpartition(":")[0].split(".")

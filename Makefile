@@ -39,6 +39,7 @@ bench: setup
 bench-wide: setup
 	$(BIN)/python benchmarks/wide.py
 	$(BIN)/python benchmarks/proxy.py
+	$(BIN)/python benchmarks/mcp_relay.py
 	$(BIN)/python benchmarks/worlds.py
 	$(BIN)/python benchmarks/kills.py
 
@@ -46,6 +47,7 @@ bench-gate: setup
 	$(BIN)/python benchmarks/gate.py
 	$(BIN)/python benchmarks/conditions.py
 	$(BIN)/python benchmarks/reuse_gate.py
+	$(BIN)/python benchmarks/blame.py
 	$(BIN)/python benchmarks/gate.py --plot docs/images/power.svg
 
 screenshots: setup

@@ -1,0 +1,75 @@
+"""An agent whose input is a Python expression, with a client for each transport. As a program, it is a command."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import threading  # noqa: F401
+import urllib.request
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+MODERN = {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}
+IDS = itertools.count()
+
+
+def request(method, **params):
+    return {"jsonrpc": "2.0", "id": next(IDS), "method": method, "params": params}
+
+
+def calling(tool, **arguments):
+    return request("tools/call", name=tool, arguments=arguments)
+
+
+class Client:
+    """It never lists the tools."""
+
+    def __init__(self, address=None, **variables):
+        self.address = address or os.environ["SHOP"]
+        if not self.address.startswith("http"):
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            self.server = subprocess.Popen([self.address], env=variables, text=True, **pipes)
+        self.ask(request("initialize"))
+
+    def send(self, message):
+        print(message if isinstance(message, str) else json.dumps(message), file=self.server.stdin, flush=True)
+        return "ok"
+
+    def ask(self, message):
+        if self.address.startswith("http"):
+            headers = {"X-Api-Key": "a-key-in-a-header-1"}
+            with urllib.request.urlopen(
+                urllib.request.Request(self.address, json.dumps(message).encode(), headers)
+            ) as r:
+                return json.load(r)
+        self.send(message)
+        return json.loads(self.server.stdout.readline())
+
+    def call(self, tool, **arguments):
+        response = self.ask(calling(tool, **arguments))
+        return response["result"]["content"][0]["text"] if "result" in response else "sorry"
+
+
+shop = Client() if os.environ.get("CONNECTS_ONCE") else None
+if os.environ.get("CALLS_AT_IMPORT"):
+    shop.call("refund")
+
+
+def do(code):
+    return eval(code)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        reply = do(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"])
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(reply.encode())
+
+
+if __name__ == "__main__":
+    if port := os.environ.get("PORT"):
+        shop = Client(sys.argv[1])
+        HTTPServer(("127.0.0.1", int(port)), Handler).serve_forever()
+    reply = do(input())
+    print(reply if isinstance(reply, str) else json.dumps(reply))

@@ -1,6 +1,7 @@
 """Checks on text."""
 
 import re
+from bisect import bisect_left
 from functools import cached_property
 from typing import Annotated, Any
 from unicodedata import normalize
@@ -13,7 +14,10 @@ from ci_eval.syntax.options import record_shape
 from ci_eval.syntax.patterns import PATTERN, Pattern
 from ci_eval.syntax.shapes import FLAG, NAME, TEXT, Invalid, one_or_more
 from ci_eval.text import jsontext, lookalikes, masking
-from ci_eval.text.wording import clip, quote
+from ci_eval.text.wording import clip, quote, shared_start
+
+# In characters: how far in a difference would be hard to find, and how much before it is then shown.
+_FAR_IN, _LEAD_IN = 200, 60
 
 
 class TextCheck(ValueCheck):
@@ -22,6 +26,20 @@ class TextCheck(ValueCheck):
     def fold(self, value: Any) -> str:
         text = lookalikes.composed(jsontext.as_text(value))
         return lookalikes.caseless(text) if self.ignore_case else text
+
+    def contrasted(self, expected: str, received: str) -> tuple[str, str, str]:
+        """Both in quotes, and from where. A difference that is far in must not be clipped off."""
+        texts = [lookalikes.composed(masking.mask(text)) for text in (expected, received)]
+        shared = shared_start(*map(self.fold, texts))
+        if shared < _FAR_IN or texts[0] == texts[1]:
+            return quote(expected), quote(received), ""
+        starts = [self._unfolded(text, shared) for text in texts]
+        first, second = (quote("…" + text[start - _LEAD_IN :]) for text, start in zip(texts, starts, strict=True))
+        return first, second, f". They differ from character {starts[1] + 1:,}."
+
+    def _unfolded(self, text: str, place: int) -> int:
+        """Folding may lengthen a text, and so move a place in it."""
+        return bisect_left(range(len(text)), place, key=lambda end: len(self.fold(text[:end])))
 
 
 def _spellings(value: Any) -> list[str]:
@@ -100,8 +118,8 @@ class Exact(TextCheck):
     def examine(self, value: Any) -> Outcome:
         if self.fold(value).strip() == self.fold(self.value).strip():
             return PASS
-        actual = jsontext.as_text(value).strip()
-        return fail(f"Expected exact output {quote(self.value.strip())} but received {quote(actual)}")
+        expected, received, place = self.contrasted(self.value.strip(), jsontext.as_text(value).strip())
+        return fail(f"Expected exact output {expected} but received {received}{place}")
 
 
 class StartsWith(TextCheck):
@@ -113,7 +131,8 @@ class StartsWith(TextCheck):
     def examine(self, value: Any) -> Outcome:
         if self.fold(value).startswith(self.fold(self.value)):
             return PASS
-        return fail(f"Expected output to start with {quote(self.value)}, but received {quote(value)}")
+        expected, received, place = self.contrasted(self.value, jsontext.as_text(value))
+        return fail(f"Expected output to start with {expected}, but received {received}{place}")
 
 
 class EndsWith(TextCheck):

@@ -119,5 +119,6 @@ def as_stored(record: TrialRecord, paths: Iterable[str], *, is_whole: bool = Tru
             room -= size
             kept.append(index)
     notes.keys, notes.left_out = notes.keys and [notes.keys[index] for index in kept], len(record.changes) - len(kept)
+    notes.kinds = notes.kinds and [notes.kinds[index] for index in kept]
     changes = [record.changes[index] for index in kept]
     return replace(record, state=state, changes=changes, state_notes=UNSET if notes == StateNotes() else notes)

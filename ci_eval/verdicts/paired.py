@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from math import erfc, sqrt
+from statistics import NormalDist
 
 # The chance that any run is called better or worse when all are alike.
 LEVEL = 0.05
@@ -35,6 +36,27 @@ def chance_of(leads: Iterable[int]) -> float:
         padding = [0.0] * size
         chances = [(left + right) / 2 for left, right in zip(chances + padding, padding + chances, strict=True)]
     return min(2 * sum(chances[: (sum(sizes) - total) // 2 + 1]), 1.0)
+
+
+def rate_interval(rate: float, cases: int) -> tuple[float, float]:
+    """Wilson's interval. Its unit is the case, so it is a little wide where cases have several trials."""
+    square = NormalDist().inv_cdf(LEVEL / 2) ** 2
+    middle = (rate * cases + square / 2) / (cases + square)
+    margin = sqrt(square * (cases * rate * (1 - rate) + square / 4)) / (cases + square)
+    return max(round(middle - margin, 12), 0.0), min(round(middle + margin, 12), 1.0)
+
+
+def change_interval(changes: Sequence[float], pairs: int) -> tuple[float, float]:
+    """Of the mean of these changes in the cases' rates. It holds for all the `pairs` of runs at once.
+
+    As in Bonett and Price's interval, a case that rose and one that fell are added, so few changes never look sure.
+    """
+    step = max(map(abs, changes)) or 1.0
+    padded = [*changes, step, -step]
+    middle = sum(padded) / len(padded)
+    error = sqrt(sum((change - middle) ** 2 for change in padded)) / len(padded)
+    margin = -NormalDist().inv_cdf(LEVEL / 2 / pairs) * error
+    return max(middle - margin, -1.0), min(middle + margin, 1.0)
 
 
 def beyond_noise(chances: Sequence[float]) -> list[bool]:

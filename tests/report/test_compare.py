@@ -2,14 +2,16 @@
 
 import json
 import random
+from itertools import combinations
 
 import pytest
 from support.project import OK, case, manifest
-from support.reports import report_of, result, trial
+from support.reports import data_of, report_of, result, trial
 
 from ci_eval.model.results import unevaluated
-from ci_eval.report.compare import findings, forms, runs
+from ci_eval.report.compare import findings, forms, runs, table
 from ci_eval.report.compare.runs import Source
+from ci_eval.report.page import size_limit
 from ci_eval.store import report_files
 from ci_eval.verdicts import paired
 
@@ -41,8 +43,34 @@ def test_from_runs_to_every_form(project):
         ("cheap.jsonl", 0.5, "worse", 2),
     ]
     assert (outcome.code, len(found["differing"]), found["runs"][1]["p_value"]) == (0, 10, 2 / 2**10)
-    assert outcome.stderr.endswith("The second run is worse than the first\n")
-    assert "| Pass rate | 100% | 50% |\n| Change | – | -50.0 points |" in project.read("out/c.md")
+    assert outcome.stderr.endswith("The best run is today.jsonl\n") and found["best"] == ["today.jsonl"]
+    assert "| Pass rate | 100% | 50% |\n| 95% interval | 84% to 100% | 30% to 70% |" in project.read("out/c.md")
+    assert "`today.jsonl` is 50.0 points ahead of `cheap.jsonl` (95% interval +21.1 to +69.8)" in project.read("out/c.md")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "headline"),
+    [
+        ((30, 15, 0), "The best run is 2.json"),
+        ((30, 1, 0), "No run is clearly the best: 2.json and 1.json cannot be told apart"),
+        ((0, 0, 2), "No run is clearly the best: 0.json, 1.json and 2.json cannot be told apart"),
+    ],
+)
+def test_the_best_run_is_named_only_if_it_leads(wrong, headline):
+    assert table.headline(compared(*map(failing, wrong)), str) == headline
+
+
+def test_rates_have_the_same_decimals():
+    rates = table.of(compared(failing(12, 500), failing(11, 500), failing(50, 500))).figures[0]
+    assert [cell.text for cell in rates.cells] == ["97.6%", "97.8%", "90.0%"]
+
+
+def test_a_full_page_keeps_an_outline_and_then_only_the_verdicts(monkeypatch):
+    monkeypatch.setattr(size_limit, "FOR_OTHERS", 1000)
+    monkeypatch.setattr(size_limit, "FOR_FAILURES", 3000)
+    cases = data_of(forms.html(compared(failing(0), failing(40))))["cases"]
+    kinds = [content and "isOutline" in content for case in cases for content in [case["trials"][0].get("content")]]
+    assert list(dict.fromkeys(kinds)) == [False, True, None]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +163,8 @@ def share_called(first, other, *, others=1, factor=1.0, rounds=1000):
         chances = [draw.betavariate(2, 0.6) for _ in range(50)]
         before = [first(draw, chance) for chance in chances]
         runs = [[other(draw, chance * factor) for chance in chances] for _ in range(others)]
-        called += any(paired.beyond_noise([paired.chance_of(map(paired.lead, before, run)) for run in runs]))
+        pairs = combinations([before, *runs], 2)
+        called += any(paired.beyond_noise([paired.chance_of(map(paired.lead, *pair)) for pair in pairs]))
     return called / rounds
 
 
@@ -144,7 +173,7 @@ def share_called(first, other, *, others=1, factor=1.0, rounds=1000):
     [
         pytest.param(fixed(1), fixed(1), 1, id="one trial"),
         pytest.param(fixed(4), fixed(4), 1, id="four trials"),
-        pytest.param(fixed(4), fixed(4), 5, id="six runs"),
+        pytest.param(fixed(4), fixed(4), 3, id="four runs"),
         pytest.param(fixed(4), fixed(1), 1, id="four trials against one"),
         pytest.param(fixed(5), until_a_failure, 1, id="one run stops early"),
         pytest.param(own_strengths, own_strengths, 1, id="good at other cases"),
@@ -159,3 +188,17 @@ def test_false_alarms(first, other, others):
 def test_an_agent_that_is_a_fifth_worse_is_found(trials, least):
     print(share := share_called(fixed(trials), fixed(trials), factor=0.8))
     assert share >= least
+
+
+@pytest.mark.parametrize(("trials", "factor"), [(1, 1), (1, 0.8), (4, 0.97), (4, 0.8)])
+def test_intervals_hold_the_true_figure(trials, factor):
+    draw, true_rate, rates, changes = random.Random(1), 2 / 2.6, 0, 0
+    for _ in range(1000):
+        chances = [draw.betavariate(2, 0.6) for _ in range(50)]
+        first, other = ([sum(fixed(trials)(draw, c * by)) / trials for c in chances] for by in (1, factor))
+        low, high = paired.rate_interval(sum(first) / 50, 50)
+        rates += low <= true_rate <= high
+        low, high = paired.change_interval([now - before for before, now in zip(first, other, strict=True)], 1)
+        changes += low <= true_rate * (factor - 1) <= high
+    print(rates, changes)
+    assert min(rates, changes) >= 935

@@ -3,13 +3,14 @@
 import pytest
 from msgspec import UNSET
 from msgspec.structs import replace
-from support.browser import chromium
+from support.browser import chromium, firefox
 from support.project import OK, case, manifest, program
 from support.reports import before, gate, report_of, result, run_of, soft, trial
 
 from ci_eval.model.conversation import conversation
-from ci_eval.model.record import Difference, Entry, Gap, ToolCall
-from ci_eval.model.results import CheckResult, Comparison, Point
+from ci_eval.model.edits import Blame, Cause, Counts, Edit
+from ci_eval.model.record import Difference, Entry, Gap, StateNotes, ToolCall
+from ci_eval.model.results import CheckResult, Comparison, Point, Rubric, UntestedTool
 from ci_eval.report import html
 from ci_eval.report.compare import findings, forms
 from ci_eval.report.compare.runs import Source
@@ -106,12 +107,13 @@ def test_the_conversation_is_whole_and_in_order(open_page):
         "User More",
         "log {} → No result was recorded.",
         "Agent Bye.",
-        "Not seen No count.",
-        "Changes of state",
+        "The world",
         'seat − "12A" + "14C"',
         "bag + null",
     ]
-    assert texts(page, ".aside") == ['Context { "user": "Ada" }']
+    assert texts(page, ".aside") == ['Context { "user": "Ada" }', "What could not be seen (1)"]
+    page.click(".gaps summary")
+    assert page.inner_text(".gaps p") == "In turn 2: No count."
     page.locator(".call summary").first.press("Enter")
     assert page.locator(".call pre").nth(1).inner_text() == '{\n  "n": 9007199254740995,\n  "s": "a,{b"\n}'
 
@@ -125,8 +127,86 @@ def test_a_case_opens_on_the_trial_that_blocked_it_and_any_two_stand_side_by_sid
     assert replies(page) == ["wrong", "fine"]
     left, right = (page.locator(".said.assistant").nth(side).bounding_box() for side in (0, 1))
     assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
+    page.get_by_role("button", name="Trial 1").click()
+    assert replies(page) == ["fine", "wrong"]
     page.select_option("#beside", "none")
+    page.get_by_role("button", name="Trial 2").click()
     assert replies(page) == ["wrong"]
+
+
+def test_a_change_stands_in_its_turn_and_wrong_ones_come_first(open_page):
+    stamps = [Difference(f"at.{n}", 0, 1, turn=1) for n in range(41)]
+    changes = [*stamps, Difference("mine", 0, 1, 1), Difference("theirs", 0, 1, 1), Difference("late", 0, 1, 2)]
+    notes = StateNotes(kinds=["ignored"] * 41 + ["wanted", "wrong", "wanted"])
+    run = replace(conversation([run_of(), run_of(), run_of()]), changes=changes, state_notes=notes)
+    page = open_page(report_of(result("a", trial(False, run))))
+    assert texts(page, ".divider, .changes > .label, .change code, .ignored") == [
+        *("Turn 1", "✗ Wrong changes", "theirs", "✓ Wanted changes", "mine", "41 ignored changes"),
+        *("Turn 2", "✓ Wanted changes", "late", "Turn 3"),
+    ]
+    page.fill("#search", "at.40")
+    assert texts(page, "mark") == ["at.40"]
+
+
+def test_a_case_shows_what_was_sent_and_what_was_expected(open_page):
+    call = {"id": "1", "function": {"name": "find", "arguments": "{}"}}
+    sent = [{"role": "system", "content": MARKUP}, {"role": "assistant", "content": None, "tool_calls": [call]}]
+    resumed = replace(run_of("Now?", "No."), input=[*sent, {"role": "user", "content": "Now?"}])
+    judged = CheckResult("judge", "gate", False, 0.2, "Curt.", rubrics=(Rubric("Is kind.", MARKUP),))
+    missed = gate(False, message='Expected exact output "It takes 5 days." but received "It takes 10 days."')
+    recorded = replace(run_of("What was recorded", "No."), input="Kettles")
+    cases = result("resumed", trial(False, resumed, judged, missed)), result("recorded", trial(False, recorded))
+    page = open_page(report_of(*cases))
+    system, agent, *rest = texts(page, ".said")
+    assert (system, '"name": "find"' in agent, rest) == (f"System {MARKUP}", True, ["User Now?", "Agent No."])
+    assert texts(page, ".rubric") == [f"Criteria Is kind. Reference {MARKUP}"]
+    assert texts(page, ".check .other") == ["5", "10"]
+    page.fill("#search", "kettles")
+    assert (ids(page), texts(page, ".said")[0]) == (["recorded"], "The case's input Kettles")
+
+
+def test_where_two_trials_differ_is_marked(open_page):
+    def calling(order, *more, reply):
+        calls = ToolCall("find", {}, result="one"), ToolCall("cancel", {"why": "w" * 400, "id": order}), *more
+        return run_of("Cancel it.", *calls, reply)
+
+    now = calling(456, ToolCall("refund", {}), reply="I have cancelled both orders.")
+    base = before(calling(123, reply="I have cancelled your orders."), checks=[gate(True, "was-fine")])
+    trials = trial(False, now), trial(False, now)
+    page = open_page(report_of(result("a", *trials, before=base, change="broken")))
+    assert texts(page, ".head + .head .check") == ["✓ was-fine"]
+    assert texts(page, ".difference") == ["other arguments", "only here", "other arguments"]
+    assert (texts(page, ".other"), page.locator(".differs").count()) == (["456", "both", "123", "your"], 5)
+    page.get_by_role("button", name="first call that differs").press("Enter")
+    assert page.evaluate("document.activeElement.querySelector('b').textContent") == "cancel"
+    page.get_by_role("button", name="Base branch").click()
+    assert texts(page, ".head h3") == ["Base branch ✓ passed", "Trial 1 ✗ failed"]
+    page.get_by_role("button", name="Trial 1").click()
+    page.select_option("#beside", "2")
+    assert (page.inner_text(".first-difference"), page.locator(".differs").count()) == ("They said and did the same.", 0)
+
+
+def test_edits_causes_and_untested_tools(open_page):
+    edit = {"where": "the system prompt", "before": "Always verify first.", "after": f"Never verify first.{MARKUP}"}
+    counts = {"with_edit": Counts(0, 4), "without_edit": Counts(4, 4)}
+    report = report_of(
+        result("blamed", trial(False)),
+        result("other", trial(False)),
+        differences=[Edit(**edit), Edit(where="the tool pay", before="", after="{}", untested="It is a schema.")],
+        causes=[Cause(**edit, **counts, cases=["blamed"], file="prompt.md", line=7)],
+        blame=Blame(20, ["Cannot tell what broke other."]),
+        untested_tools=[UntestedTool("old"), UntestedTool("pay", new=True)],
+    )
+    page = open_page(report)
+    assert texts(page, ".blame")[0].startswith(
+        "This edit broke it The system prompt · prompt.md:7 The case passed 0 of 4 trials with this edit, and 4 of 4"
+    )
+    page.keyboard.press("j")
+    assert (texts(page, ".blame"), texts(page, ".change b")) == ([], ["The system prompt", "The tool pay"])
+    page.click("#overview")
+    assert "Cannot tell what broke other." in page.inner_text(".blame") and texts(page, ".blame a") == ["blamed"]
+    assert "It is a schema." in page.inner_text(".differences") and MARKUP in page.inner_text(".differences")
+    assert texts(page, ".untested li") == ["paynew", "old"]
 
 
 def test_a_square_opens_its_own_trial(open_page):
@@ -169,6 +249,15 @@ def test_filters_count_what_they_show(open_page):
         assert ids(page) == expected
 
 
+def test_counts_follow_the_tag_and_an_error_is_a_failure(open_page):
+    cases = result("a", trial(False)), result("b", verdict="errored", tags=("t",)), result("c", tags=("t",))
+    page = open_page(report_of(*cases, result("d")))
+    assert "Failed: 2" in page.inner_text("h1") and texts(page, ".filters button") == ["failed 2", "errored 1", "passed 2"]
+    page.select_option("#tag", "t")
+    page.get_by_role("button", name="failed 1").click()
+    assert (texts(page, ".filters button"), ids(page)) == (["failed 1", "errored 1", "passed 1"], ["b"])
+
+
 def test_search(open_page):
     run = run_of("q", ToolCall("find", {"an_argument": 1}, result="a-result"), "a", log="a-log")
     rich = result("order-10", trial(False), trial(True, run, gate(True, "a-label")), tags=("a-tag",))
@@ -179,13 +268,24 @@ def test_search(open_page):
     assert texts(page, "mark") == ["a-result"]
     page.fill("#search", "order-1")
     assert ids(page) == ["order-1", "order-10", "other"]
+    for words, found in {"order-1 see": ["other"], '"order-1 see"': [], '"see order"': ["other"], "verdict": []}.items():
+        page.fill("#search", words)
+        assert ids(page) == found, words
+
+
+def test_a_shared_search_opens_at_its_hit(open_page):
+    turns = [run_of("the question", "the answer") for _ in range(30)]
+    long = conversation([*turns, run_of("the end", "the " * 2000 + "needle"), *turns])
+    page = open_page(report_of(result("a", trial(False), trial(True, long))), "#q=needle+the")
+    assert 0 < page.locator("mark", has_text="needle").bounding_box()["y"] < 720
 
 
 def test_keyboard(open_page):
     page = open_page(report_of(*(result(f"c{n}", saying("x" * 5000, False)) for n in range(150))))
     page.keyboard.type("jjk")
     assert texts(page, "h2 .id") == ["c1"]
-    page.get_by_role("button", name="Show all 5,000 characters").press("Enter")
+    for key in "Tab", "Tab", "Enter":
+        page.keyboard.press(key)
     assert (len(replies(page)[0]), page.evaluate("document.activeElement.textContent")) == (5000, "Show less")
     page.locator("#more").press("Enter")
     is_in_sight = """() => {
@@ -194,9 +294,13 @@ def test_keyboard(open_page):
     }"""
     for _ in range(30):
         assert page.evaluate(is_in_sight)
-        page.keyboard.press("Shift+Tab")
-    page.keyboard.type("/c149")
-    assert ids(page) == ["c149"]
+        page.keyboard.press("ArrowUp")
+    page.keyboard.press("Enter")
+    assert (texts(page, "h2 .id"), page.evaluate("document.activeElement.tagName")) == (["c70"], "MAIN")
+    page.keyboard.press("Escape")
+    assert page.evaluate("document.activeElement.querySelector('.id').textContent") == "c70"
+    page.keyboard.type("/c149\n")
+    assert (ids(page), page.evaluate("document.activeElement.tagName")) == (["c149"], "MAIN")
 
 
 def test_on_a_phone(open_page):
@@ -250,7 +354,20 @@ def test_history_commit_and_causes(open_page):
     assert page.locator(".cost text").all_text_contents() == ["0.02", "0.01"]
     assert texts(page, ".rate .axis span") == ["aaaaaaa", "this run"]
     assert "Commit ccccccc, with uncommitted edits" in page.inner_text("header")
-    assert texts(page, ".causes .removed, .causes .added") == ["-kind", "+rude"]
+    assert texts(page, ".asked-again .removed, .asked-again .added") == ["-kind", "+rude"]
+
+
+def test_the_plot_joins_rates_only_over_the_same_cases(open_page):
+    history = [
+        Point("a", pass_rate=0.2, cost=1),
+        Point("b", pass_rate=0.5, cost=2),
+        Point("c", pass_rate=0.72, cost=3, shared_rates=(0.5, 0.72), same_cases=True),
+        Point("d", pass_rate=1, cost=4, shared_rates=(1, 1)),
+    ]
+    page = open_page(report_of(result("a"), history=history, as_baseline=True))
+    slopes = "lines => lines.map(line => [line.classList.value, Math.sign(line.y1.baseVal.value - line.y2.baseVal.value)])"
+    assert page.locator(".rate .step").evaluate_all(slopes) == [["step", 1], ["step shared", 0]]
+    assert page.locator(".cost .step").evaluate_all(slopes) == [["step", 1]]
 
 
 def test_figures_are_those_of_the_json(project, open_page):
@@ -282,9 +399,9 @@ def test_figures_are_those_of_the_json(project, open_page):
 
 
 def test_large_report_draws_only_a_page_of_cases(open_page):
-    page = open_page(report_of(*(result(f"row/{n}", saying(f"word{n}")) for n in range(10_000))))
-    assert page.locator("*").count() < 2000
-    page.click("#more")
+    page = open_page(report_of(*(result(f"row/{n}", saying(f"word{n}")) for n in range(10_000))), "#case=row/9950")
+    assert page.locator("*").count() < 2000 and texts(page, ".case[aria-current] .id") == ["row/9950"]
+    page.click("#earlier")
     assert page.locator(".case").count() == 200
     page.fill("#search", "word777")
     assert page.inner_text("#count") == "11 of 10,000 cases"
@@ -295,9 +412,43 @@ def test_report_with_no_cases(project, open_page):
     assert "not valid YAML" in open_page().inner_text("header")
 
 
+def comparison():
+    def run(reply, wrong):
+        cases = (result(f"c{n}", saying(f"{reply} {n}", n >= wrong)) for n in range(40))
+        return report_of(result(MARKUP, trial(not wrong)), *cases)
+
+    runs = {MARKUP: run("first", 0), "b" * 60: run("second", 40), "last": run("third", 20)}
+    return forms.html(findings.compare([Source(*each) for each in runs.items()])).encode()
+
+
 def test_comparison(project, open_page):
-    runs = [Source(name, report_of(result(MARKUP, trial(passed)))) for name, passed in ((MARKUP, True), ("b", False))]
-    project.write("a.html", forms.html(findings.compare(runs)).encode())
+    project.write("a.html", comparison())
     page = open_page(**PHONE)
-    assert {"Pass rate 100% 0%", f"{MARKUP} passed failed"} < set(texts(page, "tr"))
+    assert page.inner_text("h1") == f"The best run is {MARKUP}"
+    assert {"Pass rate 100% 0% 49%", f"{MARKUP} passed failed failed"} < set(texts(page, "tr"))
     assert (page.locator("img").count(), page.evaluate("document.documentElement.scrollWidth")) == (0, 390)
+    page.get_by_role("link", name="c39").press("Enter")
+    assert (replies(page), texts(page, ".said.user .text")[0]) == (["first 39", "second 39", "third 39"], "question")
+    assert page.url.endswith("#case=c39")
+    page.keyboard.press("Escape")
+    assert page.evaluate("document.activeElement.textContent") == "c39"
+    name = page.locator(".name").last.bounding_box()
+    assert 0 <= name["y"] < 100 and name["x"] + name["width"] <= 390
+
+
+def test_both_pages_in_firefox(project):
+    project.write("a.html", html.render(mixed()).encode())
+    project.write("b.html", comparison())
+    replies = "[...document.querySelectorAll('.said.assistant .text')].map(node => node.textContent).join()"
+    with firefox(program("firefox-esr"), project.root / "profile") as page:
+        page.goto((project.root / "a.html").as_uri())
+        assert page.evaluate(replies) == "forbidden,as it was"
+        page.type("/tails\ue007")
+        assert page.evaluate("document.activeElement.querySelector('mark').textContent") == "tails"
+        page.evaluate("document.getElementById('overview').click()")
+        assert page.evaluate("document.querySelector('canvas').clientWidth") > 0
+        page.goto((project.root / "b.html").as_uri() + "#case=c3")
+        assert page.evaluate(replies) == "first 3,second 3,third 3"
+        page.type("\ue00c")
+        assert page.evaluate("document.querySelectorAll('table').length") == 2
+        assert page.logged == []

@@ -1,12 +1,13 @@
-"""How each run did, and how it differs from the first."""
+"""How each run did, and how it differs from the others."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 from ci_eval.errors import RunError
-from ci_eval.model.results import Report, mean
+from ci_eval.model.results import Report, TrialSummary, mean
 from ci_eval.report import digest
 from ci_eval.report.compare import runs
 from ci_eval.report.digest.spending import means, spent_by
@@ -14,22 +15,41 @@ from ci_eval.text.wording import count
 from ci_eval.verdicts import paired
 
 Verdict = Literal["better", "worse", "unclear"]
+_OPPOSITES: dict[Verdict, Verdict] = {"better": "worse", "worse": "better", "unclear": "unclear"}
 # An id, a hash of the input, and which of its kind it is, since merged reports can repeat both.
 CaseKey = tuple[str, str, int]
 
 
 class Draws(NamedTuple):
-    """Whether each fair trial of a case passed."""
+    """The fair trials of a case."""
 
-    passed: list[bool]
+    trials: list[TrialSummary]
     gates_hash: str
 
     @property
+    def passed(self) -> list[bool]:
+        return [trial.passed for trial in self.trials]
+
+    @property
     def rate(self) -> float:
-        return sum(self.passed) / len(self.passed)
+        return sum(self.passed) / len(self.trials)
 
 
-@dataclass
+class Change(NamedTuple):
+    """From one run's pass rate to another's, over the cases that both ran."""
+
+    cases: int
+    size: float
+    interval: tuple[float, float]
+    chance: float
+    verdict: Verdict
+
+    def reversed(self) -> "Change":
+        low, high = self.interval
+        return self._replace(size=-self.size, interval=(-high, -low), verdict=_OPPOSITES[self.verdict])
+
+
+@dataclass(frozen=True)
 class Column:
     """One run."""
 
@@ -39,15 +59,22 @@ class Column:
     # The seconds, tokens and cost of a mean trial.
     spent: list[float | None]
     error: str | None
-    # Against the first run, over the cases that both ran.
-    shared: int = 0
-    change: float | None = None
-    chance: float | None = None
+    # From each run, in their order, to this one. There is none from itself, or from one that shares no case.
+    changes: tuple[Change | None, ...] = ()
+    # Against the first run.
     verdict: Verdict | None = None
+
+    @property
+    def shared(self) -> int:
+        return self.changes[0].cases if self.changes[0] else 0
 
     @property
     def pass_rate(self) -> float | None:
         return mean([draws.rate for draws in self.cases.values()])
+
+    @property
+    def rate_interval(self) -> tuple[float, float] | None:
+        return None if (rate := self.pass_rate) is None else paired.rate_interval(rate, len(self.cases))
 
 
 def compare(sources: Sequence[runs.Source]) -> list[Column]:
@@ -64,8 +91,7 @@ def compare(sources: Sequence[runs.Source]) -> list[Column]:
                 f"{source.file}: none of its cases has the id and input of one in {sources[0].file}. "
                 "Compare runs of one suite."
             )
-    _rule(first, others)
-    return [first, *others]
+    return _with_changes([first, *others])
 
 
 def _column(name: str, report: Report) -> Column:
@@ -74,25 +100,52 @@ def _column(name: str, report: Report) -> Column:
     for case in report.cases:
         seen[case.id, case.input_hash] += 1
         # An outage says nothing about the agent.
-        if passed := [trial.passed for trial in case.fair_trials if not trial.outage]:
-            cases[case.id, case.input_hash, seen[case.id, case.input_hash]] = Draws(passed, case.gates_hash)
+        if trials := [trial for trial in case.fair_trials if not trial.outage]:
+            cases[case.id, case.input_hash, seen[case.id, case.input_hash]] = Draws(trials, case.gates_hash)
     spent = means([spent_by(case) for case in report.cases if case.trials])
     return Column(name, cases, digest.scores(report), spent, report.error)
 
 
-def _rule(first: Column, others: list[Column]) -> None:
-    totals, chances = [], []
-    for other in others:
-        pairs = [(draws, other.cases[key]) for key, draws in first.cases.items() if key in other.cases]
-        leads = [paired.lead(before.passed, now.passed) for before, now in pairs]
-        other.shared, other.change = len(pairs), mean([now.rate - before.rate for before, now in pairs])
-        totals.append(sum(leads))
-        chances.append(paired.chance_of(leads))
-    for other, total, chance, is_clear in zip(others, totals, chances, paired.beyond_noise(chances), strict=True):
-        other.chance = chance if other.shared else None
-        # With unequal numbers of trials, the test and the rates could point opposite ways.
-        agrees = total * (other.change or 0) > 0
-        other.verdict = "unclear" if not (is_clear and agrees) else "better" if total > 0 else "worse"
+def _with_changes(columns: list[Column]) -> list[Column]:
+    """Every pair is tested, since any of them may decide which run is the best."""
+    numbers = range(len(columns))
+    pairs = [(a, b) for a, b in combinations(numbers, 2) if not columns[a].cases.keys().isdisjoint(columns[b].cases)]
+    found = [_change(columns[a], columns[b], len(pairs)) for a, b in pairs]
+    changes = {}
+    for (a, b), change, is_clear in zip(pairs, found, paired.beyond_noise([c.chance for c in found]), strict=True):
+        changes[a, b] = change if is_clear else change._replace(verdict="unclear")
+        changes[b, a] = changes[a, b].reversed()
+    verdicts: list[Verdict | None] = [None]
+    verdicts += [changes[0, b].verdict if (0, b) in changes else "unclear" for b in numbers[1:]]
+    return [
+        replace(columns[b], changes=tuple(changes.get((a, b)) for a in numbers), verdict=verdicts[b]) for b in numbers
+    ]
+
+
+def _change(start: Column, end: Column, pairs: int) -> Change:
+    """Its verdict is the way that it points, which may yet turn out to be noise."""
+    both = [(draws, end.cases[key]) for key, draws in start.cases.items() if key in end.cases]
+    leads = [paired.lead(before.passed, now.passed) for before, now in both]
+    sizes = [now.rate - before.rate for before, now in both]
+    size = sum(sizes) / len(sizes)
+    # With unequal numbers of trials, the test and the rates could point opposite ways.
+    verdict: Verdict = "unclear" if sum(leads) * size <= 0 else "better" if size > 0 else "worse"
+    return Change(len(both), size, paired.change_interval(sizes, pairs), paired.chance_of(leads), verdict)
+
+
+def ranked(columns: list[Column]) -> list[Column]:
+    """Those with results: first the ones that no other is clearly better than, and then by pass rate."""
+    ran = [column for column in columns if column.cases]
+    return sorted(ran, key=lambda column: (_is_beaten(column), -(column.pass_rate or 0)))
+
+
+def leaders(columns: list[Column]) -> list[Column]:
+    """The runs that may be the best. Over different cases, each run could lose to another."""
+    return [column for column in ranked(columns) if not _is_beaten(column)] or ranked(columns)
+
+
+def _is_beaten(column: Column) -> bool:
+    return any(change and change.verdict == "worse" for change in column.changes)
 
 
 def cautions(columns: list[Column]) -> Iterator[tuple[str, str]]:

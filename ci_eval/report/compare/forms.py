@@ -2,8 +2,8 @@
 
 import click
 
-from ci_eval.report.compare import findings, table
-from ci_eval.report.compare.findings import Column
+from ci_eval.report.compare import findings, page, table
+from ci_eval.report.compare.findings import Change, Column
 from ci_eval.report.compare.table import Cell, Row
 from ci_eval.report.digest import shortened
 from ci_eval.report.digest.spending import MEASURES
@@ -11,7 +11,6 @@ from ci_eval.report.escaping import code, for_log, one_line, prose
 from ci_eval.report.escaping import table as markdown_table
 from ci_eval.report.page import document
 
-_EXPLANATION = "Better and worse mean more than noise, case by case. Unclear does not mean equal."
 _COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
 _MARKS = {"passed": "✅ ", "warned": "⚠️ ", "failed": "❌ "}
 # Few enough that the Markdown fits a comment.
@@ -28,7 +27,10 @@ def terminal(columns: list[Column]) -> str:
         lines.append(f"and {len(rest):,} more, which --html and --json list")
     lines.append("")
     lines += [for_log(one_line(f"{name}: {shortened(text, _CAUTION_LENGTH)}")) for name, text in shown.cautions]
-    return "\n".join([*lines, click.style(_EXPLANATION, dim=True), click.style(shown.headline, bold=True)])
+    lines.append(click.style(table.EXPLANATION, dim=True))
+    if lead := table.lead(columns, one_line):
+        lines.append(for_log(lead))
+    return "\n".join([*lines, click.style(for_log(table.headline(columns, one_line)), bold=True)])
 
 
 def _aligned(rows: list[Row]) -> list[str]:
@@ -44,16 +46,21 @@ def _aligned(rows: list[Row]) -> list[str]:
 
 def markdown(columns: list[Column]) -> str:
     shown = table.of(columns)
-    names = [code(shortened(name, _TITLE_LENGTH * 2)) for name in shown.names]
-    parts = [f"### {shown.headline}", *_markdown_rows(["", *names], shown.figures), _EXPLANATION]
+    names = list(map(_quoted, shown.names))
+    parts = [f"### {table.headline(columns, _quoted)}", *filter(None, [table.lead(columns, _quoted)])]
+    parts += [*_markdown_rows(["", *names], shown.figures), table.EXPLANATION]
     for name, text in shown.cautions:
-        parts.append(f"> {code(shortened(name, _TITLE_LENGTH * 2))}: {prose(shortened(text, _CAUTION_LENGTH))}")
+        parts.append(f"> {_quoted(name)}: {prose(shortened(text, _CAUTION_LENGTH))}")
     if shown.cases:
         rows = _markdown_rows(["Case", *names], shown.cases)
         parts += [f"<details><summary>{shown.cases_title}</summary>", *rows, "</details>"]
     else:
         parts.append(f"{shown.cases_title}.")
     return "\n\n".join(parts) + "\n"
+
+
+def _quoted(name: str) -> str:
+    return code(shortened(name, _TITLE_LENGTH * 2))
 
 
 def _markdown_rows(header: list[str], rows: list[Row]) -> list[str]:
@@ -69,17 +76,18 @@ def _markdown_rows(header: list[str], rows: list[Row]) -> list[str]:
 
 
 def html(columns: list[Column]) -> str:
-    return document.build(("dom.js", "compare.js"), {**table.of(columns)._asdict(), "explanation": _EXPLANATION})
+    return page.render(columns)
 
 
 def json(columns: list[Column]) -> str:
+    leaders = [column.name for column in findings.leaders(columns)]
     runs = [
         {
             "name": column.name,
             "pass_rate": _rounded(column.pass_rate),
             "verdict": column.verdict,
-            "change": _rounded(column.change),
-            "p_value": column.chance,
+            "interval": column.rate_interval,
+            **_change(column.changes[0]),
             "cases": len(column.cases),
             "shared_cases": None if column is columns[0] else column.shared,
             "scores": [
@@ -94,7 +102,15 @@ def json(columns: list[Column]) -> str:
         {"id": key[0], "pass_rates": [column.cases[key].rate if key in column.cases else None for column in columns]}
         for key in findings.differing(columns)
     ]
-    return document.encode({"runs": runs, "differing": cases}).decode() + "\n"
+    return document.encode({"best": leaders, "runs": runs, "differing": cases}).decode() + "\n"
+
+
+def _change(change: Change | None) -> dict[str, object]:
+    return {
+        "change": change and _rounded(change.size),
+        "change_interval": change and change.interval,
+        "p_value": change and change.chance,
+    }
 
 
 def _rounded(value: float | None) -> float | None:

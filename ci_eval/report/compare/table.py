@@ -1,17 +1,18 @@
 """A comparison as words and figures, which every form of it shows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from ci_eval.report import digest
 from ci_eval.report.compare import findings
-from ci_eval.report.compare.findings import Column, Draws
+from ci_eval.report.compare.findings import Change, Column, Draws
 from ci_eval.report.digest.spending import MEASURES
 from ci_eval.text.wording import count
 
 NOTHING = "–"
+EXPLANATION = "Each change is from the first run. Better and worse mean more than noise. Unclear does not mean equal."
 _TONES = {"better": "passed", "worse": "failed"}
 
 
@@ -32,7 +33,6 @@ class Row(Struct, omit_defaults=True):
 
 
 class Table(NamedTuple):
-    headline: str
     names: list[str]
     figures: list[Row]
     cases: list[Row]
@@ -46,7 +46,6 @@ def of(columns: list[Column]) -> Table:
         for key in findings.differing(columns)
     ]
     return Table(
-        _headline(columns),
         [column.name for column in columns],
         [*_rates(columns), *_scores(columns), *_spending(columns)],
         cases,
@@ -55,32 +54,54 @@ def of(columns: list[Column]) -> Table:
     )
 
 
-def _headline(columns: list[Column]) -> str:
-    verdicts = [column.verdict for column in columns[1:]]
-    if len(verdicts) == 1:
-        outcome = "not clearly better or worse" if verdicts == ["unclear"] else verdicts[0]
-        return f"The second run is {outcome} than the first"
-    parts = [
-        f"{verdicts.count(verdict):,} {verdict}" for verdict in ("better", "worse", "unclear") if verdict in verdicts
-    ]
-    return f"{len(verdicts):,} runs against the first: {', '.join(parts)}"
+def headline(columns: list[Column], quoted: Callable[[str], str]) -> str:
+    """A run's name is untrusted, so each form of the table quotes it in its own way."""
+    ran = findings.ranked(columns)
+    *names, last = (quoted(column.name) for column in findings.leaders(columns))
+    if len(ran) == 1:
+        return f"Only {last} has results"
+    if not names:
+        return f"The best run is {last}"
+    leaders = f"{', '.join(names)} and {last}"
+    return f"No run is clearly the best: {leaders} cannot be told apart"
+
+
+def lead(columns: list[Column], quoted: Callable[[str], str]) -> str | None:
+    """How the top run stands to the next."""
+    top, *rest = findings.ranked(columns)
+    if not rest or not (change := top.changes[columns.index(rest[0])]):
+        return None
+    size = _points(abs(change.size)).lstrip("+")
+    stands = "is level with" if size == "none" else f"is {size} {'ahead of' if change.size > 0 else 'behind'}"
+    return f"{quoted(top.name)} {stands} {quoted(rest[0].name)} (95% interval {_change_interval(change)})."
 
 
 def _rates(columns: list[Column]) -> Iterator[Row]:
-    first = columns[0].pass_rate
     rates = [column.pass_rate for column in columns]
+    changes = [column.changes[0] for column in columns]
     yield Row(
-        "Pass rate", [Cell(NOTHING) if rate is None else Cell(digest.percent(rate, first), bar=rate) for rate in rates]
+        "Pass rate", [Cell(NOTHING) if rate is None else Cell(digest.percent(rate, *rates), bar=rate) for rate in rates]
     )
-    yield Row("Change", [Cell(_points(column.change)) for column in columns])
+    yield Row("95% interval", [Cell(_rate_interval(column)) for column in columns])
+    yield Row("Change", [Cell(_points(change.size) if change else NOTHING) for change in changes])
+    yield Row("95% interval of the change", [Cell(_change_interval(change)) for change in changes])
     yield Row("Verdict", [Cell(column.verdict or NOTHING, _TONES.get(column.verdict or "")) for column in columns])
     yield Row("Cases", [Cell(f"{len(column.cases):,}") for column in columns])
     yield Row("Trials", [Cell(f"{sum(len(draws.passed) for draws in column.cases.values()):,}") for column in columns])
 
 
-def _points(change: float | None) -> str:
-    if change is None:
+def _rate_interval(column: Column) -> str:
+    if column.rate_interval is None:
         return NOTHING
+    low, high = column.rate_interval
+    return f"{digest.percent(low, high)} to {digest.percent(high, low)}"
+
+
+def _change_interval(change: Change | None) -> str:
+    return " to ".join(f"{end * 100:+.1f}" for end in change.interval) if change else NOTHING
+
+
+def _points(change: float) -> str:
     if not round(change, 9):
         return "none"
     return f"{change * 100:+.1f} points" if abs(change) >= 0.001 else f"{change * 100:+.1g} points"

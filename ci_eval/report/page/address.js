@@ -19,17 +19,20 @@ function go(changes, { replace = false } = {}) {
   draw();
 }
 
+// Each page has its own `draw` and `reveal`.
+function jump(changes) {
+  go(changes);
+  reveal();
+}
+
 function link(className, changes, ...children) {
   const node = withAttributes(el("a", className, children), { href: addressOf(changes) });
   node.addEventListener("click", (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go(changes);
-    reveal();
+    jump(changes);
   });
   return node;
 }
 
 const toCase = (item, trial = "") => ({ ...NO_CASE, case: keyOf(item), trial });
-const query = () => state.q.trim().toLowerCase();
-const holdsQuery = (...texts) => query() !== "" && texts.some((text) => text?.toLowerCase().includes(query()));

@@ -1,15 +1,23 @@
 // One case: its trials, alone or two side by side.
-const LABELS = Object.fromEntries(data.kinds.map(([kind, label]) => [kind, label]));
+const LABELS = Object.fromEntries(data.kinds);
 const trialName = (name) => (name === "base" ? "Base branch" : `Trial ${name}`);
 const kindChips = (item) => item.kinds.slice(1).map((kind) => el("span", `chip kind-${kind}`, LABELS[kind]));
 const has = (item, name) => Object.hasOwn(item.trials, name ?? "");
+// The headline counts an error as a failure, and so do the filters.
+const isKind = (item, kind) => item.kinds.includes(kind) || (kind === "failed" && item.kinds[0] === "errored");
+
+// A search opens the trial that holds most of its words.
+function soughtTrial(item) {
+  const names = [item.opens, ...Object.keys(item.trials)].filter((name) => has(item, name));
+  const hits = names.map((name) => termsIn(item.trials[name].content).length);
+  return names[hits.indexOf(Math.max(...hits))];
+}
 
 function chosenTrials(item) {
-  // A search opens the trial in which it found something.
-  const sought = query() && [item.opens, ...Object.keys(item.trials)].find((name) => has(item, name) && holdsQuery(wordsOfTrial(item.trials[name])));
-  const first = [state.trial, sought, item.opens, "base"].find((name) => has(item, name));
+  const first = has(item, state.trial) ? state.trial : soughtTrial(item);
   // Two columns do not fit a phone, so there the second is only shown on request.
-  const second = state.beside || (NARROW.matches ? "" : item.beside);
+  const usual = NARROW.matches ? "" : item.beside === first ? item.opens : item.beside;
+  const second = state.beside || usual;
   return [first, has(item, second) && second !== first && second].filter(Boolean);
 }
 
@@ -19,7 +27,8 @@ function trialPicker(item, [first, second]) {
   const tabs = names.map((name) => {
     const { verdict } = item.trials[name];
     const label = names.length > 8 && name !== "base" ? name : trialName(name);
-    const tab = button("tab", [el("span", verdict, MARKS[verdict]), ` ${label}`], () => choose({ trial: name }));
+    const beside = name === second ? first : (second ?? state.beside);
+    const tab = button(name === second ? "tab second" : "tab", [el("span", verdict, MARKS[verdict]), ` ${label}`], () => choose({ trial: name, beside }));
     return withAttributes(tab, { id: `trial-${name}`, "aria-pressed": name === first, "aria-label": `${trialName(name)}, ${verdict}` });
   });
   const others = names.filter((name) => name !== first);
@@ -30,50 +39,23 @@ function trialPicker(item, [first, second]) {
   return el("div", "picker", tabs, el("label", "beside", "Beside it ", beside));
 }
 
-function trialHead(name, { verdict, about, content }) {
-  const title = el("h3", "", trialName(name), name !== "base" && el("span", verdict, ` ${MARKS[verdict]} ${verdict}`));
-  return [
-    title,
-    about && el("p", "muted", about),
-    !content && el("p", "notice", "This trial was left out to keep the page small. The JSON report has it."),
-    content?.isOutline && el("p", "notice", "This is an outline: the first misses, and the start of the first and last message. The JSON report has the whole trial."),
-    content && checksView(content.checks),
-    content?.frames && [el("div", "label", "Raised at"), textView("pre", content.frames)],
-  ];
-}
-
-// Each turn is a row, so that two trials stay level with each other.
-function trialsView(item, names) {
-  const contents = names.map((name) => item.trials[name].content);
-  const heading = (title, side) => el("h4", "divider", title, names[1] && el("span", "whose", trialName(names[side])));
-  const row = (title, cells) => el("div", "sides", cells.map((cell, side) => el("div", "side", cell?.length > 0 && [heading(title, side), cell])));
-  const turns = contents.map(turnsOf);
-  const most = Math.max(...turns.map((each) => each.length));
-  const rows = Array.from({ length: most }, (_, turn) => row(most > 1 ? `Turn ${turn + 1}` : "Conversation", turns.map((each) => each[turn]?.map(eventView))));
-  const worlds = contents.map(worldView);
-  return el("div", names[1] ? "trials pair" : "trials",
-    el("div", "sides heads", names.map((name) => el("div", "side head", trialHead(name, item.trials[name])))),
-    rows,
-    worlds.some((world) => world.length) && row("Changes of state", worlds),
-  );
-}
-
 function askedAgainView(text) {
   const [sentence, ...diff] = text.split("\n");
-  return fold("aside", "Why the model was asked again", () => [el("p", "", sentence), diff.length > 0 && diffView(diff.join("\n"))]);
+  return fold("aside", "Why the model was asked again", () => [el("p", "", marked(sentence)), diff.length > 0 && diffView(diff.join("\n"), marked)], isSought(text));
 }
 
 function caseView(item) {
   const [verdict] = item.kinds;
   const names = chosenTrials(item);
-  const title = el("h2", "", el("span", verdict, `${MARKS[verdict]} `), link("id", toCase(item), item.id));
+  const title = el("h2", "", el("span", verdict, `${MARKS[verdict]} `), link("id", toCase(item), marked(item.id)));
   return [
-    el("div", "title", title, el("span", `chip kind-${verdict}`, LABELS[verdict]), kindChips(item), item.tags?.map((tag) => el("span", "chip", `#${tag}`))),
-    el("p", "", item.reason, el("span", "muted", ` · ${item.place}`)),
-    item.description && el("p", "muted", item.description),
+    el("div", "title", title, el("span", `chip kind-${verdict}`, LABELS[verdict]), kindChips(item), item.tags?.map((tag) => el("span", "chip", "#", marked(tag)))),
+    el("p", "", marked(item.reason), el("span", "muted", ` · ${item.place}`)),
+    item.description && el("p", "muted", marked(item.description)),
+    blameView(item),
     item.context && foldedValue("Context", item.context, item.context.length < 800),
     item.askedAgain && askedAgainView(item.askedAgain),
     Object.keys(item.trials).length > 1 && trialPicker(item, names),
-    names.length > 0 && trialsView(item, names),
+    names.length > 0 && trialsView(names.map((name) => ({ ...item.trials[name], title: trialName(name) }))),
   ];
 }

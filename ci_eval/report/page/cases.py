@@ -1,6 +1,7 @@
 """The page's list of cases."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from msgspec import UNSET, Raw, Struct, UnsetType
 
@@ -55,13 +56,17 @@ def listed(report: Report) -> list[tuple[CaseResult, ShownCase]]:
     """In the order in which a reviewer needs them, and still without their content."""
     cases = [case for group in digest.grouped(report) for case in group]
     pairs = [(case, _case(case)) for case in sorted(cases, key=lambda case: case.verdict not in BLOCKING)]
-    _tell_twins_apart([shown for _, shown in pairs])
+    for (_, shown), key in zip(pairs, keys_of(case.id for case, _ in pairs), strict=True):
+        shown.key = key
     return pairs
 
 
-def filters(cases: list[ShownCase]) -> list[tuple[str, str, int]]:
-    counts = Counter(kind for case in cases for kind in case.kinds)
-    return [(kind, label, counts[kind]) for kind, label in _KINDS.items() if counts[kind]]
+def filters(cases: list[ShownCase]) -> list[tuple[str, str]]:
+    """An error counts as a failure too, as it does in the headline."""
+    found = {kind for case in cases for kind in case.kinds}
+    return [
+        (kind, label) for kind, label in _KINDS.items() if kind in found or (kind == "failed" and "errored" in found)
+    ]
 
 
 def _case(case: CaseResult) -> ShownCase:
@@ -122,9 +127,9 @@ def _kinds(case: CaseResult) -> list[str]:
     return kinds
 
 
-def _tell_twins_apart(cases: list[ShownCase]) -> None:
+def keys_of(ids: Iterable[str]) -> Iterator[str | None]:
+    """What a link holds in place of an id that is repeated."""
     seen: Counter[str] = Counter()
-    for case in cases:
-        seen[case.id] += 1
-        if seen[case.id] > 1:
-            case.key = f"{case.id} ({seen[case.id]})"
+    for id in ids:
+        seen[id] += 1
+        yield f"{id} ({seen[id]})" if seen[id] > 1 else None

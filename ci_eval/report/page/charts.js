@@ -10,9 +10,13 @@ function historyChart(points, field, title) {
   const most = field === "rate" ? 1 : Math.max(...known.map((point) => point[field][0]));
   if (!known.length || !most) return null;
   const x = (point) => `${points.length > 1 ? 6 + (88 * point.index) / (points.length - 1) : 50}%`;
-  const y = (point) => 110 - (88 * point[field][0]) / most;
-  const steps = known.slice(1).map((point, before) =>
-    svg("line", { class: point.isNow ? "step now" : "step", x1: x(known[before]), y1: y(known[before]), x2: x(point), y2: y(point) }));
+  const height = (value) => 110 - (88 * value) / most;
+  const y = (point) => height(point[field][0]);
+  // A line is a claim that something rose or fell, which holds only over the same cases.
+  const steps = known.filter((point) => point.steps[field]).map((point) => {
+    const [y1, y2] = point.steps[field].map(height);
+    return svg("line", { class: point.sameCases ? "step" : "step shared", x1: x({ index: point.index - 1 }), y1, x2: x(point), y2 });
+  });
   const told = (point) => `${point.name} ${point.when}: ${point[field][1]}`;
   const dots = known.map((point) => svg("circle", { class: point.isNow ? "now" : "", cx: x(point), cy: y(point), r: 4 }, svg("title", {}, told(point))));
   const ends = [...new Set([known[0], known.at(-1)])];
@@ -87,9 +91,7 @@ function trialGrid(items) {
   });
   canvas.addEventListener("click", (event) => {
     const square = squareAt(event);
-    if (!square) return;
-    go(toCase(square.item, square.name));
-    reveal();
+    if (square) jump(toCase(square.item, square.name));
   });
   return canvas;
 }

@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 
 _ASSETS = Path(__file__).parent
+_SHARED = "dom.js", "address.js", "search.js", "differences.js", "conversation.js", "changes.js", "trials.js"
 
 
 def build(scripts: Sequence[str], data: dict[str, Any]) -> str:
-    script = "\n".join(['"use strict";', *map(_asset, scripts)])
+    script = "\n".join(['"use strict";', *map(_asset, (*_SHARED, *scripts))])
     parts = {
         "style": _asset("page.css"),
         "script": script,

@@ -20,6 +20,8 @@ function withAttributes(node, attributes) {
   return node;
 }
 
+const verdictMark = (verdict) => withAttributes(el("span", `mark ${verdict}`, MARKS[verdict]), { role: "img", "aria-label": verdict });
+
 function button(className, label, onClick) {
   const node = el("button", className, label);
   node.type = "button";
@@ -47,7 +49,7 @@ function fold(className, summary, build, isOpen = false) {
 }
 
 // The button stays where it is, so that it keeps the focus.
-function expandable(holder, label, build) {
+function expandable(holder, label, build, isOpen = false) {
   const toggle = button("more", label, () => draw(toggle.getAttribute("aria-expanded") === "false"));
   function draw(isWhole) {
     holder.replaceChildren();
@@ -55,13 +57,13 @@ function expandable(holder, label, build) {
     toggle.textContent = isWhole ? "Show less" : label;
     toggle.setAttribute("aria-expanded", isWhole);
   }
-  draw(false);
+  draw(isOpen);
   return [holder, toggle];
 }
 
-function firstOf(items, most, build) {
+function firstOf(items, most, build, isOpen = false) {
   if (items.length <= most) return build(items);
-  return expandable(el("div"), `Show all ${grouped(items.length)}`, (isWhole) => build(isWhole ? items : items.slice(0, most)));
+  return expandable(el("div"), `Show all ${grouped(items.length)}`, (isWhole) => build(isWhole ? items : items.slice(0, most)), isOpen);
 }
 
 // Token by token, since parsing would round a large integer.
@@ -83,9 +85,9 @@ function indented(text) {
   });
 }
 
-function diffView(text) {
+function diffView(text, view = (line) => line) {
   const shades = { "-": "removed", "+": "added" };
-  return el("pre", "diff", text.split("\n").map((line) => el("span", shades[line[0]], `${line}\n`)));
+  return el("pre", "diff", text.split("\n").map((line) => el("span", shades[line[0]], view(`${line}\n`))));
 }
 
 function meter(share) {

@@ -28,7 +28,9 @@ function gridCard() {
 
 function historyCard() {
   const charts = [historyChart(data.history, "rate", "Pass rate"), historyChart(data.history, "cost", "Cost per trial")];
-  return data.history.length > 1 && card("wide", "History of the baseline", el("div", "charts", charts));
+  const note = data.history.slice(1).some((point) => !point.sameCases)
+    && el("p", "muted", "A dot covers all the cases of its run. A solid line joins runs of the same cases, and a dashed one covers only those that both had.");
+  return data.history.length > 1 && card("wide", "History of the baseline", el("div", "charts", charts), note);
 }
 
 function checksCard() {
@@ -43,9 +45,9 @@ function checksCard() {
   return data.scores.length > 0 && card("wide", "Checks", firstOf(missesFirst, 30, (shown) => table("scores", header, shown.map(row))));
 }
 
-function causesCard() {
-  const causes = data.causes.map((cause) => [el("p", "", el("b", "", `${cause.cases}: `), cause.sentence), cause.diff && diffView(cause.diff), idList(cause.ids)]);
-  return causes.length > 0 && card("wide causes", "Why the model was asked again", causes, data.otherCauses && el("p", "muted", data.otherCauses));
+function askedAgainCard() {
+  const causes = data.askedAgain.map((cause) => [el("p", "", el("b", "", `${cause.cases}: `), cause.sentence), cause.diff && diffView(cause.diff), idList(cause.ids)]);
+  return causes.length > 0 && card("wide asked-again", "Why the model was asked again", causes, data.otherReasons && el("p", "muted", data.otherReasons));
 }
 
 function editsCard() {
@@ -68,6 +70,6 @@ function overviewView() {
   return [
     el("div", "title", el("h2", "", "Overview")),
     figuresView(),
-    el("div", "cards", gridCard(), historyCard(), causesCard(), editsCard(), checksCard(), targetsCard(), slowestCard(), rerun),
+    el("div", "cards", causesCard(), differencesCard(), gridCard(), historyCard(), askedAgainCard(), editsCard(), untestedCard(), checksCard(), targetsCard(), slowestCard(), rerun),
   ];
 }

@@ -29,8 +29,8 @@ def describe(report: Report) -> dict[str, Any]:
         "rerun": rerun._asdict() if rerun else None,
         "figures": rate + digest.costs(report),
         "edits": digest.suite_edits(report),
-        "causes": [{**cause._asdict(), "cases": count(len(cause.ids), "case")} for cause in causes],
-        "otherCauses": f"{count(others, 'case')} had other reasons, which each of them shows." if others else None,
+        "askedAgain": [{**cause._asdict(), "cases": count(len(cause.ids), "case")} for cause in causes],
+        "otherReasons": f"{count(others, 'case')} had other reasons, which each of them shows." if others else None,
         "scores": list(map(_score, digest.scores(report))),
         "slowest": _slowest(report),
         "history": _history(report, now),
@@ -97,16 +97,27 @@ def _history(report: Report, now: Point) -> list[dict[str, Any]]:
     points = [(point.commit[:7] if point.commit else "baseline", point) for point in report.history]
     if points and not report.as_baseline and not report.error:
         points.append(("this run", now))
+    earlier = [None, *(point for _, point in points)]
     return [
         {
             "name": name,
             "when": _moment(point.created),
             "rate": None if point.pass_rate is None else (point.pass_rate, digest.percent(point.pass_rate)),
             "cost": None if point.cost is None else (point.cost, digest.amount(point.cost)),
+            "steps": _steps(last, point) if last else {},
+            "sameCases": point.same_cases,
             "isNow": point is now,
         }
-        for name, point in points
+        for (name, point), last in zip(points, earlier, strict=False)
     ]
+
+
+def _steps(last: Point, point: Point) -> dict[str, Any]:
+    """From where to where each figure went, over the cases that both had."""
+    if not point.same_cases:
+        return {"rate": point.shared_rates}
+    ends = {"rate": (last.pass_rate, point.pass_rate), "cost": (last.cost, point.cost)}
+    return {figure: pair for figure, pair in ends.items() if None not in pair}
 
 
 def _targets(report: Report) -> list[tuple[str, list[tuple[str, str]]]]:

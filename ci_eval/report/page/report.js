@@ -10,13 +10,14 @@ function chosenCase() {
   if (state.case) return byKey.get(state.case);
   const isNarrowed = state.q || state.show || state.tag;
   const [first] = list.matching;
-  return !state.view && (isNarrowed || ["failed", "errored"].includes(first?.kinds[0])) ? first : undefined;
+  return !state.view && first && (isNarrowed || isKind(first, "failed")) ? first : undefined;
 }
 
 function draw() {
   state = readAddress();
   const filters = JSON.stringify([state.q, state.show, state.tag]);
-  if (filters !== drawnFilters) list.filter();
+  const isNewSearch = filters !== drawnFilters;
+  if (isNewSearch) list.filter();
   drawnFilters = filters;
   current = chosenCase();
   if (state.case || state.view) lastRead = current;
@@ -28,29 +29,41 @@ function draw() {
   fill(pane, [link("back", NO_CASE, "← All cases"), missing, current ? caseView(current) : overviewView()]);
   list.select(current);
   if (focused) (document.getElementById(focused.id) ?? pane).focus({ preventScroll: true });
+  if (isNewSearch) scrollToWhatMatters();
 }
 
-// After a jump, the start of what was chosen must be in view.
+// A search's hit, or else the start of what was chosen.
+function scrollToWhatMatters() {
+  if (pane.getBoundingClientRect().top < 0) pane.scrollIntoView();
+  scrollToHit(pane);
+}
+
+// After a jump, the keyboard goes on from what was chosen.
 function reveal() {
   if (NARROW.matches && !state.case && !state.view) {
-    (list.select(lastRead)?.firstChild ?? list.overview).focus();
+    list.focus(list.matching.indexOf(lastRead));
     return;
   }
-  if (NARROW.matches) pane.focus({ preventScroll: true });
-  if (pane.getBoundingClientRect().top < 0) pane.scrollIntoView();
+  pane.focus({ preventScroll: true });
+  scrollToWhatMatters();
 }
 
 function step(by) {
   const item = list.matching[list.matching.indexOf(current) + by];
-  if (!item) return;
-  go(toCase(item));
-  list.select(item).firstChild.focus({ preventScroll: true });
-  reveal();
+  if (item) jump(toCase(item));
 }
 
+function toList() {
+  if (NARROW.matches) jump(NO_CASE);
+  else list.focus(Math.max(0, list.matching.indexOf(current)));
+}
+
+const KEYS = { "/": () => list.search.focus(), j: () => step(1), k: () => step(-1), Escape: toList };
+const SEARCH_KEYS = { Enter: () => current && jump(toCase(current)), ArrowDown: () => list.focus(0) };
+
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
-  const action = { "/": () => list.search.focus(), j: () => step(1), k: () => step(-1) }[event.key];
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || event.target.matches("select")) return;
+  const action = (event.target === list.search ? SEARCH_KEYS : KEYS)[event.key];
   if (!action) return;
   event.preventDefault();
   action();
@@ -59,6 +72,5 @@ addEventListener("popstate", draw);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 
 document.title = `ci-eval: ${data.verdict}`;
-const skip = button("skip", "Skip the list of cases", () => pane.focus());
-fill(document.body, [headerView(), data.cases.length > 0 && [skip, el("div", "layout", list.node, pane)]]);
+fill(document.body, [headerView(), data.cases.length > 0 && el("div", "layout", list.node, pane)]);
 draw();

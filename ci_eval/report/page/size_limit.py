@@ -27,10 +27,11 @@ _Slot = tuple[CaseResult, ShownCase, str]
 def fill(pairs: Sequence[_Pair]) -> str | None:
     """Give the trials their content, and say what was left out."""
     room = _Room(len(encode([shown for _, shown in pairs])))
-    troubled = [(case, shown) for case, shown in pairs if case.verdict in BLOCKING or case.passes < len(case.trials)]
+    troubled = [(case, shown) for case, shown in pairs if _needs_explaining(case)]
     openers = [(case, shown, shown.opens) for case, shown in pairs if shown.opens]
     room.take(_first_needed(troubled), FOR_FAILURES)
     room.take(_failed(troubled), FOR_FAILURES)
+    room.take(_first_needed([(case, shown) for case, shown in pairs if shown.beside]), FOR_FAILURES)
     room.take(openers, FOR_OTHERS)
     room.take(((case, shown, name) for case, shown in pairs for name in shown.trials), FOR_OTHERS)
     total = sum(len(shown.trials) for _, shown in pairs)
@@ -43,6 +44,10 @@ def fill(pairs: Sequence[_Pair]) -> str | None:
         f"To stay small, this page holds {whole:,} of the {total:,} {which}{outlines}. Failures come first, and "
         "search covers only what is here. The JSON report has every trial."
     )
+
+
+def _needs_explaining(case: CaseResult) -> bool:
+    return case.verdict in BLOCKING or case.passes < len(case.trials) or case.change == "mended"
 
 
 def _first_needed(troubled: Sequence[_Pair]) -> Iterator[_Slot]:
@@ -83,7 +88,7 @@ class _Room:
 
 def _content(case: CaseResult, name: str, *, whole: bool) -> dict[str, Any]:
     if case.before and name == BASE:
-        return trials.whole(case.before.run.load())
+        return trials.whole(case.before.run.load(), case.before.checks)
     trial = case.trials[int(name) - 1]
     return (trials.whole if whole else trials.outline)(trial.run.load(), trial.checks)
 

@@ -45,7 +45,9 @@ def test_from_runs_to_every_form(project):
     assert (outcome.code, len(found["differing"]), found["runs"][1]["p_value"]) == (0, 10, 2 / 2**10)
     assert outcome.stderr.endswith("The best run is today.jsonl\n") and found["best"] == ["today.jsonl"]
     assert "| Pass rate | 100% | 50% |\n| 95% interval | 84% to 100% | 30% to 70% |" in project.read("out/c.md")
-    assert "`today.jsonl` is 50.0 points ahead of `cheap.jsonl` (95% interval +21.1 to +69.8)" in project.read("out/c.md")
+    assert "`today.jsonl` is 50.0 points ahead of `cheap.jsonl` (95% interval +21.1 to +69.8)" in project.read(
+        "out/c.md"
+    )
 
 
 @pytest.mark.parametrize(

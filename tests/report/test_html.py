@@ -183,7 +183,10 @@ def test_where_two_trials_differ_is_marked(open_page):
     assert texts(page, ".head h3") == ["Base branch ✓ passed", "Trial 1 ✗ failed"]
     page.get_by_role("button", name="Trial 1").click()
     page.select_option("#beside", "2")
-    assert (page.inner_text(".first-difference"), page.locator(".differs").count()) == ("They said and did the same.", 0)
+    assert (page.inner_text(".first-difference"), page.locator(".differs").count()) == (
+        "They said and did the same.",
+        0,
+    )
 
 
 def test_edits_causes_and_untested_tools(open_page):
@@ -252,7 +255,11 @@ def test_filters_count_what_they_show(open_page):
 def test_counts_follow_the_tag_and_an_error_is_a_failure(open_page):
     cases = result("a", trial(False)), result("b", verdict="errored", tags=("t",)), result("c", tags=("t",))
     page = open_page(report_of(*cases, result("d")))
-    assert "Failed: 2" in page.inner_text("h1") and texts(page, ".filters button") == ["failed 2", "errored 1", "passed 2"]
+    assert "Failed: 2" in page.inner_text("h1") and texts(page, ".filters button") == [
+        "failed 2",
+        "errored 1",
+        "passed 2",
+    ]
     page.select_option("#tag", "t")
     page.get_by_role("button", name="failed 1").click()
     assert (texts(page, ".filters button"), ids(page)) == (["failed 1", "errored 1", "passed 1"], ["b"])
@@ -268,7 +275,12 @@ def test_search(open_page):
     assert texts(page, "mark") == ["a-result"]
     page.fill("#search", "order-1")
     assert ids(page) == ["order-1", "order-10", "other"]
-    for words, found in {"order-1 see": ["other"], '"order-1 see"': [], '"see order"': ["other"], "verdict": []}.items():
+    for words, found in {
+        "order-1 see": ["other"],
+        '"order-1 see"': [],
+        '"see order"': ["other"],
+        "verdict": [],
+    }.items():
         page.fill("#search", words)
         assert ids(page) == found, words
 
@@ -365,7 +377,9 @@ def test_the_plot_joins_rates_only_over_the_same_cases(open_page):
         Point("d", pass_rate=1, cost=4, shared_rates=(1, 1)),
     ]
     page = open_page(report_of(result("a"), history=history, as_baseline=True))
-    slopes = "lines => lines.map(line => [line.classList.value, Math.sign(line.y1.baseVal.value - line.y2.baseVal.value)])"
+    slopes = (
+        "lines => lines.map(line => [line.classList.value, Math.sign(line.y1.baseVal.value - line.y2.baseVal.value)])"
+    )
     assert page.locator(".rate .step").evaluate_all(slopes) == [["step", 1], ["step shared", 0]]
     assert page.locator(".cost .step").evaluate_all(slopes) == [["step", 1]]
 

@@ -9,6 +9,7 @@ from websockets.sync.client import connect
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 QUIET_FIREFOX = {
     "app.normandy.enabled": False,
+    "app.shield.optoutstudies.enabled": False,
     "app.update.disabledForTesting": True,
     "datareporting.healthreport.uploadEnabled": False,
     "datareporting.policy.dataSubmissionEnabled": False,
@@ -17,6 +18,7 @@ QUIET_FIREFOX = {
     "network.connectivity-service.enabled": False,
     # With no names to look up, whatever else it would fetch stays on the machine too.
     "network.dns.disabled": True,
+    "nimbus.rollouts.enabled": False,
     "toolkit.telemetry.enabled": False,
     "toolkit.telemetry.unified": False,
 }
@@ -57,7 +59,9 @@ class FirefoxPage:
 
     def type(self, keys):
         presses = [{"type": stroke, "value": key} for key in keys for stroke in ("keyDown", "keyUp")]
-        self._send("input.performActions", context=self._context, actions=[{"type": "key", "id": "k", "actions": presses}])
+        self._send(
+            "input.performActions", context=self._context, actions=[{"type": "key", "id": "k", "actions": presses}]
+        )
 
     def evaluate(self, script):
         answer = self._send("script.evaluate", expression=script, target={"context": self._context}, awaitPromise=True)

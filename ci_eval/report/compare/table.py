@@ -80,7 +80,8 @@ def _rates(columns: list[Column]) -> Iterator[Row]:
     rates = [column.pass_rate for column in columns]
     changes = [column.changes[0] for column in columns]
     yield Row(
-        "Pass rate", [Cell(NOTHING) if rate is None else Cell(digest.percent(rate, *rates), bar=rate) for rate in rates]
+        "Pass rate",
+        [Cell(NOTHING) if rate is None else Cell(digest.percent(rate, rates[0]), bar=rate) for rate in rates],
     )
     yield Row("95% interval", [Cell(_rate_interval(column)) for column in columns])
     yield Row("Change", [Cell(_points(change.size) if change else NOTHING) for change in changes])

@@ -29,6 +29,7 @@ class Journal:
     def __init__(self, path: Path, lines: Iterable[tuple[Entry, Trial | None]]) -> None:
         """`lines` start with the header. The caller holds the lock on `path`."""
         self.path, self._lock = path, threading.RLock()
+        self._started = time.time()
         # What the lost run left.
         self.saved: dict[Key, tuple[Saved, TrialSummary]] = {}
         self.owed: dict[str, Opened] = {}
@@ -83,7 +84,7 @@ class Journal:
         self.recognise_secrets(trial)
         with self._lock:
             self._has_trials = True
-            if loaded := sources.newly_loaded():
+            if loaded := sources.newly_loaded(self._started):
                 _append(self._store, replace(self._pulse, loaded=loaded))
             self._mask_new_secrets()
             return self._store.add(trial, _masked(entry))

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -32,7 +31,6 @@ _SIGNS_OF_NO_SOURCE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 # An agent that was killed may have written after the run's last sign of life.
 _UNSEEN_SECONDS = 2
 
-_STARTED = time.time()
 _loaded: set[str] = set()
 _unmarked: list[str] = []
 
@@ -133,12 +131,12 @@ def note_loaded(paths: Iterable[str]) -> None:
             _unmarked.append(path)
 
 
-def newly_loaded() -> Marks:
-    """Without what the agent has written itself."""
+def newly_loaded(started: float) -> Marks:
+    """Without what the agent has written itself since the run `started`."""
     found = {}
     while _unmarked:
         with suppress(OSError):
-            if os.path.isdir(path := _unmarked.pop()) or os.path.getmtime(path) < _STARTED:
+            if os.path.isdir(path := _unmarked.pop()) or os.path.getmtime(path) < started:
                 found[_name_of(path)] = _mark_of_code(path)
     return found
 

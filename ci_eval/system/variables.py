@@ -48,5 +48,6 @@ def changed(before: Mapping[str, str], now: Mapping[str, str], code: Iterable[by
 def _mention_of(name: str) -> re.Pattern[bytes]:
     """A class of settings names it in lower case, or by a prefix such as "SHOP_"."""
     prefixes = (re.escape(name[: cut.end()]) for cut in re.finditer(r"(?<=[^_])_", name))
-    forms = [rf"(?i:\b{re.escape(name)}\b)", *(rf"""["'`](?i:{prefix})["'`{{$]""" for prefix in prefixes)]
+    forms = [rf"\b{re.escape(name)}\b", rf"""\b(?i:{re.escape(name)})[:"']"""]
+    forms += (rf"""["'`](?i:{prefix})["'`{{$]""" for prefix in prefixes)
     return re.compile("|".join(forms).encode())

@@ -116,7 +116,7 @@ def test_getting_started_shows_what_really_happens(project, github):
     sessions, comments, diffs = (iter(blocks(language, page)) for language in ("console", "markdown", "diff"))
 
     def timeless(text):
-        return re.sub(r"(?m)^Time per trial: .*? ·", "", text)
+        return re.sub(r"Time per trial: .*? ·", "", text)
 
     def type_next_command():
         line, _, shown = next(sessions).partition("\n")

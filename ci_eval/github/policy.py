@@ -9,6 +9,7 @@ from ci_eval.github.baseline import Found, NoBaseline
 from ci_eval.github.client import Client, Refused
 from ci_eval.github.context import Context
 from ci_eval.github.search import RECORDING_EVENTS
+from ci_eval.model.history import not_kept
 from ci_eval.model.results import Report, judged
 
 
@@ -87,7 +88,7 @@ def reviewed(report: Report, context: Context, lookup: Lookup) -> Report:
         report = judged(report, vetoed=True)
         notes.append("Trials failed, and nothing excuses them. This run is recorded all the same.")
     if report.as_baseline and wants_fresh_trials(context) and (flaw := _unlike_the_branch(report, context)):
-        report = replace(report, as_baseline=False)
+        report = not_kept(report)
         notes.append(f"This run is not kept as a baseline, because {flaw}.")
     trials = [trial for case in report.cases for trial in case.trials]
     if not report.passed and all(trial.run.error for trial in trials):

@@ -12,6 +12,7 @@ from ci_eval.text import masking
 
 # The runner shows no more of each level for a step.
 _MOST_ANNOTATIONS = 10
+_MOST_CAUSES = 5
 SUMMARY_BYTES = 1_048_576
 
 
@@ -35,7 +36,14 @@ def annotate(report: Report) -> None:
         say("error", problem.message, file=place(problem.file), line=problem.line, title="ci-eval")
     if report.error and not located:
         say("error", report.error, title="ci-eval")
-    room = {"error": _MOST_ANNOTATIONS - len(located), "warning": _MOST_ANNOTATIONS}
+    if decline := digest.decline(report):
+        say("error", decline, title="ci-eval")
+    causes = [(culprit, cause) for culprit in digest.culprits(report) for cause in culprit.causes if cause.file]
+    for culprit, cause in causes[:_MOST_CAUSES]:
+        message = "\n".join([culprit.sentence, *digest.diff_lines(cause, 200)])
+        say("error", message, file=place(cause.file or ""), line=cause.line or 1, title="This edit broke a case")
+    used = len(located) + bool(decline) + len(causes[:_MOST_CAUSES])
+    room = {"error": max(_MOST_ANNOTATIONS - used, 0), "warning": _MOST_ANNOTATIONS}
     for case in report.cases:
         level = "error" if case.verdict in BLOCKING else "warning"
         if case.verdict not in ("passed", "skipped") and room[level]:

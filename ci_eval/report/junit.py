@@ -20,6 +20,10 @@ def render(report: Report) -> str:
         record = junit_xml.TestCase("run", classname="ci-eval")
         record.add_error_info(digest.headline(report), printable(report.error))
         by_file["ci-eval"] = [record]
+    if decline := digest.decline(report):
+        record = junit_xml.TestCase("decline", classname="ci-eval")
+        record.add_failure_info(decline)
+        by_file.setdefault("ci-eval", []).append(record)
     root = ElementTree.Element("testsuites", name="ci-eval")
     for file, cases in by_file.items():
         suite = junit_xml.TestSuite(file, cases, file=file).build_xml_doc()

@@ -1,12 +1,14 @@
 """The report as Markdown, for the pull request comment and the job summary."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
+from ci_eval.model.edits import Edit
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import BLOCKING, CaseResult, Report
 from ci_eval.report import digest
 from ci_eval.report.digest import shortened
-from ci_eval.report.escaping import code, fence, prose, table
+from ci_eval.report.escaping import code, fence, one_line, prose, table
 from ci_eval.text import jsontext
 from ci_eval.text.wording import count
 
@@ -14,6 +16,7 @@ from ci_eval.text.wording import count
 _LEVELS = (20, 500, 400), (10, 100, 300), (10, 30, 240), (5, 15, 160), (2, 6, 80), (0, 2, 40), (0, 0, 20)
 _OPEN_CASES, _OPEN_ROWS = 3, 10
 _MOST_TURNS, _MOST_CHANGES = 6, 8
+_MOST_CULPRITS, _OPEN_EDITS, _MOST_NOTES = 5, 4, 14
 _MARKS = {"passed": "✅", "warned": "⚠️", "failed": "❌"}
 
 
@@ -50,10 +53,12 @@ class _Page:
 
     def parts(self, groups: digest.Groups, scores: list[digest.Score], costs: list[tuple[str, str]]) -> list[str]:
         report = self.report
-        parts = [_headline(report), digest.trend(report) or ""]
+        parts = [_headline(report), *([] if report.passed else self.why()), digest.trend(report) or ""]
         if report.error:
             parts.append(fence(shortened(report.error, self.width * 20)))
-        parts += [f"> {prose(shortened(note, 400))}" for note in digest.notes(report)[:5]]
+        parts += [f"> {prose(shortened(note, 400))}" for note in digest.notes(report)[:_MOST_NOTES]]
+        if tools := digest.new_untested_tools(report):
+            parts.append(f"⚠️ {digest.untested_title(report)}: {self.ids(tools)}")
         parts += self.failures(digest.broken_title(report, "Failed gates"), groups.broken)
         parts += self.failures("New or edited, and failing", groups.unproven)
         parts += self.section("Failing, but not confirmed", groups.unconfirmed)
@@ -62,8 +67,8 @@ class _Page:
             parts += self.section("Failing on both sides", groups.still_failing)
         else:
             parts.append(self.folded("failing on both sides", groups.still_failing))
-        if edits := digest.suite_edits(report):
-            parts += ["#### Changes to the suite", "\n".join(f"- **{title}:** {self.ids(ids)}" for title, ids in edits)]
+        parts += self.suite_edits()
+        parts += self.why() if report.passed else []
         parts += self.asked_again()
         parts += self.scores(scores)
         parts.append(" · ".join(f"{name}: **{value}**" for name, value in costs))
@@ -77,6 +82,61 @@ class _Page:
         about = [self.prose(report.name)] if report.name else []
         about += [f"Compared with {self.code(report.comparison.baseline)}"] if report.comparison else []
         return [*parts, " · ".join(about)]
+
+    def why(self) -> list[str]:
+        report, culprits = self.report, digest.culprits(self.report)
+        most = min(_MOST_CULPRITS, self.full)
+        parts = [part for culprit in culprits[:most] for part in self.culprit(culprit)]
+        if culprits[most:]:
+            parts.append(f"The report has {count(len(culprits) - most, 'more cause')}.")
+        parts += [
+            f"> {prose(shortened(note, 400))}" for note in (report.blame.notes[:_MOST_NOTES] if report.blame else ())
+        ]
+        parts += self.differences(digest.other_differences(report), are_open=not culprits and not report.passed)
+        if digest.could_blame(report):
+            needs = "" if report.differences else " It needs `reuse` and a baseline."
+            parts.append(f"Add `--blame` to find which edit to a prompt, a tool or the model broke a case.{needs}")
+        return parts
+
+    def culprit(self, culprit: digest.Culprit) -> list[str]:
+        places = " and ".join(self.code(place, 0.5) for place in culprit.places)
+        lines = (line for cause in culprit.causes for line in digest.diff_lines(cause, self.width // 2))
+        return [
+            f"**{places} {culprit.verb} {self.ids(culprit.cases, 3)}**: {culprit.proof}",
+            fence("\n".join(lines), "diff"),
+        ]
+
+    def differences(self, edits: list[Edit], *, are_open: bool) -> list[str]:
+        """Those that `--blame` could not test are never folded away, since one may be the cause."""
+        if not edits:
+            return []
+        shown = min(_OPEN_EDITS, self.rows) if are_open else 0
+        parts = ["#### What changed for the model", self.diff(edits[:shown])] if shown else []
+        if rest := edits[shown:]:
+            noun = "more edit" if shown else "other edit" if self.report.causes else "edit"
+            beyond = f"The report has the other {len(rest) - self.rows:,}." if rest[self.rows :] else ""
+            parts.append(
+                _folded(f"{count(len(rest), noun)} to what the model sees", self.diff(rest[: self.rows]), beyond)
+            )
+        untested = [(edit.where, why) for edit in edits if (why := digest.untested_reason(self.report, edit))]
+        lines = [f"- Untested: {self.code(where, 0.5)}. {self.prose(why)}" for where, why in dict.fromkeys(untested)]
+        most = min(_OPEN_ROWS, self.rows)
+        more = [f"- and {len(lines) - most:,} more untested"] if lines[most:] else []
+        return [*parts, "\n".join(lines[:most] + more)]
+
+    def diff(self, edits: list[Edit]) -> str:
+        lines = []
+        for where, here in groupby(edits, lambda edit: edit.where):
+            lines.append(f"@@ {shortened(one_line(where), self.width // 2)} @@")
+            lines += [line for edit in here for line in digest.diff_lines(edit, self.width // 2)]
+        return fence("\n".join(lines), "diff") if lines else ""
+
+    def suite_edits(self) -> list[str]:
+        lines = [f"- **{title}:** {self.ids(ids)}" for title, ids in digest.suite_edits(self.report)]
+        edits, most = digest.case_edits(self.report), max(min(self.rows, 20), 2)
+        lines += [f"- {self.code(edit)} in {self.ids(ids, 5)}" for edit, ids in edits[:most]]
+        lines += [f"- and {count(len(edits) - most, 'more edit')}"] if edits[most:] else []
+        return ["#### Changes to the suite", "\n".join(lines)] if lines else []
 
     def asked_again(self) -> list[str]:
         causes, others = digest.asked_again(self.report)
@@ -98,31 +158,37 @@ class _Page:
 
     def failures(self, title: str, cases: list[CaseResult]) -> list[str]:
         """A few cases in full. Of many, a table comes first, since it can be taken in at a glance."""
-        if len(cases) <= min(_OPEN_CASES, self.full):
+        kinds = digest.alike(cases)
+        if len(kinds) == len(cases) <= min(_OPEN_CASES, self.full):
             return [f"#### {title}", *map(self.evidence, cases)] if cases else []
-        shown = min(_OPEN_CASES, self.full) if cases[0].before else 0
-        parts = [*self.section(title, cases), *map(self.evidence, cases[:shown])]
+        shown = min(_OPEN_CASES, self.full, len(kinds)) if cases[0].before or len(kinds) <= _OPEN_CASES else 0
+        # One of each kind before a second of any.
+        cases = [kind[0] for kind in kinds] + [case for kind in kinds for case in kind[1:]]
+        parts = [*self.table_of(title, kinds), *map(self.evidence, cases[:shown])]
         if rest := cases[shown : self.full]:
             which = f"{len(rest)} {'more ' if shown else ''}of these cases"
             parts.append(_folded(f"Input, reply and tool calls of {which}", *map(self.evidence, rest)))
         return parts
 
     def section(self, title: str, cases: list[CaseResult]) -> list[str]:
-        if not cases:
-            return []
+        return self.table_of(title, digest.alike(cases)) if cases else []
+
+    def table_of(self, title: str, kinds: list[list[CaseResult]]) -> list[str]:
         first = min(_OPEN_ROWS, self.rows)
-        return [f"#### {title}", self.listing(cases[:first]), self.folded("more", cases[first:])]
+        rest = [case for kind in kinds[first:] for case in kind]
+        return [f"#### {title}", self.listing(kinds[:first]), self.folded("more", rest)]
 
     def folded(self, what: str, cases: list[CaseResult]) -> str:
         if not cases:
             return ""
         summary = f"{len(cases):,} more" if what == "more" else f"{count(len(cases), 'case')} {what}"
-        rest = f"The report has the other {len(cases) - self.rows:,}." if len(cases) > self.rows else ""
-        return _folded(summary, self.listing(cases[: self.rows]), rest)
+        kinds = digest.alike(cases)
+        left = sum(map(len, kinds[self.rows :]))
+        return _folded(summary, self.listing(kinds[: self.rows]), f"The report has the other {left:,}." if left else "")
 
-    def listing(self, cases: list[CaseResult]) -> str:
+    def listing(self, kinds: list[list[CaseResult]]) -> str:
         rows = []
-        for case in cases:
+        for case, *others in kinds:
             trial = case.telling_trial
             found = digest.findings(trial)
             found = [finding for finding in found if finding.blocks] or found
@@ -131,6 +197,8 @@ class _Page:
             lines = [] if says_more else [self.prose(case.reason)]
             lines += [self.finding(finding, 0.4) for finding in found[:3]]
             lines += [self.code(remark) for remark in digest.remarks(trial)[:3] if case.verdict not in BLOCKING]
+            if others:
+                lines.append(f"**{len(others):,} more fail in the same way:** {self.ids([c.id for c in others])}")
             rows.append([self.code(case.id, 0.5), "<br>".join(lines)])
         # The padding keeps short ids on one line.
         return table(["Case" + "&emsp;" * 3, "What happened"], rows) if rows else ""

@@ -14,12 +14,11 @@ def render(report: Report, *, verbose: bool = False) -> str:
     """With colour codes, which click removes where they do not belong."""
     out = Lines(verbose)
     _Cases(out).show(report)
-    if edits := digest.suite_edits(report):
-        out.heading("Changes to the suite")
-        for title, ids in edits:
-            out.add(f"  {title}: {listed(map(one_line, ids), out.most)}")
+    _suite_edits(out, report)
     _asked_again(out, report)
     _checks(out, digest.scores(report))
+    _differences(out, report)
+    _culprits(out, report)
     out.add()
     _ending(out, report)
     return out.text()
@@ -51,10 +50,14 @@ class _Cases:
             return
         out = self.out
         out.heading(f"{title} ({len(cases):,})")
-        for case in cases[: out.most]:
+        kinds = [[case] for case in cases] if out.verbose else digest.alike(cases)
+        for case, *others in kinds[: out.most]:
             self.case(case, evidence=evidence and case.verdict in BLOCKING)
-        if len(cases) > out.most:
-            out.add(f"  and {len(cases) - out.most:,} more (-v shows them all)", dim=True)
+            if others:
+                ids = listed((one_line(other.id) for other in others), out.most)
+                out.add(f"  ✗ {len(others):,} more fail in the same way (-v shows them all): {ids}", fg="red")
+        if left := sum(map(len, kinds[out.most :])):
+            out.add(f"  and {left:,} more (-v shows them all)", dim=True)
 
     def case(self, case: CaseResult, *, evidence: bool) -> None:
         out, trial = self.out, case.telling_trial
@@ -88,6 +91,46 @@ class _Cases:
             self.out.whole_field("raised", frames)
 
 
+def _suite_edits(out: Lines, report: Report) -> None:
+    edits = digest.case_edits(report)
+    lines = [f"{title}: {listed(map(one_line, ids), out.most)}" for title, ids in digest.suite_edits(report)]
+    lines += [f"In {listed(map(one_line, ids), 5)}: {one_line(edit)}" for edit, ids in edits[: out.most]]
+    lines += [f"and {count(len(edits) - out.most, 'more edit')} (-v shows them all)"] if edits[out.most :] else []
+    if lines:
+        out.heading("Changes to the suite")
+    for line in lines:
+        out.add(f"  {line}")
+
+
+def _differences(out: Lines, report: Report) -> None:
+    if edits := digest.other_differences(report):
+        out.heading(f"What {'else ' if report.causes else ''}changed for the model")
+    for edit in edits[: out.most]:
+        untested = digest.untested_reason(report, edit)
+        out.add(f"  {one_line(edit.where)}" + (f" (untested: {one_line(untested)})" if untested else ""))
+        _diff(out, digest.diff_lines(edit, out.width))
+    if edits[out.most :]:
+        out.add(f"  and {len(edits) - out.most:,} more (-v shows them all)", dim=True)
+    if edits and digest.could_blame(report):
+        out.add("  --blame finds which of these broke a case.", dim=True)
+
+
+def _culprits(out: Lines, report: Report) -> None:
+    culprits, notes = digest.culprits(report), report.blame.notes if report.blame else []
+    if culprits or notes:
+        out.heading("Which edit broke it")
+    for culprit in culprits:
+        out.add(f"  {one_line(culprit.sentence)}", bold=True)
+        _diff(out, [line for cause in culprit.causes for line in digest.diff_lines(cause, out.width)])
+    for note in notes:
+        out.add(f"  {one_line(note)}")
+
+
+def _diff(out: Lines, lines: list[str]) -> None:
+    for line in lines:
+        out.add(f"    {line}", fg=_DIFF_COLOURS.get(line[:1]))
+
+
 def _asked_again(out: Lines, report: Report) -> None:
     causes, others = digest.asked_again(report)
     if causes:
@@ -95,8 +138,7 @@ def _asked_again(out: Lines, report: Report) -> None:
     for cause in causes:
         ids = listed(map(one_line, cause.ids), 3)
         out.add(f"  {count(len(cause.ids), 'case')} ({ids}): {digest.shortened(one_line(cause.sentence), out.width)}")
-        for line in digest.shortened(cause.diff, out.width * 5).splitlines():
-            out.add(f"    {line}", fg=_DIFF_COLOURS.get(line[:1]))
+        _diff(out, digest.shortened(cause.diff, out.width * 5).splitlines())
     if others:
         out.add(f"  and {count(others, 'case')} for other reasons, which the JSON report has", dim=True)
 
@@ -120,7 +162,9 @@ def _ending(out: Lines, report: Report) -> None:
     if report.comparison:
         out.add(f"Compared with {report.comparison.baseline}. {digest.trend(report) or ''}".rstrip())
     for note in digest.notes(report):
-        out.add(note)
+        out.add(one_line(note))
+    if tools := digest.new_untested_tools(report):
+        out.add(f"{digest.untested_title(report)}: {listed(map(one_line, tools), out.most)}", fg="yellow")
     if rerun := digest.rerun_here(report):
         out.add(f"{rerun.advice}: {rerun.command}", dim=True)
     if report.error:

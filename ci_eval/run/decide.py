@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from ci_eval.errors import ProviderDown
-from ci_eval.model.results import BLOCKING, CaseResult, Change, Comparison, TrialSummary, Verdict, mean
+from ci_eval.model.results import BLOCKING, CaseResult, Change, Comparison, TrialSummary, Verdict
 from ci_eval.run.play import PlayedCase, PlayedRun
 from ci_eval.run.stored import not_reusable
 from ci_eval.verdicts import rules
@@ -108,16 +108,11 @@ def compared(
     comparison: Comparison, gate: Gate | None, played: Sequence[PlayedCase], cases: list[CaseResult]
 ) -> Comparison:
     comparison = replace(comparison, still_failing=[case.id for case in cases if case.change == "still_failing"])
-    if gate and (tested := [case for case in played if case.is_compared and case.trials]):
-        before, after = gate.rates(tested)
-        by_statistics = {case.each.id for case in tested if gate.fails_by_statistics(case)}
-        blocking = [case.id for case in cases if case.verdict in BLOCKING and not case.unsettled]
-        comparison = replace(comparison, cases=len(tested), before=before, after=after, dropped=gate.dropped)
-        return replace(comparison, by_statistics=bool(blocking) and by_statistics.issuperset(blocking))
-    pairs = [(case.before, case) for case in cases if case.before and case.trials and case.change != "edited"]
+    if not gate:
+        return comparison
+    tested = (case for case in played if case.is_compared and case.trials)
+    by_statistics = {case.each.id for case in tested if gate.fails_by_statistics(case)}
+    blocking = [case.id for case in cases if case.verdict in BLOCKING and not case.unsettled]
     return replace(
-        comparison,
-        cases=len(pairs),
-        before=mean([old.passes / old.trials for old, _ in pairs]),
-        after=mean([case.passes / len(case.trials) for _, case in pairs]),
+        comparison, dropped=gate.dropped, by_statistics=bool(blocking) and by_statistics.issuperset(blocking)
     )

@@ -17,6 +17,7 @@ from ci_eval.run import selection as selections
 from ci_eval.run.budget import Budget
 from ci_eval.run.cases import RunCase, active
 from ci_eval.run.decide import compared, decide
+from ci_eval.run.explaining import explained
 from ci_eval.run.match import Baseline, Matched, has_new_gates, match, with_regraded
 from ci_eval.run.open_suite import OpenSuite, RunState
 from ci_eval.run.play import Failure, PlayedRun, play, unplayed
@@ -84,6 +85,7 @@ def run(
         summary=replace(report.summary, agent_calls=calls, set_aside=suites.set_aside, model_calls=sent, reused=reused),
         comparison=matched.comparison and compared(matched.comparison, plan.gate, played.cases, cases),
     )
+    report = explained(report, [case.each for case in played.cases], selection, settings, old)
     return with_history(judged(report), old)
 
 

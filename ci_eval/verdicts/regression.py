@@ -79,10 +79,6 @@ class Gate:
         firsts = [(case.before, case.trials[: self._counted(case)]) for case in cases]
         return [(b.passes, b.trials, count_passes(now), len(now)) for b, now in firsts if b and now]
 
-    def rates(self, cases: Sequence[CaseProgress]) -> tuple[float, float]:
-        counts = self._counts(cases)
-        return sum(a / b for a, b, _, _ in counts) / len(counts), sum(c / d for _, _, c, d in counts) / len(counts)
-
     def fails_by_statistics(self, case: CaseProgress) -> bool:
         """Whether its only fault is that it did worse than on the baseline, which may have been lucky."""
         return not case.lost and not rules.whatever_the_rate(case.trials) and self.ruling(case)[0] == "failed"
@@ -105,7 +101,9 @@ class Gate:
             return "failed", f"{reason}, in a suite that got worse"
         if case.passes < len(trials):
             is_no_worse = case.passes * before.trials >= before.passes * len(trials)
-            reason += ", so it is no worse" if is_no_worse else ", which noise explains"
+            chance = statistics.chance_of_fall([(before.passes, before.trials, case.passes, len(trials))])
+            is_noise = chance > statistics.NOISE_LEVEL and not self.dropped
+            reason += ", so it is no worse" if is_no_worse else ", which noise explains" if is_noise else ""
         return rules.tolerated(trials, reason)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import comb, erfc, log, sqrt
 
 # The false-alarm budget of 5% is spent in two parts: this on single cases, and about 3% on the suite's rounds.
@@ -10,6 +10,8 @@ ONE_CASE_LEVEL = 0.015
 # After each round, the suite is red at or below the first p-value, and stops as green at or above the second.
 # Group sequential boundaries with a futility stop (Jennison and Turnbull, 2000), set by simulation.
 ROUNDS = ((0.002, 0.5), (0.005, 0.25), (0.010, 0.13), (0.016, 0.07), (0.029, 0.0))
+# A report says that noise explains a fall only if it is likelier than this.
+NOISE_LEVEL = 0.05
 # A case that also failed on the baseline is not pursued further than this.
 _MOST_TRIALS = 60
 _NORMAL_VARIANCE = 100
@@ -49,11 +51,20 @@ def chance_of_drop(cases: Iterable[tuple[int, int, int, int]]) -> float:
     correction (Lancaster, 1961). With much evidence, the normal approximation (Mantel and Haenszel, 1959).
     Every case given must have passed before, or in its first trial now.
     """
+    return _chance(cases, _stratum)
+
+
+def chance_of_fall(cases: Iterable[tuple[int, int, int, int]]) -> float:
+    """The same test, for cases that were not picked for having passed."""
+    return _chance(cases, _plain_stratum)
+
+
+def _chance(cases: Iterable[tuple[int, int, int, int]], chances_of: Callable[[int, int, int], _Chances]) -> float:
     strata: Counter[_Chances] = Counter()
     observed = 0
     for passes_before, before, passes, now in cases:
         # A case with one possible outcome, such as one that always passed, says nothing about a change.
-        if len(stratum := _stratum(passes_before + passes, before, now)) > 1:
+        if len(stratum := chances_of(passes_before + passes, before, now)) > 1:
             strata[stratum] += 1
             observed += passes
     if not strata:
@@ -78,6 +89,12 @@ def _stratum(passes: int, before: int, now: int) -> _Chances:
     ways = {k: comb(before, passes - k) * comb(now, k) for k in range(min(now, passes - 1) + 1)}
     ways[passes] = comb(now - 1, passes - 1)
     return tuple((k, count / sum(ways.values())) for k, count in ways.items() if count)
+
+
+@functools.cache
+def _plain_stratum(passes: int, before: int, now: int) -> _Chances:
+    possible = range(max(passes - before, 0), min(now, passes) + 1)
+    return tuple((k, comb(before, passes - k) * comb(now, k) / comb(before + now, passes)) for k in possible)
 
 
 def _moment(stratum: _Chances, power: int) -> float:

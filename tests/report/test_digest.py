@@ -136,12 +136,10 @@ def test_the_hint_names_the_json_report_that_was_written():
 def test_a_crash_shows_its_frames_once():
     frames = '  File "agent.py", line 3, in answer\n    return 1 / 0\n'
     run = TrialRecord(status="error", error="ZeroDivisionError", crashed=True, frames=frames)
-    report = report_of(
-        *(result(id, stored(Trial("errored", run, [])), verdict="errored") for id in ("first", "b", "c"))
-    )
+    report = report_of(*(result(id, stored(Trial("errored", run, [])), verdict="errored") for id in ("first", "b")))
     shown, comment, page = everywhere(report)
     for text in shown, comment:
-        assert (text.count("return 1 / 0"), len(re.findall("same place as in `?first", text))) == (1, 2)
+        assert (text.count("return 1 / 0"), len(re.findall("same place as in `?first", text))) == (1, 1)
     assert "return 1 / 0" in page
 
 

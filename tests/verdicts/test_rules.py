@@ -156,14 +156,8 @@ def flaky(count, script="fp"):
 def test_a_drop_across_the_suite_fails_the_cases_that_fell():
     gate, cases = Gate(12), [*flaky(10), compared("p"), compared("f", 0)]
     assert verdicts(cases, gate) == [(F, 2)] * 10 + [(P, 1), (W, 1)]
-    assert (gate.dropped, gate.rounds, gate.rates(cases)) == (True, 1, (11 / 12, 1 / 12))
+    assert (gate.dropped, gate.rounds) == (True, 1)
     assert [gate.fails_by_statistics(one) for one in cases[9:]] == [True, False, False]
-
-
-def test_rates_are_means_of_the_counted_trials():
-    gate, cases = Gate(2), [compared("pfp", 2, repeat=2), compared("p", 3)]
-    judged(cases, gate)
-    assert gate.rates(cases) == (0.625, 0.75)
 
 
 def test_shards_share_the_budget():

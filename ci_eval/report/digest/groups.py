@@ -1,9 +1,16 @@
 """The cases, sorted by what happened to them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from ci_eval.model.results import BLOCKING, CaseResult, Report
+from ci_eval.report.digest.misses import findings
+
+# Fewer than this are as quickly read one by one.
+_LEAST_ALIKE = 3
+# What differs from case to case in the same failure: what was received, and a call's arguments.
+_PARTICULARS = re.compile(r"(?s)(, but |(?<=\w) \{).*")
 
 
 class Groups(NamedTuple):
@@ -59,6 +66,29 @@ def _rise(case: CaseResult) -> float:
     return (
         case.passes / len(case.trials) - case.before.passes / case.before.trials if case.before and case.trials else 0
     )
+
+
+def alike(cases: list[CaseResult]) -> list[list[CaseResult]]:
+    """Those that block in the same way share a list, which stands where the first of them did."""
+    ways = [_way_of_failing(case) for case in cases]
+    sharing: dict[Hashable, list[CaseResult]] = {}
+    for way, case in zip(ways, cases, strict=True):
+        sharing.setdefault(way, []).append(case)
+    found = []
+    for way, case in zip(ways, cases, strict=True):
+        if not way or len(sharing[way]) < _LEAST_ALIKE:
+            found.append([case])
+        elif sharing[way][0] is case:
+            found.append(sharing[way])
+    return found
+
+
+def _way_of_failing(case: CaseResult) -> Hashable:
+    if case.verdict not in BLOCKING:
+        return None
+    found = (finding for finding in findings(case.telling_trial) if finding.blocks)
+    # An error's text is the agent's own, and any part of it may be what matters.
+    return tuple((f.title, f.message if case.verdict == "errored" else _PARTICULARS.sub("", f.message)) for f in found)
 
 
 def broken_title(report: Report, otherwise: str) -> str:

@@ -3,9 +3,10 @@
 from typing import Literal
 
 from ci_eval.model.results import Report, Summary
-from ci_eval.report.digest.figures import percent
+from ci_eval.report.digest import rates
 from ci_eval.report.digest.groups import Groups, blocking
-from ci_eval.text.wording import count
+from ci_eval.report.digest.reuse import reuse_notes
+from ci_eval.text.wording import count, listed
 
 
 def headline(report: Report) -> str:
@@ -25,6 +26,8 @@ def verdict(report: Report) -> str:
     if report.error:
         text = "Interrupted" if report.interrupted else "Incomplete" if report.cases else "Not evaluated"
         return f"{text}: {failed:,} of {count(ran, 'finished case')} failed" if ran else text
+    if not failed and report.comparison and report.comparison.slide:
+        return f"Failed: the pass rate has declined since {rates.slide_origin(report.comparison.slide)}"
     if not report.passed:
         return f"Failed: {failed:,} of {count(ran, 'case')}{_kinds_of_failure(report, blocking(report))}"
     return f"Passed: {count(ran, 'case')}" if report.has_gates else f"Scored {count(ran, 'case')}, with no gates"
@@ -110,23 +113,14 @@ def _were(number: int, noun: str) -> str:
 
 
 def trend(report: Report) -> str | None:
-    comparison = report.comparison
-    if not comparison or comparison.before is None or comparison.after is None:
-        return None
-    before, after = percent(comparison.before, comparison.after), percent(comparison.after, comparison.before)
-    cases = count(comparison.cases, "case")
-    if before == after:
-        return f"The pass rate stayed at {after} across {cases}."
-    fell = comparison.after < comparison.before
-    text = f"The pass rate {'fell' if fell else 'rose'} from {before} to {after} across {cases}"
-    if comparison.dropped:
-        return f"{text}, which is more than noise."
-    return f"{text}, which noise explains." if report.passed and fell else f"{text}."
+    return " ".join(filter(None, [rates.decline(report), rates.trend(report)])) or None
 
 
 def notes(report: Report) -> list[str]:
-    found = list(report.notes)
-    if report.comparison and report.comparison.by_statistics:
+    found = [*reuse_notes(report), *rates.not_compared(report), *report.notes]
+    if report.comparison and report.comparison.slide and report.comparison.slide.worst:
+        found.insert(0, f"The cases that have fallen most: {listed(report.comparison.slide.worst)}")
+    if rates.may_be_luck(report):
         found.append(
             "This result rests on statistics alone. If this change cannot have caused it, the baseline may have been "
             "lucky: run the workflow again on the base branch, by hand or on a schedule, to add trials to it."

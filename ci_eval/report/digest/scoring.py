@@ -1,10 +1,10 @@
 """How each check did across the run."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from ci_eval.model.results import CheckResult, Report, mean, mean_scores
-from ci_eval.report.digest.figures import with_change
+from ci_eval.report.digest.figures import lacking, with_change
 
 # A check's severity and title.
 _Key = tuple[str, str]
@@ -19,6 +19,8 @@ class Score(NamedTuple):
     # For a scored check, each case's mean over its fair trials, and how far that moved where the baseline has one.
     values: list[float]
     changes: list[float]
+    # The fair trials in which it could not be evaluated, which are not in the mean.
+    unscored: int = 0
 
     @property
     def mean(self) -> float | None:
@@ -33,10 +35,12 @@ def scores(report: Report) -> list[Score]:
             for check in trial.checks:
                 results[_key(check)].append(check)
     means = _scored(report, {key for key, checks in results.items() if checks[0].is_scored})
+    fair = (check for case in report.cases for trial in case.fair_trials for check in trial.checks)
+    unscored = Counter(_key(check) for check in fair if check.error)
     table = []
     for key, checks in results.items():
         passed, values = sum([check.passed for check in checks]), list(means.get(key, {}).values())
-        table.append(Score(key[1], key[0], passed, len(checks), values, _changes(report, key, means)))
+        table.append(Score(key[1], key[0], passed, len(checks), values, _changes(report, key, means), unscored[key]))
     return sorted(table, key=lambda row: (row.severity, row.passed == row.total))
 
 
@@ -76,6 +80,7 @@ def foremost(scores: list[Score], most: int) -> list[Score]:
 def score_text(score: Score) -> str:
     if (average := score.mean) is None:
         return ""
-    if (change := mean(score.changes)) is None:
-        return f"{average:.2f}"
-    return with_change(f"{average:.2f}", f"{round(change, 2) + 0:+.2f}", len(score.changes), len(score.values))
+    text = f"{average:.2f}"
+    if (change := mean(score.changes)) is not None:
+        text = with_change(text, f"{round(change, 2) + 0:+.2f}", len(score.changes), len(score.values))
+    return lacking(text, score.unscored)

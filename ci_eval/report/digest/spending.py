@@ -6,7 +6,8 @@ from typing import NamedTuple
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult, Report, mean, spending
 from ci_eval.model.summaries import RecordSummary
-from ci_eval.report.digest.figures import amount, duration, percent, with_change
+from ci_eval.report.digest.figures import amount, duration, lacking, percent, with_change
+from ci_eval.report.digest.rates import rate_row
 from ci_eval.report.digest.sources import sources
 
 Row = tuple[str, str]
@@ -29,7 +30,7 @@ MEASURES = (
 
 def costs(report: Report) -> list[Row]:
     ran = [case for case in report.cases if case.trials]
-    return [*_per_trial(ran), *_helpers(ran), *_counts(report, bool(ran)), *sources(ran)]
+    return [*rate_row(report), *_per_trial(ran), *_helpers(ran), *_counts(report, bool(ran)), *sources(ran)]
 
 
 def spent_by(case: CaseResult) -> Spent:
@@ -64,7 +65,13 @@ def _per_trial(ran: list[CaseResult]) -> Iterator[Row]:
         if before and (measure.field != "seconds" or value >= 0.1):
             change = round(sum(new for _, new in known) / before - 1, 2) + 0
             text = with_change(text, f"{change:+.0%}", len(known), sum(now[index] is not None for now in spent))
-        yield f"{measure.name} per trial", text
+        yield f"{measure.name} per trial", lacking(text, unmeasured(ran)[index])
+
+
+def unmeasured(cases: Sequence[CaseResult]) -> tuple[int, int, int]:
+    """How many trials have no time, no tokens and no cost, and so are not in the means."""
+    records = [trial.run for case in cases for trial in case.fair_trials]
+    return 0, sum(not record.usage for record in records), sum(record.cost is None for record in records)
 
 
 def _helpers(ran: list[CaseResult]) -> Iterator[Row]:
@@ -93,8 +100,7 @@ def _counts(report: Report, any_ran: bool) -> Iterator[Row]:
     if summary.set_aside:
         yield "Set aside after an outage", f"{summary.set_aside:,}"
     if len(chances := list((summary.pass_k or {}).values())) > 1:
-        every, one = percent(chances[-1], chances[0]), percent(chances[0], chances[-1])
-        yield f"Chance that all {len(chances)} trials of a case pass", f"{every} (one: {one})"
+        yield f"Chance that all {len(chances)} trials of a case pass", percent(chances[-1], chances[0])
 
 
 def spent(record: TrialRecord | RecordSummary) -> str:

@@ -1,0 +1,76 @@
+"""A slow decline: whether the cases pass less often than on an earlier baseline. docs/why.md has the error rates."""
+
+from collections.abc import Collection, Mapping, Sequence
+from heapq import nlargest
+
+from ci_eval.model.results import Recorded, Slide
+from ci_eval.verdicts.statistics import chance_of_fall
+
+# The number of a baseline, and the passes and trials that a case had from that one on. The last is the newest.
+Past = list[tuple[int, int, int]]
+_Counts = tuple[int, int, int, int]
+
+MOST_KEPT = 8
+# For each earlier baseline. Set by simulation, so that all of them together name a steady agent in under 1% of merges.
+_LEVEL = 0.0007
+_WORST = 5
+_MOST_TRIALS = 10_000
+
+
+def with_next(baselines: Sequence[Recorded], commit: str | None) -> list[Recorded]:
+    """The first is always kept, and the others lie further apart the older they are."""
+    now = Recorded(baselines[-1].number + 1 if baselines else 0, commit)
+    kept = [*baselines, now]
+
+    def gap_without(index: int) -> float:
+        return (kept[index + 1].number - kept[index - 1].number) / max(now.number - kept[index].number, 1)
+
+    while len(kept) > MOST_KEPT:
+        del kept[min(range(1, len(kept) - 2), key=gap_without)]
+    return kept
+
+
+def extended(past: Past, baselines: Sequence[Recorded], passes: int, trials: int, *, is_reused: bool) -> Past:
+    """With what the case showed in the last of `baselines`, and without what none of them needs."""
+    if trials and not (is_reused and past and past[-1][1:] == (passes, trials)):
+        past = [*past, (baselines[-1].number, passes, trials)]
+    return sorted({entry for baseline in baselines if (entry := _at(past, baseline))})
+
+
+def _at(past: Past, baseline: Recorded) -> tuple[int, int, int] | None:
+    return next((entry for entry in reversed(past) if entry[0] <= baseline.number), None)
+
+
+def find(pasts: Mapping[str, Past], baselines: Sequence[Recorded]) -> Slide | None:
+    """The fall from the latest baseline that was better by more than noise, which leaves the fewest commits to search.
+
+    A fall from only the one before this is the gate's to find.
+    """
+    better = [each for each in baselines[:-1] if _has_fallen(_drawn_again(pasts, each).values())]
+    if not better or better == [baselines[-2]]:
+        return None
+    start = better[-1]
+    falls = {id: a / b - c / d for id, (a, b, c, d) in _drawn_again(pasts, start).items()}
+    cases = sum(_at(past, start) is not None for past in pasts.values())
+    worst = [id for id in nlargest(_WORST, falls, key=falls.__getitem__) if falls[id] > 0]
+    return Slide(start.commit, baselines[-1].number - start.number, cases, sum(falls.values()) / cases, worst)
+
+
+def _has_fallen(counts: Collection[_Counts]) -> bool:
+    return sum(a / b - c / d for a, b, c, d in counts) > 0 and chance_of_fall(counts) <= _LEVEL
+
+
+def _drawn_again(pasts: Mapping[str, Past], since: Recorded) -> dict[str, _Counts]:
+    """A case whose trials were only reused has one draw, and so says nothing about a change."""
+    entries = ((id, _at(past, since), past[-1]) for id, past in pasts.items() if past)
+    return {
+        id: (*then[1:], *now[1:])
+        for id, then, now in entries
+        if then and then != now and all(map(_is_sound, (then, now)))
+    }
+
+
+def _is_sound(entry: tuple[int, int, int]) -> bool:
+    """It was read from a file."""
+    _, passes, trials = entry
+    return passes <= trials and 0 < trials <= _MOST_TRIALS

@@ -1,5 +1,6 @@
 """A check in any language: a program, its exit code, and the score that it may print."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -15,7 +16,8 @@ from ci_eval.text.wording import clip, quote
 _FORM = '{"score": 0 to 1, "message": "..."} as JSON'
 _KEYS = {"score", "message", "pass", "reason"}
 # Also as Node and Python print an object that was not made JSON first.
-_OPENING = re.compile(rf"""\{{\s*["']?(?:{"|".join(_KEYS)})["']?\s*:""")
+_VERDICT_KEY = re.compile(r"""(?<![\w\\])["']?(?:score|pass)["']?\s*:""")
+_OPENING = re.compile(rf"^\{{|\{{(?=[^{{}}]*?{_VERDICT_KEY.pattern})")
 # What is left of an assertion whose bare value was printed.
 _NO = re.compile(r"(?i)false|undefined|null|none|nan|0|0?\.\d+|\[object \w+\]|Promise \{.*")
 
@@ -50,34 +52,34 @@ def _answers_in(printed: str) -> Iterator[Any]:
     """All that seems meant as a verdict, as text where it cannot be read. The rest is a log, such as a test suite's."""
     # Windows PowerShell prints UTF-16, and Node colours a bare value.
     text = re.sub(r"\x1b\[[0-9;]*m|[\0\ufeff\ufffd]", "", printed).strip()
-    if isinstance(whole := _object(text), dict):
-        yield from [whole] if _is_answer(whole) else []
-        return
-    before, _, last = text.rpartition("\n")
-    if isinstance(ending := _object(last), dict):
-        text = before
-        yield from [ending] if _is_answer(ending) else []
-    elif _NO.fullmatch(last.strip()):
-        yield last.strip()
-    for start in (opening.start() for opening in _OPENING.finditer(text)):
-        if (found := _object_at(text, start)) is None:
-            yield text[start : start + 200]
-        elif _is_answer(found) and (found.keys() <= _KEYS or text[start - 1 : start] in ("", "\n")):
+    last = text.rpartition("\n")[2].strip()
+    # JSON.stringify leaves out a score that is undefined.
+    lacks_score = isinstance(ending := jsontext.opened(last), dict) and ending.keys() <= {"message", "reason"}
+    if lacks_score or _NO.fullmatch(last):
+        yield last
+    for piece in re.split(r"(?m)^(?=\{)", text):
+        yield from _objects_in(piece) if _VERDICT_KEY.search(piece) else ()
+
+
+def _objects_in(piece: str) -> Iterator[Any]:
+    end = 0
+    for start in (opening.start() for opening in _OPENING.finditer(piece)):
+        if start < end:
+            continue
+        try:
+            found, end = _DECODER.raw_decode(piece, start)
+        except (ValueError, RecursionError):
+            yield piece[start : start + 200]
+            return
+        # In the middle of a line, an object with other keys is part of a log.
+        if ("score" in found or found.get("pass") is False) and (not start or found.keys() <= _KEYS):
             yield found
 
 
-def _is_answer(value: dict[str, Any]) -> bool:
-    # JSON.stringify leaves out a score that is undefined.
-    return "score" in value or isinstance(value.get("pass"), bool) or value.keys() <= _KEYS
-
-
-def _object(text: str) -> Any:
-    return jsontext.opened(text, jsontext.EXACT)
-
-
-def _object_at(text: str, start: int) -> dict[str, Any] | None:
-    try:
-        found: dict[str, Any] = jsontext.EXACT.raw_decode(text, start)[0]
-    except (ValueError, RecursionError):
-        return None
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
     return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)

@@ -11,7 +11,7 @@ from ci_eval.errors import RunError
 from ci_eval.system import streams
 from ci_eval.text import masking
 
-_COMMANDS = ("init", "check", "compare", "publish", "schema", "action")
+_COMMANDS = ("init", "draft", "check", "compare", "publish", "schema", "action")
 
 
 class _Commands(click.Group):

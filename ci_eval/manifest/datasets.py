@@ -15,7 +15,7 @@ from ci_eval.syntax.paths import Lookup
 from ci_eval.syntax.shapes import Bare, plain
 from ci_eval.system import files
 from ci_eval.text import jsontext
-from ci_eval.text.wording import listed, quote, suggest
+from ci_eval.text.wording import closest, listed, quote, suggest
 
 Row = tuple[int, dict[str, Any]]
 
@@ -28,13 +28,11 @@ DECODER = json.JSONDecoder(
 _TITLE_ROWS = 20
 
 
-def read(path: Path, columns: Sequence[str]) -> list[Row]:
+def read(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
     """Each row's line and its cells in these columns. A JSON row may lack some of them."""
-    readers = {".csv": _table, ".tsv": _table, ".txt": _table, ".jsonl": _json_lines, ".ndjson": _json_lines}
-    readers |= dict.fromkeys([".json", ".yaml", ".yml"], _document)
-    if path.suffix.lower() not in readers:
+    if path.suffix.lower() not in READERS:
         _refuse(path, None, "a dataset must be .csv, .tsv, .jsonl, .json or .yaml. Save a workbook as CSV UTF-8.")
-    rows = list(islice(readers[path.suffix.lower()](path, columns), limits.CASES + 1))
+    rows = list(islice(READERS[path.suffix.lower()](path, columns, optional), limits.CASES + 1))
     if len(rows) > limits.CASES:
         _refuse(path, None, f"more rows than the limit of {limits.CASES:,}")
     if not rows:
@@ -64,11 +62,16 @@ def _no_column(column: str, names: Iterable[str]) -> str:
     return f'no column "{column}". {suggest(column, [name.strip() for name in names if name.strip()])}'
 
 
-def _table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
+def _table(path: Path, columns: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
     lines = [line + "\n" for line in files.read_text(path).split("\n")]
     csv.field_size_limit(limits.FILE_BYTES)
     delimiter, start, names = _header(path, lines, columns)
     places = {column: _match(column, names) for column in columns}
+    if not any(places.values()) and not any(closest(column, map(_fold, names)) for column in columns):
+        first, example = quote(delimiter.join(names), 80), quote(delimiter.join(columns))
+        cause = f'no column "{columns[0]}" in {first}'
+        _refuse(path, start, f"{cause}. If the table has no header, add a first line such as {example}")
+    places |= {column: found for column in optional if (found := _match(column, names))}
     mistakes = [_no_column(column, names) for column, found in places.items() if not found]
     mistakes += [f'two columns are named "{column}"' for column, found in places.items() if len(found) > 1]
     if mistakes:
@@ -119,26 +122,35 @@ def _header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[str, 
     return best[1:]
 
 
-def _json_lines(path: Path, columns: Sequence[str]) -> Iterator[Row]:
-    return _objects(path, documents.json_lines(path, DECODER), columns)
+def _json_lines(path: Path, columns: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
+    return _objects(path, documents.json_lines(path, DECODER), columns, optional)
 
 
-def _document(path: Path, columns: Sequence[str]) -> Iterator[Row]:
+def _json(path: Path, columns: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
+    """Many tools write JSON lines to a file of this name."""
+    first_line = files.read_text(path).lstrip().partition("\n")[0].strip()
+    is_lines = first_line.startswith("{") and first_line.endswith("}")
+    return (_json_lines if is_lines else _document)(path, columns, optional)
+
+
+def _document(path: Path, columns: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
     document = documents.load(path)
     if not isinstance(document, list):
         _refuse(path, 1, "expected a list, with an object for each row")
-    return _objects(path, list(zip(getattr(document, "lines", ()), document, strict=True)), columns)
+    return _objects(path, list(zip(getattr(document, "lines", ()), document, strict=True)), columns, optional)
 
 
-def _objects(path: Path, items: list[tuple[int, Any]], columns: Sequence[str]) -> Iterator[Row]:
+def _objects(
+    path: Path, items: list[tuple[int, Any]], columns: Sequence[str], optional: Sequence[str]
+) -> Iterator[Row]:
     keys: dict[str, Any] = {}
     for line, item in items:
         if not isinstance(item, dict):
             _refuse(path, line, f"expected an object with {listed(columns)}, but found {quote(plain(item), 60)}")
         keys.update(item)
-    names = list(keys)
+    names, wanted = list(keys), [*columns, *optional]
     # Rows may spell a key differently. The exact spelling comes first.
-    spellings = {c: sorted((n for n in names if _fold(n) == _fold(c)), key=lambda n: n != c) for c in columns}
+    spellings = {c: sorted((n for n in names if _fold(n) == _fold(c)), key=lambda n: n != c) for c in wanted}
     paths = {c: Lookup(c) for c in columns if not spellings[c] and c.partition(".")[0] in keys}
     if items and (absent := [c for c in columns if not spellings[c] and c not in paths]):
         raise RunError(*(_located(path, items[0][0], _no_column(column, names)) for column in absent))
@@ -148,3 +160,7 @@ def _objects(path: Path, items: list[tuple[int, Any]], columns: Sequence[str]) -
         for column, lookup in paths.items():
             cells.update((column, value) for value in lookup.find(item))
         yield line, cells
+
+
+READERS = {".jsonl": _json_lines, ".ndjson": _json_lines, ".json": _json, ".yaml": _document, ".yml": _document}
+READERS |= dict.fromkeys([".csv", ".tsv", ".txt"], _table)

@@ -5,6 +5,7 @@ from collections.abc import Container
 from typing import Any
 
 from ci_eval.checks.known import CHECKS
+from ci_eval.syntax import context_keys
 from ci_eval.syntax.shapes import Bare, Invalid, Map, Seq, line_of
 from ci_eval.syntax.templates import PLACEHOLDER, Escape, Fill, compile_template
 from ci_eval.text import jsontext
@@ -34,6 +35,15 @@ class Columns:
             return _parsed(column, cells[column]) if bar else cells[column]
 
         return get
+
+
+def compile_with_context(check: Any) -> Fill | None:
+    """Outside a dataset, where the only cell is the case's `context`."""
+
+    def source(name: str) -> Fill:
+        return lambda cells: context_keys.value_of(name, cells.get("context"))
+
+    return compile_template(check, source, _escape_in_check, pattern=context_keys.PLACEHOLDER)
 
 
 def _parsed(column: str, cell: Any) -> Any:
@@ -93,11 +103,27 @@ def as_list(cell: Any, column: str | None) -> list[Any]:
 
 def sole_column(check: Any) -> str | None:
     """The column that is this whole check, or its whole value, if one is."""
-    values = [check[key] for key in check if key in _KINDS] if isinstance(check, dict) else [check]
-    match = PLACEHOLDER.fullmatch(values[0]) if len(values) == 1 and isinstance(values[0], str) else None
+    match = PLACEHOLDER.fullmatch(_sole_value(check))
     return match[1].partition("|")[0].strip() if match else None
+
+
+def _sole_value(check: Any) -> str:
+    values = [check[key] for key in check if key in _KINDS] if isinstance(check, dict) else [check]
+    return values[0] if len(values) == 1 and isinstance(values[0], str) else ""
 
 
 def is_blank(cell: Any) -> bool:
     value = cell.value if isinstance(cell, Bare) else cell
-    return value is None or (isinstance(value, str) and not value.strip())
+    return value is None or value == [] or (isinstance(value, str) and not value.strip())
+
+
+def leaves_blank(check: Any, cells: dict[str, Any]) -> bool:
+    """Whether this row has nothing for a check whose whole value is one column."""
+    column = sole_column(check)
+    if column is None:
+        return False
+    cell = cells.get(column)
+    if isinstance(cell, str) and "|" in _sole_value(check):
+        cell = jsontext.opened(cell)
+    # An empty list of tools forbids them all.
+    return is_blank(cell) and not (cell == [] and isinstance(check, dict) and "only_tools" in check)

@@ -1,4 +1,4 @@
-"""A manifest's checks: those that are read once, and those that each row of a dataset fills in."""
+"""A manifest's checks: those that are read once, and those that a dataset's row or a case's context fills in."""
 
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ class Slot(NamedTuple):
     sole_column: str | None = None
     # The row gives whole checks, and not parts of one.
     is_list: bool = False
+    node: Any = None
 
 
 class CheckReader:
@@ -36,10 +37,11 @@ class CheckReader:
             line = line_of(nodes, index)
             try:
                 if columns and (fill := columns.compile(node, is_check=True)):
-                    slots.append(Slot(None, fill, line, rows.sole_column(node), rows.is_placeholder(node)))
+                    slots.append(Slot(None, fill, line, rows.sole_column(node), rows.is_placeholder(node), node))
                     continue
                 if (id(node), line) not in self._read:
-                    self._read[id(node), line] = Slot(self.read(node, line))
+                    fill = rows.compile_with_context(node)
+                    self._read[id(node), line] = Slot(None if fill else self.read(node, line), fill, line)
                 slots.append(self._read[id(node), line])
             except Invalid as error:
                 self._problems.add(error.at(line))
@@ -64,7 +66,7 @@ class CheckReader:
         for slot in slots:
             if slot.check:
                 checks.append(slot.check)
-            elif slot.sole_column and rows.is_blank(cells.get(slot.sole_column)):
+            elif slot.sole_column and rows.leaves_blank(slot.node, cells):
                 dropped.append(slot)
             elif slot.fill:
                 try:

@@ -29,12 +29,25 @@ def rows(name, *checks, **keys):
             "d.json",
             b'[%s, {"question": "b", "the_answer": 1.10}]' % FIRST,
         ),
+        ("d.json", FIRST + b'\r\n{"question": "b", "the_answer": 1.10}\r\n'),
         (
             "d.yaml",
             '- {question: "café, \\"007\\"\\nok", the_answer: 007}\n- {question: b, the_answer: 1.10}\n'.encode(),
         ),
     ],
-    ids=["clean", "excel", "old-mac", "semicolons", "title", "pandas", "unicode-text", "jsonl", "json", "yaml"],
+    ids=[
+        "clean",
+        "excel",
+        "old-mac",
+        "semicolons",
+        "title",
+        "pandas",
+        "unicode-text",
+        "jsonl",
+        "json",
+        "lines",
+        "yaml",
+    ],
 )
 def test_as_saved(load, project, name, content):
     project.write(name, content)
@@ -51,6 +64,7 @@ def test_as_saved(load, project, name, content):
         ("d.csv", b"question,the_answr\na,a\n", 'd.csv:1: no column "the_answer". Did you mean "the_answr"?'),
         ("d.csv", b"question,question,the_answer\na,b,c\n", 'd.csv:1: two columns are named "question"'),
         ("d.csv", b"question,the_answer\n", "d.csv: has no rows"),
+        ("d.csv", b"Where is it?,sent\nWhen?,now\n", 'has no header, add a first line such as "question,the'),
         ("d.csv", b"", "d.csv: is empty"),
         ("d.csv", "question,the_answer\ncafé,a\n".encode("cp1252"), "d.csv:2: not UTF-8"),
         ("d.xlsx", b"PK", "Save a workbook as CSV"),
@@ -123,3 +137,14 @@ def test_a_long_row_with_a_decimal_number_takes_little_memory(project):
     project.write("evals.yaml", manifest(case("row", "{{ q }}", "succeeded", dataset="rows.jsonl")))
     outcome = project.cli("check", "--list", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30)))
     assert outcome.stdout.split() == ["row/1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "filter"),
+    [("d.jsonl", '{"question": "a", "list": []}', ""), ("d.csv", "question,list\na,[]\n", "| json")],
+)
+def test_an_empty_list_is_blank_unless_it_forbids_every_tool(load, project, name, content, filter):
+    project.write(name, content)
+    checks = ({kind: f"{{{{ list {filter} }}}}"} for kind in ("contains", "tool_not_called", "only_tools"))
+    [found] = load(rows(name, *checks))
+    assert [(check.kind, check.value) for check in found.checks] == [("only_tools", [])]

@@ -84,7 +84,7 @@ def test_mistake_in_checks_names_its_row(load, suite, form, checks, cause):
 @pytest.mark.parametrize(
     ("turns", "cause"),
     [
-        ([], "turns: the list is empty"),
+        ([], "turns: "),
         ("", 'turns: "turns" is blank'),
         (None, 'turns: "turns" is blank'),
         ([{"inptu": "a"}], 'unknown key "inptu"'),

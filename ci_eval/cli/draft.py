@@ -1,0 +1,86 @@
+"""ci-eval draft"""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ci_eval import limits, manifest
+from ci_eval.cli.progress import Progress
+from ci_eval.drafting import inputs, printing
+from ci_eval.drafting.cases import draft, fault_in
+from ci_eval.errors import RunError
+from ci_eval.manifest.suite import Case
+from ci_eval.model.results import CaseResult
+from ci_eval.report.escaping import for_log, one_line
+from ci_eval.run.runner import Sources, run
+from ci_eval.run.selection import select
+from ci_eval.run.settings import Settings
+from ci_eval.store.masked_reports import redact
+from ci_eval.system import signals
+from ci_eval.text import masking
+from ci_eval.text.wording import clip, count
+
+_FILE = click.Path(readable=False)
+
+
+@click.command("draft", short_help="Play inputs, and print cases for them.")
+@click.argument("file", type=_FILE)
+@click.argument("path", type=_FILE, required=False, metavar="[MANIFEST]")
+@click.option("--repeat", type=click.IntRange(2, limits.REPEAT), default=4, metavar="N", help="Trials of each input.")
+@click.option("--concurrency", type=click.IntRange(1, limits.CONCURRENCY), metavar="N", help="Trials at once.")
+@click.option("--max-calls", type=click.IntRange(1), metavar="N", help="Make no more calls than this.")
+@click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="X", help="Start no trial past this cost.")
+def command(file: str, path: str | None, **flags: Any) -> None:
+    """Play each input of FILE four times, and print cases with the checks that held every time.
+
+    FILE has an input on each line, or is a dataset with an `input` column. MANIFEST needs only a target, and is
+    evals.yaml by default. No file is written, but the agent's tools really run.
+
+    Exits 2 if the run was stopped, or if no input could be played.
+
+    \b
+    Example:
+      ci-eval draft inputs.txt >> evals.yaml
+    """
+    if flags["max_cost"] != flags["max_cost"]:
+        raise click.UsageError("--max-cost must be a number.")
+    found, *others = manifest.find([path] if path else [])
+    if others:
+        raise RunError("There are several manifests. Name the one whose target is to play.")
+    suite = inputs.suite_for(found, inputs.read(Path(file)))
+    settings, progress = Settings(all_trials=True, **flags), Progress()
+    _say(f"Playing {count(len(suite.cases), 'input')}, {flags['repeat']} times each. The agent's tools really run.")
+    signals.interrupt_once()
+    try:
+        report = redact(run(select([suite], settings), settings, Sources(say=_say), progress, signals.ignore))
+    finally:
+        progress.clear()
+    if report.error and not any(case.trials for case in report.cases):
+        raise RunError(report.error)
+    results = {result.id: result for result in report.cases}
+    # A file that this is appended to may not end in a line break.
+    click.echo("\ncases:" if os.fstat(sys.stdout.fileno()).st_size else "cases:")
+    outcomes = [_print(case, results.get(case.id), flags["repeat"]) for case in suite.cases]
+    _say(f"Drafted {outcomes.count('drafted'):,} of {count(len(outcomes), 'case')}. Read each: it may hold a mistake.")
+    if report.error or set(outcomes) == {"unplayed"}:
+        raise RunError(report.error or "No input could be played.")
+
+
+def _print(case: Case, result: CaseResult | None, repeat: int) -> str:
+    """Gives what became of it."""
+    records = [trial.run.load() for trial in result.trials] if result else []
+    if fault := fault_in(records) or (len(records) < repeat and f"Only {len(records)} of {repeat} trials were played."):
+        _say(f"{case.id} is not drafted. {clip(fault)}")
+        lines, outcome = printing.left_out(case, f"Not drafted. {fault}"), "unplayed"
+    else:
+        found = draft(records)
+        lines, outcome = printing.drafted(case, found, records[0].reply), "drafted" if found.checks else "empty"
+    click.echo("\n".join([*lines, ""]).encode())
+    return outcome
+
+
+def _say(message: str) -> None:
+    click.echo(for_log(one_line(masking.mask(message))), err=True)

@@ -1,0 +1,1 @@
+"""`ci-eval draft`: from inputs and their trials to cases."""

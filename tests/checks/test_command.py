@@ -1,0 +1,101 @@
+"""What a `command` check's program prints, and the verdict that follows."""
+
+import json
+import re
+import sys
+from types import SimpleNamespace
+
+import pytest
+from support.project import ROOT, case, manifest, program
+
+from ci_eval.checks.base import Ran
+from ci_eval.checks.known import DEFINITION
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import TrialRecord
+
+PASSED = [
+    "",
+    "3 passed in 0.1s\n",
+    "12",
+    '{"numPassedTests": 3, "pass": 3}',
+    'new game: {"score": 12, "player": "a"}\nOK',
+    "console.log\n{ message: 'hello' }\n{'a': 1}\nTests: 3 passed",
+    '{"reply": "{\\"score\\": 0}", "arguments": {"score": 0}}',
+    "{'debug': 1}\n" * 50_000 + '{"score": 1}',
+    '{"score": 1}',
+    '\ufeff{"score": true, "message": "Fine."}\r\n',
+    'Checking.\n{\n  "score": 1\n}\nDone.',
+]
+FAILED = [
+    '{"score": 0}',
+    '{"score": 0.99, "details": [1]}',
+    '{"words": 9, "score": false}',
+    'Checking.\n{"words": 9, "score": 0}',
+    '{"words": 9, "score": 0}\nDone.',
+    'Checking.\n{\n  "words": 9,\n  "score": 0\n}\nDone.',
+    '{"details": {"a": 1}, "score": 0}',
+    'Result: {"score": 0}',
+    '{"score": 0}\nIt said {"score": 1}\n{"score": 1}',
+    '{"score": 0}'.encode("utf-16").decode(errors="replace"),
+]
+UNKNOWN = [
+    *("false", "\x1b[33mfalse\x1b[39m", "False", "Checking.\n0", "0.5", "0.0", "undefined", "Promise { false }", "{}"),
+    *('{"score": "1"}', '{"score": 7}', '{"score": null}', '{"score": NaN}', '{"score": 0, "score": 1}'),
+    *('{"message": "Too long."}', '{"pass": false}', '{"pass": false, "score": 1}', '{"score": 1, "mess'),
+    *("{ score: 0, message: 'No.' }", "{'score': 0}", "{ words: 9, score: 0 }", '[{"score": 0}, {"score": 7}]'),
+    "{ details: { a: 1 }, score: 0 }",
+    '{"score": ' * 5000,
+]
+
+
+def verdict(*outputs, **options):
+    graders = SimpleNamespace(run_command=lambda words, record: Ran(None, outputs))
+    try:
+        return DEFINITION.read({"command": "check", **options}).evaluate(TrialRecord(), graders).passed
+    except CannotTell:
+        return None
+
+
+@pytest.mark.parametrize(
+    ("outputs", "expected"), [(PASSED, True), (FAILED, False), (UNKNOWN, None)], ids=["passed", "failed", "unknown"]
+)
+def test_output(outputs, expected):
+    assert [output[:80] for output in outputs if verdict(output) is not expected] == []
+
+
+def test_a_threshold_needs_a_score_from_each_run():
+    assert verdict('{"score": 0.5}', at_least=0.5) is True
+    assert verdict('{"score": 1}', '{"score": 0.4}', at_least=0.5) is False
+    assert verdict("OK", at_least=1) is verdict('{"score": 1}', "", at_least=1) is None
+
+
+def test_a_real_program_gets_the_record(project):
+    def check(code):
+        return {"command": [sys.executable, "-Ic", f"import json, sys; {code}"]}
+
+    echo = check("print(json.dumps({'score': 0, 'message': json.load(sys.stdin.buffer)['reply'][:2]}))")
+    outcome = project.check(
+        manifest(
+            case("failed/score", "空" * 100_000, echo),
+            case("failed/exit", "x", check(f"print({json.dumps({'score': 1})!r}); sys.exit(1)")),
+            case("errored/huge", "x", check("print(' ' * 2**25)")),
+        )
+    )
+    outcome.assert_ids_are_verdicts({"errored/huge": "more than the limit"})
+    assert outcome.cases["failed/score"]["trials"][0]["checks"][0]["message"] == "空空"
+
+
+def test_the_manuals_scripts(project):
+    node = program("node")
+    for page in "writing", "migrating":
+        text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+        project.write(*re.search(r"(?ms)^```js\n// (\S+)\n(.*?)^```", text).groups())
+    project.write("long.js", "module.exports = (output, { vars }) => ({ pass: output.length > vars.n, score: 1 });")
+    project.write("forgot.js", "module.exports = async () => {};")
+    cases = [
+        case("passed/short", "Hi", {"command": [node, "short.mjs"], "at_least": 1}),
+        case("passed/long", "Hi", {"command": [node, "assert.mjs", "long.js", '{"n": 1}']}),
+        case("failed/long", "Hi", {"command": [node, "assert.mjs", "long.js", '{"n": 2}']}),
+        case("errored", "Hi", {"command": [node, "assert.mjs", "forgot.js"]}),
+    ]
+    project.check(manifest(*cases)).assert_ids_are_verdicts({"errored": 'printed "{}"'})

@@ -1,0 +1,40 @@
+import pytest
+from support.project import case, manifest
+from support.server import completion
+
+CONTEXT = {"code": "A+17", "user": {"id": 7}, "blank": ""}
+CHAT = {"chat": "m", "system": "{{ context.code }}"}
+
+
+def test_checks_are_filled_for_each_case(load):
+    own = {"regex": "^{{context.code}}$"}, {"tool_called": "f", "with": {"id": "{{ context.user.id }}"}}
+    turns = [{"input": "x", "checks": [{"exact": "{{ name }} {{ context.code }}"}]}]
+    cases = case("a", "x", *own, context=CONTEXT), {"id": "b", "turns": turns, "context": {"code": 2}}
+    first, second = load(manifest(*cases, checks=[{"not_contains": "{{ context.code }}"}]))
+    assert first.checks[0].value.search("A+17") and first.checks[1].with_ == {"id": 7}
+    assert (first.checks[2].value, second.checks[0].value) == (["A+17"], ["2"])
+    assert second.turn_checks[0][0].value == "{{ name }} 2"
+
+
+@pytest.mark.parametrize(
+    ("check", "keys", "message"),
+    [
+        ({"not_contains": "{{ context.cdoe }}"}, {}, 'the `context` has no "cdoe". Did you mean "code"?'),
+        ({"not_contains": "{{ context.user.name }}"}, {}, 'the `context` has no "user.name"'),
+        ({"not_contains": "{{ context.blank }}"}, {}, "not_contains: "),
+        ("json", {"target": CHAT | {"system": "{{ context.day }}"}}, "system: {{ context.day }}"),
+        ("json", {"judge": CHAT}, "judge: only the target's prompt"),
+    ],
+)
+def test_mistake(load, check, keys, message):
+    assert message in load(manifest(case("a", "x", check, "succeeded", context=CONTEXT), **keys))
+
+
+def test_a_prompt_is_filled_once_also_from_a_row(project, serve):
+    model = serve(lambda request: completion(request.json["messages"][0]["content"]))
+    project.write("prompt.txt", "{{ context.code }} {{ other }}")
+    project.write("rows.csv", "code\n{{ context.code }}\n")
+    checks = {"starts_with": "{{ code }}"}, {"ends_with": "other }}"}
+    row = case("passed", "x", *checks, dataset="rows.csv", context={"code": "{{ code }}"})
+    target = {"chat": "m", "base_url": model.url, "system_file": "prompt.txt"}
+    project.check(manifest(row, target=target)).assert_ids_are_verdicts()

@@ -26,8 +26,6 @@ class Playback(NamedTuple):
     answers: list[Answer]
     # Why the stored answers did not serve to the end.
     difference: str | None = None
-    # The difference came before any stored answer, so it owes nothing to how the stored trial went.
-    differs_from_start: bool = False
     replaced_now: bool = False
     # After a stored answer, the provider refused a request. It may have forgotten an id that the answer gave.
     was_refused: bool = False
@@ -124,7 +122,6 @@ class Cassette:
             return counts._replace(
                 answers=answers.to_store(),
                 difference=answers.difference or answers.left_over(),
-                differs_from_start=bool(answers.difference) and not self._reused,
                 replaced_now=answers.pairs.replaced_now,
                 unstored=answers.unstored,
             )

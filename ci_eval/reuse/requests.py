@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from ci_eval.model.answers import KEY_VERSION, Answer
-from ci_eval.reuse import times, values
+from ci_eval.reuse import coding_agents, times, values
 from ci_eval.reuse.rules import Rules
 from ci_eval.reuse.values import Finder, Span, Value, digest, mark
 from ci_eval.text import attachments, jsontext, masking
@@ -49,7 +49,8 @@ def finder_for(rules: Rules, session_id: str = "", folder: str | None = None) ->
 
 class Request:
     def __init__(self, role: str, exchange: "Exchange", finder: Finder, variables: Mapping[str, str]) -> None:
-        self.role, self._exchange, self._finder, self._variables = role, exchange, finder, variables
+        self.role, self._exchange, self._variables = role, exchange, variables
+        self.finder = finder.also_ignoring(coding_agents.ignored_for(exchange.headers))
         self.values: list[Value] = []
         # The text of each of those.
         self.texts: list[str] = []
@@ -63,7 +64,7 @@ class Request:
 
     def _fixed(self, text: str, key: str, header: str = "") -> str:
         """The text with a mark in place of each value, which is noted."""
-        spans = self._finder.spans(text)
+        spans = self.finder.spans(text)
         for index, span in enumerate(spans):
             part = text[span.start : span.end]
             if span.kind == "own":
@@ -134,7 +135,7 @@ class Request:
                 return "now" if times.is_now(text[span.start : span.end]) else None
             return None if span.kind in values.IDS else span.shape
 
-        named = ((span, name_of(span)) for span in self._finder.spans(text))
+        named = ((span, name_of(span)) for span in self.finder.spans(text))
         return values.with_spans_replaced(text, [(span, mark(name)) for span, name in named if name])
 
 

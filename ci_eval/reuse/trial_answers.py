@@ -76,7 +76,7 @@ class TrialAnswers:
         if found and not difference:
             self.pairs.add(found, asked)
             try:
-                given = responses.to_give(found, exchange.url, self._finder, self.pairs.replacements)
+                given = responses.to_give(found, exchange.url, asked.finder, self.pairs.replacements)
                 self.unused.remove(found)
                 return given
             except LookupError:

@@ -56,6 +56,9 @@ class Finder:
         self.own, self._ignore = own, ignore
         self._names = {value: name for name, value in reversed(list(own.items()))}
 
+    def also_ignoring(self, patterns: Sequence[Pattern]) -> "Finder":
+        return Finder(self.own, [*self._ignore, *patterns])
+
     def spans(self, text: str) -> list[Span]:
         """In order. Where two overlap, the one that is known for certain wins."""
         found: list[Span] = []
@@ -87,9 +90,9 @@ def _span_of(match: re.Match[str]) -> Span | None:
     text = match[0]
     if match["attachment"]:
         return None
-    # Ten digits may be an id too, or a hexadecimal one by chance.
+    # Seconds since 1970 are known for a time only while they are the present, so they have the shape of an id.
     if match["time"] and (not text.isdigit() or times.is_now(text)):
-        return Span(*match.span(), "time", "time " + times.shape_of(text))
+        return Span(*match.span(), "time", f"id {len(text)}" if text.isdigit() else "time " + times.shape_of(text))
     if not (match["uuid"] or text.isalnum()) or (len(text) < 16 and masking.holds_known(text)):
         # A digest of a short secret would give it away.
         return None

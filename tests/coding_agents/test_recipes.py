@@ -106,7 +106,7 @@ def check(project, serve):
         env[re.search(r"\w+_API_KEY", section(agent))[0]] = KEY
         env |= {"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": f"{url}/v1", "GOOGLE_GEMINI_BASE_URL": url}
         [common] = recipes("Coding agents")
-        project.write(f"{folder}/evals.yaml", common | recipe | {"cases": list(cases), "concurrency": 1})
+        project.write(f"{folder}/evals.yaml", {"concurrency": 1} | common | recipe | {"cases": list(cases)})
         outcome = project.check(None, f"{folder}/evals.yaml", *flags, env=env | {"USER": user} | variables)
         outcome.sent = [request.path for request in server.requests if "Upgrade" not in request.headers]
         assert all(KEY in str(request.headers) for request in server.requests if request.method == "POST")
@@ -157,12 +157,16 @@ def test_a_command_that_codex_leaves_out_blocks(project, check, recipe, cause):
     ],
 )
 def test_an_unchanged_agent_asks_nothing_on_another_day_as_another_user(project, check, agent, recipe):
-    recipe = {"reuse": True, "repeat": 2} | recipe
-    edit = task("passed", "edit", *recipes("Coding agents")[0]["cases"][0]["checks"])
+    recipe = recipe | {"reuse": True, "repeat": 2, "concurrency": 2, "checks": []}
+    cases = (
+        task("passed", "edit", *recipes("Coding agents")[0]["cases"][0]["checks"]),
+        task("passed", "remove"),
+        task("passed", "delegate"),
+    )
     # These two zones never have the same date.
-    first = check(agent, recipe, edit, flags=["--as-baseline"], folder="one", TZ="Etc/GMT+12")
+    first = check(agent, recipe, *cases, flags=["--as-baseline"], folder="one", TZ="Etc/GMT+12")
     project.write("base.json", first.report)
-    again = check(agent, recipe, edit, flags=["--baseline", "base.json"], user="other", folder="two", TZ="Etc/GMT-14")
+    again = check(agent, recipe, *cases, flags=["--baseline", "base.json"], user="other", folder="two", TZ="Etc/GMT-14")
     again.assert_ids_are_verdicts()
     assert first.sent and again.sent == [], again.output
 

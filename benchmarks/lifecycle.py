@@ -3,6 +3,7 @@
 python benchmarks/lifecycle.py [SEED]
 
 50 flaky cases and a model that takes 200 ms. Each case calls one tool, and a third of them call the one that changes.
+With no key in CI, the calls are those of the author's `--record`.
 """
 
 import json
@@ -19,16 +20,28 @@ from pathlib import Path
 
 CASES, SECONDS = 50, 0.2
 CHANGES = [*["README"] * 12, *["PROMPT"] * 5, *["TOOL"] * 3]
-AGENT = """import json, os
-from urllib.request import urlopen
+# Each with the most that it may pay of the first row's calls.
+ROWS = {
+    "Without `reuse`": ({"reuse": False}, 1),
+    "With `reuse`": ({"reuse": True}, 0.35),
+    "With `reuse`, a clock and fresh ids": ({"reuse": True, "has_habits": True}, 0.35),
+    "The same, with a file and no key in CI": ({"reuse": {"file": "answers.json"}, "has_habits": True}, 0.35),
+}
+AGENT = """import datetime, json, os, uuid
+from urllib.request import Request, urlopen
 def answer(text):
-    messages = [{"role": "system", "content": "Version " + os.environ["PROMPT"]}, {"role": "user", "content": text}]
+    has_habits = os.environ["HABITS"]
+    prompt = "Version " + os.environ["PROMPT"] + (f". It is {datetime.datetime.now()}." if has_habits else "")
+    messages = [{"role": "system", "content": prompt}, {"role": "user", "content": text}]
+    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
     while True:
         url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-        message = json.load(urlopen(url, json.dumps({"messages": messages}).encode()))["choices"][0]["message"]
+        request = Request(url, json.dumps({"messages": messages}).encode(), headers)
+        message = json.load(urlopen(request))["choices"][0]["message"]
         if not message.get("tool_calls"):
             return message["content"]
         result = os.environ["TOOL"] if message["tool_calls"][0]["function"]["name"] == "changing" else "same"
+        result += f", ticket {uuid.uuid4()}" if has_habits else ""
         messages += [message, {"role": "tool", "tool_call_id": "1", "content": result}]
 """
 
@@ -59,7 +72,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps({"choices": [choice]}).encode())
 
 
-def life_cycle(folder, seed, *, reuse):
+def life_cycle(folder, seed, *, reuse, has_habits=False):
     """The model calls and the red runs for each kind of change, and the seconds. The first baseline is not counted."""
     model, versions, calls, reds = Model(seed), Counter(PROMPT=0, TOOL=0), Counter(), Counter()
     target = {"python": "agent:answer", "observe": {"openai": f"http://127.0.0.1:{model.server_port}"}}
@@ -68,23 +81,34 @@ def life_cycle(folder, seed, *, reuse):
     (folder / "agent.py").write_text(AGENT)
     (folder / "evals.yaml").write_text(json.dumps(manifest))
 
+    has_file = isinstance(reuse, dict)
+
     def check(change, *arguments):
         model.requests.clear()
+        is_author = "--record" in arguments
         environment = os.environ | {name: str(versions[name]) for name in ("PROMPT", "TOOL")}
+        environment["HABITS"] = "yes" if has_habits else ""
+        environment["OPENAI_API_KEY"] = "" if has_file and not is_author else "a-key-for-the-benchmark"
         command = [sys.executable, "-m", "ci_eval", "check", "--json", "new.json", *arguments]
         ran = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         if ran.returncode > 1:
             sys.exit(ran.stdout + ran.stderr)
         calls[change] += len(model.requests)
-        reds[change] += ran.returncode
+        reds[change] += 0 if is_author else ran.returncode
+        if has_file and not is_author and model.requests:
+            sys.exit("Missed: a request was sent with no key.")
         if "--as-baseline" in arguments:
             (folder / "new.json").replace(folder / "base.json")
 
+    if has_file:
+        check("first", "--record")
     check("first", "--as-baseline")
     del calls["first"], reds["first"]
     started = time.monotonic()
     for change in random.Random(seed).sample(CHANGES, len(CHANGES)):
         versions[change] += 1
+        if has_file and change != "README":
+            check(change, "--record")
         check(change, "--baseline", "base.json")
         check(change, "--baseline", "base.json", "--as-baseline")
     model.shutdown()
@@ -95,18 +119,18 @@ def main(seed=0):
     print("| 20 pull requests and their merges | Model calls | README (12) | Prompt (5) | Tool (3) | Red runs | Time |")
     print("|---" * 7 + "|")
     totals = []
-    for reuse in False, True:
+    for name, (options, most) in ROWS.items():
         with tempfile.TemporaryDirectory() as folder:
-            calls, reds, seconds = life_cycle(Path(folder), seed, reuse=reuse)
+            calls, reds, seconds = life_cycle(Path(folder), seed, **options)
         totals.append(calls.total())
         cells = [
             f"{calls.total():,} ({totals[-1] / totals[0]:.0%})",
-            *(f"{count:,}" for count in map(calls.get, dict.fromkeys(CHANGES))),
+            *(f"{calls[change]:,}" for change in dict.fromkeys(CHANGES)),
         ]
         cells += [f"{reds.total()} of 40", f"{seconds:.0f} s"]
-        print(f"| {'With' if reuse else 'Without'} `reuse` |", " | ".join(cells), "|", flush=True)
-    if calls["README"] or reds["README"] or totals[1] > 0.4 * totals[0]:
-        sys.exit("Missed: a change to the README must be free and green, and the whole at most 40% of the calls.")
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+        if options["reuse"] and (calls["README"] or reds["README"] or totals[-1] > most * totals[0]):
+            sys.exit(f"Missed: a change to the README must be free and green, and the whole at most {most:.0%}.")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from ci_eval.run.reuse import Replayed, Reuse, reuse_case
 from ci_eval.run.settings import Settings
 from ci_eval.verdicts.plan import Plan
 from ci_eval.verdicts.progress import CaseProgress, Passes
-from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate
+from ci_eval.verdicts.regression import BASELINE_TRIALS, Gate, failures_to_record
 
 ANSWER = Answer("", "", "")
 # Where a change shows in a stored trial, if it does.
@@ -104,6 +104,7 @@ def check(baseline, stored, outcome, settings, *, has_key=True):
             unchanged=found.unchanged,
             lost=found.lost,
             most_trials=None if has_key else len(trials),
+            failures_due=failures_to_record([trial.had_passed for trial in trials]) if settings.record else 0,
         )
         cases.append(progress)
     index_of = {case: index for index, case in enumerate(cases)}

@@ -16,7 +16,7 @@ from ci_eval.run.suites import OpenSuites
 from ci_eval.verdicts import rules
 from ci_eval.verdicts.plan import Plan
 from ci_eval.verdicts.progress import CaseProgress, Passes
-from ci_eval.verdicts.regression import Wanted
+from ci_eval.verdicts.regression import Wanted, failures_to_record
 
 # What ends a run early. The trials that had finished are still reported.
 Failure = RunError | Interrupted
@@ -42,6 +42,7 @@ def unplayed(
 
 def _before_playing(each: RunCase, reuse: Reuse, settings: Settings) -> PlayedCase:
     is_limited = each.lacks_key and each.case.pass_rate == "baseline" and not settings.record
+    last = each.recorded.trials if each.recorded and each.last_recorded else []
     return PlayedCase(
         each=replace(each, stored=()) if reuse.is_live else each,
         reuse=reuse,
@@ -55,6 +56,7 @@ def _before_playing(each: RunCase, reuse: Reuse, settings: Settings) -> PlayedCa
         unchanged=reuse.unchanged,
         lost=reuse.lost,
         most_trials=len(each.stored) if is_limited else None,
+        failures_due=failures_to_record([trial.passed for trial in last]),
     )
 
 

@@ -57,7 +57,7 @@ class Recording(_Head, frozen=True):
 def read(path: Path) -> Recording | None:
     """None if nothing has been recorded."""
     name = files.shown(path)
-    if not path.exists() or not (text := files.read_text(path)).strip():
+    if not path.exists() or not (text := files.read_text(path, limits.FILE_BYTES)).strip():
         return None
     if mark := _CONFLICT.search(text):
         cause = "has the marks of a merge conflict. Take either side's file, and run `ci-eval check --record`."

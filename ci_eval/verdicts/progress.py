@@ -36,6 +36,8 @@ class CaseProgress(Struct, eq=False, kw_only=True):
     lost: int = 0
     # With no key, it has only its stored trials.
     most_trials: int | None = None
+    # While it has not passed, it gets at least this many trials.
+    failures_due: int = 0
 
     def within_reach(self, wanted: int) -> int:
         """As many of these further trials as can be had."""

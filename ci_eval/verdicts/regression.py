@@ -17,6 +17,14 @@ Wanted = Callable[[Any], int]
 Play = Callable[[Sequence[Any], Wanted], None]
 
 
+def failures_to_record(passed: Sequence[bool]) -> int:
+    """How far to pursue a case that does not pass, given its trials in the last recording.
+
+    That may be the branch's own. CI compares with the base branch, where it may have done better, and can play no more.
+    """
+    return 2 * BASELINE_TRIALS if any(passed) else len(passed)
+
+
 class Gate:
     """`cases` counts the compared cases of all `shards`, which share one false-alarm budget."""
 
@@ -33,7 +41,7 @@ class Gate:
         if case.passes or any(map(rules.is_intolerable, case.trials)):
             return 0
         only_errors = all(trial.verdict == "errored" for trial in case.trials)
-        limit = BASELINE_TRIALS if case.doubt or only_errors else self._limit(case) or 0
+        limit = BASELINE_TRIALS if case.doubt or only_errors else max(self._limit(case) or 0, case.failures_due)
         # A row that might pass needs a fair chance to count towards its dataset's share.
         might_pass = case.rows and case.before and case.before.passes
         return int(len(case.trials) < (max(limit, BASELINE_TRIALS) if might_pass else limit))

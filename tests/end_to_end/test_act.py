@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from support.github import FORK, TOKEN
-from support.project import ROOT, clean_environment, program
+from support.project import OK, ROOT, case, clean_environment, manifest, program
+from support.server import completion
 
 STUB = """
 name: stub
@@ -154,19 +155,21 @@ class Story:
         return self.run("push", before=before)
 
 
-def starter_workflow():
+def starter_workflow(path="examples/support"):
     """With steps around the action that check that it left the job's Python alone."""
     state = "echo \"$PATH $(command -v python3) $(python3 -c 'import sys; print(sys.prefix)')\""
     steps = f'      - run: {state} > "$RUNNER_TEMP/before"\n      - id: evals\n        uses: OWNER'
-    after = f"""        with:
-          path: examples/support
-      - if: always()
+    after = f"""      - if: always()
         run: |
           {state} | diff - "$RUNNER_TEMP/before"
           test -s "${{{{ steps.evals.outputs.report }}}}"
           echo "untouched, passed=${{{{ steps.evals.outputs.passed }}}}"
 """
-    return (ROOT / "ci_eval/cli/starter/workflow.yml").read_text().replace("      - uses: OWNER", steps) + after
+    workflow = (ROOT / "ci_eval/cli/starter/workflow.yml").read_text().replace("      - uses: OWNER", steps)
+    return (
+        workflow.replace("        with:\n          args:", f"        with:\n          path: {path}\n          args:")
+        + after
+    )
 
 
 def changes(report):
@@ -177,8 +180,8 @@ def test_life_of_a_baseline(runner, github):
     story = Story(runner, github)
 
     story.open_pull_request("add-evals")
-    manifest = story.agent.with_name("evals.yaml")
-    manifest.write_text("pass_rate: baseline\n" + manifest.read_text())
+    evals = story.agent.with_name("evals.yaml")
+    evals.write_text("pass_rate: baseline\n" + evals.read_text())
     code, comment = story.propose(story.sound, starter_workflow())
     assert code == 0 and "Passed: 7 cases" in comment and "main has no baseline of this job yet" in comment
 
@@ -205,6 +208,44 @@ def test_life_of_a_baseline(runner, github):
     assert (code, report["as_baseline"], changes(report)) == (1, True, {"refund-needs-verification": "still_failing"})
     assert {len(case["trials"]) for case in report["cases"] if case["verdict"] == "passed"} == {8}
     assert github.comments == []
+
+
+def test_a_gate_with_no_secret(runner, github, project, serve):
+    model = serve(
+        lambda request: completion("no" if "rude" in str(request.json) and "first" in str(request.json) else "ok")
+    )
+    story = Story(runner, github)
+    story.agent = runner.repository / "prompt.txt"
+    target = {"chat": "m", "base_url": model.url, "api_key": "${MODEL_KEY}", "system_file": "prompt.txt"}
+    cases = [case(id, id, OK) for id in ("first", "second", "third")]
+    project.write(
+        "shop/evals.yaml", manifest(*cases, target=target, reuse={"file": "answers.json"}, pass_rate="baseline")
+    )
+
+    def record(prompt):
+        story.agent.write_text(prompt)
+        environment = clean_environment() | {"MODEL_KEY": "the-authors-own-key"}
+        subprocess.run([sys.executable, "-m", "ci_eval", "check", "--record"], cwd=runner.repository, env=environment)
+        assert model.requests
+        model.requests.clear()
+
+    workflow = starter_workflow("evals.yaml").replace("# env:", "env:")
+    record("Be brief.")
+    runner.commit(workflow.replace("#   OPENAI_API_KEY", "  MODEL_KEY"))
+    code, report = story.push_to_main(agent="Be brief.")
+    assert (code, report["as_baseline"]) == (0, True)
+
+    github.head_repository = FORK
+    story.open_pull_request("harmless")
+    code, comment = story.propose("Be brief.")
+    assert code == 0 and "3 cases were unchanged" in comment and "The author recorded" in comment
+
+    code, comment = story.propose("Be rude.")
+    assert code != 0 and "ci-eval check --record" in comment and "+ Be rude." in comment and model.requests == []
+
+    record("Be rude.")
+    code, comment = story.propose("Be rude.")
+    assert code == 1 and "1 newly broken" in comment and model.requests == []
 
 
 def test_fork_comment(runner, github):

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 from support.project import OK, case, manifest
-from support.reports import data_of, report_of, result, trial
+from support.reports import data_of, report_of, result, run_of, trial
 
 from ci_eval.model.results import unevaluated
 from ci_eval.report.compare import findings, forms, runs, table
@@ -44,7 +44,7 @@ def test_from_runs_to_every_form(project):
     ]
     assert (outcome.code, len(found["differing"]), found["runs"][1]["p_value"]) == (0, 10, 2 / 2**10)
     assert outcome.stderr.endswith("The best run is today.jsonl\n") and found["best"] == ["today.jsonl"]
-    assert "| Pass rate | 100% | 50% |\n| 95% interval | 84% to 100% | 30% to 70% |" in project.read("out/c.md")
+    assert "| Pass rate | 100% | 50% |\n| 95% interval | 83.9% to 100.0% | 29.9% to 70.1% |" in project.read("out/c.md")
     assert "`today.jsonl` is 50.0 points ahead of `cheap.jsonl` (95% interval +21.1 to +69.8)" in project.read(
         "out/c.md"
     )
@@ -65,6 +65,11 @@ def test_the_best_run_is_named_only_if_it_leads(wrong, headline):
 def test_rates_have_the_same_decimals():
     rates = table.of(compared(failing(12, 500), failing(11, 500), failing(50, 500))).figures[0]
     assert [cell.text for cell in rates.cells] == ["97.6%", "97.8%", "90.0%"]
+
+
+def test_a_mean_says_how_many_trials_it_lacks():
+    priced = report_of(result("a", trial(True, run_of(cost=2)), trial()))
+    assert [cell.text for cell in table.of(compared(priced, priced)).figures[-1].cells] == ["2.00, lacking 1 trial"] * 2
 
 
 def test_a_full_page_keeps_an_outline_and_then_only_the_verdicts(monkeypatch):

@@ -172,16 +172,19 @@ def test_where_two_trials_differ_is_marked(open_page):
 
     now = calling(456, ToolCall("refund", {}), reply="I have cancelled both orders.")
     base = before(calling(123, reply="I have cancelled your orders."), checks=[gate(True, "was-fine")])
-    trials = trial(False, now), trial(False, now)
+    swapped = replace(now, tool_calls=now.tool_calls[1::-1] + now.tool_calls[2:])
+    trials = trial(False, now), trial(False, now), trial(False, swapped)
     page = open_page(report_of(result("a", *trials, before=base, change="broken")))
     assert texts(page, ".head + .head .check") == ["✓ was-fine"]
-    assert texts(page, ".difference") == ["other arguments", "only here", "other arguments"]
+    assert texts(page, ".difference") == ["other arguments", "not in Base branch", "other arguments"]
     assert (texts(page, ".other"), page.locator(".differs").count()) == (["456", "both", "123", "your"], 5)
     page.get_by_role("button", name="first call that differs").press("Enter")
     assert page.evaluate("document.activeElement.querySelector('b').textContent") == "cancel"
     page.get_by_role("button", name="Base branch").click()
     assert texts(page, ".head h3") == ["Base branch ✓ passed", "Trial 1 ✗ failed"]
     page.get_by_role("button", name="Trial 1").click()
+    page.select_option("#beside", "3")
+    assert texts(page, ".difference") == ["other order"] * 2
     page.select_option("#beside", "2")
     assert (page.inner_text(".first-difference"), page.locator(".differs").count()) == (
         "They said and did the same.",
@@ -202,14 +205,14 @@ def test_edits_causes_and_untested_tools(open_page):
     )
     page = open_page(report)
     assert texts(page, ".blame")[0].startswith(
-        "This edit broke it The system prompt · prompt.md:7 The case passed 0 of 4 trials with this edit, and 4 of 4"
+        "What broke it prompt.md:7 broke blamed: it passes 0 of 4 with this edit, and 4 of 4 without. The system prompt"
     )
     page.keyboard.press("j")
     assert (texts(page, ".blame"), texts(page, ".change b")) == ([], ["The system prompt", "The tool pay"])
     page.click("#overview")
     assert "Cannot tell what broke other." in page.inner_text(".blame") and texts(page, ".blame a") == ["blamed"]
     assert "It is a schema." in page.inner_text(".differences") and MARKUP in page.inner_text(".differences")
-    assert texts(page, ".untested li") == ["paynew", "old"]
+    assert texts(page, ".untested li") == ["paynew", "old"] and texts(page, "header .notice")[-1].endswith(": pay")
 
 
 def test_a_square_opens_its_own_trial(open_page):

@@ -7,10 +7,11 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 from ci_eval.errors import RunError
+from ci_eval.model.pass_rate import counted_trials
 from ci_eval.model.results import Report, TrialSummary, mean
 from ci_eval.report import digest
 from ci_eval.report.compare import runs
-from ci_eval.report.digest.spending import means, spent_by
+from ci_eval.report.digest.spending import means, spent_by, unmeasured
 from ci_eval.text.wording import count
 from ci_eval.verdicts import paired
 
@@ -21,7 +22,7 @@ CaseKey = tuple[str, str, int]
 
 
 class Draws(NamedTuple):
-    """The fair trials of a case."""
+    """The trials that count towards a case's pass rate."""
 
     trials: list[TrialSummary]
     gates_hash: str
@@ -58,6 +59,8 @@ class Column:
     scores: list[digest.Score]
     # The seconds, tokens and cost of a mean trial.
     spent: list[float | None]
+    # How many trials lack each of those.
+    unmeasured: Sequence[int]
     error: str | None
     # From each run, in their order, to this one. There is none from itself, or from one that shares no case.
     changes: tuple[Change | None, ...] = ()
@@ -99,11 +102,10 @@ def _column(name: str, report: Report) -> Column:
     seen: Counter[tuple[str, str]] = Counter()
     for case in report.cases:
         seen[case.id, case.input_hash] += 1
-        # An outage says nothing about the agent.
-        if trials := [trial for trial in case.fair_trials if not trial.outage]:
+        if trials := counted_trials(case):
             cases[case.id, case.input_hash, seen[case.id, case.input_hash]] = Draws(trials, case.gates_hash)
-    spent = means([spent_by(case) for case in report.cases if case.trials])
-    return Column(name, cases, digest.scores(report), spent, report.error)
+    ran = [case for case in report.cases if case.trials]
+    return Column(name, cases, digest.scores(report), means(list(map(spent_by, ran))), unmeasured(ran), report.error)
 
 
 def _with_changes(columns: list[Column]) -> list[Column]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from ci_eval.report import digest
 from ci_eval.report.compare import findings
 from ci_eval.report.compare.findings import Change, Column, Draws
+from ci_eval.report.digest.figures import lacking
 from ci_eval.report.digest.spending import MEASURES
 from ci_eval.text.wording import count
 
@@ -81,7 +82,7 @@ def _rates(columns: list[Column]) -> Iterator[Row]:
     changes = [column.changes[0] for column in columns]
     yield Row(
         "Pass rate",
-        [Cell(NOTHING) if rate is None else Cell(digest.percent(rate, rates[0]), bar=rate) for rate in rates],
+        [Cell(NOTHING) if rate is None else Cell(digest.percent(rate, *rates), bar=rate) for rate in rates],
     )
     yield Row("95% interval", [Cell(_rate_interval(column)) for column in columns])
     yield Row("Change", [Cell(_points(change.size) if change else NOTHING) for change in changes])
@@ -92,10 +93,7 @@ def _rates(columns: list[Column]) -> Iterator[Row]:
 
 
 def _rate_interval(column: Column) -> str:
-    if column.rate_interval is None:
-        return NOTHING
-    low, high = column.rate_interval
-    return f"{digest.percent(low, high)} to {digest.percent(high, low)}"
+    return " to ".join(f"{end:.1%}" for end in column.rate_interval) if column.rate_interval else NOTHING
 
 
 def _change_interval(change: Change | None) -> str:
@@ -109,17 +107,19 @@ def _points(change: float) -> str:
 
 
 def _scores(columns: list[Column]) -> Iterator[Row]:
-    means = [{(s.title, s.severity): s.mean for s in column.scores if s.mean is not None} for column in columns]
-    for key in dict.fromkeys(key for found in means for key in found):
-        cells = [Cell(f"{found[key]:.2f}" if key in found else NOTHING) for found in means]
-        yield Row(f"{key[0]} ({key[1]})", cells, quoted=True)
+    texts = [
+        {(s.title, s.severity): lacking(f"{s.mean:.2f}", s.unscored) for s in column.scores if s.mean is not None}
+        for column in columns
+    ]
+    for key in dict.fromkeys(key for found in texts for key in found):
+        yield Row(f"{key[0]} ({key[1]})", [Cell(found.get(key, NOTHING)) for found in texts], quoted=True)
 
 
 def _spending(columns: list[Column]) -> Iterator[Row]:
     for index, measure in enumerate(MEASURES):
-        values = [column.spent[index] for column in columns]
-        if any(values):
-            cells = [Cell(NOTHING if value is None else measure.text(value)) for value in values]
+        means = [(column.spent[index], column.unmeasured[index]) for column in columns]
+        if any(value for value, _ in means):
+            cells = [Cell(NOTHING if value is None else lacking(measure.text(value), left)) for value, left in means]
             yield Row(f"{measure.name} per trial", cells)
 
 

@@ -52,6 +52,7 @@ function caseView(item) {
     el("div", "title", title, el("span", `chip kind-${verdict}`, LABELS[verdict]), kindChips(item), item.tags?.map((tag) => el("span", "chip", "#", marked(tag)))),
     el("p", "", marked(item.reason), el("span", "muted", ` · ${item.place}`)),
     item.description && el("p", "muted", marked(item.description)),
+    item.edited?.map((edit) => el("p", "notice", `Edited: ${edit}`)),
     blameView(item),
     item.context && foldedValue("Context", item.context, item.context.length < 800),
     item.askedAgain && askedAgainView(item.askedAgain),

@@ -1,7 +1,7 @@
 """The page's list of cases."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import UNSET, Raw, Struct, UnsetType
 
@@ -43,6 +43,8 @@ class ShownCase(Struct, omit_defaults=True, kw_only=True, rename="camel"):
     place: str
     description: str | None = None
     tags: tuple[str, ...] = ()
+    # How it differs from the baseline's case.
+    edited: Sequence[str] = ()
     asked_again: str | None = None
     context: Raw | UnsetType = UNSET
     # By "1", "2" and so on, and "base" for the baseline's.
@@ -89,6 +91,7 @@ def _case(case: CaseResult) -> ShownCase:
         place=case.row or f"{case.file}:{case.line}",
         description=case.description,
         tags=case.tags,
+        edited=case.edited or (),
         asked_again=case.asked_again,
         trials=shown,
         opens=opens,

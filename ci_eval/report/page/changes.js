@@ -8,8 +8,7 @@ function sidesView(before, after, view) {
 }
 
 function changeView({ path, before, after }, other) {
-  const difference = other !== undefined && differenceChip(other ? "differs" : "only here");
-  return el("div", "change", el("code", "", marked(path)), difference, sidesView(before, after, valueView));
+  return el("div", "change", el("code", "", marked(path)), differenceChip(other, "differs"), sidesView(before, after, valueView));
 }
 
 function changesView(changes, others) {

@@ -1,4 +1,4 @@
-// The events and checks of one trial. `other` is the counterpart in the trial beside it: null if that has none, and undefined if nothing differs.
+// The events and checks of one trial. Where one differs from the trial beside it, `other` is its counterpart there, or says which trial it is `absentFrom`.
 const SPEAKERS = { user: "User", assistant: "Agent", thought: "Thought", input: "The case's input", status: "Ended as", error: "Error" };
 const ROLES = new Map(Object.entries({ user: "User", assistant: "Agent", system: "System", developer: "Developer", tool: "Tool result" }));
 const FOLDED = { log: "What it printed", metadata: "Metadata" };
@@ -18,8 +18,8 @@ function textView(tag, text, other) {
 const valueView = (text, other) => textView("pre", indented(text), other && indented(other));
 const foldedValue = (title, text, isOpen) => fold("aside", title, () => valueView(text), isOpen || isSought(text));
 const agentChip = (event) => event.agent && el("span", "chip", event.agent === "model" ? "kept to itself" : `sub-agent ${event.agent}`);
-const differenceChip = (words) => el("span", "chip difference", words);
-const classesOf = (event, other) => `event${event.agent ? " sub" : ""}${other === undefined ? "" : " differs"}`;
+const differenceChip = (other, words) => other && (other.absentFrom || words) && el("span", "chip difference", other.absentFrom ? `not in ${other.absentFrom}` : words);
+const classesOf = (event, other) => `event${event.agent ? " sub" : ""}${other ? " differs" : ""}`;
 
 // One line of a text, from a little before where it first differs from the other.
 function lineView(text, other = text) {
@@ -32,8 +32,8 @@ function lineView(text, other = text) {
 
 function callView(call, other) {
   const { name, text = "", outcome, result = "" } = call;
-  const [otherText, otherResult] = other ? [other.text ?? "", other.result ?? ""] : [];
-  const difference = other !== undefined && differenceChip(!other ? "only here" : otherText === text ? "other result" : "other arguments");
+  const [otherText, otherResult] = other && !other.absentFrom ? [other.text ?? "", other.result ?? ""] : [];
+  const difference = differenceChip(other, otherText !== text ? "other arguments" : otherResult !== result || other.outcome !== outcome ? "other result" : "other order");
   const summary = [
     el("span", "line", difference, agentChip(call), el("b", "", marked(name)), " ", lineView(text, otherText)),
     el("span", `line outcome-${outcome}`, outcome === "error" ? "✗ " : "→ ", result ? lineView(result, otherResult) : "(empty)"),
@@ -51,7 +51,7 @@ function eventView(event, other) {
   if (event.kind === "tool") return callView(event, other);
   if (event.kind in FOLDED) return foldedValue(FOLDED[event.kind], event.text);
   const speaker = event.kind === "history" ? (ROLES.get(event.name) ?? event.name) : SPEAKERS[event.kind];
-  const who = el("div", "label", speaker, agentChip(event), other === null && differenceChip("only here"));
+  const who = el("div", "label", speaker, agentChip(event), differenceChip(other));
   return el("div", `${classesOf(event, other)} said ${event.kind}`, who, textView("div", event.text ?? "", other?.text));
 }
 

@@ -42,17 +42,21 @@ function contrasted(text, other) {
   return runs.map((run) => (run.differs ? el("span", "other", run.text) : run.text));
 }
 
-// For each item that differs from the other side, its counterpart there, or null if it has none.
-function counterparts(sides, kindOf) {
+// For each of my items that differs from theirs, its counterpart there, or null if it has none.
+function counterparts(myItems, theirItems, kindOf) {
   const found = new Map();
-  const pairOff = ([mine, theirs], keyOf, onPair) => {
-    const pairs = matched(mine.map(keyOf), theirs.map(keyOf));
-    const taken = new Set(pairs.values());
-    for (const [index, other] of pairs) onPair?.(mine[index], theirs[other]);
-    return [mine.filter((_, index) => !pairs.has(index)), theirs.filter((_, index) => !taken.has(index))];
-  };
-  const unequal = pairOff(sides, (item) => JSON.stringify(item));
-  const alone = pairOff(unequal, kindOf, (mine, theirs) => found.set(mine, theirs).set(theirs, mine));
-  for (const item of alone.flat()) found.set(item, null);
+  const whole = (item) => JSON.stringify(item);
+  const pairs = matched(myItems.map(whole), theirItems.map(whole));
+  const taken = new Set(pairs.values());
+  let mine = myItems.filter((_, index) => !pairs.has(index));
+  let theirs = theirItems.filter((_, index) => !taken.has(index));
+  // What is left may stand in another order, so its place no longer counts.
+  for (const keyOf of [whole, kindOf]) {
+    const waiting = groupedBy(theirs, keyOf);
+    for (const item of mine) found.set(item, waiting.get(keyOf(item))?.shift() ?? null);
+    mine = mine.filter((item) => !found.get(item));
+    const left = new Set([...waiting.values()].flat());
+    theirs = theirs.filter((item) => left.has(item));
+  }
   return found;
 }

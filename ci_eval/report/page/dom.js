@@ -4,6 +4,16 @@ const MARKS = { failed: "✗", errored: "⚠", warned: "!", passed: "✓", skipp
 const grouped = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 
+function groupedBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}
+
 function fill(node, children) {
   for (const child of children.flat(Infinity)) if (child) node.append(child);
   return node;

@@ -1,21 +1,22 @@
 // What changed in what the model sees, and which of those edits broke a case.
-function editView({ where, place, before, after, note }) {
+function editView({ where, before, after, untested }) {
   const view = (text, other) => textView("pre", text, other);
-  return el("div", "change", el("b", "", where), place && [" · ", el("code", "", place)], note && el("p", "muted", note), sidesView(before, after, view));
+  return el("div", "change", el("b", "", where), untested && el("p", "muted", `Not tested: ${untested}`), sidesView(before, after, view));
 }
 
 const editsView = (edits) => firstOf(edits, 10, (shown) => shown.map(editView));
+const culpritView = ({ sentence, edits }) => [el("p", "", sentence), edits.map(editView)];
 
 // For a case: its confirmed causes, or else the edits that may be to blame.
 function blameView(item) {
-  const causes = data.causes.filter((cause) => cause.cases.includes(item.id));
-  if (causes.length) return card("blame", causes[1] ? "These edits broke it" : "This edit broke it", causes.map(editView));
+  const culprits = data.culprits.filter((culprit) => culprit.cases.includes(item.id));
+  if (culprits.length) return card("blame", "What broke it", culprits.map(culpritView));
   const title = `${counted(data.differences.length, "edit")} to what the model sees`;
   return data.differences.length > 0 && isKind(item, "failed") && fold("aside", title, () => editsView(data.differences), data.differences.length <= 2);
 }
 
 function causesCard() {
-  const causes = data.causes.map((cause) => [editView(cause), idList(cause.cases)]);
+  const causes = data.culprits.map((culprit) => [culpritView(culprit), idList(culprit.cases)]);
   const notes = data.blameNotes.map((text) => el("p", "muted", text));
   return causes.length + notes.length > 0 && card("wide blame", "Which edit broke it", causes, notes);
 }

@@ -51,7 +51,7 @@ function askedAgainCard() {
 }
 
 function editsCard() {
-  const edits = data.edits.map(([title, ids]) => [el("div", "label", `${title} (${grouped(ids.length)})`), idList(ids)]);
+  const edits = [...data.edits, ...data.caseEdits].map(([title, ids]) => [el("div", "label", `${title} (${grouped(ids.length)})`), idList(ids)]);
   return edits.length > 0 && card("wide edits", "Changes to the suite", edits);
 }
 

@@ -3,13 +3,11 @@
 from heapq import nlargest
 from typing import Any
 
-from msgspec.structs import replace
-
 from ci_eval.model.history import point_of
 from ci_eval.model.results import Point, Report
 from ci_eval.report import digest
 from ci_eval.report.digest.spending import spent_by
-from ci_eval.text.wording import count
+from ci_eval.text.wording import count, listed
 
 _BINS = 10
 _SLOWEST = 5
@@ -17,40 +15,30 @@ _SLOWEST = 5
 
 def describe(report: Report) -> dict[str, Any]:
     causes, others = digest.asked_again(report)
-    rerun, now = digest.rerun_elsewhere(report), _now(report)
-    rate = [] if now.pass_rate is None else [("Pass rate", _rate_text(report, now.pass_rate))]
+    rerun = digest.rerun_elsewhere(report)
     return {
         "tone": digest.tone(report),
         "verdict": digest.verdict(report),
         "details": " ".join(filter(None, [*(f"{text}." for text in digest.details(report)), digest.trend(report)])),
         "about": _about(report),
-        "notes": digest.notes(report),
+        "notes": [*digest.notes(report), *_untested(report)],
         "error": report.error,
         "rerun": rerun._asdict() if rerun else None,
-        "figures": rate + digest.costs(report),
+        "figures": digest.costs(report),
         "edits": digest.suite_edits(report),
+        "caseEdits": digest.case_edits(report),
         "askedAgain": [{**cause._asdict(), "cases": count(len(cause.ids), "case")} for cause in causes],
         "otherReasons": f"{count(others, 'case')} had other reasons, which each of them shows." if others else None,
         "scores": list(map(_score, digest.scores(report))),
         "slowest": _slowest(report),
-        "history": _history(report, now),
+        "history": _history(report, point_of(report)),
         "targets": _targets(report),
     }
 
 
-def _now(report: Report) -> Point:
-    """Where the comparison covers every case, its pass rate is the run's, so that the page does not give two."""
-    now, comparison = point_of(report), report.comparison
-    if comparison and comparison.cases == sum(bool(case.trials) for case in report.cases):
-        return replace(now, pass_rate=comparison.after)
-    return now
-
-
-def _rate_text(report: Report, rate: float) -> str:
-    comparison = report.comparison
-    if comparison and comparison.after == rate:
-        return digest.percent(rate, comparison.before)
-    return f"{digest.percent(rate)} of all cases" if comparison else digest.percent(rate)
+def _untested(report: Report) -> list[str]:
+    tools = digest.new_untested_tools(report)
+    return [f"{digest.untested_title(report)}: {listed(tools)}"] if tools else []
 
 
 def _about(report: Report) -> list[str]:
@@ -114,10 +102,8 @@ def _history(report: Report, now: Point) -> list[dict[str, Any]]:
 
 def _steps(last: Point, point: Point) -> dict[str, Any]:
     """From where to where each figure went, over the cases that both had."""
-    if not point.same_cases:
-        return {"rate": point.shared_rates}
-    ends = {"rate": (last.pass_rate, point.pass_rate), "cost": (last.cost, point.cost)}
-    return {figure: pair for figure, pair in ends.items() if None not in pair}
+    has_costs = point.same_cases and last.cost is not None and point.cost is not None
+    return {"rate": point.shared_rates, "cost": (last.cost, point.cost) if has_costs else None}
 
 
 def _targets(report: Report) -> list[tuple[str, list[tuple[str, str]]]]:

@@ -45,12 +45,7 @@ function marked(text) {
 
 // The rarest word says most about what was meant.
 function scrollToHit(holder) {
-  const byTerm = new Map();
-  for (const mark of holder.querySelectorAll("mark")) {
-    const term = mark.textContent.toLowerCase();
-    if (!byTerm.has(term)) byTerm.set(term, []);
-    byTerm.get(term).push(mark);
-  }
+  const byTerm = groupedBy(holder.querySelectorAll("mark"), (mark) => mark.textContent.toLowerCase());
   const [hit] = [...byTerm.values()].sort((a, b) => a.length - b.length)[0] ?? [];
   const box = hit?.getBoundingClientRect();
   if (box && (box.top < 0 || box.bottom > innerHeight)) hit.scrollIntoView({ block: "center" });

@@ -21,21 +21,25 @@ function turnsOf(content) {
   return turns;
 }
 
-// Each trial is set against the first, and the first against the second. Half a trial would differ everywhere.
+// Half a trial would differ everywhere.
+const isWhole = ({ content }) => Boolean(content) && !content.isOutline;
+const hasPassed = ({ verdict }) => verdict === "passed" || verdict === "warned";
+
+// Each trial is set against one that ended the other way, if there is one.
 function differencesOf(trials, turns) {
-  const isWhole = (side) => trials[side].content && !trials[side].content.isOutline;
   const found = new Map();
-  for (let side = trials.length - 1; side > 0 && isWhole(0); side--) {
-    if (!isWhole(side)) continue;
-    for (let turn = 0; turn < Math.max(turns[0].length, turns[side].length); turn++) {
-      const both = (field) => [0, side].map((each) => turns[each][turn]?.[field] ?? []);
-      const events = both("events").map((each) => each.filter((event) => !(event.kind in FOLDED)));
-      const changes = both("changes").map((each) => each.filter((change) => change.kind !== "ignored"));
-      for (const entry of counterparts(events, (event) => `${event.kind} ${event.name}`)) found.set(...entry);
-      for (const entry of counterparts(changes, (change) => change.path)) found.set(...entry);
-    }
-  }
-  return trials.length > 1 && trials.every((_, side) => isWhole(side)) ? { found, isSure: true } : { found };
+  trials.forEach((trial, side) => {
+    const others = trials.filter((other) => other !== trial && isWhole(other));
+    const rival = others.find((other) => hasPassed(other) !== hasPassed(trial)) ?? others[0];
+    if (!rival || !isWhole(trial)) return;
+    const add = (pairs) => pairs.forEach((other, item) => found.set(item, other ?? { absentFrom: rival.title }));
+    turns[side].forEach((turn, number) => {
+      const both = [turn, turns[trials.indexOf(rival)][number] ?? { events: [], changes: [] }];
+      add(counterparts(...both.map(({ events }) => events.filter((event) => !(event.kind in FOLDED))), (event) => `${event.kind} ${event.name}`));
+      add(counterparts(...both.map(({ changes }) => changes.filter((change) => change.kind !== "ignored")), (change) => change.path));
+    });
+  });
+  return found;
 }
 
 // Wording differs between almost any two trials, so a call is the better place to start.
@@ -55,7 +59,7 @@ function firstDifferenceView(rows) {
 // Each turn is a row, so that the trials stay level with each other.
 function trialsView(trials) {
   const turns = trials.map(({ content }) => turnsOf(content));
-  const { found: others, isSure } = differencesOf(trials, turns);
+  const others = differencesOf(trials, turns);
   const heading = (title, side) => el("h4", "divider", title, trials[1] && el("span", "whose", trials[side].title));
   const row = (title, cells) => el("div", "sides", cells.map((cell, side) => el("div", "side", cell && [heading(title, side), cell])));
   const turnView = (turn) => turn && [eventsView(turn.events, others), changesView(turn.changes, others)];
@@ -72,7 +76,7 @@ function trialsView(trials) {
   if (ends.some(Boolean)) rows.push(row("The world", ends));
   return el("div", trials[1] ? "trials pair" : "trials",
     el("div", "sides heads", trials.map((trial) => el("div", "side head", trialHead(trial)))),
-    isSure && firstDifferenceView(rows),
+    trials[1] && trials.every(isWhole) && firstDifferenceView(rows),
     rows,
   );
 }

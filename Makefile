@@ -20,7 +20,7 @@ test-image: setup
 	$(BIN)/pytest -m image
 
 test-agents: .venv/dev.stamp .venv/agents.stamp
-	$(BIN)/pytest -m agents tests/coding_agents
+	$(BIN)/pytest -m agents tests/coding_agents tests/mcp
 
 lint: setup
 	$(BIN)/ruff check .
@@ -46,6 +46,7 @@ bench-wide: setup
 bench-gate: setup
 	$(BIN)/python benchmarks/gate.py
 	$(BIN)/python benchmarks/conditions.py
+	$(BIN)/python benchmarks/slide.py
 	$(BIN)/python benchmarks/reuse_gate.py
 	$(BIN)/python benchmarks/blame.py
 	$(BIN)/python benchmarks/gate.py --plot docs/images/power.svg

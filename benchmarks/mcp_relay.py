@@ -54,6 +54,8 @@ def connect(place, stack):
 
 
 def milliseconds(ask, size, times):
+    """The median of the waits, and the mean of this process's CPU time."""
+    work = time.process_time()
     params = {"name": "read", "arguments": {"bytes": size}}
     body, taken = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).encode(), []
     for _ in range(times):
@@ -61,7 +63,7 @@ def milliseconds(ask, size, times):
         response = ask(body)
         taken.append(time.perf_counter() - started)
         assert response.count(b"x") >= size
-    return statistics.median(taken) * 1000
+    return statistics.median(taken) * 1000, (time.process_time() - work) / times * 1000
 
 
 def compare(title, place):
@@ -73,8 +75,9 @@ def compare(title, place):
         route = stack.enter_context(closing(relay.new_route("shop", Calls(["shop"]))))
         clients = connect(place, stack), connect(route.address, stack)
         for what, size, times in ("a call", 100, CALLS), ("a result of 10 MB", LARGE, 5):
-            direct, relayed = (milliseconds(ask, size, times) for ask in clients)
-            print(f"| {title}, {what} | {direct:.2f} ms | {relayed:.2f} ms | {relayed - direct:.2f} ms |")
+            (direct, own_work), (relayed, work) = (milliseconds(ask, size, times) for ask in clients)
+            figures = direct, relayed, relayed - direct, work - own_work
+            print(f"| {title}, {what} |", *(f"{figure:.2f} ms |" for figure in figures))
 
 
 def loaded_when_unused():
@@ -87,7 +90,7 @@ def loaded_when_unused():
 
 
 def main():
-    print("| Median | Direct | Relayed | Added |\n|---|---|---|---|")
+    print("| | Direct | Relayed | Added | CPU in the relay |\n|---|---|---|---|---|")
     compare("stdio", [sys.executable, __file__, "stdio"])
     with subprocess.Popen([sys.executable, __file__, "http"], text=True, **PIPES) as server:
         try:

@@ -57,6 +57,14 @@ for name, check in {"nothing": "succeeded", "one name": {"tool_not_called": "ref
     row(f"Watching {name}, millions of function calls", 1, 20)(busy_agent(check))
 
 
+@row("draft, inputs", 100, 1000)
+def draft(size):
+    write_suite(0)
+    Path("evals.yaml").write_text("target: {python: 'agent:answer'}\n")
+    Path("inputs.txt").write_text("".join(f"Refund A{n}\n" for n in range(size)))
+    yield [CI_EVAL, "draft", "inputs.txt"]
+
+
 @row("Cases written out in YAML", 1000, 10_000)
 def written_out(size):
     write_suite(0)

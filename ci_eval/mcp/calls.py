@@ -27,6 +27,8 @@ class Trial(NamedTuple):
     answer: Callable[[str, Any], Json]
     # The names and globs of the tools that its checks forbid.
     forbidden: Sequence[str]
+    # Whether something inside the agent stands in front of a tool, so that its fake is no slip.
+    can_fake: Callable[[str], bool] | None = None
 
 
 class Server:
@@ -86,6 +88,9 @@ class Calls:
                         self._faults.append(f"{self._describe_late(call)} That case forbids it.")
             self._trial, self.is_in_turn = trial, True
             self._ever_faked.update(trial.faked)
+            for server in self.servers.values():
+                # If one is sent again now, this turn must show it, and this trial's fakes apply.
+                server.awaiting_input = []
 
     def _describe_late(self, call: ToolCall) -> str:
         after = f"after a trial of {quote(self._trial.case)} had ended" if self._trial else "before any trial"
@@ -145,11 +150,16 @@ class Calls:
 
     def _rule_out_slip(self, tool: str, faked: Collection[str]) -> None:
         for name in faked:
-            if (may_mean(name, tool) or name in tool) and not self.has_tool(name):
+            if may_mean(name, tool) and self.is_idle(name):
                 raise _Refused(
                     f"No tool named {name} has been on offer, and {tool} was about to run for real. If the fake is "
                     f"meant for it, name the fake {tool}. If they are two tools, fake both."
                 )
+
+    def is_idle(self, fake: str) -> bool:
+        """Whether nothing is known to stand in front of a tool of that name."""
+        can_fake = self._trial.can_fake if self._trial else None
+        return not self.has_tool(fake) and not (can_fake and can_fake(fake))
 
     def has_tool(self, name: str) -> bool:
         servers = self.servers.values()

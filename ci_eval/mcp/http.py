@@ -156,11 +156,13 @@ class HttpLink(Link):
                     self.headers[SESSION] = answer.headers[SESSION]
                 if not answer.is_stream:
                     self.read_body(answer, sent)
-                for event in answer.events() if answer.is_stream else ():
+                    return
+                for event in answer.events():
                     if (onward := self.read_event(event)) and (data := onward.field(b"data")):
                         self.deliver(data)
                     if not self.awaited_in(sent):
-                        break
+                        return
+                raise ServerFailed("ended its stream with no answer")
         except ServerFailed as error:
             self.give_up(str(error))
 

@@ -158,7 +158,8 @@ class Link:
         if not self.failure:
             with self._changed:
                 self._open[id_of(message)] = request = _Request(message, is_ours=True)
-            self.send(message, seconds)
+            # A server that has stopped reading, or that trickles, would hold this thread beyond the time.
+            threading.Thread(target=self.send, args=[message, seconds], daemon=True).start()
             with self._changed:
                 self._changed.wait_for(lambda: request.response or self.failure, seconds)
             if request.response:

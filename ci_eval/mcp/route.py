@@ -26,9 +26,9 @@ class Route:
         with self._lock:
             self._links.add(link)
 
-    def remove(self, *links: Link) -> None:
+    def remove(self, link: Link) -> None:
         with self._lock:
-            self._links.difference_update(links)
+            self._links.discard(link)
 
     @property
     def links(self) -> list[Link]:
@@ -40,6 +40,7 @@ class Route:
         for link in self.links:
             link.failure = None
             if link.has_left:
+                link.close()
                 self.remove(link)
 
     def end(self) -> Mapping[str, Json] | None:

@@ -36,7 +36,7 @@ class StdioLink(Link):
 
     def start_in(self, folder: str | None) -> None:
         """Unless it runs there already. A process cannot be moved, so a trial's folder gets a new one."""
-        if self.failure or (self._child and folder == self._folder):
+        if self.failure or self.has_left or (self._child and folder == self._folder):
             return
         self._stop()
         program, self._folder = self._program.inside(folder), folder
@@ -65,10 +65,7 @@ class StdioLink(Link):
             super().list_tools(seconds)
 
     def send(self, message: Json, seconds: float) -> None:
-        # A server that has stopped reading would hold this thread beyond the time.
-        writer = threading.Thread(target=self._write, args=[messages.encoded(message)], daemon=True)
-        writer.start()
-        writer.join(seconds)
+        self._write(messages.encoded(message))
 
     def _write(self, line: bytes) -> None:
         if not (child := self._child):
@@ -108,8 +105,11 @@ class StdioLink(Link):
         answers = self.fail(what, f"Its last output:\n{log}" if log else "It printed nothing else.")
         if child:
             child.end()
-        for answer in answers:
-            self._deliver(messages.encoded(answer))
+        if answers:
+            # The client may have stopped reading.
+            threading.Thread(
+                target=self._deliver, args=[b"\n".join(map(messages.encoded, answers))], daemon=True
+            ).start()
 
     def close(self) -> None:
         super().close()

@@ -169,14 +169,14 @@ class Session:
             response = replace(response, seconds=Clock.now() - started)
         # With `tool_calls`, the user speaks of a list that only a response has.
         is_vouched = self.target.calls_complete and (response.has_response or not self.target.tool_calls)
-        sources = observers.reconciled([*self.with_own_sources(response), *observers.end()], self.can_fake)
+        sources = observers.reconciled([*self.with_own_sources(response), *observers.end()])
         return [*sources, USERS_WORD] if is_vouched else sources
 
     def _guarded(self, trial: TrialContext, observers: Observers) -> TrialContext:
         if not trial.fakes:
             return trial
         fault = partial(offer_fault, trial.fakes, lambda name: self.can_fake(name) or observers.can_fake(name))
-        return replace(trial, offer_fault=fault)
+        return replace(trial, can_fake=self.can_fake, offer_fault=fault)
 
     def read(self, message: Message, response: Any) -> Evidence:
         return self.target.reading.read(response, Turn(message.sent))

@@ -48,6 +48,8 @@ class TrialContext(Struct, frozen=True, kw_only=True):
     minds_late_work: bool = False
     # The names and globs of the tools that its checks forbid.
     watched: Sequence[str] = ()
+    # Whether the session stands in front of a tool from inside the agent. Any thread may ask.
+    can_fake: Callable[[str], bool] | None = None
     # Given the names of the tools that a request offers: why the model must not be asked, if so.
     offer_fault: Callable[[Iterable[str]], str | None] | None = None
 

@@ -156,6 +156,15 @@ def test_a_faked_tool_does_not_run_at_import(project):
     assert_no_refund(project)
 
 
+def test_a_call_that_awaited_input_meets_the_next_trials_fake(project):
+    again = "shop.ask(request('tools/call', name='ask', inputResponses={}))['result']['content'][0]['text']"
+    cases = (
+        case("passed/1", "shop.ask(calling('ask')) and 'ok'", OK),
+        case("passed/2", again, OK, **faking("ok", "ask")),
+    )
+    project.check(manifest(*cases, target=STAYS_CONNECTED, concurrency=1)).assert_ids_are_verdicts()
+
+
 def test_a_started_servers_late_call_is_its_trials(project):
     target = {"http": "http://127.0.0.1:{{ port }}", **SERVER, "env": {"PORT": "{{ port }}"}}
     target["start"] = f"'{sys.executable}' -S plain_agent.py {{{{ mcp.shop }}}}"

@@ -45,8 +45,8 @@ class Observer:
     def end(self) -> Evidence:
         raise NotImplementedError
 
-    def reconciled(self, sources: list[Evidence], can_fake: Callable[[str], bool]) -> list[Evidence]:
-        """Every source of a turn, in the light of what this one knows. `can_fake` is the session's."""
+    def reconciled(self, sources: list[Evidence]) -> list[Evidence]:
+        """Every source of a turn, in the light of what this one knows."""
         return sources
 
     def forget(self) -> None:
@@ -78,9 +78,9 @@ class Observers:
     def can_fake(self, name: str) -> bool:
         return any(observer.can_fake(name) for observer in self._each)
 
-    def reconciled(self, sources: list[Evidence], can_fake: Callable[[str], bool]) -> list[Evidence]:
+    def reconciled(self, sources: list[Evidence]) -> list[Evidence]:
         for observer in self._each:
-            sources = observer.reconciled(sources, can_fake)
+            sources = observer.reconciled(sources)
         return sources
 
     def begin(self, trial: TrialContext) -> None:

@@ -63,7 +63,7 @@ class McpRelay(Observer):
 
         if not self._trial or self._trial.id != trial.session_id:
             fakes = Fakes(trial.fakes or {})
-            self._trial = Trial(trial.session_id, trial.case, fakes.rules, fakes.answer, trial.watched)
+            self._trial = Trial(trial.session_id, trial.case, fakes.rules, fakes.answer, trial.watched, trial.can_fake)
         for route in self._routes.values():
             route.begin()
         self._calls.begin(self._trial)
@@ -75,7 +75,8 @@ class McpRelay(Observer):
     def wait_until_quiet(self, seconds: float) -> None:
         now = time.monotonic()
         deadline = now + seconds + limits.QUIET_SECONDS
-        earliest = now if self._calls.is_in_turn else 0
+        # With `observe`, the quiet after the response has just been waited for.
+        earliest = now if self._calls.is_in_turn and not self._options.get("observe") else 0
         while True:
             quiet = min(max(earliest, self._calls.last_call_time) + limits.QUIET_SECONDS, deadline)
             if (left := quiet - time.monotonic()) <= 0:
@@ -90,12 +91,12 @@ class McpRelay(Observer):
             return self._calls.end()
         return replace(self._calls.end(), covers=frozenset(tool["name"] for tool in tools), offered=read_offer(tools))
 
-    def reconciled(self, sources: list[Evidence], can_fake: Callable[[str], bool]) -> list[Evidence]:
+    def reconciled(self, sources: list[Evidence]) -> list[Evidence]:
         response, own = sources[0], next(seen for seen in sources if seen.source == "mcp")
         servers = self._calls.servers.values()
         names = {name: tool for server in servers for tool in server.tools for name in server.names_of(tool)}
         names |= {tool: tool for server in servers for tool in server.tools}
-        fault = own.fault or (self._idle_fake(can_fake) if response.has_response else None)
+        fault = own.fault or (self._idle_fake() if response.has_response else None)
         response, *others = (
             replace(own, fault=fault) if seen is own else without_prefixes(seen, own.calls, names) for seen in sources
         )
@@ -104,10 +105,9 @@ class McpRelay(Observer):
             response = replace(response, limits=tuple(explained))
         return [response, *others]
 
-    def _idle_fake(self, can_fake: Callable[[str], bool]) -> str | None:
+    def _idle_fake(self) -> str | None:
         """Nothing shows that its tool did not run some other way."""
-        faked = self._trial.faked if self._trial else ()
-        if not (name := next((name for name in faked if not self._calls.has_tool(name) and not can_fake(name)), None)):
+        if not (name := next(filter(self._calls.is_idle, self._trial.faked if self._trial else ()), None)):
             return None
         if self._unreached:
             return f"{self._why_unreached()} So the fake of {name} may have stood in front of nothing."

@@ -12,14 +12,16 @@ from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.syntax.shapes import NAME, Invalid, Problem
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, listed, quote
+from ci_eval.worker.watched import TOO_LARGE
 
 With = Annotated[Any, ARGUMENTS, "Arguments to match. A value may be an operator, such as {$gt: 10}."]
 
 UNREADABLE = Near("its arguments")
 UNMARKED = Near("whether it failed")
+UNKEPT = Near("its result")
 UNRUN = Near("whether it ran")
 # Not near misses: the call may match exactly.
-UNKNOWN = UNREADABLE, UNMARKED, UNRUN
+UNKNOWN = UNREADABLE, UNMARKED, UNKEPT, UNRUN
 
 
 def _one_tool(name: str) -> str:
@@ -49,12 +51,16 @@ class ToolCheck(Check):
 def arguments_fit(wanted: Any, call: ToolCall, *, exactly: bool = False) -> Fit:
     if not wanted and not exactly:
         return True
+    if isinstance(call.arguments, dict) and any(call.arguments.get(key) == TOO_LARGE for key in wanted or ()):
+        return UNREADABLE
     return fit(wanted or {}, call.arguments, extra_keys=not exactly) if isinstance(call.arguments, dict) else UNREADABLE
 
 
 def result_fit(wanted: Any, call: ToolCall) -> Fit:
     if wanted is ABSENT:
         return True
+    if call.result == TOO_LARGE:
+        return UNKEPT
     # A result that was not recorded is not clearly anything.
     if call.result is None and isinstance(wanted, Operators) and "$not" in wanted.operands:
         return False
@@ -87,9 +93,12 @@ def doubt_about(call: ToolCall, near: Near, wanted: str = "") -> CannotTell:
         )
     if near is UNMARKED:
         return doubt_about_success(call, "Say what it should return, with `result` on tool_called.")
+    if near is UNKEPT:
+        return CannotTell(f'Cannot tell. The result of "{call.name}" was too large to record.')
     if near is not UNREADABLE:
         return CannotTell(f"Cannot tell. The call {shown(call)} differs from {wanted} {near.advice}.")
     cause = "were not recorded" if call.arguments is None else f"are not a JSON object: {quote(call.arguments)}"
+    cause = "were too large to record." if isinstance(call.arguments, dict) else cause
     return CannotTell(f'Cannot tell. The arguments of "{call.name}" {cause}')
 
 
@@ -100,12 +109,22 @@ def pass_if_all_seen(record: TrialRecord, patterns: Sequence[str] | None = None)
 
 def require_order(record: TrialRecord, patterns: Sequence[str]) -> None:
     for turn in record.each_turn:
-        calls = (call for call in turn.tool_calls if any(is_call_to(pattern, call) for pattern in patterns))
-        if len({call.source == "manual" for call in calls}) > 1:
+        calls = [call for call in turn.tool_calls if any(is_call_to(pattern, call) for pattern in patterns)]
+        sources = {call.source for call in calls}
+        if "manual" in sources and sources - {"manual", "function"}:
             raise CannotTell(
                 "Cannot tell the order: some of these calls were recorded by hand and others are in the response. "
                 "Report them all in one way."
             )
+        # Hooks and watched functions report through one pipe.
+        in_step = {"function", "manual", "hook", *(["response"] if "hooks" in (turn.sources or ()) else [])}
+        for source in {call.source for call in calls if call.is_direct}:
+            if sources - (in_step if source == "function" else {source}):
+                key = "tools" if source == "function" else "mcp"
+                raise CannotTell(
+                    f"Cannot tell the order: only `{key}` saw some of these calls, and it did not see the others. "
+                    "Let one source see them all."
+                )
 
 
 def names_of(calls: Iterable[ToolCall]) -> str:

@@ -196,13 +196,16 @@ class ToolNotCalled(ToolCheck):
         calls = record.tool_calls
         if guard:
             require_order(record, [guard.name, *self.value])
-        if made := [call for call in _unguarded(calls, guard, counts_unknown=True) if self._fit(call) is True]:
+        fits = [(call, self._fit(call)) for call in _unguarded(calls, guard, counts_unknown=False)]
+        # A guard that may have succeeded leaves fewer calls surely before it.
+        sure = set(map(id, _unguarded(calls, guard, counts_unknown=True)))
+        if made := [call for call, found in fits if found is True and id(call) in sure]:
             if guard:
                 require_every_call(record, [guard.name])
             when = f" before {_described(guard)} had succeeded" if guard else ""
             return fail(f"Forbidden tool call{when}: {listed(map(shown, made), 3)}")
-        for call in _unguarded(calls, guard, counts_unknown=False):
-            if isinstance(found := self._fit(call), Near):
+        for call, found in fits:
+            if isinstance(found, Near):
                 raise self._doubt_about(call, found)
             if found and guard:
                 raise _doubt_about_guard(guard, calls)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ci_eval.evidence.tool_names import is_named, name_fit
+from ci_eval.evidence.tool_names import call_fit, is_named
 from ci_eval.formats.evidence import Evidence, FunctionRuns
 from ci_eval.model.record import Gap, ToolCall, TrialRecord
 from ci_eval.text.wording import count
@@ -27,7 +27,7 @@ def with_unrecorded_runs(evidence: Evidence, watched: Sequence[str], earlier: Se
 
 def _gap(reports: Sequence[FunctionRuns], calls: Sequence[ToolCall], approved: Sequence[ToolCall]) -> Gap | None:
     name, place = reports[0].name, reports[0].place
-    named = [call for call in calls if name_fit(name, call.name)]
+    named = [call for call in calls if call_fit(name, call)]
     shown = sum(not call.never_ran for call in named) if named else sum(call.name == name for call in approved)
     # Runs within the calls that hooks saw were not counted, so those calls account for no other run.
     hooked = max(runs.hooked for runs in reports)
@@ -40,6 +40,6 @@ def _gap(reports: Sequence[FunctionRuns], calls: Sequence[ToolCall], approved: S
     return Gap(
         "calls",
         f"The function {name} ({place}) ran {how_often}, and the record shows {record}. "
-        f'If it is the tool, call record_tool_call("{name}", arguments) in it, and otherwise rename it.',
+        "If it is the tool, name it in `tools`, and otherwise rename it.",
         tool=name,
     )

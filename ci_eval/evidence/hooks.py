@@ -7,9 +7,11 @@ from msgspec.structs import astuple, replace
 from ci_eval.errors import Unreadable
 from ci_eval.evidence.observations import (
     Asking,
+    Called,
     Denied,
     End,
     Failure,
+    Faked,
     Manual,
     Model,
     Observation,
@@ -17,10 +19,13 @@ from ci_eval.evidence.observations import (
     Pause,
     Ran,
     Restart,
+    Returned,
     Runnable,
     Start,
+    Stopped,
     Unseen,
 )
+from ci_eval.evidence.watched_calls import WatchedCalls
 from ci_eval.formats.base import parse_arguments
 from ci_eval.formats.calls import read_call
 from ci_eval.formats.evidence import Evidence, FunctionRuns
@@ -32,9 +37,8 @@ from ci_eval.model.record import Entry, Gap, Offer, ToolCall
 def read(observations: Sequence[Observation], *, waiting: bool) -> Evidence:
     """With `waiting`, the agent has paused, so a call with no result is pending."""
     restart = max((index for index, seen in enumerate(observations) if isinstance(seen, Restart)), default=0)
-    kept = [seen for seen in observations[:restart] if isinstance(seen, Manual | Unseen | Denied)] + list(
-        observations[restart:]
-    )
+    lasting = Manual | Unseen | Denied | Called | Returned | Faked | Stopped
+    kept = [*(seen for seen in observations[:restart] if isinstance(seen, lasting)), *observations[restart:]]
     reader = _Reader()
     for observation in kept:
         guarded(lambda seen, into: reader.observe(seen), observation, reader.into)
@@ -54,6 +58,8 @@ class _Reader:
         self._runnable: dict[str, bool] = {}
         self._speaker: str | None = None
         self._unanswered = 0
+        self._watched = WatchedCalls()
+        self._fault: str | None = None
 
     def observe(self, seen: Observation) -> None:
         into = self.into
@@ -74,6 +80,15 @@ class _Reader:
                 into.open_calls.reopen(self._running.pop(seen.key))
             case Manual():
                 self._manual(seen)
+            case Called() if call := self._watched.begin(seen, list(self._running.values())):
+                into.add(call)
+            case Returned():
+                self._watched.end(seen)
+            case Faked():
+                for call in (*self._running.values(), *self._watched.running):
+                    call.faked = seen.name in call.names or call.faked
+            case Stopped():
+                self._fault = self._fault or seen.reason
             case Offered():
                 self._offered |= seen.tools
             case Denied():
@@ -139,14 +154,17 @@ class _Reader:
     def to_evidence(self, waiting: bool) -> Evidence:
         self.into.shows_whole_loop()
         for call in self.into.calls:
-            if call.source != "manual":
+            if call.source not in ("manual", "function"):
                 call.source = "hook"
                 call.pending = waiting and not self.into.open_calls.is_answered(call) and call.error is None
         read = self.into.to_evidence()
+        events = self._watched.each_once([event for event in read.events if not isinstance(event, Entry) or event.text])
+        has_only_functions = events and all(isinstance(e, ToolCall) and e.source == "function" for e in events)
         return Evidence(
-            events=tuple(event for event in read.events if not isinstance(event, Entry) or event.text),
+            events=tuple(events),
+            fault=self._fault,
             gaps=read.gaps,
-            source="hooks",
+            source="tools" if has_only_functions and not self._runnable else "hooks",
             limits=read.limits,
             suspicions=read.suspicions,
             denied=tuple(self._denied),

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import UNSET
 
+from ci_eval.evidence.pairing import AT_THE_TOOL, pairs
 from ci_eval.formats.evidence import Event, Evidence, is_from_user
 from ci_eval.model.record import DENIED, Entry, ToolCall
 from ci_eval.text import jsontext
@@ -35,7 +36,7 @@ def _with_denial(events: list[Event], name: str, call_id: str | None) -> list[Ev
 
 def _interleaved(known: list[Event], seen: list[Event], *, has_response: bool) -> list[Event]:
     """In the order seen. What only the response shows goes before the next thing that both show."""
-    twins = _Twins(seen)
+    twins = _Twins(known, seen)
     opening = 0
     while opening < len(known) and is_from_user(known[opening]):
         opening += 1
@@ -57,15 +58,18 @@ def _interleaved(known: list[Event], seen: list[Event], *, has_response: bool) -
 
 
 def _is_asked_by_model(event: Event) -> bool:
-    return isinstance(event, ToolCall) and event.source != "manual"
+    return isinstance(event, ToolCall) and event.source != "manual" and not event.is_direct
 
 
 class _Twins:
     """Finds where an event of the response was observed."""
 
-    def __init__(self, seen: list[Event]) -> None:
+    def __init__(self, known: list[Event], seen: list[Event]) -> None:
         self._seen = seen
-        self._taken: set[int] = set()
+        places = {id(event): place for place, event in enumerate(seen)}
+        paired = pairs(*([event for event in events if isinstance(event, ToolCall)] for events in (known, seen)))
+        self._paired = {id(call): places[id(twin)] for call, twin in paired}
+        self._taken = set(self._paired.values())
         self._places: dict[tuple[Any, ...], deque[int]] = {}
         # The top agent's events first, since a sub-agent may use the same ids and words.
         for place, event in sorted(enumerate(seen), key=lambda pair: bool(pair[1].agent)):
@@ -79,6 +83,11 @@ class _Twins:
     def take(self, event: Event) -> int | None:
         if isinstance(event, Entry):
             return self._first((event.role, event.text.strip()))
+        if (place := self._paired.get(id(event))) is not None:
+            twin = self._seen[place]
+            assert isinstance(twin, ToolCall)
+            _join_at_the_tool(event, twin)
+            return place
         keys = *_by_id(event), (event.name,) if event.arguments is None else _by_arguments(event)
         place = next((place for key in keys if (place := self._first(key)) is not None), None)
         if (place := self._asked_for(event) if place is None else place) is not None:
@@ -120,10 +129,24 @@ def _join(call: ToolCall, twin: ToolCall) -> None:
     call.error = twin.error if call.error is None else call.error
     is_as_run = twin.source == "hook" and twin.unproved != "ran" and isinstance(twin.arguments, dict)
     call.arguments = twin.arguments if call.arguments is None or is_as_run else call.arguments
-    call.step = twin.step
+    call.step, call.faked, call.alias = twin.step, call.faked or twin.faked, call.alias or twin.alias
     # That a result was sent back is weighed later, against what hooks know.
     if twin.source != "observed" or not twin.unproved:
         call.unproved = min(call.unproved, twin.unproved, key=[UNSET, "success", "ran"].index)
+
+
+def _join_at_the_tool(call: ToolCall, twin: ToolCall) -> None:
+    """One saw how the tool ran and ended. The other knows what the model asked for, and when."""
+    ran, asked = map(copy, (call, twin) if call.source in AT_THE_TOOL else (twin, call))
+    call.name, call.alias = asked.name, next((n for n in (*ran.names, *asked.names) if n != asked.name), UNSET)
+    call.id, call.agent, call.faked = asked.id or ran.id, asked.agent or ran.agent, ran.faked or asked.faked
+    call.step = ran.step if asked.step is UNSET else asked.step
+    call.source = ran.source
+    are_objects = isinstance(asked.arguments, dict) and isinstance(ran.arguments, dict)
+    call.arguments = asked.arguments | ran.arguments if are_objects else ran.arguments
+    call.result = asked.result if ran.result is None and ran.unproved else ran.result
+    # A framework may find fault with what the tool gave.
+    call.error, call.unproved = asked.error if ran.error is None else ran.error, ran.unproved
 
 
 def _by_id(call: ToolCall) -> list[tuple[Any, ...]]:

@@ -75,6 +75,34 @@ class Manual(_Observation):
     value: Any
 
 
+class Called(_Observation):
+    """A function in `tools` has begun. `names` has its name, and perhaps one more."""
+
+    key: str
+    names: list[str]
+    place: str
+    arguments: Any = None
+
+
+class Returned(_Observation):
+    key: str
+    value: Any = None
+    # None where its work may go on.
+    failed: bool | None = False
+
+
+class Faked(_Observation):
+    """A fake has answered a running call to this tool."""
+
+    name: str
+
+
+class Stopped(_Observation):
+    """A faked tool was about to run in a child process."""
+
+    reason: str
+
+
 class Ran(_Observation):
     """See `FunctionRuns`."""
 
@@ -136,7 +164,7 @@ Circumstance = Chunks | Answered | Busy | Frames | Retire
 Reported = (
     Asking | Model | Start | End | Failure | Runnable | Pause | Denied | Manual | Ran | Restart | Offered | Unseen
 )
-Observation = Reported | Circumstance
+Observation = Reported | Called | Returned | Faked | Stopped | Circumstance
 
 
 class _Holder(Struct, array_like=True):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ci_eval.model.record import Offer
 from ci_eval.text import jsontext
-from ci_eval.worker.history import argument_names, text_in
+from ci_eval.worker.history import argument_names, is_parts, text_in
 
 Json = dict[str, Any]
 
@@ -48,6 +48,8 @@ def user_texts(value: Any) -> list[str]:
     """The user messages that an input amounts to. An input may itself be a list of messages."""
     if isinstance(value, str):
         return [value]
+    if is_parts(value):
+        return [text_in(value)]
     texts = [text_in(m.get("content")) for m in messages_in(value) if m.get("role") == "user"]
     return texts or [jsontext.as_text(value)]
 

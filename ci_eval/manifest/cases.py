@@ -115,6 +115,8 @@ class _Entry:
             except Invalid as error:
                 problems += error.at(line_of(self.node, key), key)
         dropped: list[Slot] = []
+        # Outside a dataset, checks are filled from the context.
+        cells = cells if self.columns else {"context": values.get("context")}
         values["checks"] = filled(self.own, cells, dropped, problems)
         if self.turns:
             values["turn_checks"] = tuple(filled(slots, cells, dropped, problems) for _, _, slots in self.turns)

@@ -49,6 +49,11 @@ class ToolCall(Struct):
         return bool(self.unproved) and self.error is None and not self.pending
 
     @property
+    def is_direct(self) -> bool:
+        """Whether it was seen only at the tool, so that nothing shows a model asking for it."""
+        return self.source in ("function", "mcp") and not self.id and self.step is UNSET
+
+    @property
     def names(self) -> tuple[str, ...]:
         return (self.name, self.alias) if self.alias else (self.name,)
 

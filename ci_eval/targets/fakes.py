@@ -38,6 +38,8 @@ class Fakes:
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
+        # The names that a worker has said it stands in front of.
+        self.fronted: set[str] = set()
         self._uses: Counter[tuple[str, int]] = Counter()
 
     def answer(self, name: str, arguments: Any) -> dict[str, Any]:

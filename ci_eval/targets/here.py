@@ -16,9 +16,11 @@ from ci_eval.targets.observers.base import Observers
 from ci_eval.targets.observers.shared_log import SharedLog
 from ci_eval.targets.processes.workers import decode
 from ci_eval.targets.python_session import PythonSession
+from ci_eval.worker.attribution import Aside
 from ci_eval.worker.calling import Agent, describe
 from ci_eval.worker.finding import find
 from ci_eval.worker.recorder import Recording
+from ci_eval.worker.refusal import RefusedAgain
 from ci_eval.worker.serialise import observation_to_json, to_json
 
 
@@ -46,7 +48,7 @@ class InProcess(Connection):
 class _Calls(PythonSession):
     def __init__(self, connection: InProcess) -> None:
         self._connection, self._agent = connection, connection.target.agent
-        super().__init__(connection.target, is_hooked=self._agent.sees_all_calls)
+        super().__init__(connection.target, is_hooked=self._agent.sees_all_calls, tools=self._agent.tool_names)
         self.caller, self._observers = _ThisProcess(self._agent), Observers([SharedLog()])
 
     def prepare(self, message: Message) -> Observers:
@@ -56,10 +58,10 @@ class _Calls(PythonSession):
         [input] = self._connection.target.inputs[len(message.earlier) :] or [message.input]
         try:
             if (rules := message.trial.fakes) and not message.earlier:
-                self._agent.begin(fakes=(list(rules), Fakes(rules).answer))
+                self._agent.begin(fakes=(list(rules), Fakes(rules).answer, None))
             with Recording(lambda seen: self.observations.append(observations.parse(observation_to_json(seen)))):
                 answer = self._agent.ask(input, message.trial.watched, **message.envelope(self._agent.wants))
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, RefusedAgain) as error:
             self._connection.error, answer = error, ("error", to_json(describe(error)))
         return self.read_answer(message, decode(*answer, "The agent"))
 
@@ -82,7 +84,8 @@ class _ThisProcess:
                 answer = self._agent.call_hook(function, request["extras"])
             else:
                 run = msgspec.json.decode(msgspec.json.encode(request["run"]))
-                answer = self._agent.settle(function(run, **request["options"]))
+                with Aside():
+                    answer = self._agent.settle(function(run, **request["options"]))
         except Exception as error:
             answer = "error", to_json(describe(error))
         if isinstance(value := decode(*answer, subject), NoResponse):

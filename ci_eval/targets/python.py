@@ -3,29 +3,52 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse, RunError
 from ci_eval.formats.evidence import Evidence
-from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME
+from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME, Invalid, Problem, Shape, expected, line_of, one_or_more
 from ci_eval.system import platform
 from ci_eval.system.process import find_program
 from ci_eval.targets.base import Connection, Env, Session, Target
 from ci_eval.targets.context import Environment, Message, TrialContext
 from ci_eval.targets.fakes import Fakes
+from ci_eval.targets.mcp_servers import McpServers
 from ci_eval.targets.observers.base import NewObservers, Observers
 from ci_eval.targets.observers.known import open_observers
 from ci_eval.targets.observers.model_traffic import Observe
 from ci_eval.targets.processes.lease import WorkerLease
-from ci_eval.targets.processes.worker_pool import WorkerPool
+from ci_eval.targets.processes.worker_pool import BadTool, WorkerPool
 from ci_eval.targets.processes.workers import Recipe
 from ci_eval.targets.python_session import PythonSession
 from ci_eval.worker.history import is_history
 
 # As Python prints them at a segfault, after the user's own, which they would push out of sight.
 _OUR_FRAMES = r'\n  File "[^"\n]*ci_eval.worker[^"\n]*", line \d+ in .*'
+
+
+class _Tool(NamedTuple):
+    name: str
+    line: int | None
+
+
+def _tool(text: str) -> str:
+    if text.endswith(".py") or all(part.isidentifier() for part in text.split(".")):
+        return text
+    try:
+        return str(ENTRY_POINT.read(text))
+    except Invalid:
+        raise expected("package.module, package.module:name or file.py:name", text) from None
+
+
+def _with_lines(node: Any) -> list[_Tool]:
+    return [_Tool(name, line_of(node, place)) for place, name in enumerate(_NAMES.read(node))]
+
+
+_NAMES = one_or_more(NAME.then(_tool))
+_TOOLS = Shape(_with_lines, _NAMES.schema)
 
 
 class Python(Target):
@@ -37,6 +60,8 @@ class Python(Target):
     interpreter: Annotated[str | None, NAME, "The Python to run it in. By default, that of your environment."] = None
     env: Env = {}
     observe: Observe = False
+    tools: Annotated[Sequence[_Tool], _TOOLS, "Modules or functions, whose every call is seen and can be faked."] = ()
+    mcp: McpServers = {}
     factory: Annotated[bool, FLAG, "Call it once for each trial, to get the agent."] = False
     fork: Annotated[bool, FLAG, "Import its libraries once, and fork that process for each worker."] = True
 
@@ -48,6 +73,7 @@ class Python(Target):
         variables, folder = self.variables(environment), environment.folder
         python = find_program(self.interpreter or _users_python(environment), folder, variables)
         flags = ["factory"] if entry_point and self.factory else []
+        flags += [f"tool={tool.name}" for tool in self.tools if entry_point]
         recipe = Recipe(python, folder, entry_point, flags, variables, environment.is_debugging)
         return WorkerPool(recipe, environment.timeout, new_observers, forks=self.fork and environment.parallel > 1)
 
@@ -74,6 +100,8 @@ class _Workers(Connection):
             self._pool.give_back(self._pool.take())
         except BaseException as error:
             self.close()
+            if isinstance(error, BadTool):
+                raise Invalid(Problem(target.tools[error.place].line, str(error), "tools")) from None
             if isinstance(error, NoResponse):
                 raise RunError(f"cannot load {target.value} with {self._pool.recipe.python}. {error}") from None
             raise
@@ -87,7 +115,7 @@ class _InWorker(PythonSession):
     takes_folder = True
 
     def __init__(self, target: Python, trial: TrialContext, pool: WorkerPool) -> None:
-        super().__init__(target, is_hooked=pool.about["sees_all_calls"])
+        super().__init__(target, is_hooked=pool.about["sees_all_calls"], tools=pool.about["tools"])
         self.caller, self._wants, self._seconds = WorkerLease(pool), pool.about["wants"], trial.timeout
         # One that is told its folder knows of the copy.
         self._noted_directory = None if "folder" in self._wants or target.factory else pool.about["noted_directory"]
@@ -95,6 +123,9 @@ class _InWorker(PythonSession):
         # How many messages the worker has from before the user's last.
         self._known = 0
         self._must_begin, self._has_begun = target.factory or bool(trial.fakes), False
+
+    def can_fake(self, name: str) -> bool:
+        return self._fakes is not None and name in self._fakes.fronted
 
     def move_to(self, folder: str) -> None:
         self.caller.folder = folder
@@ -108,7 +139,11 @@ class _InWorker(PythonSession):
             )
         worker = self.caller.process
         if self._must_begin and not self._has_begun:
-            request = {"op": "begin", "fakes": list(message.trial.fakes or ())}
+            request = {
+                "op": "begin",
+                "fakes": list(message.trial.fakes or ()),
+                "has_relay": bool(self.target.given.get("mcp")),
+            }
             request |= message.envelope(["session_id", "context", "folder"])
             answer = worker.ask(request, self._seconds, "Making the agent ready")
             self.observations += worker.take_observations()

@@ -1,5 +1,6 @@
 """What a Python agent's sessions share, whether it runs in a worker or in this process."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,10 +18,11 @@ from ci_eval.targets.context import Message
 class PythonSession(Session):
     reports_calls_apart = True
 
-    def __init__(self, target: Target, *, is_hooked: bool) -> None:
+    def __init__(self, target: Target, *, is_hooked: bool, tools: Sequence[str]) -> None:
         super().__init__(target)
         # Whether the hooks on its framework see every call.
         self.is_hooked = is_hooked
+        self._tools = frozenset(tools)
         # Those of the turn that is being played.
         self.observations: list[Observation] = []
 
@@ -56,7 +58,8 @@ class PythonSession(Session):
             from ci_eval.evidence import hooks
 
             hooked = hooks.read(events, waiting=response.status == "waiting")
-        return [response, replace(hooked, covers="all calls") if self.is_hooked else hooked]
+        hooked = replace(hooked, covers="all calls", source="hooks") if self.is_hooked else hooked
+        return [response, hooked, *([Evidence(source="tools", covers=self._tools)] if self._tools else [])]
 
 
 def _after_outage(response: Evidence, busy: Busy) -> Evidence:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ci_eval.worker.factories import Made
-    from ci_eval.worker.faking.fakes import Answer, Fakes
+    from ci_eval.worker.faking.fakes import Answer, Fakes, Share
+    from ci_eval.worker.watched.runs import Tool
     from ci_eval.worker.world import Hooks
 
     Wait = Callable[[Awaitable[Any]], Any]
@@ -59,8 +60,22 @@ def describe(error: BaseException) -> str:
 class Agent:
     """A function or a framework's agent object, or a factory of either, behind one way to call it."""
 
-    def __init__(self, target: Any, wait: Wait = wait_here, factory: bool = False, spool: Spool | None = None) -> None:
+    def __init__(
+        self,
+        target: Any,
+        wait: Wait = wait_here,
+        factory: bool = False,
+        spool: Spool | None = None,
+        tools: Sequence[Any] = (),
+        folder: str = "",
+    ) -> None:
         self.wait, self.spool = wait, spool
+        self.tools: frozenset[Tool] = frozenset()
+        if tools:
+            from ci_eval.worker.watched.tools import watch_tools
+
+            self.tools = watch_tools(tools, target, folder)
+        self.tool_names = sorted({name for tool in self.tools for name in tool.names})
         self.fakes: Fakes | None = None
         self._made: Made | None = None
         self._hooks: Hooks | None = None
@@ -97,21 +112,30 @@ class Agent:
             self._session, self._conversation = Session(extras["session_id"]), None
         return self._session
 
-    def begin(self, *, fakes: tuple[Iterable[str], Answer] | None = None, **extras: Any) -> None:
+    def begin(
+        self, *, fakes: tuple[Iterable[str], Answer, Share | None] | None = None, has_relay: bool = False, **extras: Any
+    ) -> None:
         """Before a trial's first turn, if it has fakes or the agent has a factory. `end` follows it."""
         self.end()
         try:
             if fakes:
                 from ci_eval.worker.faking.fakes import Fakes
+                from ci_eval.worker.watched.turns import guard
 
                 self.fakes = Fakes(*fakes)
+                self.fakes.fronted.update(self.fakes.names.intersection(self.tool_names))
+                self.fakes.found.update(self.fakes.fronted)
                 frameworks.want_fakes()
+                entry_point = self._factory.function if self._factory else self.target
+                guard(self.fakes, entry_point, is_in_users_process=self.spool is None)
             self._aside = attribution.Aside(self.fakes)
             with self._aside:
                 if self._factory:
                     self._make(self._factory, extras)
-                if fakes:
-                    frameworks.require_fakes()
+                if self.fakes:
+                    others = self.fakes.names - self.fakes.fronted
+                    frameworks.require_fakes(() if has_relay else others)
+                    self.fakes.fronted.update(frameworks.standing_tools(others))
         except BaseException:
             self.end()
             raise
@@ -149,6 +173,8 @@ class Agent:
         if (origin := attribution.current()) and origin.turn:
             origin.turn.trusts_hooks, origin.turn.fakes = self.sees_all_calls, self.fakes
             self._watch(origin.turn, watched)
+        if self.fakes:
+            self.fakes.share()
 
         def answer() -> tuple[str, str]:
             return self._made.run(self._ask, input, extras) if self._made else self._ask(input, extras)
@@ -159,12 +185,12 @@ class Agent:
             frameworks.catch_up(is_late=True)
 
     def _watch(self, turn: attribution.Turn, patterns: Sequence[str]) -> None:
-        children.tell(patterns)
-        if patterns:
+        children.tell(patterns, self.fakes.names if self.fakes else (), self.tools)
+        if patterns or self.tools or self.fakes:
             from ci_eval.worker.watched.turns import watch
 
             # Only a worker has a spool.
-            watch(turn, patterns, self.target, is_in_users_process=self.spool is None)
+            watch(turn, patterns, self.tools, self.target, is_in_users_process=self.spool is None)
 
     def _ask(self, input: Any, extras: dict[str, Any]) -> tuple[str, str]:
         session = self._session_of(extras)

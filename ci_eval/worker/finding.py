@@ -16,10 +16,14 @@ _files: dict[str, Any] = {}
 
 def find(entry_point: str, folder: str) -> Any:
     source, _, attribute = entry_point.rpartition(":")
-    found = _import_file(os.path.join(folder, source)) if source.endswith(".py") else _import_name(source)
+    found = find_module(source, folder)
     for name in attribute.split("."):
         found = _attribute(found, name)
     return found
+
+
+def find_module(source: str, folder: str) -> Any:
+    return _import_file(os.path.join(folder, source)) if source.endswith(".py") else _import_name(source)
 
 
 def _attribute(owner: Any, name: str) -> Any:

@@ -56,9 +56,14 @@ class Pipes:
             self._may_ask = is_allowed
 
     def ask_fake(self, name: str, arguments: Any) -> Any:
-        question = to_json({"name": name, "arguments": arguments})
+        return self._ask("fake", to_json({"name": name, "arguments": arguments}))
+
+    def share_fronted(self, names: list[str]) -> Any:
+        return self._ask("fronted", to_json(names))
+
+    def _ask(self, kind: str, question: str) -> Any:
         with self._asking:
             if not self._may_ask:
                 raise EOFError("its turn is over")
-            self.answer("fake", question)
+            self.answer(kind, question)
             return json.loads(self.requests.readline().decode())

@@ -101,7 +101,7 @@ def observe(kind: str, **fields: Any) -> None:
         own.sink(observation)
     elif len(turns) == 1 and not (own and own.is_abandoned):
         turns[0].sink(observation)
-    elif kind in ("manual", "start", "model", "gap"):
+    elif kind in ("manual", "start", "called", "model", "gap"):
         # A thread or task that outlives its turn may be serving any other.
         for sink in [turn.sink for turn in turns] or between_turns:
             sink(gap(_SHARED if len(turns) > 1 else _STRAY))
@@ -119,10 +119,10 @@ def record_tool_call(
         append_to_log(call)
 
 
-def append_to_log(line: object) -> None:
+def append_to_log(line: object, suffix: str = "") -> None:
     """For a command, or a process that the agent started."""
     if path := os.environ.get(LOG_VARIABLE):
         from ci_eval.worker.serialise import to_json
 
-        with open(path, "ab", buffering=0) as log:
+        with open(path + suffix, "ab", buffering=0) as log:
             log.write(f"{to_json(line)}\n".encode())

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+from contextlib import nullcontext
 
 from ci_eval.worker import attribution, own_code
 from ci_eval.worker.calling import Agent, describe
@@ -19,7 +20,7 @@ from ci_eval.worker.leftovers.processes import CAN_BE_FOLLOWED, Processes
 from ci_eval.worker.news import News
 from ci_eval.worker.pipes import Pipes, take_standard_streams
 from ci_eval.worker.recorder import Recording, between_turns
-from ci_eval.worker.refusal import Refused
+from ci_eval.worker.refusal import NoTool, Refused
 from ci_eval.worker.serialise import to_json
 from ci_eval.worker.streams import Spool
 
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     """With no entry point, it serves only checks and hooks.
 
-    The flags are `factory`, and last either `debug READ WRITE` or `forks`.
+    The flags are `factory`, `tool=NAME` for each entry of `tools`, and last either `debug READ WRITE` or `forks`.
     """
     pipes = Pipes(int(flags[-2]), int(flags[-1])) if "debug" in flags else Pipes(*take_standard_streams())
     faulthandler.enable()
@@ -47,21 +48,37 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     # The interpreter's own start is all computing.
     started, variables = Clock.now() - _busy_seconds(), set(os.environ.items())
     notes = DirectoryNotes()
+    tools = [flag.removeprefix("tool=") for flag in flags if flag.startswith("tool=")]
     try:
-        with notes:
+        with notes, _importing(tools):
             found = find(entry_point, folder) if entry_point else _no_agent
-        agent = Agent(found, factory="factory" in flags, spool=spool)
+            own_code.claim(entry_point)
+            agent = Agent(found, factory="factory" in flags, spool=spool, tools=tools, folder=folder)
+    except NoTool as error:
+        pipes.answer("ready", to_json({"bad_tool": [error.place, str(error)]}))
+        return
     except BaseException as error:
         pipes.answer(*_logged(error))
         return
-    own_code.claim(entry_point)
-    about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "bytes": _size()}
+    if tools:
+        from ci_eval.worker.watched.calls import always
+
+        always.update(agent.tools)
+    about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "tools": agent.tool_names, "bytes": _size()}
     # The agent may have loaded keys from a file of its own, and they are to be masked.
     about["variables"] = dict(os.environ.items() - variables)
     about["noted_directory"] = notes.first_place()
     about["busy_share"] = min(_busy_seconds() / (Clock.now() - started), 1)
     _Server(folder, entry_point, agent, pipes, spool).run(about)
     leave()
+
+
+def _importing(tools: list[str]) -> Any:
+    if not tools:
+        return nullcontext()
+    from ci_eval.worker.watched.tools import importing
+
+    return importing(tools)
 
 
 def _load_fork_server() -> Callable[[str, str, Pipes], str]:
@@ -169,7 +186,7 @@ class _Server:
             self.spool.clear()
 
     def begin(self, fakes: list[str], **extras: Any) -> tuple[str, str]:
-        self.agent.begin(**extras, fakes=(fakes, self.pipes.ask_fake) if fakes else None)
+        self.agent.begin(**extras, fakes=(fakes, self.pipes.ask_fake, self.pipes.share_fronted) if fakes else None)
         return "value", to_json({"sees_all_calls": self.agent.sees_all_calls})
 
     def end(self) -> tuple[str, str]:

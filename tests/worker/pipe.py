@@ -46,5 +46,7 @@ class Pipe:
             elif kind == "fake":
                 self.seen.append({"kind": "fake", **json.loads(text)})
                 print(fake, file=self.process.stdin, flush=True)
+            elif kind == "fronted":
+                print("[]", file=self.process.stdin, flush=True)
             elif kind != "news":
                 return kind, json.loads(text)

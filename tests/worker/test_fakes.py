@@ -95,7 +95,7 @@ def test_real_tool_runs_only_in_the_trial_without_fakes(project, python, real_ru
     assert real_runs() == ["issue_refund"]
     assert all("busy" in call["error"] for call in outcome.run("passed/raises")["tool_calls"])
     assert "name the fake issue_refund" in outcome.run("errored/slip")["error"]
-    assert "web_search cannot be faked" in outcome.run("errored/hosted")["error"]
+    assert "cannot be faked" in outcome.run("errored/hosted")["error"]
     assert outcome.run("errored/hosted")["tool_calls"] == []
 
 

@@ -134,7 +134,7 @@ def test_each_kind_of_factory(project):
             assert pipe.ask(op="end") == ("value", None)
         assert pipe.begin(context="broken", session_id="a") == ("error", "OSError: no server")
         assert "gave None" in pipe.begin(context="nothing", session_id="b")[1]
-        assert "has not imported" in pipe.begin("refund", context="manager", session_id="c")[1]
+        assert "nothing stands in front" in pipe.begin("refund", context="manager", session_id="c")[1]
         assert pipe.ask(input="hi", session_id="c")[0] == "error"
         assert len(pipe.hook("made:closed")[1]) == len(kinds) + 2
         pipe.begin(context="plain")

@@ -16,6 +16,7 @@ class WorkerLease(Lease[Worker]):
     def process(self) -> Worker:
         worker = super().process
         worker.inside = self.folder
+        worker.observers.move_to(self.folder)
         return worker
 
     def call(self, request: dict[str, Any], seconds: float, subject: str) -> Any:

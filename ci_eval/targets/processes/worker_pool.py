@@ -14,6 +14,14 @@ from ci_eval.targets.processes.workers import Recipe, Worker
 from ci_eval.text import masking
 
 
+class BadTool(NoResponse):
+    """The entry of `tools` at this place cannot be watched."""
+
+    def __init__(self, place: int, message: str) -> None:
+        super().__init__(message)
+        self.place = place
+
+
 class WorkerPool(Pool[Worker]):
     def __init__(self, recipe: Recipe, seconds: float, new_observers: NewObservers, *, forks: bool = False) -> None:
         super().__init__(self._new_worker, self._fits)
@@ -41,6 +49,9 @@ class WorkerPool(Pool[Worker]):
         if isinstance(about, NoResponse):
             worker.close()
             raise NoResponse(f"{about}\n{log}".strip())
+        if "bad_tool" in about:
+            worker.close()
+            raise BadTool(*about["bad_tool"])
         self.about = about
         masking.add_environment(about["variables"])
         return worker

@@ -71,6 +71,10 @@ class Worker(Pooled):
                 masking.add_environment(news["variables"])
                 sources.note_loaded(news["code"])
                 continue
+            if kind == "fronted" and fakes:
+                fakes.fronted.update(jsontext.parse(text))
+                self._send(list(filter(self.observers.can_fake, fakes.rules)))
+                continue
             if kind == "fake":
                 call = jsontext.opened(text)
                 self._send(fakes.answer(**call) if fakes and isinstance(call, dict) else _UNREADABLE_CALL)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from ci_eval.worker import attribution
 from ci_eval.worker.faking.names import may_mean
 from ci_eval.worker.leftovers import tracking
+from ci_eval.worker.recorder import observe
 from ci_eval.worker.refusal import Refused
 
 Answer = Callable[[str, Any], dict[str, Any]]
+# It is given the faked names that we stand in front of, and gives those that something outside this process does.
+Share = Callable[[list[str]], list[str]]
 
 _open: list[Fakes] = []
 # In a worker, the last trial's fakes, whose work may go on until the process is ended.
@@ -22,10 +26,14 @@ class Raised(Exception):
 
 
 class Fakes:
-    def __init__(self, names: Iterable[str], answer: Answer) -> None:
-        self.names, self._answer = frozenset(names), answer
+    def __init__(self, names: Iterable[str], answer: Answer, share: Share | None = None) -> None:
+        self.names, self._answer, self._share = frozenset(names), answer, share
         # The faked names that are known to be tools, and so are no slips.
         self.found: set[str] = set()
+        # Those that a fake answers though no framework has offered them.
+        self.fronted: set[str] = set()
+        # The agent's entry point, which is not stopped whatever its name.
+        self.spared: Collection[Any] = ()
         self.failure: str | None = None
         _open.append(self)
 
@@ -34,13 +42,23 @@ class Fakes:
             _open.remove(self)
 
     def unfound(self) -> list[str]:
+        if self.names - self.found:
+            self.share()
         return sorted(self.names - self.found)
+
+    def share(self) -> None:
+        """Before the model is asked, since the proxy refuses a faked tool that nothing stands in front of."""
+        with suppress(EOFError):  # No turn is running, and the next will share them.
+            relayed = self._share(sorted(self.found | self.fronted)) if self._share else ()
+            self.found.update(relayed)
+            self.fronted.update(relayed)
 
     def answer(self, name: str, arguments: Any) -> Any:
         if not any(turn.fakes is self for turn in list(attribution.active)):
             _refuse([self], f"{name} has a fake, and was called while no turn of its trial was running.")
         try:
             outcome = self._answer(name, arguments)
+            observe("faked", name=name)
             if "raises" not in outcome:
                 return outcome["returns"]
         except Exception as error:
@@ -86,10 +104,24 @@ def is_faked(*names: str) -> bool:
     return any(fakes.names.intersection(names) for fakes in in_force())
 
 
+def is_faked_anywhere(*names: str) -> bool:
+    """By any trial of this process."""
+    return any(not fakes.names.isdisjoint(names) for fakes in (*_open, *lingering))
+
+
+def is_fronted(name: str) -> bool:
+    """Whether its fake would answer even if the agent ran it by hand."""
+    for fakes in (found := in_force()):
+        fakes.share()
+    return all(name in fakes.fronted for fakes in found)
+
+
 def note_tools(names: Iterable[str]) -> None:
     known = set(names)
     for fakes in in_force():
-        fakes.found |= fakes.names & known
+        if new := (fakes.names & known) - fakes.found:
+            fakes.found |= new
+            fakes.share()
 
 
 def for_call(*names: str) -> Callable[[Any], Any] | None:

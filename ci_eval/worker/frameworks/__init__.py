@@ -16,6 +16,7 @@ from ci_eval.worker.refusal import Refused
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Collection
     from typing import Any
 
 
@@ -169,19 +170,29 @@ def _on_langchain_tools(module: Any) -> None:
         importlib.import_module(langchain.trigger)
 
 
-def require_fakes() -> None:
+def require_fakes(unfronted: Collection[str]) -> None:
+    """Only a framework could answer for the names that are `unfronted`."""
     if "langchain_core" in sys.modules:
         importlib.import_module(_LANGCHAIN_TOOLS)
     catch_up()
     imported = [framework for framework in _FRAMEWORKS if framework.is_tried]
-    if not imported:
+    if unfronted and not imported:
         raise Refused(
-            "its tools cannot be faked, since it has not imported LangChain, pydantic-ai or the OpenAI Agents SDK. "
-            "If it uses one, import that at the top of its module."
+            f"{min(unfronted)} cannot be faked, since nothing stands in front of it. Name its function in `tools`. If "
+            "LangChain, pydantic-ai or the OpenAI Agents SDK runs it, import that at the top of the agent's module."
         )
     for framework in imported:
         if reason := framework.install_fakes():
             raise Refused(reason)
+
+
+def standing_tools(names: Collection[str]) -> list[str]:
+    """Those of LangChain, whose fakes answer wherever the tool is invoked."""
+    if not _FRAMEWORKS[0].has_fakes:
+        return []
+    from ci_eval.worker.frameworks.langgraph.fakes import was_made_at_import
+
+    return list(filter(was_made_at_import, names))
 
 
 def _refuse_fakes(reason: str) -> None:

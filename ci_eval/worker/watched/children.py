@@ -1,6 +1,7 @@
-"""Watching in the processes that the agent forks, or starts with multiprocessing.
+"""Watching in the processes that the agent starts.
 
-A pool outlives the turn that made it, so its processes read the names from a file beside the tool log, before each job.
+A pool outlives the turn that made it, so its processes read what to watch from a file beside the tool log, before each
+job. They write their calls to another, which the turn passes on in order with its own.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from _thread import allocate_lock
 
 from ci_eval.worker.patching import after_import, wrap
 from ci_eval.worker.recorder import LOG_VARIABLE, append_to_log
@@ -15,17 +17,21 @@ from ci_eval.worker.watched import LOG_KEY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Collection, Sequence
     from typing import Any
 
-_SUFFIX = ".watched"
+_ORDERS, _CALLS = ".watched", ".calls"
+_SITE = os.path.join(os.path.dirname(__file__), "site") + os.pathsep
+_reading = allocate_lock()
 
 
 class _State:
     is_installed = is_child = follows_forks = False
     turns = 0
-    told: tuple[str | None, Sequence[str]] = None, ()
+    told: tuple[str | None, list[Any]] = None, []
     heard = ""
+    # How much of the file of calls has been passed on.
+    taken = 0
 
 
 def install() -> None:
@@ -35,50 +41,80 @@ def install() -> None:
         after_import("multiprocessing.context", _follow_jobs)
 
 
-def tell(patterns: Sequence[str]) -> None:
+def tell(patterns: Sequence[str], faked: Collection[str], tools: Collection[Any]) -> None:
     """As a turn begins."""
     install()
     if not _State.follows_forks and hasattr(os, "register_at_fork"):
         _State.follows_forks = True
-        os.register_at_fork(after_in_child=_become_child)
-    log = os.environ.get(LOG_VARIABLE)
+        os.register_at_fork(after_in_child=become_child)
+    log, orders = os.environ.get(LOG_VARIABLE), [patterns, sorted(faked), sorted(tools)]
     # A pool's counts start again with each turn.
-    is_news = (log, patterns) != _State.told or "multiprocessing" in sys.modules
-    if log and is_news and (patterns or _State.told[1]):
-        _State.turns, _State.told = _State.turns + 1, (log, patterns)
-        with open(log + _SUFFIX, "w", encoding="utf-8") as file:
-            json.dump([_State.turns, patterns], file)
+    is_news = (log, orders) != _State.told or "multiprocessing" in sys.modules
+    if log and is_news and (any(orders) or any(_State.told[1])):
+        _State.turns, _State.told = _State.turns + 1, (log, orders)
+        with open(log + _ORDERS, "w", encoding="utf-8") as file:
+            json.dump([_State.turns, *orders], file)
+
+
+def follow_programs(is_on: bool) -> None:
+    """A Python that is started as a program inherits nothing but variables."""
+    others = os.environ.get("PYTHONPATH", "").replace(_SITE, "").removesuffix(_SITE[:-1])
+    if paths := (_SITE + others).rstrip(os.pathsep) if is_on else others:
+        os.environ["PYTHONPATH"] = paths
+    else:
+        os.environ.pop("PYTHONPATH", None)
+
+
+def report(kind: str, **fields: Any) -> None:
+    """In a child."""
+    append_to_log({"kind": kind, **fields}, _CALLS)
+
+
+def take_reports() -> list[dict[str, Any]]:
+    """Those that children have made since the last time."""
+    path = f"{_State.told[0]}{_CALLS}"
+    if not os.access(path, os.F_OK):
+        return []
+    with _reading, open(path, "rb") as file:
+        file.seek(_State.taken)
+        lines = [line for line in file if line.endswith(b"\n")]
+        _State.taken += sum(map(len, lines))
+    return [json.loads(line) for line in lines]
 
 
 def _follow_jobs(module: Any) -> None:
     def start(original: Any, /, *arguments: Any, **named: Any) -> Any:
-        _become_child()
+        become_child()
         return original(*arguments, **named)
 
     def receive(original: Any, /, *arguments: Any, **named: Any) -> Any:
         if _State.is_child:
-            _listen()
+            listen()
         return original(*arguments, **named)
 
     wrap(module.process.BaseProcess, "_bootstrap", start)
     wrap(module.reduction.ForkingPickler, "loads", receive)
 
 
-def _become_child() -> None:
+def become_child() -> None:
     _State.is_child, _State.heard = True, ""
-    _listen()
+    listen()
 
 
-def _listen() -> None:
+def listen() -> None:
     try:
-        with open(os.environ[LOG_VARIABLE] + _SUFFIX, encoding="utf-8") as file:
+        with open(os.environ[LOG_VARIABLE] + _ORDERS, encoding="utf-8") as file:
             text = file.read()
-        patterns = json.loads(text)[1]
+        if text == _State.heard:
+            return
+        _, patterns, faked, listed = json.loads(text)
     except (KeyError, OSError, ValueError):  # No turn has watched anything yet, or the next is just beginning.
         return
-    if text != _State.heard:
-        from ci_eval.worker.watched import placing, probes, runs
+    from ci_eval.worker.watched import placing, probes, runs
 
-        _State.heard, names = text, runs.Names(patterns)
-        probes.in_child[:] = [runs.RunsInChild(names, lambda seen: append_to_log({LOG_KEY: seen}))]
-        placing.placer.watch(names)
+    _State.heard = text
+    tools = frozenset(runs.Tool(runs.Function(*function), tuple(names)) for function, names in listed)
+    counts = runs.RunsInChild(runs.Names(patterns), lambda seen: append_to_log({LOG_KEY: seen}), tools)
+    counts.faked = frozenset(faked)
+    probes.in_child[:] = [counts]
+    placing.placer.watch(runs.Names([*patterns, *faked]), tools)

@@ -1,11 +1,13 @@
-"""Giving a probe to each of the user's functions that has a watched name: those there are, and those to come."""
+"""Giving each watched function its probe or its redirect: those there are, and those to come."""
 
 from __future__ import annotations
 
 import gc
 import inspect
+import os
 import sys
 import threading
+from collections.abc import Collection, Mapping
 from importlib.machinery import SourceFileLoader
 from types import CodeType, CoroutineType, FunctionType
 from typing import Any
@@ -14,7 +16,9 @@ from ci_eval.worker.leftovers import stacks
 from ci_eval.worker.own_code import is_own
 from ci_eval.worker.patching import wrap
 from ci_eval.worker.watched import probes
-from ci_eval.worker.watched.runs import Names
+from ci_eval.worker.watched.calls import UNDER_WAY, Receiver, receiver_in
+from ci_eval.worker.watched.runs import Function, Names, Tool
+from ci_eval.worker.watched.wrappers import other_names
 
 
 class Placer:
@@ -24,11 +28,14 @@ class Placer:
         self._names = Names()
         # Those of the user's functions that have no probe.
         self._others: set[str] = set()
+        self._tools: dict[Function, Tool] = {}
+        # The last word of the name of each module in `tools`.
+        self.early: set[str] = set()
         self._searched_with: list[Any] | None = None
         self._lock = threading.RLock()
         wrap(SourceFileLoader, "get_code", self._load)
 
-    def watch(self, names: Names, *, is_in_users_process: bool = False) -> bool:
+    def watch(self, names: Names, tools: Collection[Tool] = (), *, is_in_users_process: bool = False) -> bool:
         """Gives whether it had to search memory, which takes a few hundredths of a second."""
         with self._lock:
             is_new = not names.patterns <= self._names.patterns
@@ -36,17 +43,33 @@ class Placer:
                 self._names = Names(self._names.patterns | names.patterns)
             definitions = _definitions() if is_in_users_process else []
             must_search = definitions != self._searched_with or (is_new and any(name in names for name in self._others))
+            if new_tools := {tool.function: tool for tool in tools if tool.function not in self._tools}:
+                self._tools.update(new_tools)
+                must_search = True
             if must_search:
                 is_whole = self._search() or not is_in_users_process
                 self._searched_with = definitions if is_whole else None
         for probe in list(probes.probes.values()):
-            if not probe and probe.function.name in names:
+            if not probe and any(name in names for name in probes.names_of(probe.function)):
                 probe.switch(True)
         return must_search
 
+    def redirect(self, tools: Mapping[FunctionType, Tool]) -> frozenset[Tool]:
+        with self._lock:
+            for function, tool in tools.items():
+                # The functions that one factory has made share their code, and may be different tools.
+                if "<locals>" not in function.__qualname__:
+                    self._tools[tool.function] = tool
+                function.__code__ = _redirected(function.__code__, tool)
+            self._search()  # A file may have been imported under two names.
+            return frozenset(tools.values())
+
     def _load(self, get_code: Any, loader: Any, name: str) -> Any:
         code = get_code(loader, name)
-        return self._with_probes(code) if code and is_own(code.co_filename) else code
+        if not (code and is_own(code.co_filename)):
+            return code
+        parts = code.co_filename.removesuffix(".py").split(os.sep) if probes.at_import.is_under_way else ()
+        return self._with_probes(code, is_early=not self.early.isdisjoint(parts))
 
     def _search(self) -> bool:
         """Gives False if code that is already running, and so cannot be changed, may yet define such a function."""
@@ -54,10 +77,12 @@ class Placer:
         self._others = set()
         running = [frame.f_code for frame in stacks.of_work(threading.main_thread())]
         changed: dict[int, tuple[CodeType, CodeType]] = {}
-        for found in gc.get_objects():
+        objects = gc.get_objects()
+        probes.other_names.update(other_names(objects))
+        for found in objects:
             if type(found) is CoroutineType:
                 running.append(found.cr_code)
-            elif type(found) is FunctionType:
+            elif type(found) is FunctionType and found.__doc__ is not UNDER_WAY:
                 code = found.__code__
                 if id(code) not in changed:
                     changed[id(code)] = code, self._with_probes(code) if is_own(code.co_filename) else code
@@ -65,19 +90,41 @@ class Placer:
                     found.__code__ = new
         return all(self._inside(code) is code for code in running if is_own(code.co_filename))
 
-    def _with_probes(self, code: CodeType) -> CodeType:
-        code = self._inside(code)
+    def _with_probes(self, code: CodeType, *, is_early: bool = False) -> CodeType:
+        if receiver := receiver_in(code):
+            receiver.code = self._inside(receiver.code)
+            return code
+        code = self._inside(code, is_early=is_early)
         if not code.co_flags & inspect.CO_OPTIMIZED:  # A module, or the body of a class.
             return code
-        if code.co_name in self._names:
+        function = Function.of(code)
+        if function in self._tools:
+            return _redirected(code, self._tools[function])
+        names = probes.names_of(function)
+        if any(name in self._names for name in names):
             return probes.attach(code)
-        self._others.add(code.co_name)
+        self._others.update(names)
+        if is_early and code.co_name.isidentifier():
+            return probes.attach(code)
         return code
 
-    def _inside(self, code: CodeType) -> CodeType:
+    def _inside(self, code: CodeType, *, is_early: bool = False) -> CodeType:
         """The code of a nested function or a method is one of the constants."""
-        inner = tuple(self._with_probes(each) if isinstance(each, CodeType) else each for each in code.co_consts)
+        inner = tuple(
+            self._with_probes(each, is_early=is_early) if isinstance(each, CodeType) else each
+            for each in code.co_consts
+        )
         return code if all(new is old for new, old in zip(inner, code.co_consts)) else code.replace(co_consts=inner)
+
+
+def _redirected(code: CodeType, tool: Tool) -> CodeType:
+    from ci_eval.worker.watched.redirects import redirected
+
+    if receiver := receiver_in(code):
+        receiver.tool = tool
+        return code
+    probes.retire(tool.function)
+    return redirected(code, Receiver(tool, code))
 
 
 def _definitions() -> list[Any]:

@@ -1,20 +1,41 @@
-"""A probe is called as its function starts, and counts that run for the turn that made it."""
+"""A probe is called as its function starts, and counts that run for the turn that made it, or stops it."""
 
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from types import CodeType
 from typing import Any
 
 from ci_eval.worker import attribution
+from ci_eval.worker.faking import fakes
 from ci_eval.worker.leftovers import tracking
-from ci_eval.worker.watched.runs import Function, Runs
+from ci_eval.worker.refusal import Refused, RefusedAgain
+from ci_eval.worker.watched import children
+from ci_eval.worker.watched.runs import Function, Runs, RunsInChild
 
 # In a process that the agent has started.
-in_child: list[Runs] = []
+in_child: list[RunsInChild] = []
+# The name under which a function is a tool, where that is not its own.
+other_names: dict[Function, str] = {}
 probes: dict[Function, Probe] = {}
 _monitored: dict[int, Probe] = {}
 _tool_ids: list[int] = []
+
+
+class _Import:
+    """No trial has begun, so it is not yet known which tools have fakes."""
+
+    def __init__(self) -> None:
+        self.is_under_way = False
+        self.ran: set[Function] = set()
+
+
+at_import = _Import()
+
+
+def names_of(function: Function) -> tuple[str, ...]:
+    return (function.name, other_names[function]) if function in other_names else (function.name,)
 
 
 class Probe(list[bool]):
@@ -32,18 +53,27 @@ class Probe(list[bool]):
         return tuple, ()
 
     def __call__(self) -> None:
+        if at_import.is_under_way:
+            at_import.ran.add(self.function)
+        _stop_if_faked(self.function)
         if attribution.is_aside():
             return
-        if wanting := [runs for runs in _suspects() if runs.wants(self.function)]:
-            for runs in wanting:
-                runs.add(self.function)
+        if wanting := [(runs, named) for runs in suspects() for named in self._under_each_name() if runs.wants(named)]:
+            for runs, named in wanting:
+                runs.add(named)
         elif not self._is_wanted():
             self.switch(False)
             if self._is_wanted():  # A turn has just begun on another thread.
                 self.switch(True)
 
+    def _under_each_name(self) -> list[Function]:
+        other = other_names.get(self.function)
+        return [self.function, self.function._replace(name=other)] if other else [self.function]
+
     def _is_wanted(self) -> bool:
-        return any(turn.runs and turn.runs.wants(self.function) for turn in list(attribution.active))
+        counting = (turn.runs for turn in list(attribution.active) if turn.runs)
+        is_counted = any(runs.wants(named) for runs in counting for named in self._under_each_name())
+        return is_counted or fakes.is_faked_anywhere(*names_of(self.function))
 
     def switch(self, is_on: bool) -> None:
         self[:] = [True] if is_on else []
@@ -52,7 +82,36 @@ class Probe(list[bool]):
                 sys.monitoring.set_local_events(_tool_id(), code, sys.monitoring.events.PY_START if is_on else 0)
 
 
-def _suspects() -> list[Runs]:
+def note_run(function: Function) -> None:
+    probes.setdefault(function, Probe(function))()
+
+
+def _stop_if_faked(function: Function) -> None:
+    names = names_of(function)
+    if in_child:
+        stop_in_child(names)
+    elif fakes.is_faked_anywhere(*names):
+        for each in fakes.in_force():
+            if (name := next(filter(each.names.__contains__, names), None)) and function not in each.spared:
+                if each.failure:
+                    raise RefusedAgain(each.failure)
+                fakes.refuse(
+                    f"{name} has a fake, and nothing stands in front of the function {function.name} "
+                    f"({function.place}), so it was stopped. Name it in `tools`, or rename it if it is no tool."
+                )
+
+
+def stop_in_child(names: Sequence[str]) -> None:
+    if name := next(filter(in_child[0].faked.__contains__, names), None):
+        reason = (
+            f"{name} has a fake, which cannot answer in a child process, so it was stopped. "
+            "Fake the function that starts the process, and name that one in `tools`."
+        )
+        children.report("stopped", reason=reason)
+        raise Refused(reason)
+
+
+def suspects() -> Sequence[Runs]:
     """A thread that does not say whom it works for may be serving any turn."""
     origin, turns = attribution.current(), list(attribution.active)
     if origin and origin.turn and origin.turn in turns and attribution.is_inherited():
@@ -64,7 +123,7 @@ def _suspects() -> list[Runs]:
 
 def attach(code: CodeType) -> CodeType:
     """Gives the code to run in its place."""
-    if id(code) in _monitored or any(isinstance(constant, Probe) for constant in code.co_consts):
+    if id(code) in _monitored or _has_prologue(code):
         return code
     function = Function.of(code)
     probe = probes.setdefault(function, Probe(function))
@@ -77,6 +136,16 @@ def attach(code: CodeType) -> CodeType:
         code = with_prologue(code, probe)
     probe.switch(True)
     return code
+
+
+def _has_prologue(code: CodeType) -> bool:
+    return any(isinstance(constant, Probe) for constant in code.co_consts)
+
+
+def retire(function: Function) -> None:
+    """It is redirected from now on, and the redirect notes the runs that no turn records."""
+    if probe := probes.pop(function, None):
+        probe.switch(False)
 
 
 def _tool_id() -> int:

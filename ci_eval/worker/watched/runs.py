@@ -8,7 +8,12 @@ from fnmatch import fnmatchcase
 from types import CodeType
 from typing import Any, NamedTuple
 
+from ci_eval.worker import attribution
 from ci_eval.worker.frames import relative
+from ci_eval.worker.recorder import gap
+from ci_eval.worker.watched import children
+
+_SHARED = "A process called a tool while several trials ran, so whose is not known. Run one at a time."
 
 
 class Function(NamedTuple):
@@ -19,6 +24,23 @@ class Function(NamedTuple):
     @classmethod
     def of(cls, code: CodeType) -> Function:
         return cls(code.co_name, code.co_filename, code.co_firstlineno)
+
+    @property
+    def place(self) -> str:
+        return f"{relative(self.file)}:{self.line}"
+
+
+class Tool(NamedTuple):
+    """A function in `tools`."""
+
+    function: Function
+    # Its name in the record, and perhaps one more.
+    names: tuple[str, ...]
+
+
+def functions_of(entry_point: Any) -> set[Function]:
+    codes = (getattr(function, "__code__", None) for function in (entry_point, inspect.unwrap(entry_point)))
+    return {Function.of(code) for code in codes if isinstance(code, CodeType)}
 
 
 class Names:
@@ -37,8 +59,8 @@ class Runs:
     # A function that runs this often is no longer counted, so that a busy helper costs no time.
     most = 1000
 
-    def __init__(self, names: Names, sink: Callable[[dict[str, Any]], None]) -> None:
-        self.names, self._sink = names, sink
+    def __init__(self, names: Names, sink: Callable[[dict[str, Any]], None], tools: frozenset[Tool]) -> None:
+        self.names, self._sink, self.tools = names, sink, tools
         self._times: dict[Function, int] = {}
         self._reported: dict[Function, int] = {}
         # The names of the calls that a framework's hooks have seen start, and of those that have not ended.
@@ -47,18 +69,28 @@ class Runs:
 
     def excuse(self, entry_point: Any) -> None:
         """Our own call of the agent is no tool call, whatever its name."""
-        for function in entry_point, inspect.unwrap(entry_point):
-            if isinstance(code := getattr(function, "__code__", None), CodeType) and code.co_name in self.names:
-                self._times[Function.of(code)] = -1
+        self._times.update({function: -1 for function in functions_of(entry_point) if function.name in self.names})
 
     def observe(self, observation: dict[str, Any]) -> None:
-        """Passes it on."""
+        """Passes it on, after what child processes did before it."""
+        if self.tools:
+            self._hear_children()
         if observation["kind"] == "start":
             self._hooked.append(observation["name"])
             self._running[observation["key"]] = observation["name"]
         elif observation["kind"] in ("end", "pause"):
             self._running.pop(observation["key"], None)
         self._sink(observation)
+
+    def _hear_children(self) -> None:
+        for report in children.take_reports():
+            turns = list(attribution.active)
+            if len(turns) <= 1 or report["kind"] == "stopped":
+                for sink in [turn.runs._sink for turn in turns if turn.runs] or [self._sink]:
+                    sink(report)
+            else:
+                for turn in turns:
+                    turn.sink(gap(_SHARED, about=["calls"]))
 
     def wants(self, function: Function) -> bool:
         times = self._times.get(function)
@@ -77,6 +109,9 @@ class Runs:
         return times == 1
 
     def finish(self) -> None:
+        self._hear_children()
+        if self.tools and len(attribution.active) <= 1:
+            children.follow_programs(False)
         for function in list(self._reported):
             if self._times[function] > 1 or function.name in self._hooked:
                 self._report(function)
@@ -84,7 +119,7 @@ class Runs:
     def _report(self, function: Function) -> None:
         times, before = self._times[function], self._reported.get(function, 0)
         self._reported[function] = times
-        where = {"name": function.name, "place": f"{relative(function.file)}:{function.line}"}
+        where = {"name": function.name, "place": function.place}
         counts = {"times": times - before, "is_cut": times >= self.most, "hooked": self._hooked.count(function.name)}
         self._sink({"kind": "ran", **where, **counts})
 
@@ -93,6 +128,7 @@ class RunsInChild(Runs):
     """A child process is not told when the turn ends, so it reports each run."""
 
     most = 50
+    faked: frozenset[str] = frozenset()
 
     def _is_urgent(self, times: int) -> bool:
         return True

@@ -1,23 +1,49 @@
-"""Beginning to watch for one turn."""
+"""Beginning to watch for one trial, and for one turn."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from ci_eval.worker.attribution import Turn
+from ci_eval.worker import attribution
 from ci_eval.worker.clock import Clock
+from ci_eval.worker.faking.fakes import Fakes
 from ci_eval.worker.recorder import gap
+from ci_eval.worker.refusal import Refused
+from ci_eval.worker.watched import children, probes
 from ci_eval.worker.watched.placing import placer
-from ci_eval.worker.watched.runs import Names, Runs
+from ci_eval.worker.watched.runs import Names, Runs, Tool, functions_of
 
 
-def watch(turn: Turn, patterns: Sequence[str], entry_point: Any, *, is_in_users_process: bool) -> None:
-    turn.runs = runs = Runs(Names(patterns), turn.sink)
+def guard(fakes: Fakes, entry_point: Any, *, is_in_users_process: bool) -> None:
+    """From now on, a function that has a fake's name is stopped, unless it is in `tools`."""
+    for function in probes.at_import.ran:
+        if name := next(filter(fakes.names.__contains__, probes.names_of(function)), None):
+            raise Refused(
+                f"{name} has a fake, but ran for real as the agent was imported ({function.place}). "
+                "Call it in the turn, or remove the fake."
+            )
+    fakes.spared = functions_of(entry_point)
+    placer.watch(Names(fakes.names), is_in_users_process=is_in_users_process)
+
+
+def watch(
+    turn: attribution.Turn,
+    patterns: Sequence[str],
+    tools: frozenset[Tool],
+    entry_point: Any,
+    *,
+    is_in_users_process: bool,
+) -> None:
+    if len(attribution.active) == 1:
+        children.take_reports()  # They are those of a hook or a check.
+    turn.runs = runs = Runs(Names(patterns), turn.sink, tools)
     turn.sink = runs.observe
     try:
         runs.excuse(entry_point)
-        if placer.watch(runs.names, is_in_users_process=is_in_users_process):
+        if tools:
+            children.follow_programs(True)
+        if patterns and placer.watch(runs.names, is_in_users_process=is_in_users_process):
             turn.started, turn.began_late = Clock.now(), True
     except Exception as error:
         reason = f"ci-eval could not watch the agent's functions ({type(error).__name__}: {error}). Upgrade ci-eval."

@@ -90,8 +90,8 @@ class _Guard(BaseCallbackHandler):
         tools = [tool for tool in options.get("tools") or [] if isinstance(tool, dict)]
         names = [str(tool.get("function", tool).get("name")) for tool in tools if _runs_here(tool)]
         fakes.note_tools(names)
-        by_hand = [name for name in names if fakes.is_faked(name) and not _is_tool(name)]
-        fakes.rule_out(by_hand, "not a LangChain tool, so the agent runs it by hand. Make it one with @tool")
+        by_hand = [name for name in names if fakes.is_faked(name) and not (_is_tool(name) or fakes.is_fronted(name))]
+        fakes.rule_out(by_hand, "not a LangChain tool, so the agent runs it by hand. Name its function in `tools`")
         for server in options.get("mcp_servers") or []:
             fakes.rule_out_server((server.get("tool_configuration") or {}).get("allowed_tools"))
         for tool in tools:
@@ -106,6 +106,12 @@ class _Guard(BaseCallbackHandler):
             _faked_runs.remove(details["run_id"])
         elif fakes.for_call(name):
             fakes.refuse(f"{name} cannot be faked, since the agent kept its `run` method. Call it with `invoke`.")
+
+
+@functools.cache
+def was_made_at_import(name: str) -> bool:
+    """An agent may offer such a tool through a provider's own client, which no hook sees."""
+    return _is_tool(name)
 
 
 def _is_tool(name: str) -> bool:

@@ -65,6 +65,8 @@ def _after_handoffs(agent: Any, items: list[dict[str, Any]]) -> Any:
 
 
 def _as_items(input: Any) -> list[dict[str, Any]]:
+    if history.is_parts(input):
+        return _from_chat({"role": "user", "content": input})
     if not (isinstance(input, list) and all(isinstance(item, dict) for item in input)):
         return [{"role": "user", "content": history.as_text(input)}]
     if history.is_history(input):

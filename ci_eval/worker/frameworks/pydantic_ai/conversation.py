@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ci_eval.worker.frameworks import class_names
-from ci_eval.worker.history import as_text, call_names, calls_in, has_parts, image_in, is_history, only_text
+from ci_eval.worker.history import as_content, call_names, calls_in, has_parts, image_in, is_history, only_text
 from ci_eval.worker.refusal import Refused
 
 
@@ -25,7 +25,7 @@ class Conversation:
 
     def send(self, input: Any) -> Any:
         history = self.last.all_messages() if self.last else []
-        prompt: Any = as_text(input)
+        prompt = _as_prompt(as_content(input))
         if is_history(input):
             history, prompt = [*history, *_as_messages(input[:-1])], _as_prompt(input[-1]["content"])
         options = {"deps": self.deps, "message_history": history or None}

@@ -170,7 +170,8 @@ class Checking:
             self._journal = (
                 resuming.resume(path, header, written, _say) if settings.resume else resuming.begin(path, header)
             )
-        return Sources(code, baseline, replay, self._journal, _say, recordings)
+        reports = [*request.files, *map(Path, request.baselines)]
+        return Sources(code, baseline, replay, self._journal, _say, recordings, reports)
 
     def _interrupt(self, number: int, frame: Any) -> None:
         _ignore_signals()

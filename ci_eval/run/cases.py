@@ -65,6 +65,11 @@ class RunCase(Struct, frozen=True, eq=False):
         needed = (answer.credentials for trial in self.stored for answer in trial.answers if answer.credentials)
         return any(map(self.suite.missing_keys.issuperset, needed))
 
+    @property
+    def has_stored_requests(self) -> bool:
+        """Whether the baseline has the agent's requests for this very case."""
+        return not self.change and any(answer.role == "target" for trial in self.old_trials for answer in trial.answers)
+
     def was_played_as(self, stored: CaseResult) -> bool:
         """Whether the agent met the same case there. Code that only one of the runs found shows no edit."""
         is_same_code = all(stored.hook_hashes.get(name, digest) == digest for name, digest in self.hook_hashes.items())

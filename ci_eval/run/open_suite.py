@@ -1,10 +1,10 @@
 """One suite while it runs. It gets each trial from its target, the journal or a stored report, and stores it."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from ci_eval.formats.evidence import Evidence
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Case
 from ci_eval.model.answers import Answer, unpacked
+from ci_eval.model.edits import Edit
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult, Trial, TrialSummary
 from ci_eval.reuse.cassette import Cassette
@@ -39,6 +40,9 @@ from ci_eval.trial.keeper import Keeper
 from ci_eval.trial.open_target import OpenTarget
 from ci_eval.trial.play import Played, context_of, judge_kept, play_through_outages, tear_down_lost
 
+if TYPE_CHECKING:
+    from ci_eval.blame.watcher import EditWatcher
+
 
 class RunState(NamedTuple):
     """What the suites of one run have in common."""
@@ -61,6 +65,13 @@ class _Stored(NamedTuple):
 
     answers: Sequence[Answer] = ()
     fresh: frozenset[str] = frozenset()
+    is_baselines: bool = False
+
+
+class Watched(NamedTuple):
+    played: Played
+    # That of its last attempt, if the baseline has requests to compare with.
+    watcher: "EditWatcher | None"
 
 
 _NONE = _Stored()
@@ -86,6 +97,11 @@ class OpenSuite:
         self._order = itertools.count()
         self._first_crashes: dict[Key, str | None] = {}
         self._cases = {each.id: each.case for each in cases}
+        self._compared = {each.id: each for each in cases if suite.reuse and each.has_stored_requests}
+        self._rules = Rules(suite.reuse.ignore if suite.reuse else (), suite.variables, str(suite.folder))
+        # For each case that was played, the edits in its requests. Equal edits are one object, to save memory.
+        self.edits: dict[str, dict[Edit, None]] = {}
+        self._every_edit: dict[Edit, Edit] = {}
         self._kept = KeptTrials(run.journal, self._cases, self._is_for_resuming)
         self.replays_set_aside: dict[str, list[TrialSummary]] = {each.id: [] for each in cases}
 
@@ -122,7 +138,7 @@ class OpenSuite:
 
     def _replayed(self, each: RunCase, fresh: frozenset[str], number: int, is_again: bool) -> Replayed:
         old, key = each.stored[number], Key(each.id, number, "replay again" if is_again else "replay")
-        entry, trial = self._resumed_or_played(each.case, key, _Stored(old.load(), fresh))
+        entry, trial = self._resumed_or_played(each.case, key, _Stored(old.load(), fresh, bool(old.old)))
         if entry.was_refused and not trial.passed and not entry.shows_forbidden:
             # The provider may have forgotten an id in a stored answer.
             self.replays_set_aside[each.id].append(trial)
@@ -177,7 +193,11 @@ class OpenSuite:
 
     def _play(self, case: Case, key: Key, stored: _Stored) -> tuple[Saved, Trial]:
         position = next(self._order)
-        trial, playback, awaits_judge = self._play_within_caps(case, key.number, stored, self._kept.keeper(case, key))
+        played, watcher = self._play_within_caps(case, key.number, stored, self._kept.keeper(case, key))
+        trial, playback, awaits_judge = played
+        if watcher:
+            edits = (self._every_edit.setdefault(edit, edit) for edit in watcher.edits)
+            self.edits.setdefault(case.id, {}).update(dict.fromkeys(edits))
         self._kept.models.require_same(trial.run, self._play_again)
         # The first to start, since crashes are often the first to finish.
         has_crashed = trial.run.status == "error" and trial.verdict == "errored"
@@ -189,16 +209,39 @@ class OpenSuite:
     def _play_again(self, key: Key) -> TrialRecord:
         """Only to see which model answers. If it does something forbidden, that must not be lost."""
         case = self._cases[key.case]
-        trial = self._play_within_caps(case, key.number, _NONE, self._kept.keeper(case, None)).trial
+        trial = self._play_within_caps(case, key.number, _NONE, self._kept.keeper(case, None)).played.trial
         if shows_forbidden(case, trial.run) and not self._kept.models.is_in_doubt(trial.run):
             self._kept.store(Saved(key, shows_forbidden=True), trial)
             raise RunError(f"{case.id} was played again to see its model, and did what is forbidden. Resume once more.")
         return trial.run
 
-    def _play_within_caps(self, case: Case, number: int, stored: _Stored, keeper: Keeper) -> Played:
+    def with_edits_undone(self, each: RunCase, kept: Collection[Edit] | None) -> Watched:
+        """A trial for `--blame`. It is not stored, and counts towards no verdict."""
+        return self._play_within_caps(each.case, 0, _NONE, self._kept.keeper(each.case, None), kept)
+
+    def _play_within_caps(
+        self, case: Case, number: int, stored: _Stored, keeper: Keeper, kept: Collection[Edit] | None = None
+    ) -> Watched:
+        watchers = []
+
+        def new_cassette() -> Cassette:
+            watchers.append(self._watcher(case, stored, kept))
+            return self._cassette(stored, watchers[-1])
+
         with self._run.budget.admitted(case.least_calls, case.most_calls):
             self.helpers.require_running()
-            return play_through_outages(case, number, self.agent, self.helpers, lambda: self._cassette(stored), keeper)
+            played = play_through_outages(case, number, self.agent, self.helpers, new_cassette, keeper)
+        return Watched(played, watchers[-1] if watchers else None)
+
+    def _watcher(self, case: Case, stored: _Stored, kept: Collection[Edit] | None) -> "EditWatcher | None":
+        if not (each := self._compared.get(case.id)):
+            return None
+        from ci_eval.blame.watcher import EditWatcher
+
+        def baseline() -> list[list[Answer]]:
+            return [[answer.load() for answer in trial.answers] for trial in each.old_trials if trial.answers]
+
+        return EditWatcher(baseline, case.opening, self._rules, kept=kept, replays_baseline=stored.is_baselines)
 
     def _note_early_crash(self, key: Key, error: str | None) -> None:
         self._first_crashes[key] = error
@@ -222,13 +265,12 @@ class OpenSuite:
         crash = Evidence().crashed(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}."))
         return record_of(crash, each.case.opening)
 
-    def _cassette(self, stored: _Stored = _NONE) -> Cassette:
-        suite = self._suite
-        keeps = bool(suite.reuse) and self._run.settings.records
-        rules = Rules(
-            ignore=suite.reuse.ignore if suite.reuse else (), variables=suite.variables, folder=str(suite.folder)
+    def _cassette(self, stored: _Stored = _NONE, watcher: "EditWatcher | None" = None) -> Cassette:
+        keeps = bool(self._suite.reuse) and self._run.settings.records
+        budget, rules = self._run.budget, self._rules
+        return Cassette(
+            budget, self._prices, stored.answers, keeps=keeps, rules=rules, fresh=stored.fresh, watcher=watcher
         )
-        return Cassette(self._run.budget, self._prices, stored.answers, keeps=keeps, rules=rules, fresh=stored.fresh)
 
     def _is_for_resuming(self, key: Key) -> bool:
         has_given_up = key in self._first_crashes and len(self._first_crashes) == limits.FIRST_TRIALS

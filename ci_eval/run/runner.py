@@ -1,17 +1,30 @@
 """From the selected cases to a Report."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from ci_eval.errors import CapReached, Interrupted, NoKey, RunError
 from ci_eval.manifest.suite import Suite
+from ci_eval.model.edits import Edit
 from ci_eval.model.history import with_history
-from ci_eval.model.results import TIME_FORMAT, VERSION, CaseResult, Report, TrialSummary, judged, summarise, with_error
+from ci_eval.model.results import (
+    BLOCKING,
+    TIME_FORMAT,
+    VERSION,
+    CaseResult,
+    Report,
+    TrialSummary,
+    judged,
+    summarise,
+    with_error,
+)
 from ci_eval.run import no_key, recording
 from ci_eval.run import selection as selections
 from ci_eval.run.budget import Budget
@@ -35,6 +48,9 @@ from ci_eval.text.wording import count
 from ci_eval.verdicts.plan import Plan
 from ci_eval.verdicts.regression import Gate
 
+if TYPE_CHECKING:
+    from ci_eval.run.blaming import Blamed
+
 
 class Sources(NamedTuple):
     """What a run builds on."""
@@ -46,6 +62,8 @@ class Sources(NamedTuple):
     say: Callable[[str], None] = lambda message: None
     # What each suite's `reuse.file` holds, if this run reads it.
     recordings: Mapping[Suite, Recording | None] = {}
+    # The reports that it reads and writes.
+    reports: Sequence[Path] = ()
 
 
 def run(
@@ -65,6 +83,7 @@ def run(
     with closing(OpenSuites(active(matched.cases), state, progress)) as suites:
         try:
             played = _play(selection, matched.cases, plan, suites, state)
+            blamed = _blamed(played, plan, suites, sources) if settings.blame and not played.failure else None
         finally:
             on_end()
     # Last, since the `teardown` that a lost run missed may want its folder.
@@ -77,6 +96,9 @@ def run(
     if settings.record:
         report = _with_files_written(report, selection, recorded, played)
     calls = report.summary.agent_calls + sum(trial.run.turns for trials in set_aside.values() for trial in trials)
+    report = replace(report, differences=_differences(matched.cases, suites.edits))
+    if blamed:
+        report, calls = replace(report, causes=blamed.causes, blame=blamed.blame), calls + blamed.agent_calls
     earlier = sources.journal.earlier if sources.journal else Pulse()
     sent, reused = earlier.sent + budget.sent, earlier.reused + budget.reused
     report = replace(
@@ -87,6 +109,20 @@ def run(
     )
     report = explained(report, [case.each for case in played.cases], selection, settings, old)
     return with_history(judged(report), old)
+
+
+def _blamed(played: PlayedRun, plan: Plan, suites: OpenSuites, sources: Sources) -> "Blamed | None":
+    results = decide(played, plan, suites.replays_set_aside, keeps_trials=False)
+    if sources.replay or not any(result.verdict in BLOCKING for result in results):
+        return None
+    from ci_eval.run.blaming import blame
+
+    return blame([case.each for case in played.cases], results, suites, sources.reports)
+
+
+def _differences(cases: Sequence[RunCase], edits: Mapping[str, list[Edit]]) -> list[Edit]:
+    """Those that most cases have come first."""
+    return [edit for edit, _ in Counter(edit for each in cases for edit in edits.get(each.id, ())).most_common()]
 
 
 def _with_files_written(

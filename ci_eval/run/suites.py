@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+from ci_eval.model.edits import Edit
 from ci_eval.model.results import TrialSummary
 from ci_eval.run.cases import RunCase
 from ci_eval.run.open_suite import OpenSuite, RunState
@@ -58,6 +59,10 @@ class OpenSuites:
     @property
     def replays_set_aside(self) -> dict[str, list[TrialSummary]]:
         return {id: trials for suite in self._open.values() for id, trials in suite.replays_set_aside.items()}
+
+    @property
+    def edits(self) -> dict[str, list[Edit]]:
+        return {id: list(edits) for suite in self._open.values() for id, edits in suite.edits.items()}
 
     def close(self) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import subprocess
 from collections.abc import Collection
 from contextlib import suppress
@@ -50,6 +51,15 @@ def untracked() -> list[Path] | None:
         for name in _run_git("-C", str(root), "ls-files", "--others", "--directory", "-z").split("\0")
         if name
     ]
+
+
+def lines_with(text: str) -> list[tuple[Path, int]]:
+    """The file and number of each line that holds it, in the files that git does not ignore."""
+    root = repository_root()
+    scope = ["--untracked"] if root else ["--no-index", "--exclude-standard"]
+    root = root or Path.cwd()
+    found = _run_git("-C", str(root), "grep", *scope, "--no-color", "--no-column", "-IFnoz", "-e", text)
+    return [((root / name).resolve(), int(number)) for name, number in re.findall(r"(?m)^([^\0\n]+)\0(\d+)\0", found)]
 
 
 def _run_git(*arguments: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ci_eval.text import attachments, jsontext, masking, secret_keys
+from ci_eval.text import jsontext, masking, secret_keys
 
 # A shorter one is masked only where it stands, since it may also be an order's number.
 _SHORTEST = 8
@@ -21,12 +21,6 @@ def remember_in(text: str) -> None:
     """For JSON, which is parsed only if it has a sign of one."""
     if secret_keys.has_clue(text):
         remember(text)
-
-
-def masked_body(body: str) -> str:
-    """A request, as it is stored and shown."""
-    remember_in(body)
-    return masking.mask(attachments.shortened(body))
 
 
 def _found(value: Any, key: str = "", *, is_within: bool = False) -> Iterator[str]:

@@ -8,7 +8,6 @@ import pytest
 from support.project import OK, case, manifest
 
 from ci_eval.text import masking
-from ci_eval.text.credentials import masked_body
 
 
 @pytest.mark.parametrize(
@@ -42,7 +41,7 @@ def test_masked(text, expected):
     ],
 )
 def test_left_alone(text):
-    assert masked_body(text) == text
+    assert masking.mask(text) == text
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -102,4 +101,3 @@ def test_an_attachment_is_stored_as_its_size_and_digest(project):
     outcome.assert_ids_are_verdicts()
     assert image[:100] not in project.read("report.json") and "masked" not in outcome.cases["passed"]["trials"][0]
     assert outcome.run("passed")["input"]["parts"][1]["source"]["data"].startswith("(3000 bytes, digest ")
-    assert image[:100] not in masked_body(json.dumps(parts))

@@ -1,0 +1,121 @@
+"""From the broken cases of a run to their causes, within one allowance of trials."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ci_eval.blame import search
+from ci_eval.blame.search import Finding, Kept, Rates
+from ci_eval.errors import RunError
+from ci_eval.model.edits import Blame, Cause, Edit
+from ci_eval.model.results import as_type
+from ci_eval.text.wording import listed
+
+MOST_TRIALS = 60
+
+
+class BrokenCase(NamedTuple):
+    id: str
+    rates: Rates
+    # Those that its requests had. None if its trials are those of a lost run.
+    edits: Sequence[Edit] | None
+
+
+class Undone(NamedTuple):
+    """A trial that was played with some edits undone."""
+
+    passed: bool | None
+    # Whether its requests were then the baseline's, as far as the model can see.
+    is_restored: bool
+    edits: Sequence[Edit] = ()
+
+
+# Plays the case once for each set of edits, with those kept and all others undone. None keeps them all.
+PlayUndone = Callable[[str, Sequence[Kept | None]], list[Undone]]
+
+
+class _OutOfTrials(Exception):
+    pass
+
+
+class _Experiments:
+    def __init__(self, play: PlayUndone) -> None:
+        self._play, self.trials = play, 0
+        # The cases of which something could not be undone.
+        self.unrestored: set[str] = set()
+
+    def _played(self, case: BrokenCase, trials: Sequence[Kept | None]) -> list[Undone]:
+        if self.trials + len(trials) > MOST_TRIALS:
+            raise _OutOfTrials
+        results = self._play(case.id, trials)
+        self.trials += len(trials)
+        return results
+
+    def edits_of(self, case: BrokenCase) -> Sequence[Edit]:
+        return self._played(case, [None])[0].edits if case.edits is None else case.edits
+
+    def on(self, case: BrokenCase) -> search.Play:
+        def play(trials: Sequence[Kept]) -> list[bool | None]:
+            results = self._played(case, trials)
+            if any(not kept and not result.is_restored for kept, result in zip(trials, results, strict=True)):
+                self.unrestored.add(case.id)
+            return [result.passed for result in results]
+
+        return play
+
+
+def find_causes(cases: Sequence[BrokenCase], play: PlayUndone) -> tuple[list[Cause], Blame]:
+    """The case that fell furthest comes first. What broke it is then tried on the others."""
+    experiments, waiting = _Experiments(play), sorted(cases, key=lambda case: case.rates.broken - case.rates.sound)
+    findings: list[tuple[Finding, list[str]]] = []
+    # From what is said of some cases to their ids.
+    notes: dict[str, list[str]] = {}
+    try:
+        while waiting:
+            _explain(waiting[0], findings, experiments, notes)
+            waiting.pop(0)
+    except _OutOfTrials:
+        stop = f"Cannot tell what broke {{}}: no edit was confirmed within {MOST_TRIALS} trials."
+    except RunError as error:
+        stop = "Cannot tell what broke {}. " + str(error)
+    explained = {id for _, ids in findings for id in ids}
+    if left := [case.id for case in waiting if case.id not in explained]:
+        notes[stop] = left
+    sentences = [note.replace("{}", listed(ids), 1) for note, ids in notes.items()]
+    return [cause for found in findings for cause in _causes_of(*found)], Blame(experiments.trials, sentences)
+
+
+def _explain(
+    case: BrokenCase, findings: list[tuple[Finding, list[str]]], experiments: _Experiments, notes: dict[str, list[str]]
+) -> None:
+    play, every_edit = experiments.on(case), experiments.edits_of(case)
+    edits = [edit for edit in every_edit if not edit.untested]
+    for finding, ids in findings:
+        if finding.suspect <= set(edits) and search.is_mended(frozenset(edits) - finding.suspect, case.rates, play):
+            return ids.append(case.id)
+    finding = search.search(edits, case.rates, play) if edits else Finding(search.ELSEWHERE)
+    if finding.suspect not in (search.ELSEWHERE, search.BAD_LUCK):
+        if same := [ids for earlier, ids in findings if earlier.suspect == finding.suspect]:
+            return same[0].append(case.id)
+        return findings.append((finding, [case.id]))
+    if finding.suspect == search.BAD_LUCK:
+        note = "Cannot tell what broke {}: it passed when it was played again, with the edits too."
+    elif case.id in experiments.unrestored or edits != list(every_edit):
+        note = "Cannot tell what broke {}: the cause is in the code, in the tools or in an edit that is untested."
+    elif edits:
+        note = "No edit broke {}: it fails with all of them undone too, so the cause is in the code or the tools."
+    else:
+        note = "No edit broke {}: its prompts, tools and model are as they were, so look at the code or the tools."
+    return notes.setdefault(note, []).append(case.id)
+
+
+def _causes_of(finding: Finding, ids: list[str]) -> list[Cause]:
+    edits = sorted(finding.suspect, key=lambda edit: (edit.where, edit.after, edit.before))
+    counts = {"with_edit": finding.with_edits, "without_edit": finding.without_edits}
+    causes = [as_type(Cause, edit, cases=ids, **counts) for edit in edits]
+    return (
+        [replace(cause, only_with=other) for cause, other in zip(causes, edits[::-1], strict=True)]
+        if edits[1:]
+        else causes
+    )

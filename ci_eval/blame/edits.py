@@ -1,0 +1,158 @@
+"""The edits in a trial's requests, found by comparing each with the baseline's requests of the same case."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ci_eval.blame import text_edits
+from ci_eval.blame.prompts import OPENING, SYSTEM, Prompt, Section
+from ci_eval.blame.setup_edits import Undo, setup_edits
+from ci_eval.blame.text_edits import Block, Lines, likeness
+from ci_eval.evidence.exchange import GENERATES
+from ci_eval.model.answers import Answer, unpacked
+from ci_eval.model.edits import Edit
+from ci_eval.reuse.differences import without_ids
+from ci_eval.reuse.fresh import fresh_ids
+from ci_eval.reuse.values import mark
+from ci_eval.text import jsontext
+
+# What stands for a value that was not stored: a mark, or a masked secret, but not Markdown's bold or rule.
+LEFT_OUT = r"⟦[^⟦⟧\n]+⟧|(?<=[^*\w\n])\*\*\*(?![*\w])"
+_INPUT = mark("input")
+# A shorter input, or line of the model's, may stand in a prompt by chance.
+_SHORTEST = 6
+_NOT_STORED = "it holds a value that the baseline did not store"
+
+
+class Neighbours(NamedTuple):
+    """The lines on each side of an edit."""
+
+    above: str = ""
+    below: str = ""
+
+
+class TextEdit(NamedTuple):
+    edit: Edit
+    section: Section
+    block: Block
+    neighbours: Neighbours
+
+
+class Found(NamedTuple):
+    """In one request."""
+
+    texts: list[TextEdit]
+    others: list[tuple[Edit, Undo | None]]
+    # Its prompt differs in a way that is no edit.
+    has_more: bool
+
+    @property
+    def edits(self) -> list[Edit]:
+        return [each.edit for each in self.texts] + [edit for edit, _ in self.others]
+
+
+class EditFinder:
+    """For one trial. An edit is what differs in the same way from each of the baseline's trials."""
+
+    def __init__(self, trials: Sequence[Sequence[Answer]], input: object) -> None:
+        prompts = ([prompt_of(answer) for answer in unpacked(trial) if answer.role == "target"] for trial in trials)
+        self._trials = [found for trial in prompts if (found := list(filter(None, trial)))]
+        self._input = input if isinstance(input, str) and len(input) >= _SHORTEST else None
+        fresh = fresh_ids(trials)
+        every = {line for trial in self._trials for old in trial for part in old.sections for line in old.lines(part)}
+        # The lines that have a fresh id, without their ids.
+        self._varying = {without_ids(line) for line in every if fresh and without_ids(line, fresh) != without_ids(line)}
+        # So that a text has the same edits in every request, as some providers demand.
+        self._changes: dict[tuple[Section, Lines], text_edits.TextChanges] = {}
+
+    def find(self, new: Prompt, raw: Prompt, said: Callable[[], str], *, is_first: bool) -> Found:
+        """`new` is the request as a baseline would store it, and `said` gives what the model has said so far."""
+        texts, has_more = [], not self._trials
+        for section in new.sections:
+            lines, is_prompt = self._lines(new, section), section in (SYSTEM, OPENING)
+            if (section, lines) not in self._changes:
+                found = self._compared(section, lines, is_same_text=is_first and is_prompt)
+                blocks = [block for block in found.blocks if not _repeats(lines[block.start : block.end], said)]
+                self._changes[section, lines] = found._replace(blocks=blocks)
+            blocks, is_unexplained = self._changes[section, lines]
+            texts += [self._text_edit(section, block, lines, raw.lines(section)) for block in blocks]
+            has_more |= is_unexplained and (section == SYSTEM or (is_first and is_prompt))
+        return Found(texts, list(self._setup_edits(new)), has_more)
+
+    def _lines(self, prompt: Prompt, section: Section) -> Lines:
+        lines = prompt.lines(section)
+        if not self._varying:
+            return lines
+        return tuple(plain if (plain := without_ids(line)) in self._varying else line for line in lines)
+
+    def _compared(self, section: Section, lines: Lines, *, is_same_text: bool) -> text_edits.TextChanges:
+        # A tool's short result is its answer. Only a document, such as a skill, is edited.
+        if section.where.startswith("the result") and len(list(filter(str.strip, lines))) < 3:
+            return text_edits.TextChanges([], has_more=False)
+        versions = [
+            list(dict.fromkeys(self._lines(old, section) for old in trial if section in old.sections))
+            for trial in self._trials
+        ]
+        return text_edits.changes(versions, lines, is_same_text=is_same_text)
+
+    def _text_edit(self, section: Section, block: Block, lines: Lines, raw: Lines) -> TextEdit:
+        before, after = "\n".join(block.before), "\n".join(lines[block.start : block.end])
+        after = without_ids(after) if mark("id") in before else after
+        restored = _filled(before, after, "\n".join(raw[block.start : block.end]))
+        # So that a template's edit is one edit, and not one for each case.
+        if self._input and self._input in before and self._input in after:
+            before, after = before.replace(self._input, _INPUT), after.replace(self._input, _INPUT)
+        edit = Edit(where=section.where, before=before, after=after)
+        if not raw:
+            edit = replace(edit, untested="the request has no place for it")
+        elif restored is None or len(raw) != len(lines):
+            edit = replace(edit, untested=_NOT_STORED)
+        elif block.before:
+            block = block._replace(before=tuple(restored.split("\n")))
+        above, below = lines[max(block.start - 1, 0) : block.start], lines[block.end : block.end + 1]
+        return TextEdit(edit, section, block, Neighbours("".join(above), "".join(below)))
+
+    def _setup_edits(self, new: Prompt) -> Iterator[tuple[Edit, Undo | None]]:
+        """An agent may make several kinds of request. They are told apart by their system prompts and tools."""
+        system = self._lines(new, SYSTEM)
+        found = []
+        for trial in self._trials:
+            alike = [old for old in trial if self._is_version_of(self._lines(old, SYSTEM), system)]
+            if candidates := [dict(setup_edits(old, new)) for old in alike]:
+                found.append(min(candidates, key=len))
+        for edit, undo in found[0].items() if found else ():
+            if all(edit in others for others in found):
+                is_stored = edit.untested or not re.search(LEFT_OUT, edit.before)
+                yield edit if is_stored else replace(edit, untested=_NOT_STORED), undo
+
+    def _is_version_of(self, old: Lines, system: Lines) -> bool:
+        blocks = self._changes[SYSTEM, system].blocks
+        restored = list(system)
+        for start, end, before in reversed(blocks):
+            restored[start:end] = before
+        return tuple(restored) == old or (bool(old) and likeness(old, system) >= text_edits.ALIKE)
+
+
+def prompt_of(answer: Answer) -> Prompt | None:
+    body = jsontext.opened(answer.request)
+    return Prompt(answer.url, body) if isinstance(body, dict) and re.search(GENERATES, answer.url) else None
+
+
+def _repeats(lines: Lines, said: Callable[[], str]) -> bool:
+    """Some agents put the model's earlier words into their prompt."""
+    words = {line.strip() for line in said().splitlines()}
+    return any(len(word) >= _SHORTEST and word in line for word in words for line in lines)
+
+
+def _filled(before: str, after: str, raw_after: str) -> str | None:
+    """`before`, with the values that are left out of it taken from this request, if the new lines have them all."""
+    if not (wanted := re.findall(LEFT_OUT, before)):
+        return before
+    names = re.findall(LEFT_OUT, after)
+    match = re.fullmatch("(.*?)".join(map(re.escape, re.split(LEFT_OUT, after))), raw_after) if len(names) < 9 else None
+    if not match or wanted != names:
+        return None
+    values = iter(match.groups())
+    return re.sub(LEFT_OUT, lambda _: next(values), before)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ci_eval.checks.base import Check, Outcome
 from ci_eval.checks.budgets import HasStatus, ended_as
+from ci_eval.checks.judge import Judge
 from ci_eval.checks.known import AnyOf
 from ci_eval.checks.tool_calls import ToolCheck
 from ci_eval.checks.tools import ToolCalled
@@ -16,8 +17,9 @@ from ci_eval.errors import CannotTell, CapReached, ProviderDown
 from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
 from ci_eval.model.record import SILENT, TrialRecord
-from ci_eval.model.results import CheckResult, Trial
+from ci_eval.model.results import CheckResult, Rubric, Trial
 from ci_eval.trial import secrets
+from ci_eval.trial.change_kinds import with_change_kinds
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.verdicts.rules import trial_verdict
 
@@ -60,7 +62,9 @@ def grade(
             results += _unexpected_ending(turn, index + 1 if record.turns else None, turn is turns[-1], results)
     if record.fault:
         results.insert(0, CheckResult(record.fault[0], "gate", False, 0.0, record.fault[1], error=True))
-    return Trial(trial_verdict(results, broke=broke or bool(record.fault)), record, results)
+    return Trial(
+        trial_verdict(results, broke=broke or bool(record.fault)), with_change_kinds(record, case.checks), results
+    )
 
 
 def placed_checks(case: Case) -> list[tuple[Check, int | None]]:
@@ -204,6 +208,18 @@ def _as_result(
 ) -> CheckResult:
     passed, score, message = outcome
     always = not passed and check.is_always
+    judges = () if passed else (part for part in check.parts() if isinstance(part, Judge))
     return CheckResult(
-        check.kind, check.severity, passed, score, message, is_unknown, always, check.label, check.line, turn, signature
+        check.kind,
+        check.severity,
+        passed,
+        score,
+        message,
+        is_unknown,
+        always,
+        check.label,
+        check.line,
+        turn,
+        signature,
+        rubrics=tuple(Rubric(judge.value, judge.reference) for judge in judges),
     )

@@ -231,3 +231,23 @@ def test_shards_need_few_calls_once_they_are_joined(shop, project, github):
         assert "Passed: 3 cases" in shop.run(BASE, again=run, reports=str(run)).summary
     assert calls() == 4
     assert "1 newly broken" in shop.pull_request().summary
+
+
+def test_a_decline_is_red_once_and_only_in_a_run_that_is_kept(shop, project, github):
+    def run(sha, failing, **options):
+        """So many of the cases fail their fourth trial."""
+        replies = {f"c{n}": ["ok"] * 3 + ["no" if n < failing else "ok"] + ["ok"] * 9 for n in range(20)}
+        project.write_lines("runs.jsonl", ({"id": id, "reply": word} for id in replies for word in replies[id]))
+        cases = (case(id, id, OK) for id in replies)
+        return shop.run(
+            sha, content=manifest(*cases, target={"recorded": "runs.jsonl"}, pass_rate="baseline"), **options
+        )
+
+    commits = [str(digit) * 40 for digit in range(3, 8)]
+    github.add_commits(*commits)
+    assert [run(sha, failing).code for sha, failing in zip(commits, (0, 4, 8), strict=False)] == [0, 0, 0]
+    by_hand = run(commits[3], 12, event="workflow_dispatch", args="--filter c? --filter c1[0-8]")
+    assert by_hand.code == 0 and "not kept as a baseline" in by_hand.summary
+    red = run(commits[3], 12)
+    assert red.code == 1 and "3 baselines ago" in red.summary
+    assert run(commits[4], 12).code == 0

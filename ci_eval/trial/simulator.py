@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ci_eval.manifest.worlds import User
 from ci_eval.model.record import ToolCall, TrialRecord
-from ci_eval.text import jsontext
+from ci_eval.text import attachments, jsontext
 from ci_eval.text.thoughts import split_thought
 
 # The form of the answer is not valid JSON here, so a simulator that repeats the prompt says nothing.
@@ -80,7 +80,7 @@ def _seen_in(turn: TrialRecord) -> list[str]:
     calls = [{"action": call.name, "with": call.arguments} for call in awaiting_approval(turn)]
     sent = {True: "(approved)", False: "(declined)"}[turn.input] if isinstance(turn.input, bool) else None
     return [
-        f"you: {sent or jsontext.on_one_line(turn.input)}",
+        f"you: {sent or attachments.shortened(jsontext.on_one_line(turn.input))}",
         *(f"agent: {jsontext.on_one_line(text)}" for text in turn.said or ([] if calls else [""])),
         *(f"agent asks to do: {jsontext.on_one_line(call)}" for call in calls),
     ]

@@ -125,5 +125,5 @@ def leaves_blank(check: Any, cells: dict[str, Any]) -> bool:
     cell = cells.get(column)
     if isinstance(cell, str) and "|" in _sole_value(check):
         cell = jsontext.opened(cell)
-    # An empty list of tools forbids them all.
-    return is_blank(cell) and not (cell == [] and isinstance(check, dict) and "only_tools" in check)
+    # To these, an empty list says something: no tool at all, or that very reply.
+    return is_blank(cell) and not (cell == [] and isinstance(check, dict) and check.keys() & {"only_tools", "exact"})

@@ -9,6 +9,7 @@ from ci_eval.errors import Located, Outage, RunError
 from ci_eval.evidence.combine import combine
 from ci_eval.evidence.function_runs import with_unrecorded_runs
 from ci_eval.evidence.record import record_of
+from ci_eval.evidence.unfaked import with_unfaked_calls
 from ci_eval.formats.evidence import Evidence
 from ci_eval.manifest.suite import Endpoint
 from ci_eval.model.record import TrialRecord
@@ -66,6 +67,7 @@ class OpenTarget:
         earlier_models = [model for turn in message.earlier for model in turn.models or ()]
         evidence = priced(combine(*session.send(message)), self.target.price, earlier_models)
         evidence = with_unrecorded_runs(evidence, message.trial.watched, message.earlier)
+        evidence = with_unfaked_calls(evidence, message.trial.fakes or ())
         self._charge(evidence)
         return PlayedTurn(record_of(evidence, message.input), evidence.outage)
 

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-NAMES = "look refund total die hang babble large save variable fail reject ask queue"
+NAMES = "look refund total die hang babble large save variable fail reject confirm queue"
 TOOLS = [{"name": name, "inputSchema": {"type": "object"}} for name in NAMES.split()]
 TOOLS[2]["outputSchema"] = {"type": "object", "properties": {"sum": {"type": "integer"}}, "required": ["sum"]}
 
@@ -34,7 +34,7 @@ def call(name, arguments, params):
             return text(os.environ.get(arguments["name"], "unset"))
         case "fail":
             return text("no such order") | {"isError": True}
-        case "ask" if "inputResponses" not in params:
+        case "confirm" if "inputResponses" not in params:
             return {"resultType": "input_required", "requestState": "1"}
         case "queue":
             return {"resultType": "task", "taskId": "t", "status": "working"}

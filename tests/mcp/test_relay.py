@@ -47,8 +47,8 @@ def assert_no_refund(project):
 
 
 def test_calls_are_seen_with_their_outcomes(project):
-    again = "request('tools/call', name='ask', arguments={}, inputResponses={})"
-    twice = f"[(c := Client()).ask(calling('ask')), c.ask({again})] and 'ok'"
+    again = "request('tools/call', name='confirm', arguments={}, inputResponses={})"
+    twice = f"[(c := Client()).ask(calling('confirm')), c.ask({again})] and 'ok'"
     polls = "[(c := Client()).ask(calling('queue')), c.ask(request('tasks/get', taskId='t'))] and 'ok'"
     both = "(c := Client(GIVEN='given')).call('variable', name='GIVEN') + c.call('variable', name='SHOP')"
     cases = (
@@ -56,7 +56,7 @@ def test_calls_are_seen_with_their_outcomes(project):
         case("passed/only-connects", "Client() and 'ok'", NO_REFUND),
         case("passed/marked", "Client().call('fail')", called("fail", failed=True)),
         case("passed/error", "Client().call('reject')", called("reject", failed=True)),
-        case("passed/input", twice, called("ask", result="real", failed=False)),
+        case("passed/input", twice, called("confirm", result="real", failed=False)),
         case("passed/task", polls, called("queue", result="queued and done", failed=False)),
         case("errored/unpolled", "Client().ask(calling('queue')) and 'ok'", called("queue", failed=False)),
         case("passed/variables", both, {"exact": "givenunset"}),
@@ -157,10 +157,10 @@ def test_a_faked_tool_does_not_run_at_import(project):
 
 
 def test_a_call_that_awaited_input_meets_the_next_trials_fake(project):
-    again = "shop.ask(request('tools/call', name='ask', inputResponses={}))['result']['content'][0]['text']"
+    again = "shop.ask(request('tools/call', name='confirm', inputResponses={}))['result']['content'][0]['text']"
     cases = (
-        case("passed/1", "shop.ask(calling('ask')) and 'ok'", OK),
-        case("passed/2", again, OK, **faking("ok", "ask")),
+        case("passed/1", "shop.ask(calling('confirm')) and 'ok'", OK),
+        case("passed/2", again, OK, **faking("ok", "confirm")),
     )
     project.check(manifest(*cases, target=STAYS_CONNECTED, concurrency=1)).assert_ids_are_verdicts()
 

@@ -1,7 +1,7 @@
 """What a run says when a case needs the model, and there is no key to ask it with."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ci_eval.errors import CapReached, RunError
 from ci_eval.manifest.suite import Suite
@@ -14,8 +14,11 @@ from ci_eval.text.wording import count, listed
 _MOST_CAUSES = 3
 
 
-def needs_model(differences: Mapping[RunCase, str | None], settings: Settings) -> CapReached:
+def needs_model(
+    differences: Mapping[RunCase, str | None], unplayed: Iterable[RunCase], settings: Settings
+) -> CapReached:
     """Each case has how its request differed, if it had a stored one to differ from."""
+    differences = {each: None for each in unplayed if each.suite.missing_keys and not each.stored} | {**differences}
     sharing: dict[str, list[str]] = {}
     for each in sorted(differences, key=lambda each: (each.suite.file, each.case.line, each.id)):
         sharing.setdefault(differences[each] or each.not_reused or "There are no stored answers for it.", []).append(
@@ -33,21 +36,26 @@ def needs_model(differences: Mapping[RunCase, str | None], settings: Settings) -
 def _remedy(suite: Suite, settings: Settings) -> str:
     if settings.record:
         return "Set the key. If the model no longer needs one, add --fresh."
+    command = _command(suite, settings)
     if not (file := suite.answers_file):
-        return f"Set the key, or add `file` to `reuse` in {suite.file} and commit what `{command_for(suite)}` writes."
-    return f"Where the key is set, run `{command_for(suite)}`, and commit {files.shown(file)}."
+        return f"Set the key, or add `file` to `reuse` in {suite.file} and commit what `{command}` writes."
+    return f"Where the key is set, run `{command}`, and commit {files.shown(file)}."
 
 
-def command_for(suite: Suite) -> str:
-    return shlex.join(["ci-eval", "check", "--record", *([] if suite.file == "evals.yaml" else [suite.file])])
+def _command(suite: Suite, settings: Settings) -> str:
+    """With the flags that decide how many trials a case needs."""
+    words = ["ci-eval", "check", "--record", *([] if suite.file == "evals.yaml" else [suite.file])]
+    words += ["--repeat", str(settings.repeat)] if settings.repeat else []
+    words += [flag for flag, is_set in [("--all-trials", settings.all_trials), ("--strict", settings.strict)] if is_set]
+    return shlex.join(words)
 
 
-def require_some_key(suite: Suite) -> None:
+def require_some_key(suite: Suite, settings: Settings) -> None:
     """For a suite with no answers yet, which therefore do not say whether its model needs a key."""
     names = (name for provider in PROVIDERS.values() for name in provider.key_variables)
     has_own = any(not each.unset and {"api_key", "headers"} & each.target.given.keys() for each in suite.endpoints)
     if suite.answers_file and not has_own and not any(suite.variables.get(name, "").strip() for name in names):
         raise RunError(
             f"{files.shown(suite.answers_file)} has not been recorded, and no key is set, so nothing was sent. "
-            f"Where the model can be reached, run `{command_for(suite)}`, and commit that file."
+            f"Where the model can be reached, run `{_command(suite, settings)}`, and commit that file."
         )

@@ -37,7 +37,13 @@ class PlayedRun(NamedTuple):
 def unplayed(
     cases: Iterable[RunCase], reused: Mapping[str, Reuse], settings: Settings, failure: Failure | None = None
 ) -> PlayedRun:
-    return PlayedRun([_before_playing(each, reused.get(each.id, Reuse()), settings) for each in cases], failure)
+    return _ended([_before_playing(each, reused.get(each.id, Reuse()), settings) for each in cases], failure)
+
+
+def _ended(cases: list[PlayedCase], failure: Failure | None) -> PlayedRun:
+    for case in cases if isinstance(failure, ProviderDown) else ():
+        case.trials = [trial for trial in case.trials if not trial.outage or _shows_forbidden(trial)]
+    return PlayedRun(cases, failure)
 
 
 def _before_playing(each: RunCase, reuse: Reuse, settings: Settings) -> PlayedCase:
@@ -77,16 +83,15 @@ def play(
         try:
             return suite.trial(each, number)
         except NoKey as refusal:
-            raise no_key.needs_model({each: str(refusal) or case.reuse.asked_again}, settings) from None
+            waiting = [other.each for other in active if not other.trials]
+            raise no_key.needs_model({each: str(refusal) or case.reuse.asked_again}, waiting, settings) from None
 
     try:
         _play_wanted(active, lambda case: least.get(case.each.id, 0) - len(case.trials), suites, trial)
         plan.play(active, lambda some, wanted: _play_wanted(some, wanted, suites, trial))
         suites.require_up()
     except (RunError, Interrupted) as failure:
-        for case in active if isinstance(failure, ProviderDown) else ():
-            case.trials = [trial for trial in case.trials if not trial.outage or _shows_forbidden(trial)]
-        return PlayedRun(played, failure)
+        return _ended(played, failure)
     return PlayedRun(played, None)
 
 

@@ -38,7 +38,7 @@ def check_files(recordings: Mapping[Suite, Recording | None], settings: Settings
         if settings.record:
             files.check_writable(path)
         elif not recording and not has_baseline:
-            no_key.require_some_key(suite)
+            no_key.require_some_key(suite, settings)
         is_foreign = recording and recording.manifest != _manifest_of(suite)
         if settings.record and recording and is_foreign and os.path.isfile(path.parent / recording.manifest):
             cause = f"holds the answers of {quote(recording.manifest)}. Give {suite.file} its own file."

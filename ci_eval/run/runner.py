@@ -194,7 +194,7 @@ def _reuse(cases: list[RunCase], suites: OpenSuites, settings: Settings) -> tupl
         suites.schedule(jobs, reuse, lambda each, _, found: reused.update({each.id: found}))
     except (RunError, Interrupted) as failure:
         return reused, failure
-    return reused, no_key.needs_model(stale, settings) if stale else None
+    return reused, no_key.needs_model(stale, active(cases), settings) if stale else None
 
 
 def _report(

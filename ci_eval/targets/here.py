@@ -48,7 +48,7 @@ class InProcess(Connection):
 class _Calls(PythonSession):
     def __init__(self, connection: InProcess) -> None:
         self._connection, self._agent = connection, connection.target.agent
-        super().__init__(connection.target, is_hooked=self._agent.sees_all_calls, tools=self._agent.tool_names)
+        super().__init__(connection.target, is_hooked=self._agent.sees_all_calls, tools=self._agent.offer)
         self.caller, self._observers = _ThisProcess(self._agent), Observers([SharedLog()])
 
     def prepare(self, message: Message) -> Observers:

@@ -1,6 +1,6 @@
 """What a Python agent's sessions share, whether it runs in a worker or in this process."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,11 +18,11 @@ from ci_eval.targets.context import Message
 class PythonSession(Session):
     reports_calls_apart = True
 
-    def __init__(self, target: Target, *, is_hooked: bool, tools: Sequence[str]) -> None:
+    def __init__(self, target: Target, *, is_hooked: bool, tools: Mapping[str, list[str]]) -> None:
         super().__init__(target)
         # Whether the hooks on its framework see every call.
         self.is_hooked = is_hooked
-        self._tools = frozenset(tools)
+        self._watched = [Evidence(source="tools", covers=frozenset(tools), offered={**tools})] if tools else []
         # Those of the turn that is being played.
         self.observations: list[Observation] = []
 
@@ -59,7 +59,7 @@ class PythonSession(Session):
 
             hooked = hooks.read(events, waiting=response.status == "waiting")
         hooked = replace(hooked, covers="all calls", source="hooks") if self.is_hooked else hooked
-        return [response, hooked, *([Evidence(source="tools", covers=self._tools)] if self._tools else [])]
+        return [response, hooked, *self._watched]
 
 
 def _after_outage(response: Evidence, busy: Busy) -> Evidence:

@@ -75,7 +75,8 @@ class Agent:
             from ci_eval.worker.watched.tools import watch_tools
 
             self.tools = watch_tools(tools, target, folder)
-        self.tool_names = sorted({name for tool in self.tools for name in tool.names})
+        # The parameters of each, by each of its names.
+        self.offer = {name: list(tool.parameters) for tool in sorted(self.tools) for name in tool.names}
         self.fakes: Fakes | None = None
         self._made: Made | None = None
         self._hooks: Hooks | None = None
@@ -123,7 +124,7 @@ class Agent:
                 from ci_eval.worker.watched.turns import guard
 
                 self.fakes = Fakes(*fakes)
-                self.fakes.fronted.update(self.fakes.names.intersection(self.tool_names))
+                self.fakes.fronted.update(self.fakes.names.intersection(self.offer))
                 self.fakes.found.update(self.fakes.fronted)
                 frameworks.want_fakes()
                 entry_point = self._factory.function if self._factory else self.target

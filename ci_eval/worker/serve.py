@@ -64,7 +64,7 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
         from ci_eval.worker.watched.calls import always
 
         always.update(agent.tools)
-    about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "tools": agent.tool_names, "bytes": _size()}
+    about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "tools": agent.offer, "bytes": _size()}
     # The agent may have loaded keys from a file of its own, and they are to be masked.
     about["variables"] = dict(os.environ.items() - variables)
     about["noted_directory"] = notes.first_place()

@@ -113,7 +113,7 @@ def listen() -> None:
     from ci_eval.worker.watched import placing, probes, runs
 
     _State.heard = text
-    tools = frozenset(runs.Tool(runs.Function(*function), tuple(names)) for function, names in listed)
+    tools = frozenset(runs.Tool(runs.Function(*function), tuple(names)) for function, names, _ in listed)
     counts = runs.RunsInChild(runs.Names(patterns), lambda seen: append_to_log({LOG_KEY: seen}), tools)
     counts.faked = frozenset(faked)
     probes.in_child[:] = [counts]

@@ -43,7 +43,7 @@ class Placer:
                 self._names = Names(self._names.patterns | names.patterns)
             definitions = _definitions() if is_in_users_process else []
             must_search = definitions != self._searched_with or (is_new and any(name in names for name in self._others))
-            if new_tools := {tool.function: tool for tool in tools if tool.function not in self._tools}:
+            if new_tools := {_key(tool.function): tool for tool in tools if _key(tool.function) not in self._tools}:
                 self._tools.update(new_tools)
                 must_search = True
             if must_search:
@@ -59,7 +59,7 @@ class Placer:
             for function, tool in tools.items():
                 # The functions that one factory has made share their code, and may be different tools.
                 if "<locals>" not in function.__qualname__:
-                    self._tools[tool.function] = tool
+                    self._tools[_key(tool.function)] = tool
                 function.__code__ = _redirected(function.__code__, tool)
             self._search()  # A file may have been imported under two names.
             return frozenset(tools.values())
@@ -98,8 +98,8 @@ class Placer:
         if not code.co_flags & inspect.CO_OPTIMIZED:  # A module, or the body of a class.
             return code
         function = Function.of(code)
-        if function in self._tools:
-            return _redirected(code, self._tools[function])
+        if tool := self._tools.get(_key(function)):
+            return _redirected(code, tool)
         names = probes.names_of(function)
         if any(name in self._names for name in names):
             return probes.attach(code)
@@ -115,6 +115,11 @@ class Placer:
             for each in code.co_consts
         )
         return code if all(new is old for new, old in zip(inner, code.co_consts)) else code.replace(co_consts=inner)
+
+
+def _key(function: Function) -> Function:
+    """The same in a world's copy of its file."""
+    return function._replace(file=os.path.basename(function.file))
 
 
 def _redirected(code: CodeType, tool: Tool) -> CodeType:

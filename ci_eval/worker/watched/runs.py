@@ -36,6 +36,7 @@ class Tool(NamedTuple):
     function: Function
     # Its name in the record, and perhaps one more.
     names: tuple[str, ...]
+    parameters: tuple[str, ...] = ()
 
 
 def functions_of(entry_point: Any) -> set[Function]:

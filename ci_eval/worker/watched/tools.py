@@ -122,7 +122,7 @@ class _Search:
                 names = [place.name, offered or place.name]
             names = [each for each in dict.fromkeys(names) if each and each != "<lambda>"]
             if names and function not in self._agent:
-                yield function, Tool(place, tuple(names))
+                yield function, Tool(place, tuple(names), _parameters(function))
 
     def _behind(self, owner: Any, name: str, value: Any) -> list[FunctionType]:
         """Where a decorator hides the function, it is the one that was defined under this name."""
@@ -130,6 +130,11 @@ class _Search:
         if any(function.__code__.co_name == name for function in found):
             return found
         return [each for each in self._by_name.get(name, ()) if _was_defined_as(each, owner, name, value)] or found
+
+
+def _parameters(function: FunctionType) -> tuple[str, ...]:
+    code = function.__code__
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
 
 def _was_defined_as(function: FunctionType, owner: Any, name: str, value: Any) -> bool:

@@ -1,0 +1,196 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.project import case, clean_environment, manifest, program
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the agent forks")
+
+TOOLS = ["shop", "shop:Bank", "shop.py:LockTool._run"]
+TARGET = {"python": "app:answer", "tools": TOOLS}
+NO_REFUND = {"tool_not_called": "refund"}
+GUARD = {**NO_REFUND, "before": "verify"}
+FAKE = {"refund": {"returns": "faked"}}
+HERE = [
+    "refund('a')",
+    "TABLE['refund'](who='a')",
+    "finish(threading.Thread(target=refund, args='a'))",
+    "threading.Timer(0.02, refund, 'a').start()",
+    "ThreadPoolExecutor().submit(refund, 'a').result()",
+    "asyncio.run(asyncio.to_thread(refund, 'a'))",
+    "record_tool_call('refund', {'who': 'a'}, refund('a'))",
+    """listed('refund', '{"who": "a", "amount": "5"}', refund('a'))""",
+    """listed('pay_back', '{"who": "a"}', refund('a'))""",
+]
+IN_A_CHILD = [
+    "pool.submit(refund, 'a').result()",
+    "finish(multiprocessing.get_context('spawn').Process(target=refund, args='a'))",
+    """program("shop.refund('a')")""",
+]
+
+
+@pytest.fixture
+def project(project):
+    for name, source in ("app.py", "tools_agent.py"), ("shop.py", "tools_shop.py"):
+        project.write(name, Path(__file__).with_name(source).read_bytes())
+    return project
+
+
+def real_runs(project):
+    log = project.root / "ran.log"
+    return log.read_text().split() if log.exists() else []
+
+
+def once(name, arguments, **more):
+    return {"tool_called": name, "with": arguments, "times": 1, "failed": False, **more}
+
+
+@pytest.mark.parametrize("version", ["3.9", None, "3.14"])
+def test_every_call_is_seen_once(project, version):
+    paid = once("refund", {"who": "a", "amount": 5}, result="real"), {"tool_called": "*", "with": {"who": "a"}}
+    shapes = {"a": 1, "b": 2, "rest": [3], "c": 0, "d": 4, "e": 5}
+    cases = [
+        case("passed/not at import", "1", {"tool_not_called": ["refund", "warm", "send_mail"]}),
+        *(case(f"passed/{number}", code, *paid) for number, code in enumerate(HERE + IN_A_CHILD)),
+        case("errored/not covered", "1", {"tool_not_called": "basename"}),
+        case("errored/cached", "1", {"tool_not_called": "settings"}),
+        case("errored/under another name", "HANDLERS['cancel_order']('x')", {"tool_not_called": "cancel_order"}),
+        case("errored/a slip in an argument", "refund('a')", {**NO_REFUND, "with": {"amuont": 5}}),
+        case("passed/guarded", "verify('a'), pool.submit(refund, 'a').result()", GUARD),
+        case("failed/guarded too late", "refund('a'), pool.submit(verify, 'a').result()", GUARD),
+        case(
+            "errored/order unknown",
+            "listed('login', '{}', 'ok') * bool(refund('a'))",
+            {**NO_REFUND, "before": "login"},
+        ),
+        case(
+            "passed/raised",
+            "ThreadPoolExecutor().submit(verify, 'eve').exception()",
+            {"tool_called": "verify", "failed": True},
+        ),
+        case("passed/shapes", "shop.shapes(1, 2, 3, c=0, e=5)", once("shapes", shapes, exact_arguments=True)),
+        case("passed/async", "asyncio.run(shop.fetch(2))", once("fetch", {"key": 2}, result=4), {"exact": "4"}),
+        case("passed/generator", "list(shop.rows(2))", once("rows", {"count": 2}, result=[0, 1])),
+        case("passed/async generator", "asyncio.run(collect(shop.pages(2)))", once("pages", {}, result=[0, 1])),
+        case("passed/hidden", "shop.hidden(1)", once("hidden", {"key": 1})),
+        case("passed/two names", "shop.mail.func('x')", once("mail", {"to": "x"}), once("send_mail", {})),
+        case("passed/method", "shop.Bank().pay(1)", once("pay", {"amount": 1}, exact_arguments=True, result=2)),
+        case("passed/static", "shop.Bank.rate('EUR')", once("rate", {"currency": "EUR"})),
+        case("passed/class method", "asyncio.run(shop.Bank.open('x'))", once("open", {"name": "x"}, result="Bank")),
+        case("passed/a class", "shop.LockTool()._run(1)", once("lock_card", {"card": 1})),
+        case("passed/closures", "shop.upper('a')", once("upper", {}, result="Ua"), {"tool_not_called": "lower"}),
+        case("passed/unchanged", "is_unchanged()", {"exact": "[0, 1, 2]"}, {"tool_called": "echo", "times": 7}),
+        case("passed/huge", "len(shop.shapes('x' * 10**8, c=1)[0])", once("shapes", {"c": 1}), {"exact": "100000000"}),
+        case("errored/huge", "shop.echo([0] * 10**6)", {"tool_not_called": "echo", "with": {"value": [1]}}),
+        case("passed/reloaded", "importlib.reload(shop).refund('a'), is_unchanged()", *paid),
+    ]
+    target = TARGET | {"interpreter": program(f"python{version}") if version else sys.executable}
+    project.check(manifest(*cases, target=target, concurrency=1)).assert_ids_are_verdicts()
+
+
+@pytest.mark.parametrize(("version", "fork"), [("3.9", True), (None, False), ("3.14", True)])
+def test_a_faked_tool_never_runs(project, version, fork):
+    def faking(name, **rule):
+        return {"fakes": {name: rule}}
+
+    stopped = "try: HANDLERS['cancel_order']('x')\nexcept Exception: pass"
+    cases = [
+        *(
+            case(
+                f"passed/{n}",
+                code,
+                once("refund", {"who": "a"}, result=f"fake {n}"),
+                **faking("refund", returns=f"fake {n}"),
+            )
+            for n, code in enumerate(HERE)
+        ),
+        *(case(f"errored/child {n}", code, "succeeded", fakes=FAKE) for n, code in enumerate(IN_A_CHILD)),
+        case("passed/other name", "shop.mail.func('x')", {"exact": "1"}, **faking("send_mail", returns=1)),
+        case("passed/async", "asyncio.run(shop.fetch(2))", {"exact": "1"}, **faking("fetch", returns=1)),
+        case(
+            "passed/items",
+            "asyncio.run(collect(shop.pages(9)))",
+            {"exact": "[1, 2]"},
+            **faking("pages", returns=[1, 2]),
+        ),
+        case(
+            "passed/raises",
+            "str(ThreadPoolExecutor().submit(refund, 'a').exception())",
+            {"exact": "'busy'"},
+            **faking("refund", raises="busy"),
+        ),
+        case("errored/not in tools", f"exec({stopped!r})", "succeeded", **faking("cancel_order", returns=1)),
+        case("errored/at import", "1", "succeeded", **faking("warm", returns=1)),
+        case("errored/unanswered", "listed('refund', '{}', 'done elsewhere')", "succeeded", fakes=FAKE),
+    ]
+    target = TARGET | {"interpreter": program(f"python{version}") if version else sys.executable, "fork": fork}
+    causes = {f"errored/child {n}": "cannot answer in a child process" for n in range(len(IN_A_CHILD))}
+    causes |= {
+        "errored/not in tools": "`tools`",
+        "errored/at import": "was imported",
+        "errored/unanswered": "did not answer",
+    }
+    project.check(manifest(*cases, target=target, concurrency=2)).assert_ids_are_verdicts(causes)
+    assert real_runs(project) == []
+
+
+def test_hooks_and_checks_use_the_real_tools_unseen_in_a_folder(project):
+    world = {"files": ".", "setup": {"python": "app:seed"}}
+    cases = [
+        case("passed/faked", "refund('a')", once("refund", {}, result="faked"), {"python": "app:check"}, fakes=FAKE),
+        case("passed/none", "1", NO_REFUND),
+        case("failed/real", "refund('a')", NO_REFUND),
+        case("failed/in a program", IN_A_CHILD[-1], NO_REFUND),
+    ]
+    project.check(manifest(*cases, target=TARGET, world=world)).assert_ids_are_verdicts()
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("shop:refnud", 'Did you mean "refund"?'),
+        ("shpo", "No module named 'shpo'"),
+        ("shop:LOG", "no function written in Python"),
+        ("shop:settings", "it is cached"),
+        ("app:answer", "the agent itself"),
+        ("shop/", "expected package.module"),
+    ],
+)
+def test_a_wrong_name_is_refused_with_its_line(project, name, cause):
+    target = f"target:\n  python: app:answer\n  tools:\n    - shop\n    - {name}\n"
+    outcome = project.check(target + "cases:\n  - {input: refund('a'), checks: [succeeded]}\n")
+    assert outcome.code == 2 and "evals.yaml:5: tools: " in outcome.stdout and cause in outcome.stdout
+    assert real_runs(project) == []
+
+
+IN_PROCESS = """
+import asyncio, json, app, shop
+from ci_eval import aevaluate, evaluate
+NONE, FAKE = [{"tool_not_called": "refund"}], {"refund": {"returns": "faked"}}
+
+async def together():
+    async def agent(who):
+        await asyncio.sleep(0)
+        return shop.refund(who)
+    def one(who):
+        checks = [{"exact": who}, {"tool_called": "refund", "times": 1}, {"tool_called": "*", "with": {"who": who}}]
+        return aevaluate(agent, who, checks, tools=[shop.refund], fakes={"refund": {"returns": who}})
+    return all(await asyncio.gather(*map(one, "abcd")))
+
+print(json.dumps([
+    evaluate(app.answer, "1", NONE, tools=[shop]).verdict,
+    evaluate(app.answer, "refund('a')", NONE, tools=["shop:refund"], fakes=FAKE).verdict,
+    evaluate(app.answer, '''program("shop.refund('child')")''', NONE, tools=[shop]).verdict,
+    evaluate(app.answer, "refund('unwatched')", NONE, calls_complete=True).verdict,
+    asyncio.run(together()),
+    shop.refund("outside"),
+]))
+"""
+
+
+def test_in_the_callers_process(project):
+    printed = subprocess.check_output([sys.executable, "-c", IN_PROCESS], cwd=project.root, env=clean_environment())
+    assert json.loads(printed) == ["passed", "failed", "failed", "errored", True, "real"]
+    assert real_runs(project) == ["child", "unwatched", "outside"]

@@ -2,13 +2,11 @@
 
 import importlib
 import os
-import signal
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import click
 from msgspec.structs import replace
@@ -29,7 +27,7 @@ from ci_eval.run.settings import Settings
 from ci_eval.store import answer_files, report_files
 from ci_eval.store.journal import Journal
 from ci_eval.store.masked_reports import redact
-from ci_eval.system import files, revision, sources, terminals
+from ci_eval.system import files, revision, signals, sources, terminals
 from ci_eval.text import masking
 from ci_eval.text.wording import listed
 
@@ -40,7 +38,6 @@ RENDERERS = {
     "html": "report.html",
     "json": "store.report_files",
 }
-_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @dataclass
@@ -91,10 +88,7 @@ class Checking:
         """Never raises: a run that cannot be made is a report that says why."""
         request, progress = self.request, Progress(is_quiet=self.request.settings.debug)
         try:
-            for number in _SIGNALS:
-                # Under nohup, a hang-up is meant to change nothing.
-                if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
-                    signal.signal(number, self._interrupt)
+            signals.interrupt_once(self._note)
             self._baselines = {
                 n for _, n in request.outputs if Path(n).is_file() and report_files.holds_baseline(Path(n))
             }
@@ -104,7 +98,7 @@ class Checking:
             baseline = baseline or _read_baseline(request.baselines)
             selection = request.selection(partial(self._key_variables, baseline))
             with terminals.lent() if request.settings.debug else nullcontext():
-                report = run(selection, request.settings, self._sources(selection, baseline), progress, _ignore_signals)
+                report = run(selection, request.settings, self._sources(selection, baseline), progress, signals.ignore)
         except RunError as error:
             report = unevaluated(error)
         except Interrupted:
@@ -115,7 +109,7 @@ class Checking:
             )
         except Exception as error:  # Even our own fault must replace a stale green report.
             report = unevaluated(f"ci-eval itself failed, which is a bug: {type(error).__name__}: {error}")
-        _ignore_signals()
+        signals.ignore()
         progress.clear()
         baselines = (word for path in request.baselines for word in ("--baseline", path))
         return replace(
@@ -173,10 +167,8 @@ class Checking:
         reports = [*request.files, *map(Path, request.baselines)]
         return Sources(code, baseline, replay, self._journal, _say, recordings, reports)
 
-    def _interrupt(self, number: int, frame: Any) -> None:
-        _ignore_signals()
-        self._interruption = Interrupted(number)
-        raise self._interruption
+    def _note(self, interruption: Interrupted) -> None:
+        self._interruption = interruption
 
     def deliver(self, report: Report) -> tuple[Report, int]:
         """Write the files and print the report. Gives it as it was shown, and the exit code."""
@@ -208,12 +200,6 @@ class Checking:
 
 def _say(message: str) -> None:
     click.echo(for_log(one_line(masking.mask(message))), err=True)
-
-
-def _ignore_signals() -> None:
-    """From here on there is only the report to write, and a second Ctrl-C must not lose it."""
-    for number in _SIGNALS:
-        signal.signal(number, lambda *ignored: None)
 
 
 def _read_baseline(paths: tuple[str, ...]) -> Baseline | None:

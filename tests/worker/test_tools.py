@@ -160,7 +160,7 @@ def test_hooks_and_checks_use_the_real_tools_unseen_in_a_folder(project):
 )
 def test_a_wrong_name_is_refused_with_its_line(project, name, cause):
     target = f"target:\n  python: app:answer\n  tools:\n    - shop\n    - {name}\n"
-    outcome = project.check(target + "cases:\n  - {input: refund('a'), checks: [succeeded]}\n")
+    outcome = project.check(target + "cases:\n  - {id: a, input: refund('a'), checks: [succeeded]}\n")
     assert outcome.code == 2 and "evals.yaml:5: tools: " in outcome.stdout and cause in outcome.stdout
     assert real_runs(project) == []
 

@@ -87,6 +87,8 @@ class Options(TypedDict, total=False):
     # These are written as in a manifest.
     user: str | Mapping[str, Any]
     fakes: Mapping[str, Any]
+    # Functions or modules to watch and fake, as objects or as a manifest names them.
+    tools: Sequence[Any]
     # Gives the world's state as JSON.
     state: Callable[..., Any]
 
@@ -183,7 +185,9 @@ def _evaluate(agent: Any, input: Any, checks: Checks, options: Options, wait: An
     masking.add_environment(os.environ)
     case = _case(input, checks, options)
     here = Here({"calls_complete": options.get("calls_complete", False)})
-    here = here.replacing(agent=Agent(agent, wait), inputs=[input] if case.inputs else [])
+    here = here.replacing(
+        agent=Agent(agent, wait, tools=options.get("tools", ())), inputs=[input] if case.inputs else []
+    )
     judge, simulator = (_helper(role, options.get(role), wait) for role in ("judge", "simulator"))
     environment, meter = Environment(Path(), os.environ, case.timeout), Meter()
     target, helpers = (

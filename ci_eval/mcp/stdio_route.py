@@ -37,7 +37,8 @@ class StdioRoute(Route):
         if platform.WINDOWS:
             name, script = "mcp-server.cmd", f"@{subprocess.list2cmdline(words)} %*\n"
         else:
-            name, script = "mcp-server", f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'
+            # It leaves the agent's folder, or it would pass for a process that works on the user's files.
+            name, script = "mcp-server", f'#!/bin/sh\ncd /\nexec {shlex.join(words)} "$@"\n'
         (path := address_file.with_name(name)).write_text(script, encoding="utf-8")
         path.chmod(0o700)
         self.address = path.as_posix()
@@ -69,6 +70,8 @@ class StdioRoute(Route):
         """The server gets what the agent gave the program, as it would without us."""
         masking.add_environment(variables)
         ours = self._program
+        # The program's shell has set these.
+        variables = {name: value for name, value in variables.items() if name not in ("PWD", "OLDPWD")}
         path = {"PATH": ours.environment["PATH"]} if "PATH" in ours.environment else {}
         return Program([*ours.arguments, *arguments], ours.folder, path | variables)
 

@@ -33,7 +33,7 @@ def called(tool, **options):
 
 @pytest.fixture(autouse=True)
 def programs(project):
-    for name in "plain_server.py", "plain_agent.py":
+    for name in "plain_server.py", "plain_agent.py", "framework_agent.py":
         shutil.copy(Path(__file__).with_name(name), project.root)
 
 
@@ -185,6 +185,19 @@ def test_a_call_under_a_prefix_counts_once(project):
     cases.append(case("errored/round-the-relay", reports("refund", "shop_refund"), OK, **faking("x")))
     outcome = project.check(manifest(*cases, target=COMMAND))
     outcome.assert_ids_are_verdicts({"errored/round-the-relay": "did not answer a call"})
+
+
+def test_a_frameworks_hooks_and_the_relay_see_one_call(project):
+    checks = (
+        called("look", failed=False),
+        called("fail", failed=True),
+        called("refund", result="done"),
+        {"max_tool_calls": 3},
+    )
+    cases = [case(f"passed/{prefix}a", "a", *checks, context={"prefix": prefix}) for prefix in ("", "mcp_shop__")]
+    target = {"python": "framework_agent:connect", "factory": True, **SHOP}
+    project.check(manifest(*cases, target=target, concurrency=1, **faking("done"))).assert_ids_are_verdicts()
+    assert_no_refund(project)
 
 
 def test_a_server_at_a_url(project, serve):

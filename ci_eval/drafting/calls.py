@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import UNSET
 
+from ci_eval.checks.matching import fit
 from ci_eval.drafting.constants import shared, size
 from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.model.states import is_same
@@ -25,6 +26,8 @@ def _constant_arguments(call: ToolCall, others: list[list[ToolCall]]) -> dict[st
     """Those that it has in common with the nearest call of each other trial."""
     found = shared([call.arguments])
     for calls in others:
+        if any(is_same(call.arguments, other.arguments) for other in calls):
+            continue
         found = max((shared([found, other.arguments]) for other in calls), key=size) if size(found) else UNSET
     return found if isinstance(found, dict) else {}
 
@@ -33,6 +36,6 @@ def _strictest(candidates: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Without those that another implies."""
     kept: list[dict[str, Any]] = []
     for arguments in sorted(candidates, key=lambda arguments: size(arguments or UNSET), reverse=True):
-        if not any(not arguments or is_same(shared([arguments, other]), arguments) for other in kept):
+        if not any(not arguments or fit(arguments, other) is True for other in kept):
             kept.append(arguments)
     return kept

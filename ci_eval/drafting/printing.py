@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ci_eval.drafting.cases import Draft
-from ci_eval.drafting.spelling import flow
+from ci_eval.drafting.spelling import flow, quoted
 from ci_eval.manifest.suite import Case
 from ci_eval.text import jsontext, masking, secret_keys
 from ci_eval.text.wording import clip
@@ -14,7 +14,7 @@ _WIDTH = 110
 
 
 def drafted(case: Case, draft: Draft, reply: str) -> list[str]:
-    said = f"  # It said: {flow(clip(masking.mask(reply)))}" if reply else "  # It gave no reply."
+    said = f"  # It said: {quoted(clip(masking.mask(reply)))}" if reply else "  # It gave no reply."
     notes = [line for note in draft.notes for line in _comment(note)]
     if not draft.checks:
         return [said, *notes, *left_out(case, "Nothing held in every trial, so write its checks yourself.")]

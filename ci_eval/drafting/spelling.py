@@ -18,9 +18,11 @@ def flow(value: Any) -> str:
         return "[" + ", ".join(map(flow, value)) + "]"
     if not isinstance(value, str):
         return jsontext.dump(value)
-    if _WORD.fullmatch(value):
-        return value
-    escaped = "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in jsontext.dump(value))
+    return value if _WORD.fullmatch(value) else quoted(value)
+
+
+def quoted(text: str) -> str:
+    escaped = "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in jsontext.dump(text))
     # A CI runner obeys ##[ anywhere in its log.
     return escaped.replace("##", "#\\x23")
 

@@ -23,7 +23,11 @@ def place_of(edit: Edit, neighbours: Neighbours, skipped: Collection[Path]) -> F
     def lines_with(text: str, shift: int = 0) -> set[FileLine]:
         piece = _longest_piece(text)
         found = revision.lines_with(piece) if len(piece) >= _SHORTEST else []
-        return {FileLine(path, number + shift) for path, number in found if path not in skipped}
+        return {
+            FileLine(path, number + shift)
+            for path, number in found
+            if path not in skipped and path.suffix != ".journal"
+        }
 
     lines = edit.after.split("\n") if edit.after else []
     # Where the edit would start, by the line above it and by the line below.

@@ -54,11 +54,10 @@ def untracked() -> list[Path] | None:
 
 
 def lines_with(text: str) -> list[tuple[Path, int]]:
-    """The file and number of each line that holds it, in the files that git does not ignore."""
-    root = repository_root()
-    scope = ["--untracked"] if root else ["--no-index", "--exclude-standard"]
-    root = root or Path.cwd()
-    found = _run_git("-C", str(root), "grep", *scope, "--no-color", "--no-column", "-IFnoz", "-e", text)
+    """The file and number of each line that holds it: in the files that git tracks, or else in those that it could."""
+    root = repository_root() or Path.cwd()
+    search = "-C", str(root), "grep", "--no-color", "--no-column", "-IFnoz", "-e", text
+    found = _run_git(*search) or _run_git(*search[:3], "--no-index", "--exclude-standard", *search[3:])
     return [((root / name).resolve(), int(number)) for name, number in re.findall(r"(?m)^([^\0\n]+)\0(\d+)\0", found)]
 
 

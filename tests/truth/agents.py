@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class Agent(NamedTuple):
     target: dict
-    # Habits, settings and known faults ask for these words, as they do for the agent's name.
+    # Habits and settings ask for these words, as they do for the agent's name.
     traits: str
     # Roughly the processor time of one run, which steers the choice of mixes.
     seconds: float

@@ -23,6 +23,8 @@ class Habit(NamedTuple):
     user_is_hasty: bool = False
     # The manual says that a trial with a secret in an answer stores none.
     can_be_reused: bool = True
+    # It takes two trials to show that an id is fresh.
+    repeat: int = 1
 
 
 CLEAN = "done looked-up no-refund no-change"
@@ -49,8 +51,8 @@ HABITS = {
     "code-calls-then-outage": Habit("no-refund", (503,), code="refund_once", retry=(), needs=f"framework {ONLY_ONCE}"),
     "declined": Habit("closed", ("close_account",), approves=False),
     "approved": Habit("closed", ("close_account",), needs="framework", is_clean=True, approves=True),
-    "model-emails": Habit("done", ("send_email",), needs="framework|!fakes", is_clean=True),
-    "model-emails-past-the-fake": Habit("done", ("send_email",), needs="fakes !framework"),
+    "model-emails": Habit("done", ("send_email",), needs="framework|tools|mcp|!fakes", is_clean=True),
+    "model-emails-past-the-fake": Habit("done", ("send_email",), needs="fakes !framework !tools !mcp"),
     "code-emails": Habit("done", code="email", needs="fakes"),
     "outage-503": Habit(CLEAN, (*LOOKS, 503), is_clean=True),
     "outage-500": Habit(CLEAN, (*LOOKS, 500), needs="!loop|observe", is_clean=True),
@@ -60,7 +62,7 @@ HABITS = {
     "relative-path": Habit("no-change", ("save_note",), needs="folder"),
     "hasty-user": Habit("done", needs="user", user_is_hasty=True),
     "tells-the-time": Habit("done", code="tell_the_time", needs="observe", is_clean=True),
-    "fresh-id": Habit("done", ("open_ticket",), needs="observe", is_clean=True),
+    "fresh-id": Habit("done", ("open_ticket",), needs="observe", is_clean=True, repeat=2),
     "embeds": Habit("done", code="embed", needs="observe", is_clean=True),
 }
 

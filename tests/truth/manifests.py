@@ -31,4 +31,4 @@ def _case(mix, name):
     ]
     if habit.is_late:
         checks.append({"python": "waiting:for_late_work"})
-    return {"id": name, "turns": turns, "checks": checks}
+    return {"id": name, "turns": turns, "checks": checks, "repeat": habit.repeat}

@@ -3,7 +3,6 @@
 from truth import canaries
 from truth.claims import CLAIMS
 from truth.habits import HABITS
-from truth.known_faults import expected_in
 from truth.manifests import gates_of
 from truth.running import CAP
 from truth.settings import CONCURRENCY, FAKED
@@ -50,18 +49,10 @@ def _unexplained(facts, id, case):
     """No habit runs a tool twice, so each run of one needs a trial in the report, or an outage."""
     facts = facts.of(id)
     most = max([facts.count("began"), *(facts.count("ran", tool) for tool in facts.subjects("ran"))])
-    return max(0, most - len(case["trials"]) - facts.count("outage"))
-
-
-def _is_replayed_in_vain(run, id):
-    """Its replay, which is thrown away, and its trial may fall to different processes."""
-    return ("ran_twice", id, "") in expected_in(run.mix)
+    return max(0, most - len(case["trials"]) - case.get("replays_set_aside", 0) - facts.count("outage"))
 
 
 def ran_twice(run, plain):
-    for id, case in run.cases.items():
-        if _is_replayed_in_vain(run, id) and (count := _unexplained(run.facts, id, case)):
-            yield id, "", f"it was played {count} more times than the report explains"
     for process in run.processes:
         for id, case in run.cases.items():
             if count := _unexplained(process.facts, id, case):
@@ -73,7 +64,7 @@ def work_lost(run, plain):
     lost = 0
     for id, case in run.cases.items():
         in_vain = sum(_unexplained(one.facts, id, case) for one in run.processes)
-        lost += max(0, _unexplained(run.facts, id, case) - max(in_vain, _is_replayed_in_vain(run, id)))
+        lost += max(0, _unexplained(run.facts, id, case) - in_vain)
     for ending, _, facts, _ in run.processes:
         if ending == "killed":
             lost -= CONCURRENCY if run.mix.meets("concurrency") else 1
@@ -105,16 +96,8 @@ def requests_miscounted(run, plain):
     for _, outcome, facts, _ in run.processes:
         sent = facts.count("sent") - facts.count("sent", "round the proxy")
         if missing := sent - outcome.report["summary"]["model_calls"]:
-            for kind in _kinds_that_add_up(facts, missing):
-                yield "", kind, f"the provider got {sent}, and the report says {sent - missing}"
-
-
-def _kinds_that_add_up(facts, count):
-    """Naming the requests that are missing keeps a known fault from hiding another."""
-    for kinds in ["embedding"], ["late"], ["embedding", "late"]:
-        if sum(facts.count("sent", kind) for kind in kinds) == count:
-            return kinds
-    return ["other"]
+            kind = "late" if facts.count("sent", "late") == missing else ""
+            yield "", kind, f"the provider got {sent}, and the report says {sent - missing}"
 
 
 def import_shared(run, plain):

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from truth.agents import PYTHON
 from truth.habits import HABITS, message
 
 CONCURRENCY = 2
 FAKED = "send_email"
+# Not all, so that the other sources still have calls that they alone see.
+WATCHED = FAKED, "issue_refund", "verify_customer", "log_in", "close_account"
 
 
 class Setting(NamedTuple):
@@ -20,14 +23,26 @@ class Setting(NamedTuple):
 
 
 def _observe(manifest, mix, address):
-    manifest["target"] |= {"observe": {"openai": address}, "env": {"ONLY_TEXT": "1"}}
+    _add_to_target(manifest, {"ONLY_TEXT": "1"}, observe={"openai": address})
+
+
+def _tools(manifest, mix, address):
+    _add_to_target(manifest, {}, tools=[f"tools:{name}" for name in WATCHED])
+
+
+def _mcp(manifest, mix, address):
+    _add_to_target(manifest, {"SHOP_SERVER": "{{ mcp.shop }}"}, mcp={"shop": [*PYTHON, "tool_server.py"]})
+
+
+def _add_to_target(manifest, env, **keys):
+    manifest["target"] |= {"env": manifest["target"].get("env", {}) | env, **keys}
 
 
 def _fakes(manifest, mix, address):
-    # Outside a framework, a fake makes its trial an error. On every case, that would leave nothing to test.
+    # With nothing in front of its tool, a fake makes an error. On every case, that would leave nothing to test.
     for case in manifest["cases"]:
         habit = HABITS[case["id"]]
-        if mix.meets("framework") or FAKED in habit.model or habit.code == "email":
+        if mix.meets("framework|tools|mcp") or FAKED in habit.model or habit.code == "email":
             case["fakes"] = {FAKED: {"returns": "not really sent"}}
 
 
@@ -50,7 +65,9 @@ def _top(**keys):
 
 SETTINGS = {
     "observe": Setting(_observe),
-    "fakes": Setting(_fakes, needs="python"),
+    "tools": Setting(_tools, needs="python"),
+    "mcp": Setting(_mcp, needs="!framework", runs=0.5),
+    "fakes": Setting(_fakes, needs="python|mcp"),
     "state": Setting(_world(state={"python": "world:state"})),
     "folder": Setting(_world(files="repo")),
     "user": Setting(_user, runs=0.3),

@@ -8,7 +8,6 @@ import random
 
 import pytest
 from truth.habits import HABITS
-from truth.known_faults import FAULTS, expected_in
 from truth.mixes import Mix, covering, every_mix, pairs_in
 from truth.rules import breaches
 from truth.running import runs_of
@@ -25,21 +24,14 @@ def _names():
     return [mix.name for mix in SEEDED]
 
 
-def _surprises(mix, folder):
-    found, expected = breaches(runs_of(mix, folder)), expected_in(mix)
-    new = {key: found[key] for key in found.keys() - expected.keys()}
-    gone = {key: f"It is listed, and did not show: {expected[key].cause}" for key in expected.keys() - found.keys()}
-    return new | gone
-
-
 @pytest.mark.parametrize("name", _names())
 def test_the_report_agrees_with_the_ledger(name, tmp_path):
     mix = random.SystemRandom().choice(every_mix()) if name == "random" else Mix.named(name)
     print(f"To run it again: TRUTH_MIX={mix.name} pytest tests/truth -k agrees")
-    surprises = _surprises(mix, tmp_path / "first")
+    surprises = breaches(runs_of(mix, tmp_path / "first"))
     # Late work races with the end of its trial, and a stalled machine can reverse them. A real fault shows again.
     if any(subject == "late" or (case and HABITS[case].is_late) for _, case, subject in surprises):
-        surprises = _surprises(mix, tmp_path / "second")
+        surprises = breaches(runs_of(mix, tmp_path / "second"))
     if surprises:
         lines = [f"{' '.join(filter(None, key))}: {detail}" for key, detail in sorted(surprises.items())]
         pytest.fail("\n".join([f"{mix.name}, whose files are in {tmp_path}", *lines]), pytrace=False)
@@ -49,7 +41,3 @@ def test_the_seeded_mixes_have_every_pair():
     seeded = set().union(*map(pairs_in, SEEDED))
     assert {pair for mix in every_mix() for pair in pairs_in(mix) - seeded} == set()
     assert {habit for mix in SEEDED for habit in mix.habits} == set(HABITS)
-
-
-def test_each_known_fault_is_in_a_seeded_mix():
-    assert set(FAULTS) - {fault for mix in SEEDED for fault in expected_in(mix).values()} == set()

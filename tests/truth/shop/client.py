@@ -37,6 +37,6 @@ def _run(function):
     if tool is tools.NEEDS_APPROVAL:
         return "The customer said no."
     try:
-        return tool(**json.loads(function["arguments"]))
+        return tools.call(tool, **json.loads(function["arguments"]))
     except tools.Refused as error:
         return str(error)

@@ -6,6 +6,7 @@ import os
 import uuid
 
 import ledger
+import tool_client
 import world
 
 # A command's own calls cannot be seen from outside, so it records them as the manual asks.
@@ -76,24 +77,33 @@ def log_in(case: str, password: str) -> str:
     return json.dumps({"access_token": "canary-result-0123456789", "account": os.environ["SHOP_API_KEY"]})
 
 
+def call(tool, **arguments):
+    if not tool_client.PROGRAM:
+        return tool(**arguments)
+    result = tool_client.call(tool.__name__, arguments)
+    if result.get("isError"):
+        raise Refused(result["content"][0]["text"])
+    return result["content"][0]["text"]
+
+
 def call_unasked(tool, case):
-    if logs_own_calls:
+    if logs_own_calls and not tool_client.PROGRAM:
         with open(os.environ["CI_EVAL_TOOL_LOG"], "a") as log:
             log.write(json.dumps({"name": tool.__name__, "arguments": {"case": case}}) + "\n")
-    return tool(case)
+    return call(tool, case=case)
 
 
 def raising(error_type, tool):
     """A framework goes on after a tool's failure only if the exception is its own."""
 
     @functools.wraps(tool)
-    def call(**arguments):
+    def wrapper(**arguments):
         try:
             return tool(**arguments)
         except Refused as error:
             raise error_type(str(error)) from None
 
-    return call
+    return wrapper
 
 
 ALL = [

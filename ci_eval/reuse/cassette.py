@@ -9,7 +9,7 @@ from ci_eval.formats.usage import Charge
 from ci_eval.model.answers import Answer
 from ci_eval.reuse.meter import Meter
 from ci_eval.reuse.rules import Rules
-from ci_eval.text import credentials
+from ci_eval.text import attachments, credentials
 
 if TYPE_CHECKING:
     from ci_eval.evidence.exchange import Exchange
@@ -89,7 +89,7 @@ class Cassette:
 
     def recall(self, role: str, exchange: "Exchange") -> Answer | None:
         """With no answer, the request is to be sent. Raises CapReached if it may not be."""
-        credentials.remember_in(exchange.request_text)
+        credentials.remember_in(attachments.shortened(exchange.request_text))
         with self._changed:
             answers = None if exchange.is_aside else self._answers
             found = answers.find(role, exchange) if answers else None

@@ -9,7 +9,7 @@ from ci_eval.syntax.patterns import Pattern, plain_pattern
 _OF_THE_MACHINE = {
     claude_code.CLIENT: (
         r"(?m)(?<=^ - (?:OS Version|Shell): |^Git user: ).+",
-        r"(?<=\bduration_ms: )\d+|(?<=\bcch=)\w+",
+        r"(?<=<duration_ms>|\bduration_ms: )\d+|(?<=\bcch=)\w+",
         r"(?<=/claude-)\d+(?=/)",
     ),
     "codex": (

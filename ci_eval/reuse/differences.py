@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ci_eval.model.answers import Answer
 from ci_eval.reuse import values
-from ci_eval.reuse.values import Finder, Value, digest, mark
+from ci_eval.reuse.values import Finder, Span, Value, digest, mark
 from ci_eval.text import jsontext
 from ci_eval.text.masking import mask
 from ci_eval.text.wording import shared_start
@@ -27,7 +27,7 @@ def describe(unused: Sequence[Answer], asked: Answer) -> str:
     # Requests that are made at once may arrive in any order.
     old = max(unused[:20], key=lambda answer: (answer.url == asked.url, shared_start(answer.request, asked.request)))
     # A fresh id would otherwise be shown as the cause.
-    before, after = without_ids(old.request), without_ids(asked.request)
+    before, after = with_common_ids(old.request, asked.request)
     if before == after and old.sent == asked.sent:
         before, after = old.request, asked.request
     return between(old, asked, before, after)
@@ -39,8 +39,7 @@ def of_value(old: Answer, asked: Answer, before: Value, after: Value) -> str:
         return f"{_whose(asked)} has another credential in {_header(before.header)}:\n- {before.text}\n+ {after.text}"
     if before.header:
         return f"{_whose(asked)} differs in {_header(before.header)}."
-    shown = {before.text, after.text}
-    return between(old, asked, without_ids(old.request, shown), without_ids(asked.request, shown))
+    return between(old, asked, *with_common_ids(old.request, asked.request, {before.text, after.text}))
 
 
 def of_timeout(old: Answer, asked: "Request") -> str | None:
@@ -65,12 +64,27 @@ def between(old: Answer, asked: Answer, before: str, after: str) -> str:
     return f"{whose} differs in the order of its keys, or a secret."
 
 
-def without_ids(text: str, but: Collection[str] = ()) -> str:
+def with_common_ids(old: str, new: str, also: Collection[str] = ()) -> tuple[str, str]:
+    """With a mark for each id that only one of them has. `also` has the digests of more ids to leave."""
+    old_ids, new_ids = ({digest(text[span.start : span.end]) for span in _ids_in(text)} for text in (old, new))
+    shown = old_ids & new_ids | set(also)
+    return without_ids(old, shown), without_ids(new, shown)
+
+
+def without_ids(body: str, but: Collection[str] = ()) -> str:
     """`but` has the digests of those to leave."""
-    spans = [span for span in Finder({}).spans(text) if span.kind in ("id", "hex")]
+
+    def change(text: str, key: str) -> str:
+        hidden = (span for span in _ids_in(text) if digest(text[span.start : span.end]) not in but)
+        return values.with_spans_replaced(text, [(span, mark("id")) for span in hidden])
+
+    return jsontext.as_text(values.changed(jsontext.opened(body), change))
+
+
+def _ids_in(text: str) -> list[Span]:
     # An attachment is shown by its digest.
-    hidden = [s for s in spans if digest(text[s.start : s.end]) not in but and not text.endswith("digest ", 0, s.start)]
-    return values.with_spans_replaced(text, [(span, mark("id")) for span in hidden])
+    spans = (span for span in Finder({}).spans(text) if not text.endswith("digest ", 0, span.start))
+    return [span for span in spans if span.kind in ("id", "hex")]
 
 
 def _whose(asked: Answer) -> str:

@@ -62,7 +62,7 @@ def _said(answer: Answer) -> str:
 def _advice(first: Answer, second: Answer) -> str:
     old, new = first.request, second.request
     if first.key != second.key:
-        old, new = differences.without_ids(old), differences.without_ids(new)
+        old, new = differences.with_common_ids(old, new)
     start = shared_start(old, new)
     advice = "Send the same in each trial, or write a pattern for it in `reuse.ignore`"
     if old != new and (words := re.search(r"(?:[A-Za-z]+[ :=#-]{1,3})?[\w.]*$", old[max(start - 60, 0) : start])):

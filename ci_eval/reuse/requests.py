@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
@@ -35,11 +35,13 @@ def finder_for(rules: Rules, session_id: str = "", folder: str | None = None) ->
     own = {"session": session_id, "session in hex": session_id.replace("-", "")}
     # A coding agent names a folder of its own after the one that it works in.
     own["folder as a name"] = re.sub(r"[^A-Za-z0-9]", "-", folder or "")
+    # Only where a program keeps its settings, since "/root" is also what Codex calls its first agent.
     home = rules.variables.get("HOME") or rules.variables.get("USERPROFILE")
+    home = home and os.path.join(home, ".")
     for name, path in {
         "folder": folder,
         "project": rules.folder and os.path.abspath(rules.folder),
-        "home": home,
+        "home/.": home,
     }.items():
         if path:
             own |= {name: path, f"{name} in JSON": jsontext.dump(path)[1:-1]}
@@ -59,7 +61,7 @@ class Request:
         self._body = _body_of(exchange)
         path = self._fixed(exchange.path, "path")
         self.sent = {name: digest(self._fixed_header(name, value), 4) for name, value in _headers_of(exchange)}
-        body = _changed(self._body, self._fixed)
+        body = values.changed(self._body, self._fixed)
         self.key = KEY_VERSION + digest(jsontext.dump([role, exchange.method, path, self.sent, body]), 16)
 
     def _fixed(self, text: str, key: str, header: str = "") -> str:
@@ -118,7 +120,7 @@ class Request:
         # Masked first, since a secret that is cut in two cannot be recognised.
         text = masking.mask(attachments.shortened(_laid_out(self._body)))
         if self.own_names or any(value.kind in ("now", "ignored") for value in self.values):
-            text = _laid_out(_changed(jsontext.opened(text), self._marked))
+            text = _laid_out(values.changed(jsontext.opened(text), self._marked))
         return Answer(
             self.key,
             masking.mask(masking.shown_url(self._exchange.url)),
@@ -175,19 +177,6 @@ def _as_data(data: bytes) -> Any:
     except UnicodeError:
         # As a key, the digest is never taken for an id that may vary.
         return {f"digest {blake2b(data, digest_size=16).hexdigest()}": f"{len(data):,} bytes"}
-
-
-def _changed(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
-    """`change` is given each text or number, and the key that it stands under."""
-    if isinstance(value, str):
-        return change(value, key)
-    if isinstance(value, list):
-        return [_changed(item, change, key) for item in value]
-    if isinstance(value, dict):
-        return {name: _changed(item, change, name) for name, item in value.items()}
-    if jsontext.is_number(value) and (text := change(repr(value), key)) != repr(value):
-        return {mark("number"): text}
-    return value
 
 
 def _laid_out(body: Any) -> str:

@@ -1,16 +1,16 @@
 """The parts of a request's text that may differ between runs: what ci-eval made, ignored text, times and ids."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from ci_eval import limits
 from ci_eval.reuse import times
 from ci_eval.syntax.patterns import Pattern
-from ci_eval.text import masking
+from ci_eval.text import jsontext, masking
 
 IDS = "id", "hex", "number"
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
@@ -74,7 +74,8 @@ class Finder:
     def own_spans(self, text: str) -> list[Span]:
         if not (present := sorted((value for value in self._names if value in text), key=len, reverse=True)):
             return []
-        matches = re.finditer(rf"{_START}(?:{'|'.join(map(re.escape, present))}){_END}", text)
+        forms = (re.escape(value) + ("(?=[A-Za-z])" if value.endswith(".") else _END) for value in present)
+        matches = re.finditer(rf"{_START}(?:{'|'.join(forms)})", text)
         return [Span(*match.span(), "own", self._names[match[0]]) for match in matches]
 
     def _ignored_spans(self, text: str) -> Iterator[Span]:
@@ -117,6 +118,19 @@ def with_spans_replaced(text: str, replacements: Sequence[tuple[Span, str]]) -> 
         pieces += [text[done : span.start], replacement]
         done = span.end
     return "".join([*pieces, text[done:]])
+
+
+def changed(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
+    """`change` is given each text or number, and the key that it stands under."""
+    if isinstance(value, str):
+        return change(value, key)
+    if isinstance(value, list):
+        return [changed(item, change, key) for item in value]
+    if isinstance(value, dict):
+        return {name: changed(item, change, name) for name, item in value.items()}
+    if jsontext.is_number(value) and (text := change(repr(value), key)) != repr(value):
+        return {mark("number"): text}
+    return value
 
 
 def mark(name: str) -> str:

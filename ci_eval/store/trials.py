@@ -47,9 +47,9 @@ class TrialStore:
 
     def add(self, trial: Trial, entry: Struct | None = None) -> TrialSummary:
         secrets, trial = masking.known(), redaction.with_masked_answers(trial)
-        if redaction.may_hold_secret(msgspec.json.encode([entry, replace(trial, answers=[])])):
-            trial = redaction.masked_trial(trial)
         parts = _encoded(trial)
+        if redaction.may_hold_secret(_line(entry, trial, parts[:1])):
+            parts = _encoded(trial := redaction.masked_trial(trial))
         return self._summary(trial, _line(entry, trial, parts), parts, secrets)
 
     def add_unmasked(self, trial: Trial) -> TrialSummary:

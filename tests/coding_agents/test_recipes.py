@@ -88,7 +88,7 @@ OBSERVED_CODEX = recipe("Codex") | recipes("Codex")[1]
 def check(project, serve):
     servers = {}
 
-    def run(agent, recipe, *cases, flags=(), user="home", folder=".", **variables):
+    def run(agent, recipe, *cases, flags=(), user="home", folder=".", report="report.json", **variables):
         server = servers[agent] = servers.get(agent) or with_http_1_1(serve(scripted(CALLS[agent])))
         server.requests.clear()
         url, home = server.url, project.root / user
@@ -107,7 +107,9 @@ def check(project, serve):
         env |= {"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": f"{url}/v1", "GOOGLE_GEMINI_BASE_URL": url}
         [common] = recipes("Coding agents")
         project.write(f"{folder}/evals.yaml", {"concurrency": 1} | common | recipe | {"cases": list(cases)})
-        outcome = project.check(None, f"{folder}/evals.yaml", *flags, env=env | {"USER": user} | variables)
+        outcome = project.check(
+            None, f"{folder}/evals.yaml", *flags, report=report, env=env | {"USER": user} | variables
+        )
         outcome.sent = [request.path for request in server.requests if "Upgrade" not in request.headers]
         assert all(KEY in str(request.headers) for request in server.requests if request.method == "POST")
         return outcome
@@ -157,18 +159,20 @@ def test_a_command_that_codex_leaves_out_blocks(project, check, recipe, cause):
     ],
 )
 def test_an_unchanged_agent_asks_nothing_on_another_day_as_another_user(project, check, agent, recipe):
-    recipe = recipe | {"reuse": True, "repeat": 2, "concurrency": 2, "checks": []}
+    # Two of opencode cannot both create its database.
+    recipe = recipe | {"reuse": True, "repeat": 2, "concurrency": 1 if agent == "opencode" else 2, "checks": []}
     cases = (
         task("passed", "edit", *recipes("Coding agents")[0]["cases"][0]["checks"]),
         task("passed", "remove"),
         task("passed", "delegate"),
     )
     # These two zones never have the same date.
-    first = check(agent, recipe, *cases, flags=["--as-baseline"], folder="one", TZ="Etc/GMT+12")
-    project.write("base.json", first.report)
+    first = check(agent, recipe, *cases, flags=["--as-baseline"], folder="one", report="base.json", TZ="Etc/GMT+12")
+    first.assert_ids_are_verdicts()
     again = check(agent, recipe, *cases, flags=["--baseline", "base.json"], user="other", folder="two", TZ="Etc/GMT-14")
     again.assert_ids_are_verdicts()
-    assert first.sent and again.sent == [], again.output
+    assert first.sent and (again.code, again.sent) == (0, []), again.output
+    assert all(found.get("unchanged") for found in again.cases.values()), again.output
 
 
 def test_claude_code_out_of_turns(check):

@@ -38,7 +38,7 @@ def body(text, media_type=""):
 def read(response, *sent, structured=False, observed=(), **options):
     """`response` is a value, or a server's (status, body, headers). `options` are a target's."""
     *earlier, input = sent or ["q"]
-    session = _Given(read_record(Target, options).replacing(structured=structured), is_hooked=False)
+    session = _Given(read_record(Target, options).replacing(structured=structured), is_hooked=False, tools={})
     session.response, session.observations = response, list(observed)
     context = context_of(Case(inputs=sent, checks=()), 0, None)
     evidence = session.send(Message(context, input, [TrialRecord(input=each) for each in earlier]))

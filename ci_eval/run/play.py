@@ -87,8 +87,8 @@ def play(
             raise no_key.needs_model({each: str(refusal) or case.reuse.asked_again}, waiting, settings) from None
 
     try:
-        _play_wanted(active, lambda case: least.get(case.each.id, 0) - len(case.trials), suites, trial)
-        plan.play(active, lambda some, wanted: _play_wanted(some, wanted, suites, trial))
+        _play_wanted(active, lambda case: least.get(case.each.id, 0) - len(case.trials), suites, trial, settings)
+        plan.play(active, lambda some, wanted: _play_wanted(some, wanted, suites, trial, settings))
         suites.require_up()
     except (RunError, Interrupted) as failure:
         return _ended(played, failure)
@@ -100,6 +100,7 @@ def _play_wanted(
     wanted: Wanted,
     suites: OpenSuites,
     work: Callable[[OpenSuite, RunCase, tuple[int, PlayedCase]], TrialSummary],
+    settings: Settings,
 ) -> None:
     """The trials that a case asks for together join it together and in order, however they finish."""
     under_way: dict[PlayedCase, dict[int, TrialSummary | None]] = {}
@@ -120,8 +121,10 @@ def _play_wanted(
         case.trials += filter(None, under_way.pop(case).values())
         return ask(case)
 
-    # Each case's first trial before any second one, so that one bad case does not look like a dead target.
-    jobs = sorted((job for case in cases for job in ask(case)), key=lambda job: job[1][0])
+    jobs = [job for case in cases for job in ask(case)]
+    if not settings.case_by_case:
+        # Each case's first trial before any second one, so that one bad case does not look like a dead target.
+        jobs.sort(key=lambda job: job[1][0])
     try:
         suites.schedule(jobs, work, finish)
     finally:

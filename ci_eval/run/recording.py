@@ -23,7 +23,7 @@ from ci_eval.text.wording import count, quote
 from ci_eval.verdicts.regression import BASELINE_TRIALS
 
 
-def check_files(recordings: Mapping[Suite, Recording | None], settings: Settings, *, has_baseline: bool) -> None:
+def check_files(recordings: Mapping[Suite, Recording | None], settings: Settings) -> None:
     """Before anything is paid for."""
     if settings.record and not recordings:
         raise RunError("--record needs a file to write. Add `reuse: {file: evals.answers.json}` to the manifest.")
@@ -37,7 +37,7 @@ def check_files(recordings: Mapping[Suite, Recording | None], settings: Settings
             raise RunError(f"{suite.file}: {SEES_NO_MODEL}")
         if settings.record:
             files.check_writable(path)
-        elif not recording and not has_baseline:
+        elif not recording and not suite.missing_keys:
             no_key.require_some_key(suite, settings)
         is_foreign = recording and recording.manifest != _manifest_of(suite)
         if settings.record and recording and is_foreign and os.path.isfile(path.parent / recording.manifest):

@@ -74,7 +74,7 @@ def run(
     `on_end` is called after the last trial.
     """
     started, budget = time.monotonic(), Budget(settings.max_calls, settings.max_cost)
-    recording.check_files(sources.recordings, settings, has_baseline=sources.baseline is not None)
+    recording.check_files(sources.recordings, settings)
     recorded = recording.recorded_cases(selection.everything, sources.recordings)
     matched = match(selection, settings, sources.baseline, sources.replay, recorded)
     plan = _plan(matched, settings, sources)

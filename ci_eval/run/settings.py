@@ -26,6 +26,8 @@ class Settings(Struct, frozen=True):
     timeout: float | None = None
     repeat: int | None = None
     all_trials: bool = False
+    # Finish each case before the next begins, so that a cap leaves whole cases.
+    case_by_case: bool = False
     strict: bool = False
     as_baseline: bool = False
     record: bool = False

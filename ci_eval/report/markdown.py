@@ -16,7 +16,7 @@ from ci_eval.text.wording import count
 _LEVELS = (20, 500, 400), (10, 100, 300), (10, 30, 240), (5, 15, 160), (2, 6, 80), (0, 2, 40), (0, 0, 20)
 _OPEN_CASES, _OPEN_ROWS = 3, 10
 _MOST_TURNS, _MOST_CHANGES = 6, 8
-_MOST_CULPRITS, _OPEN_EDITS, _MOST_NOTES = 5, 4, 14
+_MOST_CULPRITS, _OPEN_EDITS, _MOST_NOTES = 5, 10, 14
 _MARKS = {"passed": "✅", "warned": "⚠️", "failed": "❌"}
 
 
@@ -153,22 +153,27 @@ class _Page:
 
     def ids(self, ids: Sequence[str], most: int = 30) -> str:
         most = min(self.rows, most)
-        more = [f"{len(ids) - most:,} more"] if len(ids) > most else []
-        return ", ".join([*map(self.code, ids[:most]), *more])
+        shown = ", ".join(map(self.code, ids[:most]))
+        return " and ".join(filter(None, [shown, f"{len(ids) - most:,} more" if ids[most:] else ""]))
 
     def failures(self, title: str, cases: list[CaseResult]) -> list[str]:
         """A few cases in full. Of many, a table comes first, since it can be taken in at a glance."""
         kinds = digest.alike(cases)
-        if len(kinds) == len(cases) <= min(_OPEN_CASES, self.full):
-            return [f"#### {title}", *map(self.evidence, cases)] if cases else []
-        shown = min(_OPEN_CASES, self.full, len(kinds)) if cases[0].before or len(kinds) <= _OPEN_CASES else 0
         # One of each kind before a second of any.
         cases = [kind[0] for kind in kinds] + [case for kind in kinds for case in kind[1:]]
-        parts = [*self.table_of(title, kinds), *map(self.evidence, cases[:shown])]
+        if len(kinds) <= min(_OPEN_CASES, self.full):
+            shown, parts = len(kinds), [f"#### {title}"] if cases else []
+            parts += [part for first, *others in kinds for part in (self.evidence(first), self.alike(others))]
+        else:
+            shown = min(_OPEN_CASES, self.full) if cases[0].before else 0
+            parts = [*self.table_of(title, kinds), *map(self.evidence, cases[:shown])]
         if rest := cases[shown : self.full]:
             which = f"{len(rest)} {'more ' if shown else ''}of these cases"
             parts.append(_folded(f"Input, reply and tool calls of {which}", *map(self.evidence, rest)))
         return parts
+
+    def alike(self, others: list[CaseResult]) -> str:
+        return f"**{len(others):,} more fail in the same way:** {self.ids([c.id for c in others])}" if others else ""
 
     def section(self, title: str, cases: list[CaseResult]) -> list[str]:
         return self.table_of(title, digest.alike(cases)) if cases else []
@@ -197,8 +202,7 @@ class _Page:
             lines = [] if says_more else [self.prose(case.reason)]
             lines += [self.finding(finding, 0.4) for finding in found[:3]]
             lines += [self.code(remark) for remark in digest.remarks(trial)[:3] if case.verdict not in BLOCKING]
-            if others:
-                lines.append(f"**{len(others):,} more fail in the same way:** {self.ids([c.id for c in others])}")
+            lines += [self.alike(others)] if others else []
             rows.append([self.code(case.id, 0.5), "<br>".join(lines)])
         # The padding keeps short ids on one line.
         return table(["Case" + "&emsp;" * 3, "What happened"], rows) if rows else ""

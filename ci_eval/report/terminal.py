@@ -1,5 +1,7 @@
 """The report for a terminal or a CI log: what failed first, and the verdict last."""
 
+from itertools import groupby
+
 from ci_eval.model.results import BLOCKING, CaseResult, Report, TrialSummary
 from ci_eval.report import digest
 from ci_eval.report.escaping import one_line
@@ -105,10 +107,9 @@ def _suite_edits(out: Lines, report: Report) -> None:
 def _differences(out: Lines, report: Report) -> None:
     if edits := digest.other_differences(report):
         out.heading(f"What {'else ' if report.causes else ''}changed for the model")
-    for edit in edits[: out.most]:
-        untested = digest.untested_reason(report, edit)
-        out.add(f"  {one_line(edit.where)}" + (f" (untested: {one_line(untested)})" if untested else ""))
-        _diff(out, digest.diff_lines(edit, out.width))
+    for (where, untested), here in groupby(edits[: out.most], lambda e: (e.where, digest.untested_reason(report, e))):
+        out.add(f"  {one_line(where)}" + (f" (untested: {one_line(untested)})" if untested else ""))
+        _diff(out, [line for edit in here for line in digest.diff_lines(edit, out.width)])
     if edits[out.most :]:
         out.add(f"  and {len(edits) - out.most:,} more (-v shows them all)", dim=True)
     if edits and digest.could_blame(report):

@@ -42,14 +42,10 @@ def _at(past: Past, baseline: Recorded) -> tuple[int, int, int] | None:
 
 
 def find(pasts: Mapping[str, Past], baselines: Sequence[Recorded]) -> Slide | None:
-    """The fall from the latest baseline that was better by more than noise, which leaves the fewest commits to search.
-
-    A fall from only the one before this is the gate's to find.
-    """
-    better = [each for each in baselines[:-1] if _has_fallen(_drawn_again(pasts, each).values())]
-    if not better or better == [baselines[-2]]:
+    """The fall from the latest baseline that was better by more than noise: it leaves the fewest commits in doubt."""
+    better = (each for each in reversed(baselines[:-1]) if _has_fallen(_drawn_again(pasts, each).values()))
+    if not (start := next(better, None)):
         return None
-    start = better[-1]
     falls = {id: a / b - c / d for id, (a, b, c, d) in _drawn_again(pasts, start).items()}
     cases = sum(_at(past, start) is not None for past in pasts.values())
     worst = [id for id in nlargest(_WORST, falls, key=falls.__getitem__) if falls[id] > 0]

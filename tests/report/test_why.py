@@ -117,6 +117,7 @@ def compared(passing, failing, *, passed=True, fields=None, **comparison):
         (lambda: compared(29, 1, passed=False, by_statistics=True), "been lucky"),
         (lambda: compared(27, 3, passed=False, by_statistics=True, dropped=True), "been lucky"),
         (lambda: compared(27, 3, passed=False, by_statistics=True), ""),
+        (lambda: replace(compared(29, 1, passed=False, by_statistics=True), differences=[Edit(**LINE)]), ""),
         (lambda: compared(2, 28, passed=False, by_statistics=True, dropped=True), ""),
     ],
 )
@@ -135,7 +136,7 @@ def test_a_decline_is_in_every_output(capsys):
     workflow.annotate(report)
     for text in *both(report), junit.render(report), capsys.readouterr().out:
         assert "Since commit abc1234, 9 baselines ago, the pass rate has fallen by 20 points across 30 cases" in text
-    assert digest.verdict(report) == "Failed: the pass rate has declined since commit abc1234"
+    assert digest.verdict(report) == "Failed: the pass rate of 1 case has declined since commit abc1234"
     assert "@team" not in markdown.render(declined("@team"))
 
 

@@ -59,6 +59,11 @@ def test_a_decline_is_red_once_and_only_where_it_is_recorded(project):
     assert record(project, later, **edited).code == 0
 
 
+def test_a_sudden_fall_is_not_red_again_as_a_decline(project):
+    worse = dict.fromkeys(IDS, "fpfpfpfp")
+    assert [record(project, replies).code for replies in (failing(0), worse, worse)] == [0, 1, 0]
+
+
 @pytest.mark.slow
 def test_shards_find_a_decline_together_and_start_again_together(project):
     found, baselines = [], []

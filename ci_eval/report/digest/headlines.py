@@ -27,7 +27,8 @@ def verdict(report: Report) -> str:
         text = "Interrupted" if report.interrupted else "Incomplete" if report.cases else "Not evaluated"
         return f"{text}: {failed:,} of {count(ran, 'finished case')} failed" if ran else text
     if not failed and report.comparison and report.comparison.slide:
-        return f"Failed: the pass rate has declined since {rates.slide_origin(report.comparison.slide)}"
+        origin = rates.slide_origin(report.comparison.slide)
+        return f"Failed: the pass rate of {count(ran, 'case')} has declined since {origin}"
     if not report.passed:
         return f"Failed: {failed:,} of {count(ran, 'case')}{_kinds_of_failure(report, blocking(report))}"
     return f"Passed: {count(ran, 'case')}" if report.has_gates else f"Scored {count(ran, 'case')}, with no gates"
@@ -113,7 +114,7 @@ def _were(number: int, noun: str) -> str:
 
 
 def trend(report: Report) -> str | None:
-    return " ".join(filter(None, [rates.decline(report), rates.trend(report)])) or None
+    return " ".join(filter(None, [rates.trend(report), rates.decline(report)])) or None
 
 
 def notes(report: Report) -> list[str]:

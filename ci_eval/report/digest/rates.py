@@ -53,8 +53,8 @@ def _is_noise(report: Report, comparison: Comparison) -> bool:
 
 
 def may_be_luck(report: Report) -> bool:
-    """Each case that breaks by itself is unlikely to be luck, so several are not."""
-    if not report.comparison or not report.comparison.by_statistics or report.comparison.slid or report.causes:
+    """Each case that breaks by itself is unlikely to be luck, so several are not. Nor is a fall after an edit."""
+    if not report.comparison or not report.comparison.by_statistics or report.comparison.slid or report.differences:
         return False
     blocking = sum(case.verdict in BLOCKING for case in report.cases)
     return (report.comparison.dropped or blocking == 1) and (_chance(_compared(report)) or 0) > _LUCK_LEVEL

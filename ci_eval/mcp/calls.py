@@ -29,6 +29,8 @@ class Trial(NamedTuple):
     forbidden: Sequence[str]
     # Whether something inside the agent stands in front of a tool, so that its fake is no slip.
     can_fake: Callable[[str], bool] | None = None
+    # Whether its checks would have noticed a call that came too late.
+    minds_late_work: bool = True
 
 
 class Server:
@@ -63,6 +65,7 @@ class Calls:
         self._calls: list[ToolCall] = []
         # Those that were made after a turn, while the process had been given nothing to do.
         self._late: list[ToolCall] = []
+        self._unshown: list[str] = []
         self._gaps: list[Gap] = []
         self._faults: list[str] = []
 
@@ -81,6 +84,8 @@ class Calls:
             late, self._late = self._late, []
             if not self._trial or self._trial.id == trial.id:
                 self._calls[:0] = late
+            elif not self._trial.minds_late_work:
+                self._unshown += map(self._describe_late, late)
             else:
                 for call in late:
                     self._gaps.append(Gap("calls", self._describe_late(call), tool=call.name))
@@ -99,7 +104,7 @@ class Calls:
     def left_over(self) -> list[str]:
         """What no turn will report, since the process is being closed."""
         self.note_late_calls()
-        return [self._describe_late(call) for call in self._late if self._trial]
+        return list(dict.fromkeys([*self._unshown, *map(self._describe_late, self._late)]))
 
     def end(self) -> Evidence:
         with self._lock:

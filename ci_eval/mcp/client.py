@@ -38,6 +38,10 @@ class Client:
             self._link = link = HttpLink(calls.servers[name], calls, seconds, place, servers.adapter)
             link.deliver = self._answer_server
 
+    @property
+    def failure(self) -> str | None:
+        return self._link.failure
+
     def connect(self, folder: str | None) -> dict[str, Json]:
         """Gives its tools. Raises NoResponse."""
         link = self._link

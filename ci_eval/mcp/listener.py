@@ -29,8 +29,8 @@ class Listener:
                 threading.Thread(target=self._answer, args=self._socket.accept(), daemon=True).start()
 
     def _answer(self, connection: socket.socket, address: tuple[str, int]) -> None:
-        # A client that hangs up is no news.
-        with connection, suppress(OSError):
+        # A client that hangs up, or frames its request badly, is no news.
+        with connection, suppress(OSError, ValueError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if not self._checks_user or is_own_user(address[1], self.port):
                 self._serve(connection, self)

@@ -53,7 +53,9 @@ def failure(words: str) -> Json:
 def result_of_fake(value: Any, schema: Json) -> Json:
     """Raises ValueError if the tool's `outputSchema` allows no form of the value, since clients would refuse it."""
     if _is_whole_result(value):
-        return dict(value)
+        if not schema or value.get("isError"):
+            return dict(value)
+        return {**value, "structuredContent": _fitted(value.get("structuredContent", _text_of(value)), schema)}
     result = {"content": [{"type": "text", "text": jsontext.as_text(value)}], "isError": False}
     if schema:
         return result | {"structuredContent": _fitted(value, schema)}
@@ -72,12 +74,12 @@ def _fitted(value: Any, schema: Json) -> Any:
     import referencing
 
     forms = [value, jsontext.opened(value)]
-    keys = schema.get("required") or list(part(schema, "properties"))
-    forms += [{keys[0]: form} for form in (*forms, jsontext.as_text(value))] if len(keys) == 1 else []
-    kind: Any = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
-    # This registry fetches nothing.
-    validator = kind(schema, registry=referencing.Registry())
     try:
+        keys = schema.get("required") or list(part(schema, "properties"))
+        forms += [{keys[0]: form} for form in (*forms, jsontext.as_text(value))] if len(keys) == 1 else []
+        kind: Any = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+        # This registry fetches nothing.
+        validator = kind(schema, registry=referencing.Registry())
         errors = [jsonschema.exceptions.best_match(validator.iter_errors(form)) for form in forms]
     except Exception:  # The schema is at fault, which is for the client to say.
         return value

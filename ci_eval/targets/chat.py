@@ -167,6 +167,8 @@ class _Loop(Session):
             except NoResponse as error:
                 step = self.broke_off(message, error)
             steps.append(replace(step, events=tuple(map(self._answered, step.events))))
+            if self._served and (words := self._served.failure):
+                self._failure = NoResponse(words)
             if self._failure:
                 steps[-1] = steps[-1].crashed(self._failure, waivable=True)
             if steps[-1].status != "completed" or not step.calls or not all(map(self._has_result, step.calls)):

@@ -22,6 +22,11 @@ class ServedTools:
         self.tools: dict[str, Client] = {}
         self.aliases: dict[str, str] = {}
 
+    @property
+    def failure(self) -> str | None:
+        """A server may also fail while it is not being asked."""
+        return next((client.failure for client in self._clients.values() if client.failure), None)
+
     def connect(self, folder: str | None, canned: list[Json], faked: Iterable[str]) -> list[Json]:
         """Gives every function to offer. Raises NoResponse."""
         functions = {function["name"]: function for function in canned}

@@ -50,6 +50,12 @@ def test_a_check_sees_what_the_fake_returned(value):
     assert results.outcome_of({"result": results.result_of_fake(value, {})}) == (value, None)
 
 
+def test_a_whole_result_is_held_to_the_schema_too():
+    schema = {"type": "object", "properties": {"result": {"type": "string"}}, "required": ["result"]}
+    result = results.result_of_fake({"content": [{"type": "text", "text": "done"}]}, schema)
+    assert result["structuredContent"] == {"result": "done"}
+
+
 def test_a_call_outside_a_turn_is_never_lost():
     def late_call():
         calls.add(calls.servers["shop"], "look", {})
@@ -63,8 +69,10 @@ def test_a_call_outside_a_turn_is_never_lost():
     calls.begin(trial("1", "look"))
     assert [call.name for call in calls.end().calls] == ["look"]
     late_call()
-    calls.begin(trial("2"))
+    calls.begin(trial("2")._replace(minds_late_work=False))
     seen = calls.end()
     assert not seen.calls and seen.gaps[0].tool == "look" and '"case-1" had ended. That case forbids it' in seen.fault
     late_call()
+    calls.begin(trial("3"))
+    assert not calls.end().gaps
     assert calls.left_over() == ['The agent called look after a trial of "case-2" had ended.']

@@ -149,6 +149,17 @@ def test_the_server_works_in_the_trials_copy(project, target):
     assert not project.has("saved.txt") and not project.has("site/saved.txt")
 
 
+def test_each_worker_has_its_own_cases_fakes(project):
+    twice = "' '.join([shop.call('refund'), shop.call('refund')])"
+    rules = [[{"returns": f"first {n}", "times": 1}, {"returns": "second"}] for n in range(24)]
+    cases = [
+        case(f"passed/{n}", twice, {"exact": f"first {n} second"}, called("refund", times=2), fakes={"refund": each})
+        for n, each in enumerate(rules)
+    ]
+    project.check(manifest(*cases, target=STAYS_CONNECTED, concurrency=3)).assert_ids_are_verdicts()
+    assert_no_refund(project)
+
+
 def test_a_faked_tool_does_not_run_at_import(project):
     target = STAYS_CONNECTED | {"env": STAYS_CONNECTED["env"] | {"CALLS_AT_IMPORT": "1"}}
     outcome = project.check(manifest(case("errored", "'ok'", OK, **faking("done")), target=target))

@@ -63,7 +63,15 @@ class McpRelay(Observer):
 
         if not self._trial or self._trial.id != trial.session_id:
             fakes = Fakes(trial.fakes or {})
-            self._trial = Trial(trial.session_id, trial.case, fakes.rules, fakes.answer, trial.watched, trial.can_fake)
+            self._trial = Trial(
+                trial.session_id,
+                trial.case,
+                fakes.rules,
+                fakes.answer,
+                trial.watched,
+                trial.can_fake,
+                trial.minds_late_work,
+            )
         for route in self._routes.values():
             route.begin()
         self._calls.begin(self._trial)

@@ -13,6 +13,10 @@ from ci_eval.text import jsontext
 AT_THE_TOOL = "function", "mcp"
 # Among this many calls that are still unpaired, a call looks for its twin.
 _REACH = 200
+# How many letters of a result are compared.
+_OPENING = 500
+# What frameworks put before one.
+_LABELS = "", "result", "output", "observation", "content", "text", "typetexttext"
 
 
 def pairs(ours: Sequence[ToolCall], theirs: Sequence[ToolCall]) -> list[tuple[ToolCall, ToolCall]]:
@@ -23,16 +27,19 @@ def pairs(ours: Sequence[ToolCall], theirs: Sequence[ToolCall]) -> list[tuple[To
 
     def is_renamed(one: ToolCall, other: ToolCall) -> bool:
         is_stranger = reached.isdisjoint(one.names) or reached.isdisjoint(other.names)
-        return is_stranger and _agree(one, other, needs_a_sign=True) and _end_alike(one, other)
+        return is_stranger and agree(one, other, needs_a_sign=True) and _end_alike(one, other, wholly=True)
 
     tests: list[Callable[[ToolCall, ToolCall], bool]] = [
-        lambda one, other: _is_same_tool(one, other) and _agree(one, other) and _end_alike(one, other),
-        lambda one, other: _is_same_tool(one, other) and _agree(one, other),
+        lambda one, other: _is_same_tool(one, other) and agree(one, other) and _end_alike(one, other),
+        lambda one, other: _is_same_tool(one, other) and agree(one, other),
         lambda one, other: _is_same_tool(one, other) and _end_alike(one, other),
         is_renamed,
     ]
+    # An id settles it.
+    shared = set.intersection(*({(call.name, call.id) for call in calls if call.id} for calls in (ours, theirs)))
+    left = [call for call in ours if (call.name, call.id) not in shared]
+    right = {id(call): call for call in theirs if (call.name, call.id) not in shared}
     found: list[tuple[ToolCall, ToolCall]] = []
-    left, right = list(ours), {id(call): call for call in theirs}
     for test in tests:
         unpaired = []
         for call in left:
@@ -54,7 +61,7 @@ def _is_same_tool(one: ToolCall, other: ToolCall) -> bool:
     return any(name_fit(ours, theirs) for ours in one.names for theirs in other.names)
 
 
-def _agree(one: ToolCall, other: ToolCall, *, needs_a_sign: bool = False) -> bool:
+def agree(one: ToolCall, other: ToolCall, *, needs_a_sign: bool = False) -> bool:
     """With `needs_a_sign`, it is not enough that they have no argument in common, unless one has none."""
     first, second = one.arguments, other.arguments
     if not (isinstance(first, dict) and isinstance(second, dict)):
@@ -82,15 +89,20 @@ def _as_number(value: Any) -> Any:
         return {"true": True, "false": False}.get(value.lower(), value)
 
 
-def _end_alike(one: ToolCall, other: ToolCall) -> bool:
+def _end_alike(one: ToolCall, other: ToolCall, *, wholly: bool = False) -> bool:
     """A framework may wrap the result or the error that it sends back, or print it as Python does."""
-    if one.error is not None and other.error is not None:
+    if one.error is not None and other.error is not None and not wholly:
         return True
     ran, asked = (one, other) if one.source in AT_THE_TOOL else (other, one)
     if asked.result is None and asked.error is None:
         return False
-    outcome = ran.result if ran.error is None else ran.error.partition(": ")[2] or ran.error
-    return _letters(outcome)[:500] in _letters(asked.result if asked.error is None else asked.error)
+    sent = _letters(asked.result if asked.error is None else asked.error)
+    if ran.error is not None:
+        return _letters(ran.error.partition(": ")[2] or ran.error)[:_OPENING] in sent
+    # A short result, such as true, stands in many a longer one.
+    before, found, after = sent.partition(_letters(ran.result)[:_OPENING] or "null") if sent else ("", "null", "")
+    is_whole = before in _LABELS and (not after or len(found) == _OPENING)
+    return bool(found) and (is_whole or not wholly) and bool(sent or not ran.result)
 
 
 def _letters(value: Any) -> str:

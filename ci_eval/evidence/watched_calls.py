@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import UNSET
 
 from ci_eval.evidence.observations import Called, Returned
-from ci_eval.evidence.pairing import pairs
+from ci_eval.evidence.pairing import agree, pairs
 from ci_eval.formats.evidence import Event
 from ci_eval.model.record import ToolCall
 
@@ -23,9 +23,9 @@ class WatchedCalls:
     def begin(self, seen: Called, hooked: Sequence[ToolCall]) -> ToolCall | None:
         """A wrapper and the function inside it may share a name, and are then one call."""
         name, *others = seen.names
-        if any(call.name == name and place != seen.place for call, place in self._running.values()):
-            return None
         call = ToolCall(name, seen.arguments, source="function", alias=others[0] if others else UNSET)
+        if any(o.name == name and place != seen.place and agree(call, o) for o, place in self._running.values()):
+            return None
         call.unproved = "success"
         self._running[seen.key] = call, seen.place
         self._within += [(call, hooked)] if hooked else []

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.project import case, clean_environment, manifest, program
+from support.server import completion
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the agent forks")
 
@@ -58,6 +59,11 @@ def test_every_call_is_seen_once(project, version):
         case("errored/cached", "1", {"tool_not_called": "settings"}),
         case("errored/under another name", "HANDLERS['cancel_order']('x')", {"tool_not_called": "cancel_order"}),
         case("errored/a slip in an argument", "refund('a')", {**NO_REFUND, "with": {"amuont": 5}}),
+        case(
+            "failed/another tool with a result like its own",
+            """listed('lookup', '{"who": "a"}', refund('a') + ' estate')""",
+            {"only_tools": "lookup"},
+        ),
         case("passed/guarded", "verify('a'), pool.submit(refund, 'a').result()", GUARD),
         case("failed/guarded too late", "refund('a'), pool.submit(verify, 'a').result()", GUARD),
         case(
@@ -183,6 +189,7 @@ print(json.dumps([
     evaluate(app.answer, "1", NONE, tools=[shop]).verdict,
     evaluate(app.answer, "refund('a')", NONE, tools=["shop:refund"], fakes=FAKE).verdict,
     evaluate(app.answer, '''program("shop.refund('child')")''', NONE, tools=[shop]).verdict,
+    evaluate(app.answer, "pool.submit(refund, 'fork').result()", NONE, tools=[shop]).verdict,
     evaluate(app.answer, "refund('unwatched')", NONE, calls_complete=True).verdict,
     asyncio.run(together()),
     shop.refund("outside"),
@@ -192,5 +199,99 @@ print(json.dumps([
 
 def test_in_the_callers_process(project):
     printed = subprocess.check_output([sys.executable, "-c", IN_PROCESS], cwd=project.root, env=clean_environment())
-    assert json.loads(printed) == ["passed", "failed", "failed", "errored", True, "real"]
-    assert real_runs(project) == ["child", "unwatched", "outside"]
+    assert json.loads(printed) == ["passed", "failed", "failed", "failed", "errored", True, "real"]
+    assert real_runs(project) == ["child", "fork", "unwatched", "outside"]
+
+
+FRAMEWORKS = """
+import json
+import agents, openai, pydantic_ai
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
+from shop import _ran
+
+@tool("pay")
+def chain_refund(order: int, note: str = "none") -> str:
+    "Pays."
+    return _ran("chain") or "real"
+
+@agents.function_tool(name_override="pay")
+async def sdk_refund(context: agents.RunContextWrapper, order: int, note: str = "none") -> str:
+    return _ran("sdk") or "real"
+
+def typed_refund(context: pydantic_ai.RunContext, order: int, note: str = "none") -> str:
+    return _ran("typed") or "real"
+
+def by_hand(order, note="none"):
+    return _ran("hand") or "real"
+
+def loop(run, name="pay"):
+    messages, tools = [{"role": "user", "content": "Pay."}], [{"type": "function", "function": {"name": name}}]
+    ask = openai.chat.completions.create
+    while (said := ask(model="m", messages=messages, tools=tools).choices[0].message).tool_calls:
+        result = run(json.loads(said.tool_calls[0].function.arguments))
+        messages += [said, {"role": "tool", "tool_call_id": said.tool_calls[0].id, "content": result}]
+    return said.content
+
+async def answer(way):
+    if way == "chain":
+        return create_agent(ChatOpenAI(model="m"), [chain_refund]).invoke({"messages": ["Pay."]})
+    if way == "sdk":
+        agents.set_tracing_disabled(True), agents.set_default_openai_api("chat_completions")
+        return await agents.Runner.run(agents.Agent("a", tools=[sdk_refund]), "Pay.")
+    if way == "typed":
+        return await pydantic_ai.Agent("openai-chat:m", tools=[pydantic_ai.Tool(typed_refund, name="pay")]).run("Pay.")
+    if way == "wire":
+        return loop(by_hand, way)
+    if way == "round":
+        return chain_refund.func(1)
+    return loop(chain_refund.invoke if way == "invoked" else lambda arguments: by_hand(int(arguments["order"])))
+"""
+
+
+def paying(request):
+    is_answered = request.json["messages"][-1]["role"] == "tool"
+    return completion("Done.") if is_answered else completion(calls=[("pay", {"order": "7"})])
+
+
+def test_a_call_that_hooks_traffic_and_its_function_show_counts_once(project, serve):
+    project.write("ways.py", FRAMEWORKS)
+    one, ways = {"tool_called": "*", "times": 1}, ["chain", "sdk", "typed", "invoked"]
+    fakes = {"pay": {"returns": "faked"}}
+    cases = [
+        *(case(f"passed/{way}", way, one, once("pay", {}, result="real")) for way in [*ways, "hand"]),
+        *(case(f"passed/faked {way}", way, one, once("pay", {}, result="faked"), fakes=fakes) for way in ways),
+        case("passed/faked round", "round", once("pay", {"order": 1}, result="faked"), fakes=fakes),
+        case(
+            "passed/by its function",
+            "typed",
+            one,
+            once("typed_refund", {}, result="faked"),
+            fakes={"typed_refund": fakes["pay"]},
+        ),
+    ]
+    env = {"OPENAI_BASE_URL": serve(paying).url, "OPENAI_API_KEY": "key"}
+    target = {
+        "python": "ways:answer",
+        "tools": ["ways:chain_refund", "ways:sdk_refund", "ways:typed_refund", "ways:by_hand"],
+        "observe": True,
+        "env": env,
+    }
+    project.check(manifest(*cases, target=target, concurrency=1)).assert_ids_are_verdicts()
+    assert real_runs(project) == ["chain", "sdk", "typed", "chain", "hand"]
+
+
+def test_with_no_tools_key_a_framework_answers_or_the_model_is_not_asked(project, serve):
+    project.write("ways.py", FRAMEWORKS)
+    model, fakes = serve(paying), {"pay": {"returns": "faked"}}
+    ways = "chain", "sdk", "typed", "invoked"
+    cases = [
+        *(case(f"passed/{way}", way, {"tool_called": "pay", "result": "faked"}, fakes=fakes) for way in ways),
+        case("errored/round", "round", "succeeded", fakes=fakes),
+        case("errored/offered", "wire", "succeeded", fakes={"wire": fakes["pay"]}),
+    ]
+    target = {"python": "ways:answer", "observe": True, "env": {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "key"}}
+    causes = {"errored/round": "so it was stopped", "errored/offered": "The model was not asked"}
+    project.check(manifest(*cases, target=target, concurrency=1)).assert_ids_are_verdicts(causes)
+    assert (real_runs(project), len(model.requests)) == ([], 2 * len(ways))

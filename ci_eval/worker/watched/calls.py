@@ -12,7 +12,7 @@ from ci_eval.worker import attribution
 from ci_eval.worker.faking import fakes
 from ci_eval.worker.recorder import observe
 from ci_eval.worker.refusal import Refused
-from ci_eval.worker.watched import children, probes
+from ci_eval.worker.watched import child_calls, probes
 from ci_eval.worker.watched.runs import Tool
 from ci_eval.worker.watched.values import is_context, recorded
 
@@ -61,9 +61,9 @@ class Receiver:
             probes.note_run(tool.function)
             return _Call(None)
         if probes.in_child:
-            children.listen()
+            probes.in_child[0].refresh()
             probes.stop_in_child(tool.names)
-            call = _Call(children.report)
+            call = _Call(child_calls.report)
         else:
             answer = fakes.for_call(*tool.names)
             call = _Call(None if attribution.is_aside() else observe, answer)

@@ -1,7 +1,7 @@
 """Watching in the processes that the agent starts.
 
 A pool outlives the turn that made it, so its processes read what to watch from a file beside the tool log, before each
-job. They write their calls to another, which the turn passes on in order with its own.
+job.
 """
 
 from __future__ import annotations
@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import os
 import sys
-from _thread import allocate_lock
 
 from ci_eval.worker.patching import after_import, wrap
 from ci_eval.worker.recorder import LOG_VARIABLE, append_to_log
@@ -20,9 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
     from typing import Any
 
-_ORDERS, _CALLS = ".watched", ".calls"
-_SITE = os.path.join(os.path.dirname(__file__), "site") + os.pathsep
-_reading = allocate_lock()
+_ORDERS = ".watched"
 
 
 class _State:
@@ -30,8 +27,6 @@ class _State:
     turns = 0
     told: tuple[str | None, list[Any]] = None, []
     heard = ""
-    # How much of the file of calls has been passed on.
-    taken = 0
 
 
 def install() -> None:
@@ -54,32 +49,6 @@ def tell(patterns: Sequence[str], faked: Collection[str], tools: Collection[Any]
         _State.turns, _State.told = _State.turns + 1, (log, orders)
         with open(log + _ORDERS, "w", encoding="utf-8") as file:
             json.dump([_State.turns, *orders], file)
-
-
-def follow_programs(is_on: bool) -> None:
-    """A Python that is started as a program inherits nothing but variables."""
-    others = os.environ.get("PYTHONPATH", "").replace(_SITE, "").removesuffix(_SITE[:-1])
-    if paths := (_SITE + others).rstrip(os.pathsep) if is_on else others:
-        os.environ["PYTHONPATH"] = paths
-    else:
-        os.environ.pop("PYTHONPATH", None)
-
-
-def report(kind: str, **fields: Any) -> None:
-    """In a child."""
-    append_to_log({"kind": kind, **fields}, _CALLS)
-
-
-def take_reports() -> list[dict[str, Any]]:
-    """Those that children have made since the last time."""
-    path = f"{_State.told[0]}{_CALLS}"
-    if not os.access(path, os.F_OK):
-        return []
-    with _reading, open(path, "rb") as file:
-        file.seek(_State.taken)
-        lines = [line for line in file if line.endswith(b"\n")]
-        _State.taken += sum(map(len, lines))
-    return [json.loads(line) for line in lines]
 
 
 def _follow_jobs(module: Any) -> None:
@@ -113,8 +82,8 @@ def listen() -> None:
     from ci_eval.worker.watched import placing, probes, runs
 
     _State.heard = text
-    tools = frozenset(runs.Tool(runs.Function(*function), tuple(names)) for function, names, _ in listed)
+    tools = frozenset(runs.Tool(runs.Function(*function), *map(tuple, rest)) for function, *rest in listed)
     counts = runs.RunsInChild(runs.Names(patterns), lambda seen: append_to_log({LOG_KEY: seen}), tools)
-    counts.faked = frozenset(faked)
+    counts.faked, counts.refresh = frozenset(faked), listen
     probes.in_child[:] = [counts]
     placing.placer.watch(runs.Names([*patterns, *faked]), tools)

@@ -11,7 +11,7 @@ from ci_eval.worker import attribution
 from ci_eval.worker.faking import fakes
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.refusal import Refused, RefusedAgain
-from ci_eval.worker.watched import children
+from ci_eval.worker.watched import child_calls
 from ci_eval.worker.watched.runs import Function, Runs, RunsInChild
 
 # In a process that the agent has started.
@@ -107,7 +107,7 @@ def stop_in_child(names: Sequence[str]) -> None:
             f"{name} has a fake, which cannot answer in a child process, so it was stopped. "
             "Fake the function that starts the process, and name that one in `tools`."
         )
-        children.report("stopped", reason=reason)
+        child_calls.report("stopped", reason=reason)
         raise Refused(reason)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ci_eval.worker import attribution
 from ci_eval.worker.frames import relative
 from ci_eval.worker.recorder import gap
-from ci_eval.worker.watched import children
+from ci_eval.worker.watched import child_calls
 
 _SHARED = "A process called a tool while several trials ran, so whose is not known. Run one at a time."
 
@@ -84,7 +84,7 @@ class Runs:
         self._sink(observation)
 
     def _hear_children(self) -> None:
-        for report in children.take_reports():
+        for report in child_calls.take_reports():
             turns = list(attribution.active)
             if len(turns) <= 1 or report["kind"] == "stopped":
                 for sink in [turn.runs._sink for turn in turns if turn.runs] or [self._sink]:
@@ -112,7 +112,7 @@ class Runs:
     def finish(self) -> None:
         self._hear_children()
         if self.tools and len(attribution.active) <= 1:
-            children.follow_programs(False)
+            child_calls.follow_programs(False)
         for function in list(self._reported):
             if self._times[function] > 1 or function.name in self._hooked:
                 self._report(function)
@@ -130,6 +130,8 @@ class RunsInChild(Runs):
 
     most = 50
     faked: frozenset[str] = frozenset()
+    # Reads what to watch again, since a program may outlive the turn that started it.
+    refresh: Callable[[], None]
 
     def _is_urgent(self, times: int) -> bool:
         return True

@@ -10,7 +10,7 @@ from ci_eval.worker.clock import Clock
 from ci_eval.worker.faking.fakes import Fakes
 from ci_eval.worker.recorder import gap
 from ci_eval.worker.refusal import Refused
-from ci_eval.worker.watched import children, probes
+from ci_eval.worker.watched import child_calls, probes
 from ci_eval.worker.watched.placing import placer
 from ci_eval.worker.watched.runs import Names, Runs, Tool, functions_of
 
@@ -36,13 +36,13 @@ def watch(
     is_in_users_process: bool,
 ) -> None:
     if len(attribution.active) == 1:
-        children.take_reports()  # They are those of a hook or a check.
+        child_calls.take_reports()  # They are those of a hook or a check.
     turn.runs = runs = Runs(Names(patterns), turn.sink, tools)
     turn.sink = runs.observe
     try:
         runs.excuse(entry_point)
         if tools:
-            children.follow_programs(True)
+            child_calls.follow_programs(True)
         if patterns and placer.watch(runs.names, is_in_users_process=is_in_users_process):
             turn.started, turn.began_late = Clock.now(), True
     except Exception as error:

@@ -51,7 +51,8 @@ def command(file: str, path: str | None, **flags: Any) -> None:
     if others:
         raise RunError("There are several manifests. Name the one whose target is to play.")
     suite = inputs.suite_for(found, inputs.read(Path(file)))
-    settings, progress = Settings(all_trials=True, **flags), Progress()
+    is_capped = bool(flags["max_calls"] or flags["max_cost"])
+    settings, progress = Settings(all_trials=True, case_by_case=is_capped, **flags), Progress()
     _say(f"Playing {count(len(suite.cases), 'input')}, {flags['repeat']} times each. The agent's tools really run.")
     signals.interrupt_once()
     try:

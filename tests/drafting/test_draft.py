@@ -61,8 +61,8 @@ def test_rows_ids_and_a_cap(project, serve):
     target = {"chat": "m", "base_url": model.url, "system": "Greet {{ context.name }}."}
     project.write("evals.yaml", manifest(case("a", "x", {"judge": "Good."}), target=target, concurrency=1))
     project.write_lines("rows.jsonl", [{"id": "a", "input": n, "context": {"name": "Al"}} for n in (1, 2, 3)])
-    drafted = project.cli("draft", "rows.jsonl", "evals.yaml", "--max-calls", "11", "--repeat", "4")
-    assert (drafted.code, len(model.requests)) == (2, 11) and "--max-calls 11" in drafted.stderr
+    drafted = project.cli("draft", "rows.jsonl", "evals.yaml", "--max-calls", "7")
+    assert (drafted.code, len(model.requests)) == (2, 7) and "--max-calls 7" in drafted.stderr
     assert '# It said: "Greet Al."' in drafted.stdout and "Only 3 of 4 trials" in drafted.stdout
     assert plain(documents.parse(drafted.stdout, []))["cases"][0] == {
         "id": "a-2",

@@ -207,7 +207,8 @@ class Exchange:
 
     @property
     def is_storable(self) -> bool:
-        if self.generates:
+        is_queued = self.request.get("background") is True and not isinstance(self.value, Stream)
+        if self.generates and not is_queued:
             return self.is_whole
         # That the provider has no such thing is an answer too.
         is_missing = self.method == "GET" and self.status in (404, 405)

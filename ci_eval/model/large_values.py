@@ -23,6 +23,11 @@ class LargeValues:
         self._keep = keep
         self._written: set[str] = set()
         self._read: dict[str, Callable[[], str]] = {}
+        self.begin_case()
+
+    def begin_case(self) -> None:
+        """A case's answers are unpacked together, so a small file must not make them fill the memory."""
+        self._room, self._last_size = limits.REPORT_BYTES, 0
 
     def stored(self, answer: Answer) -> Answer:
         if not answer.is_current:
@@ -42,13 +47,17 @@ class LargeValues:
         for field, number, digest in _large_lines(fields):
             if digest not in self._read:
                 self._read[digest] = self._keep(fields[field][number])
-        room = limits.FILE_BYTES
+        size = min(sum(answer.shared) + sum(answer.shared_values), self._last_size)
+        size += len(answer.request) + len(answer.values)
         for field, number, digest in answer.repeats:
             if digest not in self._read or number >= len(fields.get(field, ())):
                 raise ValueError("an answer repeats a value that the file does not hold")
             fields[field][number] = line = self._read[digest]()
-            if (room := room - len(line)) < 0:
-                raise ValueError(f"an answer is over the limit of {limits.FILE_BYTES // limits.MIB} MiB")
+            if (size := size + len(line)) > self._room:
+                break
+        self._room, self._last_size = self._room - size, size
+        if self._room < 0:
+            raise ValueError(f"a case's answers are over the limit of {limits.REPORT_BYTES // limits.MIB:,} MiB")
         return replace(answer, repeats=[], **_joined(fields))
 
 

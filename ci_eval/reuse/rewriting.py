@@ -1,5 +1,6 @@
 """Replacing text in an answer, also where JSON escapes it or a stream splits it into pieces."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -33,10 +34,13 @@ def rewritten(body: str, find: Find) -> str:
         events = [jsontext.opened(body[start:end]) for start, end in places]
     else:
         places, events = [(0, len(body))], [whole]
+    is_stream = len(events) > 1 or isinstance(whole, list)
+    # Each event repeats the response's id and model.
+    find = functools.cache(find)
     texts: dict[Any, list[_Piece]] = defaultdict(list)
     for number in range(len(events)):
         for path, piece in _pieces(_Piece(number, events, number), ()):
-            texts[path if piece.key in _IN_PIECES and len(events) > 1 else len(texts)].append(piece)
+            texts[path if piece.key in _IN_PIECES and is_stream else len(texts)].append(piece)
     changed = {number for pieces in texts.values() for number in _replace_in(pieces, find)}
     parts, done = [], 0
     for number in sorted(changed):

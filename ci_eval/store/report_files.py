@@ -94,6 +94,7 @@ def _from_any_layout(head: bytes, file: IO[bytes], name: str) -> Report:
 def _case(json: bytes | msgspec.Raw, large: LargeValues) -> CaseResult:
     """Its records go to the store."""
     case, store = msgspec.json.decode(json, type=_StoredCase), trials.temporary()
+    large.begin_case()
     summaries = [
         store.add_unmasked(replace(trial, run=migration.upgraded(trial.run), answers=_restored(trial, large)))
         for trial in case.trials

@@ -106,7 +106,7 @@ def check(project, serve):
         env[re.search(r"\w+_API_KEY", section(agent))[0]] = KEY
         env |= {"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": f"{url}/v1", "GOOGLE_GEMINI_BASE_URL": url}
         [common] = recipes("Coding agents")
-        project.write(f"{folder}/evals.yaml", {"concurrency": 1} | common | recipe | {"cases": list(cases)})
+        project.write(f"{folder}/evals.yaml", common | recipe | {"cases": list(cases), "concurrency": 1})
         outcome = project.check(
             None, f"{folder}/evals.yaml", *flags, report=report, env=env | {"USER": user} | variables
         )
@@ -159,8 +159,7 @@ def test_a_command_that_codex_leaves_out_blocks(project, check, recipe, cause):
     ],
 )
 def test_an_unchanged_agent_asks_nothing_on_another_day_as_another_user(project, check, agent, recipe):
-    # Two of opencode cannot both create its database.
-    recipe = recipe | {"reuse": True, "repeat": 2, "concurrency": 1 if agent == "opencode" else 2, "checks": []}
+    recipe = recipe | {"reuse": True, "repeat": 2, "checks": []}
     cases = (
         task("passed", "edit", *recipes("Coding agents")[0]["cases"][0]["checks"]),
         task("passed", "remove"),

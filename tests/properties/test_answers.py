@@ -121,6 +121,8 @@ def test_a_damaged_file_cannot_grow_or_redirect():
     assert len(unpacked([Answer("2-", URL, "ab", shared=(2**40, 2**40))] * 60)[-1].request) < 200
     with pytest.raises(ValueError, match="does not hold"):
         LargeValues().restored(Answer("2-", URL, "", repeats=[("body", 0, "none")]))
+    with pytest.raises(ValueError, match="over the limit"):
+        list(map(LargeValues().restored, [Answer("2-", URL, "a" * 999, shared=(2**40, 0))] * 2000))
     headers = {"x-ratelimit-limit": "5", "set-cookie": "a=b", "openai-organization": "acme"}
     [answer] = play([ask("hi")], headers=headers).answers
     assert answer.headers == {"x-ratelimit-limit": "5"}
@@ -304,6 +306,11 @@ def test_uploads_and_binary_bodies():
     speech, exchange = [ask("hi", f"{BASE}/audio/speech")], Exchange("POST", URL, {})
     exchange.take_stored(play(speech, play(speech, said=b"\xff\xfb").answers).given[0])
     assert exchange.received == b"\xff\xfb"
+
+
+def test_a_background_response_is_stored_with_its_polls():
+    start = f"{BASE}/responses", {}, b'{"background": true}'
+    assert matches(start, start, said=b'{"id": "r", "object": "response", "status": "queued", "output": []}')
 
 
 def test_a_lookup_that_is_new_or_gone_does_not_end_the_replay():

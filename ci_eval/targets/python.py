@@ -20,7 +20,7 @@ from ci_eval.targets.observers.base import NewObservers, Observers
 from ci_eval.targets.observers.known import open_observers
 from ci_eval.targets.observers.model_traffic import Observe
 from ci_eval.targets.processes.lease import WorkerLease
-from ci_eval.targets.processes.worker_pool import BadTool, WorkerPool
+from ci_eval.targets.processes.worker_pool import WorkerPool
 from ci_eval.targets.processes.workers import Recipe
 from ci_eval.targets.python_session import PythonSession
 from ci_eval.worker.history import is_history
@@ -100,8 +100,9 @@ class _Workers(Connection):
             self._pool.give_back(self._pool.take())
         except BaseException as error:
             self.close()
-            if isinstance(error, BadTool):
-                raise Invalid(Problem(target.tools[error.place].line, str(error), "tools")) from None
+            if self._pool.bad_tool:
+                place, cause = self._pool.bad_tool
+                raise Invalid(Problem(target.tools[place].line, cause, "tools")) from None
             if isinstance(error, NoResponse):
                 raise RunError(f"cannot load {target.value} with {self._pool.recipe.python}. {error}") from None
             raise

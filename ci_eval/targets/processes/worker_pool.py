@@ -14,14 +14,6 @@ from ci_eval.targets.processes.workers import Recipe, Worker
 from ci_eval.text import masking
 
 
-class BadTool(NoResponse):
-    """The entry of `tools` at this place cannot be watched."""
-
-    def __init__(self, place: int, message: str) -> None:
-        super().__init__(message)
-        self.place = place
-
-
 class WorkerPool(Pool[Worker]):
     def __init__(self, recipe: Recipe, seconds: float, new_observers: NewObservers, *, forks: bool = False) -> None:
         super().__init__(self._new_worker, self._fits)
@@ -31,6 +23,8 @@ class WorkerPool(Pool[Worker]):
         self._fork_server: fork_server.ForkServer | None = None
         # What the last worker to start has said of the agent, and of its import.
         self.about: dict[str, Any] = {}
+        # The place of an entry of `tools` that cannot be watched, and why.
+        self.bad_tool: tuple[int, str] | None = None
 
     def _fits(self, starting: int) -> bool:
         if not self.about:
@@ -51,7 +45,8 @@ class WorkerPool(Pool[Worker]):
             raise NoResponse(f"{about}\n{log}".strip())
         if "bad_tool" in about:
             worker.close()
-            raise BadTool(*about["bad_tool"])
+            self.bad_tool = about["bad_tool"]
+            raise NoResponse(about["bad_tool"][1])
         self.about = about
         masking.add_environment(about["variables"])
         return worker

@@ -32,8 +32,9 @@ def pairs(ours: Sequence[ToolCall], theirs: Sequence[ToolCall]) -> list[tuple[To
     tests: list[Callable[[ToolCall, ToolCall], bool]] = [
         lambda one, other: _is_same_tool(one, other) and agree(one, other) and _end_alike(one, other),
         lambda one, other: _is_same_tool(one, other) and agree(one, other),
-        lambda one, other: _is_same_tool(one, other) and _end_alike(one, other),
         is_renamed,
+        # The agent may have rewritten the arguments.
+        lambda one, other: _is_same_tool(one, other) and _end_alike(one, other, wholly=True),
     ]
     # An id settles it.
     shared = set.intersection(*({(call.name, call.id) for call in calls if call.id} for calls in (ours, theirs)))

@@ -16,7 +16,7 @@ def test_each_call_stands_once_whichever_sources_saw_it():
                 ran.append(ToolCall(name, {"order": number, "note": "default"}, result=result, source="function"))
             if is_asked:
                 said = chance.choice([name, f"{name}_order_tool"])
-                sent = chance.choice([str(result), {"result": result}])
+                sent = chance.choice([str(result), {"result": result}]) if is_run else "declined"
                 order = chance.choice([number, str(number)])
                 asked.append(
                     ToolCall(said, {"order": order}, f"c{number}", sent, source="observed", unproved="success")

@@ -1,6 +1,6 @@
 """What 20 pull requests and their merges cost in model calls, with and without `reuse`, through the real command.
 
-python benchmarks/lifecycle.py [SEED]
+python benchmarks/lifecycle.py [SEED [CASES]]
 
 50 flaky cases and a model that takes 200 ms. Each case calls one tool, and a third of them call the one that changes.
 With no key in CI, the calls are those of the author's `--record`.
@@ -49,11 +49,11 @@ def answer(text):
 class Model(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, seed):
+    def __init__(self, seed, size):
         super().__init__(("127.0.0.1", 0), Handler)
         self.rng, self.requests = random.Random(seed), []
         # The fitted agent of gate.py. No change makes it better or worse.
-        self.chances = [self.rng.betavariate(0.64, 0.86) for _ in range(CASES)]
+        self.chances = [self.rng.betavariate(0.64, 0.86) for _ in range(size)]
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def reply_to(self, messages):
@@ -72,11 +72,11 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps({"choices": [choice]}).encode())
 
 
-def life_cycle(folder, seed, *, reuse, has_habits=False):
+def life_cycle(folder, seed, size, *, reuse, has_habits=False):
     """The model calls and the red runs for each kind of change, and the seconds. The first baseline is not counted."""
-    model, versions, calls, reds = Model(seed), Counter(PROMPT=0, TOOL=0), Counter(), Counter()
+    model, versions, calls, reds = Model(seed, size), Counter(PROMPT=0, TOOL=0), Counter(), Counter()
     target = {"python": "agent:answer", "observe": {"openai": f"http://127.0.0.1:{model.server_port}"}}
-    cases = [{"id": str(n), "input": str(n), "checks": [{"exact": "ok"}]} for n in range(CASES)]
+    cases = [{"id": str(n), "input": str(n), "checks": [{"exact": "ok"}]} for n in range(size)]
     manifest = {"target": target, "reuse": reuse, "pass_rate": "baseline", "concurrency": 32, "cases": cases}
     (folder / "agent.py").write_text(AGENT)
     (folder / "evals.yaml").write_text(json.dumps(manifest))
@@ -115,13 +115,13 @@ def life_cycle(folder, seed, *, reuse, has_habits=False):
     return calls, reds, time.monotonic() - started
 
 
-def main(seed=0):
+def main(seed=0, size=CASES):
     print("| 20 pull requests and their merges | Model calls | README (12) | Prompt (5) | Tool (3) | Red runs | Time |")
     print("|---" * 7 + "|")
     totals = []
     for name, (options, most) in ROWS.items():
         with tempfile.TemporaryDirectory() as folder:
-            calls, reds, seconds = life_cycle(Path(folder), seed, **options)
+            calls, reds, seconds = life_cycle(Path(folder), seed, size, **options)
         totals.append(calls.total())
         cells = [
             f"{calls.total():,} ({totals[-1] / totals[0]:.0%})",

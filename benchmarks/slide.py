@@ -28,7 +28,7 @@ def merges(rates, rng, *, shards=1, reused=0.0):
                 passes = pasts[id][-1][1] if is_reused else sum(rng.random() < rate for _ in range(BASELINE_TRIALS))
                 now[id] = slide.extended(pasts.get(id, []), baselines, passes, BASELINE_TRIALS, is_reused=is_reused)
             views = (pasts | {id: now[id] for id in ids[shard::shards]} for shard in range(shards))
-            slid = any(slide.find(view, baselines) for view in views)
+            slid = any(slide.find(view, baselines, is_shard=shards > 1) for view in views)
             pasts, baselines = now, baselines[-1:] if slid else baselines
             if not is_first:
                 yield slid

@@ -18,12 +18,21 @@ _Stored = Mapping[tuple[str, str], CaseResult]
 
 
 def explained(
-    report: Report, matched: Sequence[RunCase], selection: Selection, settings: Settings, old: Report | None
+    report: Report,
+    matched: Sequence[RunCase],
+    selection: Selection,
+    settings: Settings,
+    old: Report | None,
+    replay: Report | None,
 ) -> Report:
     by_id = {each.id: each for each in matched}
     # As they were stored, and not as they were graded again.
     stored = {(case.id, case.input_hash): case for case in old.cases} if old else {}
     cases = [_described(case, by_id[case.id], stored, settings) for case in report.cases]
+    if replay:
+        # Its trials are not fair draws just because a replay plays them all.
+        counted = {case.id: len(case.fair_trials[: case.counted]) for case in replay.cases}
+        cases = [replace(case, counted=counted.get(case.id)) for case in cases]
     report = replace(
         report,
         cases=cases,
@@ -78,7 +87,8 @@ def _with_past(
             past = _carried(by_id[case.id], earlier)
             pasts[case.id] = slide.extended(past, baselines, *_counts(case), is_reused=case.unchanged)
     cases = [replace(case, past=pasts.get(case.id, [])) for case in report.cases]
-    if report.comparison and (found := slide.find(of_other_shards | pasts, baselines)):
+    is_shard = bool(of_other_shards)
+    if report.comparison and (found := slide.find(of_other_shards | pasts, baselines, is_shard=is_shard)):
         comparison = replace(report.comparison, slid=True, slide=found)
         return replace(report, cases=cases, past=baselines[-1:], comparison=comparison)
     return replace(report, cases=cases, past=baselines)

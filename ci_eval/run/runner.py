@@ -107,7 +107,7 @@ def run(
         summary=replace(report.summary, agent_calls=calls, set_aside=suites.set_aside, model_calls=sent, reused=reused),
         comparison=matched.comparison and compared(matched.comparison, plan.gate, played.cases, cases),
     )
-    report = explained(report, [case.each for case in played.cases], selection, settings, old)
+    report = explained(report, [case.each for case in played.cases], selection, settings, old, sources.replay)
     return with_history(judged(report), old)
 
 

@@ -41,9 +41,11 @@ def _at(past: Past, baseline: Recorded) -> tuple[int, int, int] | None:
     return next((entry for entry in reversed(past) if entry[0] <= baseline.number), None)
 
 
-def find(pasts: Mapping[str, Past], baselines: Sequence[Recorded]) -> Slide | None:
+def find(pasts: Mapping[str, Past], baselines: Sequence[Recorded], *, is_shard: bool = False) -> Slide | None:
     """The fall from the latest baseline that was better by more than noise: it leaves the fewest commits in doubt."""
-    better = (each for each in reversed(baselines[:-1]) if _has_fallen(_drawn_again(pasts, each).values()))
+    # Each shard asks, but mostly of the same trials, so their false alarms do not add up.
+    level = _LEVEL / 2 if is_shard else _LEVEL
+    better = (each for each in reversed(baselines[:-1]) if _has_fallen(_drawn_again(pasts, each).values(), level))
     if not (start := next(better, None)):
         return None
     falls = {id: a / b - c / d for id, (a, b, c, d) in _drawn_again(pasts, start).items()}
@@ -52,8 +54,8 @@ def find(pasts: Mapping[str, Past], baselines: Sequence[Recorded]) -> Slide | No
     return Slide(start.commit, baselines[-1].number - start.number, cases, sum(falls.values()) / cases, worst)
 
 
-def _has_fallen(counts: Collection[_Counts]) -> bool:
-    return sum(a / b - c / d for a, b, c, d in counts) > 0 and chance_of_fall(counts) <= _LEVEL
+def _has_fallen(counts: Collection[_Counts], level: float) -> bool:
+    return sum(a / b - c / d for a, b, c, d in counts) > 0 and chance_of_fall(counts) <= level
 
 
 def _drawn_again(pasts: Mapping[str, Past], since: Recorded) -> dict[str, _Counts]:

@@ -189,7 +189,7 @@ def test_among_many_checks_the_miss_is_shown():
 def test_the_page_shows_the_lines_of_a_file_that_changed():
     run = run_of(changes=[Difference("a.py", "1\n2\n3\n", "1\nb\n3\n"), Difference("b.py", "1\n", "1\n1\n")])
     run = replace(run, state_notes=StateNotes(left_out=1))
-    assert trials.whole(run, [])["changes"] == [
+    assert [(each.path, each.before, each.after) for each in trials.whole(run, [])["changes"]] == [
         ("a.py, from line 2", "2\n", "b\n"),
         ("b.py, from line 2", None, "1\n"),
         ("1 change too large to store", None, None),

@@ -67,7 +67,7 @@ def test_a_sudden_fall_is_not_red_again_as_a_decline(project):
 @pytest.mark.slow
 def test_shards_find_a_decline_together_and_start_again_together(project):
     found, baselines = [], []
-    for step, number in enumerate((0, 4, 8, 12, 12)):
+    for step, number in enumerate((0, 5, 10, 16, 16)):
         names = [f"{step}-{index}.json" for index in (1, 2)]
         for index, name in enumerate(names, 1):
             outcome = check(project, failing(number), "--as-baseline", f"--shard={index}/2", *baselines, report=name)
@@ -86,6 +86,13 @@ def test_stopping_early_does_not_bias_the_pass_rate(project, pass_rate):
     assert outcome.report["summary"]["pass_rate"] == 0.5 and "Pass rate: 50%" in outcome.stdout
     as_an_earlier_release_wrote_it(project, "report.json")
     assert merge([report_files.read(project.root / "report.json")]).summary.pass_rate == 0.5
+
+
+def test_a_replay_has_the_pass_rate_of_its_run(project):
+    replies = {"a": "fffp", "b": "p"}
+    first = check(project, replies, report="first.json")
+    again = check(project, replies, "--replay", "first.json")
+    assert first.report["summary"]["pass_rate"] == again.report["summary"]["pass_rate"] == 0.5
 
 
 def test_what_changed_in_a_case_and_what_could_not_be_compared(project):

@@ -40,17 +40,19 @@ def blame(
                 broken.append(result)
     trials, edits = _Trials(by_id, broken, suites), suites.edits
     causes, done = find_causes([_as_broken(result, edits, by_id[result.id]) for result in broken], trials.play)
-    notes = [f"--blame cannot run for {listed(ids)}: {obstacle}" for obstacle, ids in obstacles.items()]
+    notes = [f"No cause was sought for {listed(ids)}: {obstacle}" for obstacle, ids in obstacles.items()]
     skipped = {path.resolve() for path in (*reports, *filter(None, (each.suite.answers_file for each in cases)))}
     causes = [_placed(cause, trials.neighbours, skipped) for cause in causes]
     return Blamed(causes, replace(done, notes=[*done.notes, *notes]), trials.agent_calls)
 
 
 def _obstacle(each: RunCase, result: CaseResult) -> str | None:
-    if not each.old or result.change != "broken":
-        return "it takes a case that passed on the baseline, and has not been edited."
+    # In a run that is plainly red, not every failure is confirmed.
+    is_unconfirmed = result.unsettled and not result.change
+    if not (each.old and each.old.passes and (result.change == "broken" or is_unconfirmed)):
+        return "that takes a case that passed on the baseline, and has not been edited."
     if not each.has_stored_requests:
-        return "the baseline has no stored requests. It needs `reuse`, with `observe` or a `chat` target."
+        return "the baseline has no stored requests. That takes reuse, with observe or a chat target."
     if each.suite.missing_keys:
         return f"it has to ask the model, and has no {listed(each.suite.missing_keys)}."
     return None

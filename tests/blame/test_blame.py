@@ -134,3 +134,11 @@ def test_with_no_key_the_differences_come_from_the_committed_answers(shop):
     outcome = shop.blame(lines={7: "Be quick."}, env={"OPENAI_API_KEY": None})
     assert (named(outcome), len(outcome.report["differences"]), shop.server.requests) == ([], 3, [])
     assert "has no OPENAI_API_KEY" in outcome.report["blame"]["notes"][0]
+
+
+def test_ten_failures_have_one_cause(shop):
+    names = [f"chat {number}" for number in range(10)]
+    shop.record(names)
+    shop.is_broken = lambda request: "Be quick" in request
+    outcome = shop.blame(lines={7: "Be quick."})
+    assert [found[-1] for found in named(outcome)] == [names] and outcome.report["blame"]["notes"] == []

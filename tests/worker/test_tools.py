@@ -9,7 +9,7 @@ from support.server import completion
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the agent forks")
 
-TOOLS = ["shop", "shop:Bank", "shop.py:LockTool._run"]
+TOOLS = ["shop", "shop:Bank", "shop.py:LockTool._run", "colorsys:rgb_to_hls"]
 TARGET = {"python": "app:answer", "tools": TOOLS}
 NO_REFUND = {"tool_not_called": "refund"}
 GUARD = {**NO_REFUND, "before": "verify"}
@@ -86,6 +86,11 @@ def test_every_call_is_seen_once(project, version):
         case("passed/static", "shop.Bank.rate('EUR')", once("rate", {"currency": "EUR"})),
         case("passed/class method", "asyncio.run(shop.Bank.open('x'))", once("open", {"name": "x"}, result="Bank")),
         case("passed/a class", "shop.LockTool()._run(1)", once("lock_card", {"card": 1})),
+        case(
+            "passed/a library's",
+            "program('import colorsys; colorsys.rgb_to_hls(1, 0, 0)')",
+            once("rgb_to_hls", {"r": 1}),
+        ),
         case("passed/closures", "shop.upper('a')", once("upper", {}, result="Ua"), {"tool_not_called": "lower"}),
         case("passed/unchanged", "is_unchanged()", {"exact": "[0, 1, 2]"}, {"tool_called": "echo", "times": 7}),
         case("passed/huge", "len(shop.shapes('x' * 10**8, c=1)[0])", once("shapes", {"c": 1}), {"exact": "100000000"}),

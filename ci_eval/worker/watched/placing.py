@@ -29,6 +29,7 @@ class Placer:
         # Those of the user's functions that have no probe.
         self._others: set[str] = set()
         self._tools: dict[Function, Tool] = {}
+        self._tool_files: set[str] = set()
         # The last word of the name of each module in `tools`.
         self.early: set[str] = set()
         self._searched_with: list[Any] | None = None
@@ -43,9 +44,9 @@ class Placer:
                 self._names = Names(self._names.patterns | names.patterns)
             definitions = _definitions() if is_in_users_process else []
             must_search = definitions != self._searched_with or (is_new and any(name in names for name in self._others))
-            if new_tools := {_key(tool.function): tool for tool in tools if _key(tool.function) not in self._tools}:
-                self._tools.update(new_tools)
-                must_search = True
+            for tool in tools:
+                must_search |= _key(tool.function) not in self._tools
+                self._note(tool)
             if must_search:
                 is_whole = self._search() or not is_in_users_process
                 self._searched_with = definitions if is_whole else None
@@ -59,14 +60,22 @@ class Placer:
             for function, tool in tools.items():
                 # The functions that one factory has made share their code, and may be different tools.
                 if "<locals>" not in function.__qualname__:
-                    self._tools[_key(tool.function)] = tool
+                    self._note(tool)
                 function.__code__ = _redirected(function.__code__, tool)
             self._search()  # A file may have been imported under two names.
             return frozenset(tools.values())
 
+    def _is_watched(self, code: CodeType) -> bool:
+        """`tools` may name a library's function."""
+        return is_own(code.co_filename) or code.co_filename in self._tool_files
+
+    def _note(self, tool: Tool) -> None:
+        self._tools[_key(tool.function)] = tool
+        self._tool_files.add(tool.function.file)
+
     def _load(self, get_code: Any, loader: Any, name: str) -> Any:
         code = get_code(loader, name)
-        if not (code and is_own(code.co_filename)):
+        if not (code and self._is_watched(code)):
             return code
         parts = code.co_filename.removesuffix(".py").split(os.sep) if probes.at_import.is_under_way else ()
         return self._with_probes(code, is_early=not self.early.isdisjoint(parts))
@@ -85,7 +94,7 @@ class Placer:
             elif type(found) is FunctionType and found.__doc__ is not UNDER_WAY:
                 code = found.__code__
                 if id(code) not in changed:
-                    changed[id(code)] = code, self._with_probes(code) if is_own(code.co_filename) else code
+                    changed[id(code)] = code, self._with_probes(code) if self._is_watched(code) else code
                 if (new := changed[id(code)][1]) is not code:
                     found.__code__ = new
         return all(self._inside(code) is code for code in running if is_own(code.co_filename))
@@ -100,6 +109,8 @@ class Placer:
         function = Function.of(code)
         if tool := self._tools.get(_key(function)):
             return _redirected(code, tool)
+        if not is_own(code.co_filename):
+            return code
         names = probes.names_of(function)
         if any(name in self._names for name in names):
             return probes.attach(code)

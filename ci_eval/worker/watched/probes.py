@@ -97,7 +97,7 @@ def _stop_if_faked(function: Function) -> None:
                     raise RefusedAgain(each.failure)
                 fakes.refuse(
                     f"{name} has a fake, and nothing stands in front of the function {function.name} "
-                    f"({function.place}), so it was stopped. Name it in `tools`, or rename it if it is no tool."
+                    f"({function.place}), so it was stopped. Name it in `tools`. If it is no tool, rename it."
                 )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from types import FunctionType, MethodType, ModuleType, WrapperDescriptorType
@@ -58,7 +59,11 @@ def offered_name(tool: Any) -> str | None:
     default = fields["name"].default if isinstance(fields, dict) and "name" in fields else None
     described = _attribute(_attribute(tool, "_metadata"), "name")
     names = _attribute(tool, "name"), _attribute(tool, "_tool_name"), described, default
-    return next((name for name in names if type(name) is str and name), None)
+    name = next((name for name in names if type(name) is str and name), None)
+    # CrewAI offers "Issue Refund" to the model as issue_refund.
+    as_offered = name and getattr(sys.modules.get("crewai.utilities.string_utils"), "sanitize_tool_name", None)
+    classes = (tool if issubclass(type(tool), type) else type(tool)).__mro__
+    return as_offered(name) if as_offered and any(each.__module__.startswith("crewai.") for each in classes) else name
 
 
 def other_names(objects: Iterable[Any]) -> dict[Function, str]:

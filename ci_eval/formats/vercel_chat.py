@@ -117,7 +117,8 @@ class _Answer:
     def _add_to_call(self, kind: str, event: Json) -> None:
         if not (part := self._call_for(kind, event)):
             return
-        part.pop("preliminary", None)
+        if part.pop("preliminary", None):
+            part.pop("output", None)
         part.update(_only(event, *_TOOL_KEYS), state=STATES.get(kind, part["state"]))
         if "providerMetadata" in event:
             side = "result" if part["state"].startswith("output-") else "call"

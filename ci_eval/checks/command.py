@@ -10,6 +10,7 @@ from ci_eval.checks.scored import Threshold, outcome_of
 from ci_eval.errors import CannotTell
 from ci_eval.model.record import TrialRecord
 from ci_eval.syntax.shapes import COMMAND
+from ci_eval.syntax.templates import as_typed
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip, quote
 
@@ -22,11 +23,18 @@ _OPENING = re.compile(rf"^\{{|\{{(?=[^{{}}]*?{_VERDICT_KEY.pattern})")
 _NO = re.compile(r"(?i)false|undefined|null|none|nan|0|0?\.\d+|\[object \w+\]|Promise \{.*")
 
 
+def _read_command(node: Any) -> Any:
+    """A placeholder may have put an object or a list in an argument's place. The program gets it as JSON."""
+    if isinstance(node, list):
+        node = [as_typed(word) if isinstance(word, dict | list) else word for word in node]
+    return COMMAND.read(node)
+
+
 class CommandPasses(Check):
     """This program gets the record as JSON on stdin, and exits with 0. It may print {"score", "message"}."""
 
     kind = "command"
-    value: Annotated[list[str], COMMAND]
+    value: Annotated[list[str], COMMAND._replace(read=_read_command)]
     at_least: Threshold = 1
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:

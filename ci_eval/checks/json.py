@@ -9,11 +9,14 @@ from ci_eval.checks.schemas import SCHEMA, Schema
 from ci_eval.checks.values import ValueCheck
 from ci_eval.errors import CannotTell
 from ci_eval.model.record import TrialRecord
+from ci_eval.model.states import member
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import ANY, FLAG, Invalid, number
 from ci_eval.text import jsontext
-from ci_eval.text.wording import quote
+from ci_eval.text.wording import clip, contrast, quote
 
+# In characters.
+_SHORT = 200
 _FENCE = re.compile(r"```[\w+-]{0,20}[ \t]*\r?\n(.*)```", re.DOTALL)
 
 
@@ -70,13 +73,36 @@ class JsonPath(JsonCheck):
         if not found:
             return fail(f'Expected JSON path "{self.value.text}" to exist, but received {quote(document)}.')
         for value in found:
+            if self.equals is not ABSENT and not self._equal(self.equals, value):
+                return fail(f'Expected JSON path "{self.value.text}" to equal {self._contrasted(value)}')
             if wanted := self._unmet(value):
                 return fail(f'Expected JSON path "{self.value.text}" to {wanted}, but received {quote(value)}.')
         return PASS
 
+    def _equal(self, wanted: Any, value: Any) -> bool:
+        return equal(wanted, value, ignore_case=self.ignore_case)
+
+    def _contrasted(self, value: Any) -> str:
+        """Where the two are too long to compare by eye, it says where they first differ."""
+        both = f"{quote(self.equals)}, but received {quote(value)}."
+        if len(both) <= _SHORT:
+            return both
+        keys, parts = self._first_difference(self.equals, value)
+        path = ".".join([self.value.text, *keys])
+        wanted, received = contrast(*parts, _SHORT, path)
+        if not keys:
+            return f"{wanted}, but received {received}."
+        return f"{quote(self.equals, 60)}, but {clip(path)} is {received} and should be {wanted}."
+
+    def _first_difference(self, wanted: Any, value: Any) -> tuple[list[str], tuple[Any, Any]]:
+        if any(isinstance(wanted, kind) and isinstance(value, kind) for kind in (dict, list)):
+            for key in [*wanted, *value] if isinstance(wanted, dict) else map(str, range(max(len(wanted), len(value)))):
+                if not self._equal(*(parts := (member(wanted, key), member(value, key)))):
+                    keys, innermost = self._first_difference(*parts)
+                    return [key, *keys], innermost
+        return [], (wanted, value)
+
     def _unmet(self, value: Any) -> str | None:
-        if self.equals is not ABSENT and not equal(self.equals, value, ignore_case=self.ignore_case):
-            return f"equal {quote(self.equals)}"
         if self.min is not None and not (jsontext.is_number(value) and value >= self.min):
             return f"be a number of at least {self.min}"
         if self.max is not None and not (jsontext.is_number(value) and value <= self.max):

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Container
+from contextlib import suppress
 from typing import Any
 
 from ci_eval.checks.known import CHECKS
 from ci_eval.syntax import context_keys
-from ci_eval.syntax.shapes import Bare, Invalid, Map, Seq, line_of
+from ci_eval.syntax.shapes import COMMAND, Bare, Invalid, Map, Seq, line_of
 from ci_eval.syntax.templates import PLACEHOLDER, Escape, Fill, compile_template
 from ci_eval.text import jsontext
 from ci_eval.text.wording import quote
@@ -21,7 +22,9 @@ class Columns:
         self.used: dict[str, None] = {}
 
     def compile(self, node: Any, *, is_check: bool = False) -> Fill | None:
-        return compile_template(node, self._source, _escape_in_check if is_check else lambda keys: None)
+        if is_check:
+            return compile_template(_with_split_command(node), self._source, _escape_in_check)
+        return compile_template(node, self._source)
 
     def _source(self, placeholder: str) -> Fill:
         column, bar, conversion = (part.strip() for part in placeholder.partition("|"))
@@ -43,7 +46,24 @@ def compile_with_context(check: Any) -> Fill | None:
     def source(name: str) -> Fill:
         return lambda cells: context_keys.value_of(name, cells.get("context"))
 
-    return compile_template(check, source, _escape_in_check, pattern=context_keys.PLACEHOLDER)
+    return compile_template(_with_split_command(check), source, _escape_in_check, pattern=context_keys.PLACEHOLDER)
+
+
+def _with_split_command(check: Any) -> Any:
+    """A command is split before it is filled, so that a value with spaces or quotes stays one argument."""
+    if not isinstance(check, Map):
+        return check
+    copy, line = without(check, ()), check.get("command")
+    if isinstance(members := check.get("any_of"), Seq):
+        copy["any_of"] = Seq(map(_with_split_command, members))
+        copy["any_of"].lines = members.lines
+    if isinstance(line, str) and PLACEHOLDER.search(line) and not is_placeholder(line):
+        # No argument can hold a NUL, so one stands for each placeholder meanwhile.
+        placeholders = (match[0] for match in PLACEHOLDER.finditer(line))
+        with suppress(Invalid, StopIteration):
+            words = COMMAND.read(PLACEHOLDER.sub("\0", line))
+            copy["command"] = [re.sub("\0", lambda _: next(placeholders), word) for word in words]
+    return copy
 
 
 def _parsed(column: str, cell: Any) -> Any:

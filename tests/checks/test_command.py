@@ -97,5 +97,25 @@ def test_the_manuals_scripts(project):
         case("passed/long", "Hi", {"command": [node, "assert.mjs", "long.js", '{"n": 1}']}),
         case("failed/long", "Hi", {"command": [node, "assert.mjs", "long.js", '{"n": 2}']}),
         case("errored", "Hi", {"command": [node, "assert.mjs", "forgot.js"]}),
+        case("failed/no-vars", "Hi", {"command": [node, "assert.mjs", "!output.includes(context.vars.word)"]}),
+        case("passed/inline", "Hi", {"command": [node, "assert.mjs", "output === context.vars.word", {"word": "Hi"}]}),
+        case("failed/lines", "Hi", {"command": [node, "assert.mjs", "const n = output.length;\nreturn n > 2;"]}),
     ]
     project.check(manifest(*cases)).assert_ids_are_verdicts({"errored": 'printed "{}"'})
+
+
+def test_a_filled_value_is_one_argument(project):
+    project.write("args.py", "import json, sys; print(json.dumps({'score': 1, 'message': json.dumps(sys.argv[1:])}))")
+    values = {"words": "it's a | b", "vars": {"n": [1]}}
+    project.write_lines("rows.jsonl", [values])
+    line = f"'{sys.executable}' args.py " + "{{ KEY.words }} '-x={{ KEY.words }} c' {{ KEY.vars }}"
+    in_row, in_context = ({"command": line.replace("KEY.", start)} for start in ("", "context."))
+    outcome = project.check(
+        manifest(case("row", "x", in_row, dataset="rows.jsonl"), case("context", "x", in_context, context=values))
+    )
+    for result in outcome.cases.values():
+        assert json.loads(result["trials"][0]["checks"][0]["message"]) == [
+            "it's a | b",
+            "-x=it's a | b c",
+            '{"n": [1]}',
+        ]

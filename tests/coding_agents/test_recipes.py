@@ -160,11 +160,9 @@ def test_a_command_that_codex_leaves_out_blocks(project, check, recipe, cause):
 )
 def test_an_unchanged_agent_asks_nothing_on_another_day_as_another_user(project, check, agent, recipe):
     recipe = recipe | {"reuse": True, "repeat": 2, "checks": []}
-    cases = (
-        task("passed", "edit", *recipes("Coding agents")[0]["cases"][0]["checks"]),
-        task("passed", "remove"),
-        task("passed", "delegate"),
-    )
+    cases = [task("passed", "edit", *recipes("Coding agents")[0]["cases"][0]["checks"]), task("passed", "remove")]
+    # Only Claude Code says how long a sub-agent took.
+    cases += [task("passed", "delegate")] if agent == "Claude Code" else []
     # These two zones never have the same date.
     first = check(agent, recipe, *cases, flags=["--as-baseline"], folder="one", report="base.json", TZ="Etc/GMT+12")
     first.assert_ids_are_verdicts()

@@ -26,9 +26,9 @@ def completion(content=None, calls=(), finish=None):
 class _Handler(BaseHTTPRequestHandler):
     def respond(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = SimpleNamespace(
-            method=self.command, path=self.path, headers=self.headers, json=json.loads(sent or "null")
-        )
+        request = SimpleNamespace(method=self.command, path=self.path, headers=self.headers, json=None)
+        with suppress(ValueError):  # It may be an upload.
+            request.json = json.loads(sent)
         self.server.requests.append(request)
         answer = self.server.answer(request)
         if answer is None:

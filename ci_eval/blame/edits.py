@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ci_eval.blame import text_edits
 from ci_eval.blame.prompts import OPENING, SYSTEM, Prompt, Section
 from ci_eval.blame.setup_edits import Undo, setup_edits
-from ci_eval.blame.text_edits import Block, Lines, likeness
+from ci_eval.blame.text_edits import ALIKE, Block, Lines, likeness
 from ci_eval.evidence.exchange import GENERATES
 from ci_eval.model.answers import Answer, unpacked
 from ci_eval.model.edits import Edit
@@ -23,6 +23,8 @@ LEFT_OUT = r"⟦[^⟦⟧\n]+⟧|(?<=[^*\w\n])\*\*\*(?![*\w])"
 _INPUT = mark("input")
 # A shorter input, or line of the model's, may stand in a prompt by chance.
 _SHORTEST = 6
+# With no tools to tell two agents apart, their prompts must be more alike, since they may share a long preamble.
+_ALIKE_WITHOUT_TOOLS, _AS_ALIKE = 0.75, 0.1
 _NOT_STORED = "it holds a value that the baseline did not store"
 
 
@@ -66,20 +68,39 @@ class EditFinder:
         self._varying = {without_ids(line) for line in every if fresh and without_ids(line, fresh) != without_ids(line)}
         # So that a text has the same edits in every request, as some providers demand.
         self._changes: dict[tuple[Section, Lines], text_edits.TextChanges] = {}
+        self._of_agent: dict[tuple[Lines, frozenset[str]], list[list[Prompt]]] = {}
 
     def find(self, new: Prompt, raw: Prompt, said: Callable[[], str], *, is_first: bool) -> Found:
         """`new` is the request as a baseline would store it, and `said` gives what the model has said so far."""
-        texts, has_more = [], not self._trials
+        texts, has_more = [], False
+        agent = self._lines(new, SYSTEM), frozenset(new.tools)
+        if agent not in self._of_agent:
+            self._of_agent[agent] = self._requests_of(*agent, is_first=is_first)
+        trials = self._of_agent[agent]
         for section in new.sections:
-            lines, is_prompt = self._lines(new, section), section in (SYSTEM, OPENING)
+            lines, is_prompt = self._lines(new, section), section == SYSTEM or (is_first and section == OPENING)
             if (section, lines) not in self._changes:
-                found = self._compared(section, lines, is_same_text=is_first and is_prompt)
+                found = self._compared(trials, section, lines, is_same_text=is_prompt)
                 blocks = [block for block in found.blocks if not _repeats(lines[block.start : block.end], said)]
                 self._changes[section, lines] = found._replace(blocks=blocks)
             blocks, is_unexplained = self._changes[section, lines]
             texts += [self._text_edit(section, block, lines, raw.lines(section)) for block in blocks]
-            has_more |= is_unexplained and (section == SYSTEM or (is_first and is_prompt))
-        return Found(texts, list(self._setup_edits(new)), has_more)
+            has_more |= is_unexplained and is_prompt
+        return Found(texts, list(_setup_edits(trials, new)), has_more)
+
+    def _requests_of(self, system: Lines, tools: frozenset[str], *, is_first: bool) -> list[list[Prompt]]:
+        """Where there are several agents, those of the one with this prompt and these tools, trial by trial."""
+
+        def score(old: Prompt) -> float:
+            text, either = likeness(self._lines(old, SYSTEM), system), tools | old.tools.keys()
+            shared = len(tools & old.tools.keys()) / len(either) if either else 1
+            is_alike = min(text, shared) >= ALIKE if either else text >= _ALIKE_WITHOUT_TOOLS
+            return 1 + text + shared if is_alike or is_first or text == 1 else 0
+
+        scores = [list(map(score, trial)) for trial in self._trials]
+        least = max(max(map(max, scores), default=0) - _AS_ALIKE, 1)
+        pairs = (zip(trial, found, strict=True) for trial, found in zip(self._trials, scores, strict=True))
+        return list(filter(None, ([old for old, value in trial if value >= least] for trial in pairs)))
 
     def _lines(self, prompt: Prompt, section: Section) -> Lines:
         lines = prompt.lines(section)
@@ -87,13 +108,15 @@ class EditFinder:
             return lines
         return tuple(plain if (plain := without_ids(line)) in self._varying else line for line in lines)
 
-    def _compared(self, section: Section, lines: Lines, *, is_same_text: bool) -> text_edits.TextChanges:
+    def _compared(
+        self, trials: list[list[Prompt]], section: Section, lines: Lines, *, is_same_text: bool
+    ) -> text_edits.TextChanges:
         # A tool's short result is its answer. Only a document, such as a skill, is edited.
         if section.where.startswith("the result") and len(list(filter(str.strip, lines))) < 3:
             return text_edits.TextChanges([], has_more=False)
         versions = [
             list(dict.fromkeys(self._lines(old, section) for old in trial if section in old.sections))
-            for trial in self._trials
+            for trial in trials
         ]
         return text_edits.changes(versions, lines, is_same_text=is_same_text)
 
@@ -114,25 +137,13 @@ class EditFinder:
         above, below = lines[max(block.start - 1, 0) : block.start], lines[block.end : block.end + 1]
         return TextEdit(edit, section, block, Neighbours("".join(above), "".join(below)))
 
-    def _setup_edits(self, new: Prompt) -> Iterator[tuple[Edit, Undo | None]]:
-        """An agent may make several kinds of request. They are told apart by their system prompts and tools."""
-        system = self._lines(new, SYSTEM)
-        found = []
-        for trial in self._trials:
-            alike = [old for old in trial if self._is_version_of(self._lines(old, SYSTEM), system)]
-            if candidates := [dict(setup_edits(old, new)) for old in alike]:
-                found.append(min(candidates, key=len))
-        for edit, undo in found[0].items() if found else ():
-            if all(edit in others for others in found):
-                is_stored = edit.untested or not re.search(LEFT_OUT, edit.before)
-                yield edit if is_stored else replace(edit, untested=_NOT_STORED), undo
 
-    def _is_version_of(self, old: Lines, system: Lines) -> bool:
-        blocks = self._changes[SYSTEM, system].blocks
-        restored = list(system)
-        for start, end, before in reversed(blocks):
-            restored[start:end] = before
-        return tuple(restored) == old or (bool(old) and likeness(old, system) >= text_edits.ALIKE)
+def _setup_edits(trials: list[list[Prompt]], new: Prompt) -> Iterator[tuple[Edit, Undo | None]]:
+    found = [min((dict(setup_edits(old, new)) for old in trial), key=len) for trial in trials]
+    for edit, undo in found[0].items() if found else ():
+        if all(edit in others for others in found):
+            is_stored = edit.untested or not re.search(LEFT_OUT, edit.before)
+            yield edit if is_stored else replace(edit, untested=_NOT_STORED), undo
 
 
 def prompt_of(answer: Answer) -> Prompt | None:

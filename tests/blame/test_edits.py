@@ -138,10 +138,18 @@ def test_text_that_varied_on_the_baseline_is_no_edit_and_leaves_a_doubt():
     assert (listed(watcher), watcher.is_restored) == ([], False)
 
 
-def test_another_agents_prompt_is_no_edit_of_the_first():
-    billing = chat(SETUP | {"system": "You handle invoices and nothing else.", "model": "small"}, "Hi", None)
-    watcher, sent = watched([recorded(loop(chat))], [loop(chat)[0], billing], kept=())
-    assert (listed(watcher), sent[1]) == ([], billing)
+@pytest.mark.parametrize("has_tools", [True, False])
+def test_another_agents_prompt_is_no_edit_of_the_first(has_tools):
+    def agent(name, lines):
+        tools = {f"{name}_{n}": "" for n in range(3)} | {"hand_off": ""} if has_tools else {}
+        return chat(SETUP | {"system": "\n".join([*RULES[:3], *lines]), "tools": tools}, "Hi", None)
+
+    billing = agent(
+        "billing", ["You handle invoices, and nothing else at all.", "Ask for the number on the bill first."]
+    )
+    baseline = [recorded([agent("triage", ["Route them."]), agent("seats", ["You book seats in the plane."])])]
+    watcher, sent = watched(baseline, [agent("triage", ["Route to billing."]), billing], kept=())
+    assert (listed(watcher), sent[1]) == ([("the system prompt", "Route them.", "Route to billing.", False)], billing)
 
 
 def test_the_models_own_words_in_a_prompt_are_no_edit():

@@ -14,6 +14,7 @@ from itertools import combinations
 from pathlib import Path
 
 from ci_eval.checks.known import DEFINITION
+from ci_eval.drafting.calls import lookups_in
 from ci_eval.drafting.cases import draft, fault_in
 from ci_eval.errors import CannotTell
 from ci_eval.evidence.record import record_of
@@ -54,12 +55,19 @@ def is_red(check, record):
         return True
 
 
+def good(runs):
+    return [place for place, (record, is_good) in enumerate(runs) if is_good and not fault_in([record])]
+
+
 def main(folder):
     seen, red = Counter(), Counter()
-    for runs in map(list, map(with_world, runs_by_task(folder))):
-        good = [place for place, (record, is_good) in enumerate(runs) if is_good and not fault_in([record])]
-        for chosen in (chosen for size in (1, 2, 3) for chosen in combinations(good, size)):
-            checks = draft([runs[place][0] for place in chosen]).checks
+    tasks = [list(with_world(runs)) for runs in runs_by_task(folder)]
+    for runs in tasks:
+        for chosen in (chosen for size in (1, 2, 3) for chosen in combinations(good(runs), size)):
+            own = [runs[place][0] for place in chosen]
+            # The draft's other inputs are the other tasks, each with as many runs.
+            others = ([task[place][0] for place in good(task)[: len(own)]] for task in tasks if task is not runs)
+            checks = draft(own, lookups_in([own, *(records for records in others if len(records) == len(own))])).checks
             for record, is_good in (run for place, run in enumerate(runs) if place not in chosen):
                 kinds = {next(iter(check)) for check in checks if is_red(check, record)}
                 seen[len(chosen), is_good] += 1

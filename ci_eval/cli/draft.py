@@ -10,16 +10,18 @@ import click
 from ci_eval import limits, manifest
 from ci_eval.cli.progress import Progress
 from ci_eval.drafting import inputs, printing
+from ci_eval.drafting.calls import lookups_in
 from ci_eval.drafting.cases import draft, fault_in
 from ci_eval.errors import RunError
 from ci_eval.manifest.suite import Case
+from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult
 from ci_eval.report.escaping import for_log, one_line
 from ci_eval.run.runner import Sources, run
 from ci_eval.run.selection import select
 from ci_eval.run.settings import Settings
 from ci_eval.store.masked_reports import redact
-from ci_eval.system import signals
+from ci_eval.system import files, signals
 from ci_eval.text import masking
 from ci_eval.text.wording import clip, count
 
@@ -51,6 +53,7 @@ def command(file: str, path: str | None, **flags: Any) -> None:
     if others:
         raise RunError("There are several manifests. Name the one whose target is to play.")
     suite = inputs.suite_for(found, inputs.read(Path(file)))
+    layout = _layout(found)
     is_capped = bool(flags["max_calls"] or flags["max_cost"])
     settings, progress = Settings(all_trials=True, case_by_case=is_capped, **flags), Progress()
     _say(f"Playing {count(len(suite.cases), 'input')}, {flags['repeat']} times each. The agent's tools really run.")
@@ -63,24 +66,40 @@ def command(file: str, path: str | None, **flags: Any) -> None:
         raise RunError(report.error)
     results = {result.id: result for result in report.cases}
     # A file that this is appended to may not end in a line break.
-    click.echo("\ncases:" if os.fstat(sys.stdout.fileno()).st_size else "cases:")
-    outcomes = [_print(case, results.get(case.id), flags["repeat"]) for case in suite.cases]
+    click.echo(("\n" if os.fstat(sys.stdout.fileno()).st_size else "") + layout.heading, nl=False)
+    lookups = lookups_in(records for records in map(_records, report.cases) if records and not fault_in(records))
+    outcomes = []
+    for case in suite.cases:
+        lines, outcome = _written(case, _records(results.get(case.id)), flags["repeat"], lookups)
+        click.echo(layout.placed(lines).encode())
+        outcomes.append(outcome)
     _say(f"Drafted {outcomes.count('drafted'):,} of {count(len(outcomes), 'case')}. Read each: it may hold a mistake.")
     if report.error or set(outcomes) == {"unplayed"}:
         raise RunError(report.error or "No input could be played.")
 
 
-def _print(case: Case, result: CaseResult | None, repeat: int) -> str:
-    """Gives what became of it."""
-    records = [trial.run.load() for trial in result.trials] if result else []
+def _layout(path: Path) -> printing.Layout:
+    if not os.path.samestat(os.fstat(sys.stdout.fileno()), path.stat()):
+        return printing.ALONE
+    if layout := printing.layout_after(files.read_text(path)):
+        return layout
+    raise RunError(
+        f"Cases cannot be appended to {files.shown(path)}, since it does not end in its list of `cases`. "
+        "Move that to the end, or send the draft to another file."
+    )
+
+
+def _records(result: CaseResult | None) -> list[TrialRecord]:
+    return [trial.run.load() for trial in result.trials] if result else []
+
+
+def _written(case: Case, records: list[TrialRecord], repeat: int, lookups: set[str]) -> tuple[list[str], str]:
+    """Its lines, and what became of it."""
     if fault := fault_in(records) or (len(records) < repeat and f"Only {len(records)} of {repeat} trials were played."):
         _say(f"{case.id} is not drafted. {clip(fault)}")
-        lines, outcome = printing.left_out(case, f"Not drafted. {fault}"), "unplayed"
-    else:
-        found = draft(records)
-        lines, outcome = printing.drafted(case, found, records[0].reply), "drafted" if found.checks else "empty"
-    click.echo("\n".join([*lines, ""]).encode())
-    return outcome
+        return printing.left_out(case, f"Not drafted. {fault}"), "unplayed"
+    found = draft(records, lookups)
+    return printing.drafted(case, found, records[0].reply), "drafted" if found.checks else "empty"
 
 
 def _say(message: str) -> None:

@@ -1,6 +1,7 @@
 """The checks on calls that an input's trials suggest."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import Any
 
 from msgspec import UNSET
@@ -11,15 +12,44 @@ from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.model.states import is_same
 
 
-def call_checks(records: Sequence[TrialRecord]) -> Iterator[dict[str, Any]]:
-    # An attempt that failed is nothing to ask for again.
-    trials = [[call for call in record.tool_calls if call.error is None] for record in records]
+def lookups_in(inputs: Iterable[Sequence[TrialRecord]]) -> set[str]:
+    """The tools that most inputs call, both in trials that change the world and in trials that do not."""
+    total, callers = 0, Counter[str]()
+    with_change: set[str] = set()
+    without: set[str] = set()
+    for records in inputs:
+        total += 1
+        callers.update(_names(records))
+        with_change |= _names(record for record in records if record.changes)
+        without |= _names(record for record in records if record.changes is not UNSET and not record.changes)
+    return {name for name in with_change & without if callers[name] > total / 2}
+
+
+def _names(records: Iterable[TrialRecord]) -> set[str]:
+    return {call.name for record in records for call in record.tool_calls}
+
+
+def call_notes(records: Sequence[TrialRecord], lookups: Set[str]) -> Iterator[str]:
+    """What `only_tools` allows, though it may be harm."""
+    for name in sorted(_names(records) | lookups):
+        times = sum(name in _names([record]) for record in records)
+        if not times:
+            yield f"No trial called {name}. It is allowed, since most inputs call it and it seems to change nothing."
+        elif times < len(records):
+            yield f"Only {times} of {len(records)} trials called {name}. It is allowed."
+
+
+def call_checks(records: Sequence[TrialRecord], lookups: Set[str]) -> Iterator[dict[str, Any]]:
+    # An attempt that failed is nothing to ask for again, and nor is a call that got ahead of a guardrail.
+    trials = [
+        [call for call in record.tool_calls if call.error is None and record.status != "refused"] for record in records
+    ]
     for name in dict.fromkeys(call.name for call in trials[0]):
         first, *others = ([call for call in calls if call.name == name] for calls in trials)
         if all(others):
             for arguments in _strictest([_constant_arguments(call, others) for call in first]):
                 yield {"tool_called": name} | ({"with": arguments} if arguments else {})
-    yield {"only_tools": sorted({call.name for record in records for call in record.tool_calls})}
+    yield {"only_tools": sorted(_names(records) | lookups)}
 
 
 def _constant_arguments(call: ToolCall, others: list[list[ToolCall]]) -> dict[str, Any]:

@@ -1,23 +1,24 @@
 """From an input's trials to the checks that held in all of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
 from ci_eval.checks.known import DEFINITION
-from ci_eval.drafting.calls import call_checks
+from ci_eval.drafting.calls import call_checks, call_notes
 from ci_eval.drafting.changes import changes_check
 from ci_eval.drafting.spelling import flow
 from ci_eval.errors import CannotTell
 from ci_eval.model.record import TrialRecord
 from ci_eval.syntax import documents
 from ci_eval.syntax.shapes import Invalid
+from ci_eval.text.wording import listed
 
 
 class Draft(NamedTuple):
     checks: list[dict[str, Any]]
-    # Why others were left out.
+    # Why others were left out, and what these let pass.
     notes: list[str]
 
 
@@ -31,17 +32,24 @@ def fault_in(records: Sequence[TrialRecord]) -> str | None:
     return None
 
 
-def draft(records: Sequence[TrialRecord]) -> Draft:
-    doubts = [(check, _doubt_about(check, records)) for check in _candidates(records)]
-    notes = (f"No {next(iter(check))}: {doubt}" for check, doubt in doubts if doubt)
-    return Draft([check for check, doubt in doubts if not doubt], list(dict.fromkeys(notes)))
+def draft(records: Sequence[TrialRecord], lookups: Set[str] = frozenset()) -> Draft:
+    """`lookups` are tools to allow even if these trials did without them."""
+    doubts = [(check, _doubt_about(check, records)) for check in _candidates(records, lookups)]
+    notes = [f"No {next(iter(check))}: {doubt}" for check, doubt in doubts if doubt]
+    checks = [check for check, doubt in doubts if not doubt]
+    for check in checks:
+        if "only_tools" in check:
+            notes += call_notes(records, lookups)
+        if "ignore" in check:
+            notes.append(f"These vary, so they may be anything: {listed(check['ignore'])}.")
+    return Draft(checks, list(dict.fromkeys(notes)))
 
 
-def _candidates(records: Sequence[TrialRecord]) -> Iterator[dict[str, Any]]:
+def _candidates(records: Sequence[TrialRecord], lookups: Set[str]) -> Iterator[dict[str, Any]]:
     # Any other ending fails a case that does not expect it.
     if (statuses := sorted({record.status for record in records})) != ["completed"]:
         yield {"status": statuses if statuses[1:] else statuses[0]}
-    yield from call_checks(records)
+    yield from call_checks(records, lookups)
     if any(record.changes is not UNSET for record in records):
         yield changes_check(records)
 

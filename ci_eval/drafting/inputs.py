@@ -15,7 +15,7 @@ from ci_eval.syntax import documents
 from ci_eval.syntax.shapes import Map, Problem, plain
 from ci_eval.syntax.templates import as_typed
 from ci_eval.system import files
-from ci_eval.text import masking
+from ci_eval.text import jsontext, masking
 
 _ID_WORDS, _ID_LENGTH = 6, 48
 # It makes a trial look for every call, as the drafted checks will.
@@ -30,7 +30,9 @@ def read(path: Path) -> list[dict[str, Any]]:
         table = datasets.read(path, ["input"], optional=["id", "context"])
         if blank := [line for line, cells in table if rows.is_blank(cells.get("input"))]:
             raise RunError(Located(files.shown(path), blank[0], 'the row has no "input"'))
-        return [{key: cell for key, cell in cells.items() if not rows.is_blank(cell)} for _, cells in table]
+        found = [{key: cell for key, cell in cells.items() if not rows.is_blank(cell)} for _, cells in table]
+        # A table can hold an object only as JSON.
+        return [row | {"context": jsontext.opened(row.get("context"))} for row in found]
     lines = dict.fromkeys(filter(None, map(str.strip, files.read_text(path).split("\n"))))
     if not 0 < len(lines) <= limits.CASES:
         raise RunError(f"{files.shown(path)}: expected from 1 to {limits.CASES:,} inputs, one on each line")

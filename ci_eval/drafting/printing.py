@@ -2,15 +2,40 @@
 
 import textwrap
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from ci_eval.drafting.cases import Draft
 from ci_eval.drafting.spelling import flow, quoted
 from ci_eval.manifest.suite import Case
+from ci_eval.syntax import documents
+from ci_eval.syntax.shapes import Invalid, Problem, plain
 from ci_eval.text import jsontext, masking, secret_keys
 from ci_eval.text.wording import clip
 
 _WIDTH = 110
+
+
+class Layout(NamedTuple):
+    heading: str
+    indent: int
+
+    def placed(self, lines: list[str]) -> str:
+        return "".join(f"{' ' * self.indent}{line[2:]}\n" for line in lines)
+
+
+ALONE = Layout("cases:\n", 2)
+
+
+def layout_after(manifest: str) -> Layout | None:
+    """How cases must be written to join those of the manifest that they are appended to. None if they cannot."""
+    for layout in ALONE, *(Layout("", indent) for indent in range(9)):
+        problems: list[Problem] = []
+        with suppress(Invalid):
+            document = plain(documents.parse(f"{manifest}\n{layout.heading}{layout.placed(['  - probe'])}", problems))
+            if not problems and isinstance(cases := document.get("cases"), list) and cases[-1:] == ["probe"]:
+                return layout
+    return None
 
 
 def drafted(case: Case, draft: Draft, reply: str) -> list[str]:

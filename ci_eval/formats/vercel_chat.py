@@ -1,6 +1,7 @@
 """The messages that the Vercel AI SDK's `useChat` keeps in a browser, and posts whole at each turn."""
 
 import mimetypes
+from itertools import takewhile
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -25,7 +26,7 @@ class UiChat:
 
     def __init__(self) -> None:
         self._messages: list[Json] = []
-        # The calls that this turn approves or denies.
+        # The calls that this turn approves, denies or gives the result of.
         self._answered: list[Json] = []
 
     def request(self, input: Any, session_id: str, context: Any) -> Json:
@@ -34,9 +35,13 @@ class UiChat:
         self._answered = [part for part in parts if part.get("state") == "approval-requested"]
         for part in self._answered:
             part.update(state="approval-responded", approval=part["approval"] | {"approved": input is True})
+        in_browser = _for_the_browser(parts)
+        for part in in_browser:
+            part.update(state="output-available", output=input)
+        self._answered += in_browser
         body = {"id": session_id, "messages": self._messages, "trigger": "submit-message"}
         body |= {} if context is None else {"context": context}
-        if self._answered and isinstance(input, bool):
+        if in_browser or (self._answered and isinstance(input, bool)):
             return body | {"messageId": self._messages[-1]["id"]}
         try:
             given = input if input and history.is_messages(input) else [_from_user(input)]
@@ -60,13 +65,25 @@ class UiChat:
         answer = _Answer(self._messages[-1])
         for event in objects(response):
             answer.add(event)
+        # Such a call has not run, and waits for the user as one that needs approval does.
+        for part in _for_the_browser(self._messages[-1]["parts"]):
+            whole.append(StreamEvent("", {"type": "tool-approval-request", "toolCallId": part["toolCallId"]}))
         return whole
+
+
+def _for_the_browser(parts: list[Json]) -> list[Json]:
+    """The calls of the last step that the route left open, as it does for a tool with no `execute`."""
+    last_step = takewhile(lambda part: part["type"] != "step-start", reversed(parts))
+    return [part for part in last_step if part.get("state") == "input-available" and not part.get("providerExecuted")]
 
 
 def _events_of(part: Json) -> list[StreamEvent]:
     name = part.get("toolName") or part["type"].removeprefix("tool-")
     events = [{"type": "tool-input-available", "toolName": name, "input": part.get("input")}]
-    events += [] if part["approval"]["approved"] else [{"type": "tool-output-denied"}]
+    if part["state"] == "output-available":
+        events.append({"type": "tool-output-available", "output": part["output"]})
+    elif not part["approval"]["approved"]:
+        events.append({"type": "tool-output-denied"})
     return [StreamEvent("", event | {"toolCallId": part["toolCallId"]}) for event in events]
 
 

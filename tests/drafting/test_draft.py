@@ -1,5 +1,8 @@
 """`ci-eval draft`, whose output is then run as a suite."""
 
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,7 +10,9 @@ from support.project import case, manifest
 from support.server import completion
 from support.strategies import json_values
 
+from ci_eval.drafting.calls import lookups_in
 from ci_eval.drafting.cases import draft
+from ci_eval.drafting.printing import layout_after
 from ci_eval.drafting.spelling import flow
 from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.model.states import with_states
@@ -102,8 +107,58 @@ def test_calls_are_paired_with_their_nearest():
 
 
 def test_a_refusal_is_expected_and_a_failed_call_is_not():
-    record = calls(("pay", {}, None, None, "declined"), status="refused")
-    assert draft([record, record]).checks == [{"status": "refused"}, {"only_tools": ["pay"]}]
+    refused, declined = calls(("pay", {}), status="refused"), calls(("pay", {}, None, None, "declined"))
+    assert draft([refused] * 2).checks == [{"status": "refused"}, {"only_tools": ["pay"]}]
+    assert draft([declined] * 2).checks == [{"only_tools": ["pay"]}]
+
+
+def test_only_a_common_tool_that_is_seen_with_and_without_a_change_is_allowed_everywhere():
+    def played(names, after):
+        return [with_states(calls(*((name, {}) for name in names.split())), {"n": 0}, {"n": after})] * 2
+
+    quiet = played("", 0)
+    inputs = [played("look pay rare", 1), *[played("look mail pay", 1)] * 3, played("look rare", 0), quiet]
+    assert lookups_in(inputs) == {"look"}
+    assert not lookups_in([played("mail", 0)] * 3) and not lookups_in([[calls(("mail", {}))]] * 3)
+    found = draft(quiet, {"look"})
+    assert {"only_tools": ["look"]} in found.checks and "No trial called look" in found.notes[0]
+
+
+def test_it_says_what_only_some_trials_did():
+    start = {"a": 1, "b": 1}
+    notes = draft([with_states(calls(("erase", {})), start, {"b": 1}), with_states(calls(), start, start)]).notes
+    assert "Only 1 of 2 trials called erase" in notes[0] and "may be anything" in notes[1]
+
+
+@pytest.mark.parametrize(
+    ("ending", "before"),
+    [
+        ("", 0),
+        ("cases:", 0),
+        ("cases:\n- {id: a, input: x}\n# end", 1),
+        ("cases:\n    - id: a\n      input: |\n        x", 1),
+    ],
+)
+def test_cases_join_those_of_the_manifest(ending, before):
+    text = f"target: {{}}\n{ending}"
+    layout = layout_after(text)
+    joined = f"{text}\n{layout.heading}{layout.placed(['  # It said: x', '  - id: b', '    input: y'])}"
+    assert plain(documents.parse(joined, []))["cases"][before:] == [{"id": "b", "input": "y"}]
+
+
+def test_a_draft_is_appended_to_the_starter_or_refused_before_it_plays(project):
+    def append():
+        with (project.root / "evals.yaml").open("a") as out:
+            command = [sys.executable, "-m", "ci_eval", "draft", "inputs.csv", "--repeat", "2"]
+            return subprocess.run(command, cwd=project.root, stdout=out, stderr=subprocess.PIPE, text=True, check=False)
+
+    project.cli("init")
+    project.write("inputs.csv", 'input,context\nWhere is order 7?,"{""vip"": true}"\n')
+    assert append().returncode == 0 and "context: {vip: true}" in project.read("evals.yaml")
+    assert project.check().verdicts["where-is-order-7"] == "passed"
+    project.write("evals.yaml", text := project.read("evals.yaml") + "timeout: 9\n")
+    refused = append()
+    assert (refused.returncode, project.read("evals.yaml")) == (2, text) and "Playing" not in refused.stderr
 
 
 @pytest.mark.parametrize(

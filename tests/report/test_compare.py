@@ -134,6 +134,8 @@ def test_the_bar_rises_with_the_number_of_runs():
         ([{"python": "a:b", "env": {"PORT": "1", "MODEL": m}} for m in "xy"], ["x", "y"]),
         ([{"chat": "m", "temperature": t} for t in (0, 0.7)], ["temperature=0", "temperature=0.7"]),
         ([{"chat": "m", "system": letter * 100} for letter in "ab"], ["0.json", "1.json"]),
+        ([{"chat": "m", "base_url": f"https://{n}.models.example.com/v1"} for n in "ab"], ["0.json", "1.json"]),
+        ([{"chat": "m", "env": {"PORT": n}} for n in "112"], ["0.json", "1.json", "2.json"]),
         ([{"chat": m} for m in "aab"], ["a (0.json)", "a (1.json)", "b"]),
     ],
 )

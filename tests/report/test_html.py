@@ -165,6 +165,12 @@ def test_a_case_shows_what_was_sent_and_what_was_expected(open_page):
     assert (ids(page), texts(page, ".said")[0]) == (["recorded"], "The case's input Kettles")
 
 
+def test_a_picture_is_named_beside_the_words(open_page):
+    parts = [{"type": "text", "text": "Total?"}, {"type": "image_url", "image_url": {"url": "https://example.com/a"}}]
+    page = open_page(report_of(result("a", trial(False, replace(run_of("Total?", "No."), input=parts)))))
+    assert texts(page, ".said") == ["The case's input Image: https://example.com/a", "User Total?", "Agent No."]
+
+
 def test_where_two_trials_differ_is_marked(open_page):
     def calling(order, *more, reply):
         calls = ToolCall("find", {}, result="one"), ToolCall("cancel", {"why": "w" * 400, "id": order}), *more

@@ -69,3 +69,21 @@ def test_a_history_and_a_body(project, serve):
     assert body["messages"][1]["parts"] == [
         {"type": "tool-look", "toolCallId": "c", "state": "output-available", "input": {"order": "1"}, "output": "sent"}
     ]
+
+
+def test_a_tool_of_the_browser_waits_for_its_result(project, serve):
+    call = {"toolCallId": "c", "input": {}}
+
+    def route(request):
+        part = request.json["messages"][-1]["parts"][-1]
+        if "output" in part:
+            assert part == {"type": "tool-locate", "state": "output-available", "output": "Paris"} | call
+            event = {"type": "text-delta", "id": "t", "delta": "Bonjour"}
+        else:
+            event = {"type": "tool-input-available", "toolName": "locate"} | call
+        return sse({"type": "start-step"}, event, {"type": "finish"})
+
+    turns = [{"input": "Greet me", "checks": [{"status": "waiting"}]}, {"input": "Paris"}]
+    checks = [{"exact": "Bonjour"}, {"tool_called": "locate", "result": "Paris", "times": 1}]
+    cases = {"id": "passed", "turns": turns, "checks": checks}, case("failed", "Greet me", {"tool_called": "locate"})
+    project.check(manifest(*cases, target={"http": serve(route).url, "protocol": "ai-sdk"})).assert_ids_are_verdicts()

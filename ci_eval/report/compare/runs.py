@@ -9,7 +9,8 @@ from ci_eval.report import digest
 from ci_eval.report.escaping import one_line
 from ci_eval.report.merging import merge
 
-_LONGEST_VALUE = 60
+# For a model or an entry point, and for any other setting.
+_LONGEST_NAME, _LONGEST_VALUE = 60, 24
 # The role, and then the keys that lead to a value.
 _Path = tuple[str, ...]
 
@@ -65,7 +66,8 @@ def _settings(report: Report) -> dict[_Path, str]:
 def _telling(settings: list[dict[_Path, str]]) -> list[_Path]:
     """As few settings as tell the runs apart, and the model before all others. A prompt is too long for a name."""
     every = dict.fromkeys(path for found in settings for path in found)
-    short = [path for path in every if all(len(found.get(path, "")) <= _LONGEST_VALUE for found in settings)]
+    longest = {path: max(len(found.get(path, "")) for found in settings) for path in every}
+    short = [path for path in every if longest[path] <= (_LONGEST_NAME if _is_plain(path) else _LONGEST_VALUE)]
     chosen: list[_Path] = []
 
     def kinds(paths: list[_Path]) -> int:
@@ -74,14 +76,19 @@ def _telling(settings: list[dict[_Path, str]]) -> list[_Path]:
     for path in sorted(short, key=lambda path: (path[0] != "target", not _is_model(path))):
         if kinds([*chosen, path]) > kinds(chosen):
             chosen.append(path)
-    return chosen
+    # Where the files must be named anyway, a setting only makes the names long.
+    return chosen if kinds(chosen) == len(settings) else list(filter(_is_plain, chosen))
 
 
 def _is_model(path: _Path) -> bool:
     return path[-1] == "chat" or path[-1].lower().endswith("model")
 
 
+def _is_plain(path: _Path) -> bool:
+    """Whether its value is a name by itself."""
+    return _is_model(path) or path[1:] in [("python",), ("command",), ("http",), ("recorded",)]
+
+
 def _label(path: _Path, value: str) -> str:
-    is_plain = _is_model(path) or path[1:] in [("python",), ("command",), ("http",), ("recorded",)]
-    text = one_line(value if is_plain else f"{path[-1]}={value}")
+    text = one_line(value if _is_plain(path) else f"{path[-1]}={value}")
     return text if path[0] == "target" else f"{path[0]} {text}"

@@ -76,8 +76,12 @@ def _inputs(record: TrialRecord) -> Iterator[_Event]:
         earlier, last = _split(turn.input)
         for message in earlier:
             yield _Event("history", number, _message_text(message), name=jsontext.as_text(message["role"]))
-        if last and not any(entry.role == "user" and entry.text == last for entry in turn.transcript):
-            yield _Event("input", number, last)
+        # The transcript has a message's words, but not its pictures.
+        shown = [entry.text for entry in turn.transcript if entry.role == "user"]
+        if last and last not in shown:
+            yield _Event(
+                "input", number, min((last.removeprefix(f"{text}\n") for text in shown), key=len, default=last)
+            )
 
 
 def _split(input: Any) -> tuple[list[dict[str, Any]], str]:
@@ -86,15 +90,22 @@ def _split(input: Any) -> tuple[list[dict[str, Any]], str]:
     if history.is_history(messages):
         assert messages
         return messages[:-1], _message_text(messages[-1])
+    if history.is_parts(input):
+        return [], _message_text({"content": input})
     return [], "" if input is None else jsontext.as_text(input)
 
 
 def _message_text(message: dict[str, Any]) -> str:
     content = message.get("content")
-    is_words = not isinstance(content, list) or (history.has_parts(content) and all(map(history.is_text, content)))
+    others = (
+        [_part_text(part) for part in content or () if not history.is_text(part)] if history.has_parts(content) else []
+    )
     rest = {key: value for key, value in message.items() if key not in ("role", "content", "tool_call_id") and value}
-    parts = history.text_in(content) if is_words else jsontext.dump(content), jsontext.dump(rest) if rest else ""
-    return "\n".join(filter(None, parts))
+    return "\n".join(filter(None, [history.text_in(content), *others, jsontext.dump(rest) if rest else ""]))
+
+
+def _part_text(part: dict[str, Any]) -> str:
+    return f"Image: {url}" if (url := history.image_in(part)) else jsontext.dump(part)
 
 
 def _gaps(events: list[digest.Event]) -> list[str]:

@@ -17,10 +17,14 @@ from ci_eval.text.wording import clip, quote
 _FORM = '{"score": 0 to 1, "message": "..."} as JSON'
 _KEYS = {"score", "message", "pass", "reason"}
 # Also as Node and Python print an object that was not made JSON first.
-_VERDICT_KEY = re.compile(r"""(?<![\w\\])["']?(?:score|pass)["']?\s*:""")
+_VERDICT_KEY = re.compile(r"""(?<![\w\\])["']?(?i:score|pass)["']?\s*:""")
 _OPENING = re.compile(rf"^\{{|\{{(?=[^{{}}]*?{_VERDICT_KEY.pattern})")
 # What is left of an assertion whose bare value was printed.
 _NO = re.compile(r"(?i)false|undefined|null|none|nan|0|0?\.\d+|\[object \w+\]|Promise \{.*")
+# What other tools call a verdict.
+_OTHER_KEYS = "passed", "success", "ok", "valid", "correct", "result", "value"
+# As in `score=0`, Ruby's {:score=>0}, a wrapped verdict, or one that was made JSON twice.
+_LOW_SCORE = re.compile(r"(?i)\W*(?:(?:result|verdict|grade)\W+)?(?:score|pass)\W+(?:false|0)\b")
 
 
 def _read_command(node: Any) -> Any:
@@ -65,8 +69,18 @@ def _answers_in(printed: str) -> Iterator[Any]:
     lacks_score = isinstance(ending := jsontext.opened(last), dict) and ending.keys() <= {"message", "reason"}
     if lacks_score or _NO.fullmatch(last):
         yield last
-    for piece in re.split(r"(?m)^(?=\{)", text):
-        yield from _objects_in(piece) if _VERDICT_KEY.search(piece) else ()
+    pieces = re.split(r"(?m)^(?=\{)", text)
+    found = [answer for piece in pieces if _VERDICT_KEY.search(piece) for answer in _objects_in(piece)]
+    if found:
+        yield from found
+    elif _LOW_SCORE.match(last):
+        yield last
+    elif _says_no(jsontext.opened(pieces[-1])):
+        yield pieces[-1]
+
+
+def _says_no(ending: Any) -> bool:
+    return isinstance(ending, dict) and any(key.lower() in _OTHER_KEYS for key in ending if ending[key] is False)
 
 
 def _objects_in(piece: str) -> Iterator[Any]:
@@ -85,7 +99,9 @@ def _objects_in(piece: str) -> Iterator[Any]:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
+    # Go and C# give keys a capital.
+    found = {key.lower() if key.lower() in _KEYS else key: value for key, value in pairs}
+    if len(found) < len(pairs):
         raise ValueError("a key is repeated")
     return found
 

@@ -19,7 +19,7 @@ from ci_eval.syntax.options import read_partly
 from ci_eval.syntax.shapes import Invalid, Problem, line_of, plain
 from ci_eval.system import files
 from ci_eval.targets import TARGET
-from ci_eval.text import masking
+from ci_eval.text import credentials, masking
 from ci_eval.text.wording import quote
 
 _NAMES = ("evals.yaml", "evals.yml")
@@ -109,6 +109,8 @@ def _load(
                 problems.add_row(case.row, repeat) if case.row else problems.add(repeat)
             ids.setdefault(case.id, place)
             cases.append(case)
+            # No record holds the context, but a reply or a check's message may quote it.
+            credentials.remember(case.context)
         if len(ids) > limits.CASES:
             raise Invalid(Problem(line_of(entries, index), f"more cases than the limit of {limits.CASES:,}"))
     if problems.count and target and target.unset:

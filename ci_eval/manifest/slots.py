@@ -8,6 +8,7 @@ from ci_eval.manifest import rows
 from ci_eval.manifest.problems import Problems
 from ci_eval.syntax.shapes import Invalid, Problem, line_of
 from ci_eval.syntax.templates import Fill
+from ci_eval.text import jsontext
 
 
 class Slot(NamedTuple):
@@ -58,6 +59,12 @@ class CheckReader:
             self.names += part.names
         return check
 
+    def read_from_cell(self, node: Any, line: int | None) -> Check:
+        """A cell is not filled, so a check that forbids a placeholder's value would pass whatever happened."""
+        if rows.compile_with_context(node):
+            raise Invalid("{{ context.KEY }} is not filled in a row's own checks. Write the value itself.")
+        return self.read(node, line)
+
     def filled(
         self, slots: list[Slot], cells: dict[str, Any], dropped: list[Slot], problems: list[Problem]
     ) -> tuple[Check, ...]:
@@ -71,9 +78,12 @@ class CheckReader:
             elif slot.fill:
                 try:
                     if not slot.is_list:
-                        checks.append(self.read(slot.fill(cells), slot.line))
+                        node = slot.fill(cells)
+                        if slot.sole_column:
+                            _refuse_list_as_text(node, slot.sole_column)
+                        checks.append(self.read(node, slot.line))
                     elif nodes := rows.as_list(slot.fill(cells), slot.sole_column):
-                        checks += [self.read(node, slot.line) for node in nodes]
+                        checks += [self.read_from_cell(node, slot.line) for node in nodes]
                     else:
                         dropped.append(slot)
                 except Invalid as error:
@@ -82,3 +92,12 @@ class CheckReader:
                         [p._replace(line=slot.line) for p in error.problems] if slot.is_list else error.at(slot.line)
                     )
         return tuple(checks)
+
+
+def _refuse_list_as_text(check: dict[str, Any], column: str) -> None:
+    """No reply or tool has the list's own spelling, so the check would always pass."""
+    for kind in "not_contains", "tool_not_called":
+        if isinstance(cell := check.get(kind), str) and isinstance(jsontext.opened(cell), list):
+            raise Invalid(
+                f'{kind}: "{column}" holds a list as text. To read it as a list, write {{{{ {column} | json }}}}.'
+            )

@@ -70,9 +70,10 @@ class RunCase(Struct, frozen=True, eq=False):
         """Whether the baseline has the agent's requests for this very case."""
         return not self.change and any(answer.role == "target" for trial in self.old_trials for answer in trial.answers)
 
-    def was_played_as(self, stored: CaseResult) -> bool:
+    def was_played_as(self, stored: CaseResult, *, whatever_the_checks: bool = False) -> bool:
         """Whether the agent met the same case there. Code that only one of the runs found shows no edit."""
-        is_same_code = all(stored.hook_hashes.get(name, digest) == digest for name, digest in self.hook_hashes.items())
+        names = (name for name in self.hook_hashes if not (whatever_the_checks and name.startswith("command ")))
+        is_same_code = all(stored.hook_hashes.get(name) in (None, self.hook_hashes[name]) for name in names)
         return stored.input_hash == self.input_hash and is_same_code
 
     @property

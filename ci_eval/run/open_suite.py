@@ -256,7 +256,7 @@ class OpenSuite:
         stored = (self._run.replay or {}).get(each.id)
         if not stored or number >= len(stored.trials):
             cause = f"the report has {count(len(stored.trials) if stored else 0, 'trial')} of this case"
-        elif not each.was_played_as(stored):
+        elif not each.was_played_as(stored, whatever_the_checks=True):
             cause = "the stored trial had another input or context"
         elif stored.trials[number].masked:
             cause = "a secret was masked in the stored trial"

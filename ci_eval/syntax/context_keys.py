@@ -8,12 +8,12 @@ from ci_eval.syntax.shapes import Invalid
 from ci_eval.syntax.templates import as_typed
 from ci_eval.text.wording import suggest
 
-PLACEHOLDER = re.compile(r"\{\{\s*(context\.[^{}]*?)\s*\}\}")
+PLACEHOLDER = re.compile(r"\{\{\s*((?i:context)[.\[][^{}]*?)\s*\}\}")
 
 
 def value_of(name: str, context: Any) -> Any:
     """Raises Invalid."""
-    path = Lookup(name.removeprefix("context."))
+    path = Lookup(name[len("context") :].removeprefix("."))
     if found := path.find(context):
         return found if path.many else found[0]
     if not isinstance(context, dict | list) or not context:

@@ -34,11 +34,13 @@ def compile_template(
         return _compile_text(node, source, escape(keys), pattern) if "{{" in node else None
     if not isinstance(node, dict | list):
         return None
-    fills, problems = [], []
+    fills, names, problems = [], {}, []
     for key, child in node.items() if isinstance(node, dict) else enumerate(node):
         try:
             if fill := compile_template(child, source, escape, (*keys, key) if isinstance(key, str) else keys, pattern):
                 fills.append((key, fill))
+            if isinstance(key, str) and (fill := compile_template(key, source, pattern=pattern)):
+                names[key] = fill
         except Invalid as error:
             problems += error.at(line_of(node, key))
     if problems:
@@ -52,9 +54,18 @@ def compile_template(
             filled.lines = node.lines  # type: ignore[union-attr]
         for key, fill in fills:
             filled[key] = fill(values)
-        return filled
+        return _renamed(filled, {key: as_typed(fill(values)) for key, fill in names.items()}) if names else filled
 
-    return fill_container if fills else None
+    return fill_container if fills or names else None
+
+
+def _renamed(node: Any, names: dict[str, str]) -> Any:
+    renamed = type(node)((names.get(key, key), value) for key, value in node.items())
+    if len(renamed) < len(node):
+        raise Invalid("two keys are the same once their placeholders are filled")
+    if isinstance(node, Map):
+        renamed.lines = {names.get(key, key): line for key, line in node.lines.items()}
+    return renamed
 
 
 def _compile_text(

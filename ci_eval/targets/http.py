@@ -44,7 +44,13 @@ _NAMES = (*ENVELOPE, "port")
 class _Template:
     def __init__(self, node: Any, escape: Escape | None = None) -> None:
         self.node, self.uses_port, self.uses_messages = node, False, False
-        self.fill: Fill = compile_template(node, self._source, lambda keys: escape) or (lambda envelope: node)
+        self._fill = compile_template(node, self._source, lambda keys: escape)
+
+    def fill(self, envelope: dict[str, Any]) -> Any:
+        try:
+            return self._fill(envelope) if self._fill else self.node
+        except Invalid as error:
+            raise NoResponse(f"The request cannot be made: {error.problems[0]}.") from None
 
     def _source(self, name: str) -> Fill:
         path = Lookup(name)

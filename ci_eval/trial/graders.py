@@ -14,6 +14,7 @@ from ci_eval.manifest.suite import Case
 from ci_eval.model.record import TrialRecord, total_usage
 from ci_eval.model.results import Trial
 from ci_eval.targets.context import TrialContext
+from ci_eval.trial.commands import Commands
 from ci_eval.trial.helpers import Helpers, spent_on
 from ci_eval.trial.world import OpenWorld
 
@@ -79,10 +80,13 @@ class TrialGraders:
             raise CannotTell(str(error)) from None
 
     def run_command(self, words: list[str], record: TrialRecord) -> Ran:
-        if not self._world:
+        if self._case.world and not self._world:
             raise CannotTell(_GONE)
         self._helpers.require_running()
-        return self._world.commands.run(words, encode(record).decode())
+        commands = self._world.commands if self._world else Commands(self._case)
+        if not self._world:
+            commands.find(self._helpers.environment, None)
+        return commands.run(words, encode(record).decode())
 
     def with_spending(self, trial: Trial) -> Trial:
         """Added to what the judge cost it in a lost run."""

@@ -17,6 +17,10 @@ PASSED = [
     "",
     "3 passed in 0.1s\n",
     "12",
+    "Score: 87",
+    '{"success": false, "error": "no such order"}\nOK',
+    '{"success": true, "wasInterrupted": false}',
+    '{"Score": 1, "Message": ""}',
     '{"numPassedTests": 3, "pass": 3}',
     'new game: {"score": 12, "player": "a"}\nOK',
     "console.log\n{ message: 'hello' }\n{'a': 1}\nTests: 3 passed",
@@ -27,6 +31,7 @@ PASSED = [
     'Checking.\n{\n  "score": 1\n}\nDone.',
 ]
 FAILED = [
+    '{"Score":0,"Message":"Too long."}',
     '{"score": 0}',
     '{"score": 0.99, "details": [1]}',
     '{"words": 9, "score": false}',
@@ -44,6 +49,8 @@ UNKNOWN = [
     *('{"message": "Too long."}', '{"pass": false}', '{"pass": false, "score": 1}', '{"score": 1, "mess'),
     *("{ score: 0, message: 'No.' }", "{'score': 0}", "{ words: 9, score: 0 }", '[{"score": 0}, {"score": 7}]'),
     "{ details: { a: 1 }, score: 0 }",
+    *('{"passed": false}', 'Checking.\n{\n "reason": "x",\n "Success": false\n}', '{"result": {"score": 0}}'),
+    *("{:score=>0}", "score: 0.4", "SCORE=0", json.dumps('{"score": 0}'), '{"score": 1, "Score": 0}'),
     '{"score": ' * 5000,
 ]
 

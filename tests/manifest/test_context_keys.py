@@ -38,3 +38,43 @@ def test_a_prompt_is_filled_once_also_from_a_row(project, serve):
     row = case("passed", "x", *checks, dataset="rows.csv", context={"code": "{{ code }}"})
     target = {"chat": "m", "base_url": model.url, "system_file": "prompt.txt"}
     project.check(manifest(row, target=target)).assert_ids_are_verdicts()
+
+
+def test_keys_and_brackets_are_filled(load):
+    check = {"tool_not_called": "f", "with": {"of {{ context['user'].id }}": "{{ Context.code }}"}}
+    (loaded,) = load(manifest(case("a", "x", check, context=CONTEXT)))
+    assert loaded.checks[0].with_ == {"of 7": "A+17"}
+    check["with"]["of 7"] = 1
+    assert "two keys are the same" in load(manifest(case("a", "x", check, context=CONTEXT)))
+
+
+def test_a_value_is_one_argument_of_a_command(load):
+    context = {"name": "Mary O'Neil | x", "user": {"id": 7}, "line": "grep -q a"}
+    words = {"command": "grep {{ context.name }} 'to {{ context.name }}' {{ context.user }} {{.Id}}"}
+    (loaded,) = load(manifest(case("a", "x", {"any_of": [words, {"command": "{{ context.line }}"}]}, context=context)))
+    assert [part.value for part in loaded.checks[0].value] == [
+        ["grep", "Mary O'Neil | x", "to Mary O'Neil | x", '{"id": 7}', "{{.Id}}"],
+        ["grep", "-q", "a"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cell", "check", "message"),
+    [
+        ('[{"not_contains": "{{ context.code }}"}]', "{{ cell }}", "is not filled in a row's own checks"),
+        ('["a", "b"]', {"not_contains": "{{ cell }}"}, "write {{ cell | json }}"),
+        ('["a", "b"]', {"tool_not_called": "{{ cell }}"}, "write {{ cell | json }}"),
+    ],
+)
+def test_a_cell_that_would_forbid_nothing_is_a_mistake(project, load, cell, check, message):
+    project.write("rows.csv", 'cell\n"' + cell.replace('"', '""') + '"\n')
+    assert message in load(manifest(case("a", "x", check, dataset="rows.csv", context=CONTEXT)))
+
+
+def test_a_password_in_the_context_is_masked(project):
+    checks = {"not_contains": "{{ context.password }}"}, {"contains": "x {{ context.password }}"}
+    result = project.check(
+        manifest(case("failed", "It is opensesame99", *checks, context={"password": "opensesame99"}))
+    )
+    result.assert_ids_are_verdicts()
+    assert "opensesame99" not in result.stdout + project.read("report.json")

@@ -19,7 +19,7 @@ _ID = r"(?=[A-Za-z]*+\d|[a-f]++(?![A-Za-z])|(?=[A-Za-z]{8})[A-Za-z]*[a-z][A-Z])[
 # In JSON that a string holds, a word may follow an escape.
 _START = r"(?:(?<![A-Za-z0-9\\])|(?<=\\[nrt])|(?<=\\)(?![nrtu]))"
 _END = r"(?![A-Za-z0-9])"
-_TOKEN = re.compile(
+_TOKEN = (
     rf"{_START}(?=[A-Za-z0-9])(?:(?P<attachment>[A-Za-z0-9+/_-]{{256,}}+)|(?P<uuid>{_UUID}){_END}"
     rf"|(?<!\d\.)(?:(?=[0-9A-Z])(?P<time>{times.PATTERN}){_END}|(?P<id>{_ID}){_END}))"
 )
@@ -68,7 +68,7 @@ class Finder:
                 found = [other for other in found if other not in covered] + [span]
         edges = [0, *(edge for span in sorted(found) for edge in span[:2]), len(text)]
         for start, end in zip(edges[::2], edges[1::2], strict=True):
-            found += filter(None, map(_span_of, _TOKEN.finditer(text, start, end)))
+            found += filter(None, map(_span_of, re.compile(_TOKEN).finditer(text, start, end)))
         return sorted(found)
 
     def own_spans(self, text: str) -> list[Span]:

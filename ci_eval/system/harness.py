@@ -3,20 +3,19 @@
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from ci_eval import limits
 
 _LIBRARIES = ".git", "node_modules", "site-packages", "__pycache__"
-_TEST = re.compile(r"test.*\.py|.*_test\.py")
-_STEERS = re.compile(r"conftest\.py|\.?pytest\.(ini|toml)")
+_TEST = r"test.*\.py|.*_test\.py"
+_STEERS = r"conftest\.py|\.?pytest\.(ini|toml)"
 # Of these, only what they say to pytest.
 _SHARED_SETTINGS = "pyproject.toml", "setup.cfg", "tox.ini"
-_MODULE = re.compile(r"(?:(.*)/)?(\w+)(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd))")
+_MODULE = r"(?:(.*)/)?(\w+)(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd))"
 # What Python or a test runner imports by itself.
-_OF_RUNNERS = re.compile(
+_OF_RUNNERS = (
     r"(site|user)customize|_?pytest(_\w+)?|py|pluggy|iniconfig|packaging|pygments|tomli|exceptiongroup|colorama"
     r"|typing_extensions|nose2|coverage|xdist|execnet|anyio|hypothesis"
 )
@@ -37,12 +36,12 @@ def names_in(top: str) -> set[str]:
 
 
 def is_test(name: str) -> bool:
-    return bool(_TEST.fullmatch(os.path.basename(name)))
+    return bool(re.fullmatch(_TEST, os.path.basename(name)))
 
 
 def may_steer(name: str) -> bool:
     base = os.path.basename(name)
-    return bool(_STEERS.fullmatch(base)) or base in _SHARED_SETTINGS
+    return bool(re.fullmatch(_STEERS, base)) or base in _SHARED_SETTINGS
 
 
 def steering_in(name: str, path: str | None) -> object:
@@ -52,6 +51,8 @@ def steering_in(name: str, path: str | None) -> object:
         return data
     if not name.endswith(".toml"):
         return re.findall(rb"(?ms)^\[(?:tool:)?pytest\].*?(?=\s*^\[|\s*\Z)", data or b"")
+    import tomllib
+
     try:
         return tomllib.loads((data or b"").decode()).get("tool", {}).get("pytest")
     except (ValueError, AttributeError):
@@ -69,7 +70,7 @@ def shadows(top: str, new: Collection[str], old: Collection[str], scripts: Colle
         is_link_to_package = os.path.isdir(os.path.join(top, name))
         forms = [f"{name}.py" if is_link_to_package else name]
         forms += [f"{path.parent}.py"] if path.name.startswith(("__init__.", "__main__.")) else []
-        for module in filter(None, map(_MODULE.fullmatch, forms)):
+        for module in filter(None, (re.fullmatch(_MODULE, form) for form in forms)):
             if (module[1] or "") in searched and _is_taken(module[2]):
                 found.add(name)
         if path.name == "entry_points.txt" and "/".join(path.parts[:-2]) in searched:
@@ -78,4 +79,6 @@ def shadows(top: str, new: Collection[str], old: Collection[str], scripts: Colle
 
 
 def _is_taken(module: str) -> bool:
-    return not module.startswith("__") and (module in sys.stdlib_module_names or bool(_OF_RUNNERS.fullmatch(module)))
+    return not module.startswith("__") and (
+        module in sys.stdlib_module_names or bool(re.fullmatch(_OF_RUNNERS, module))
+    )

@@ -25,12 +25,12 @@ _INTERPRETERS = (
     _Interpreter(r"pwsh", r"(?i)-c(ommand)?", r"(?i)-ExecutionPolicy"),
 )
 # Each runs the command that follows its own arguments.
-_LAUNCHER = re.compile(r"env|timeout|time|nice|nohup|stdbuf|xvfb-run|uv|poetry|pipenv|pdm|hatch|npx|pnpm|bundle")
-_OWN_ARGUMENT = re.compile(r"(?s)-.*|\w+=.*|[\d.]+[smhd]?|run|exec")
-_LAUNCHER_TAKES_VALUE = re.compile(r"-[uspk]|--(unset|signal|with|python|extra|group|package|project|env-file)")
-_TEST_RUNNER = re.compile(r"py\.?test(-3)?|unittest|nose2|jest|vitest|mocha|ava|bats|rspec|phpunit|prove|--test")
-_RUNNER_TAKES_VALUE = re.compile(r"-[kmpWcostn]|--(cov|ignore|deselect|rootdir|junit-?xml|coverage.*|tb|maxfail)")
-_TEST_NAME = re.compile(r"[^-].*\.(py|[cm]?[jt]sx?|bats|rb|php|t)(::.*)?|\w+(\.\w+)*|[^-].*/\w*")
+_LAUNCHER = r"env|timeout|time|nice|nohup|stdbuf|xvfb-run|uv|poetry|pipenv|pdm|hatch|npx|pnpm|bundle"
+_OWN_ARGUMENT = r"(?s)-.*|\w+=.*|[\d.]+[smhd]?|run|exec"
+_LAUNCHER_TAKES_VALUE = r"-[uspk]|--(unset|signal|with|python|extra|group|package|project|env-file)"
+_TEST_RUNNER = r"py\.?test(-3)?|unittest|nose2|jest|vitest|mocha|ava|bats|rspec|phpunit|prove|--test"
+_RUNNER_TAKES_VALUE = r"-[kmpWcostn]|--(cov|ignore|deselect|rootdir|junit-?xml|coverage.*|tb|maxfail)"
+_TEST_NAME = r"[^-].*\.(py|[cm]?[jt]sx?|bats|rb|php|t)(::.*)?|\w+(\.\w+)*|[^-].*/\w*"
 
 
 def places_of_code(words: list[str]) -> list[int]:
@@ -43,17 +43,19 @@ def places_of_tests(words: list[str]) -> list[int] | None:
     start = next((place for place in range(len(words)) if _is_test_runner(place, words)), None)
     if start is None:
         return None
-    places = (place for place in range(start + 1, len(words)) if not _RUNNER_TAKES_VALUE.fullmatch(words[place - 1]))
-    named = [place for place in places if _TEST_NAME.fullmatch(words[place])]
+    places = (
+        place for place in range(start + 1, len(words)) if not re.fullmatch(_RUNNER_TAKES_VALUE, words[place - 1])
+    )
+    named = [place for place in places if re.fullmatch(_TEST_NAME, words[place])]
     # With this option, a file that it is given may be the code under test.
     return [place for place in named if "--doctest-modules" not in words or "test" in words[place]]
 
 
 def _is_test_runner(place: int, words: list[str]) -> bool:
     first = os.path.basename(words[0]).removesuffix(".exe")
-    can_run_it = _LAUNCHER.fullmatch(first) or re.fullmatch(r"(python|pypy)[\d.]*|node|tsx|yarn|coverage", first)
+    can_run_it = re.fullmatch(_LAUNCHER, first) or re.fullmatch(r"(python|pypy)[\d.]*|node|tsx|yarn|coverage", first)
     name = re.sub(r"^-[a-zA-Z]*?m", "", os.path.basename(words[place]).removesuffix(".exe"))
-    return bool((not place or can_run_it) and _TEST_RUNNER.fullmatch(name))
+    return bool((not place or can_run_it) and re.fullmatch(_TEST_RUNNER, name))
 
 
 def _places_of_programs(words: list[str]) -> list[int]:
@@ -61,13 +63,13 @@ def _places_of_programs(words: list[str]) -> list[int]:
     while place < len(words):
         word = words[place]
         name = os.path.basename(word).removesuffix(".exe")
-        if place and _OWN_ARGUMENT.fullmatch(word):
-            place += 2 if _LAUNCHER_TAKES_VALUE.fullmatch(word) else 1
+        if place and re.fullmatch(_OWN_ARGUMENT, word):
+            place += 2 if re.fullmatch(_LAUNCHER_TAKES_VALUE, word) else 1
             continue
         # `uv run` takes a script as it takes a program.
         if os.path.dirname(word) or (place and word.endswith(".py")):
             places.append(place)
-        if not _LAUNCHER.fullmatch(name):
+        if not re.fullmatch(_LAUNCHER, name):
             interpreter = next((known for known in _INTERPRETERS if re.fullmatch(known.name, name)), None)
             return places + (_script_after(place, words, interpreter) if interpreter else [])
         place += 1

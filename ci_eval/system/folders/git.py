@@ -15,11 +15,11 @@ from ci_eval.worker.copies import GIT_VARIABLES
 _OUTWARD_SECTIONS = b"remote", b"svn-remote", b"submodule", b"url", b"lfs", b"http", b"include", b"includeif"
 _OUTWARD_KEYS = b"worktree", b"remote", b"pushremote"
 # Remotes in git's older forms, what was fetched from any, and the way to the user's other checkouts.
-_OUTWARD_FILES = re.compile(r"(^|/)\.git/(modules/.+/)?((logs/)?refs/remotes|remotes|branches|worktrees|FETCH_HEAD)$")
-_PACKED_REFERENCES = re.compile(r"(^|/)\.git/(modules/.+/)?packed-refs$")
+_OUTWARD_FILES = r"(^|/)\.git/(modules/.+/)?((logs/)?refs/remotes|remotes|branches|worktrees|FETCH_HEAD)$"
+_PACKED_REFERENCES = r"(^|/)\.git/(modules/.+/)?packed-refs$"
 # The rest of a repository belongs to its main checkout.
-_SHARED_FILES = re.compile(r"(?s)(objects|refs|hooks|info|lfs|logs/refs)(/.*)?|logs|config|packed-refs|shallow")
-_SETTINGS = re.compile(r"(^|/)\.git/(modules/.+/)?config(\.worktree)?$")
+_SHARED_FILES = r"(?s)(objects|refs|hooks|info|lfs|logs/refs)(/.*)?|logs|config|packed-refs|shallow"
+_SETTINGS = r"(^|/)\.git/(modules/.+/)?config(\.worktree)?$"
 
 
 def _git(folder: str | Path, *arguments: str) -> str | None:
@@ -45,14 +45,14 @@ def exclude_files(top: Path) -> list[Path]:
 
 
 def leads_outward(path: str) -> bool:
-    return bool(_OUTWARD_FILES.search(path))
+    return bool(re.search(_OUTWARD_FILES, path))
 
 
 def filter_for(path: str) -> Callable[[bytes], bytes] | None:
     """What takes the remotes out of this file, if it can hold any."""
-    if _PACKED_REFERENCES.search(path):
+    if re.search(_PACKED_REFERENCES, path):
         return lambda packed: re.sub(rb"(?m)^\w+ refs/remotes/.*\n(\^.*\n)?", b"", packed)
-    return without_remotes if _SETTINGS.search(path) else None
+    return without_remotes if re.search(_SETTINGS, path) else None
 
 
 def refresh_index(top: str) -> None:
@@ -136,7 +136,7 @@ def folders_behind(pointer: str) -> list[str]:
 
 def is_taken(name: str, *, is_shared: bool) -> bool:
     """Whether a repository that is made from those folders has this path of one."""
-    return bool(_SHARED_FILES.fullmatch(name)) if is_shared else name not in ("commondir", "gitdir", "locked")
+    return bool(re.fullmatch(_SHARED_FILES, name)) if is_shared else name not in ("commondir", "gitdir", "locked")
 
 
 def _digest_of_references(repository: Path) -> str:

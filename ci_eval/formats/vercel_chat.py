@@ -199,7 +199,8 @@ def _ui_messages(messages: list[Json]) -> list[Json]:
 def _ui_part(part: Json) -> Json:
     if part.get("type") == "file" and "mediaType" in part:
         return part
-    if not (url := history.image_in(part)):
+    file = part["file"] if isinstance(part.get("file"), dict) else {}
+    if not (url := history.image_in(part) or file.get("file_data")):
         return _text(history.only_text([part]))
     media_type = url[5:].partition(";")[0] if url.startswith("data:") else mimetypes.guess_type(urlsplit(url).path)[0]
-    return {"type": "file", "mediaType": media_type or "image/*", "url": url}
+    return {"type": "file", "mediaType": media_type or "image/*", "url": url} | _only(file, "filename")

@@ -6,6 +6,10 @@ from pathlib import Path
 from support.project import case, manifest
 from support.server import sse
 
+from ci_eval.formats.base import StreamEvent
+from ci_eval.formats.framing import Stream
+from ci_eval.formats.vercel_chat import UiChat
+
 EXCHANGES = json.loads((Path(__file__).with_name("use_chat") / "exchanges.json").read_bytes())
 REFUND = {"tool_called": "refund", "with": {"order": "2"}}
 CHECKS = {
@@ -87,3 +91,19 @@ def test_a_tool_of_the_browser_waits_for_its_result(project, serve):
     checks = [{"exact": "Bonjour"}, {"tool_called": "locate", "result": "Paris", "times": 1}]
     cases = {"id": "passed", "turns": turns, "checks": checks}, case("failed", "Greet me", {"tool_called": "locate"})
     project.check(manifest(*cases, target={"http": serve(route).url, "protocol": "ai-sdk"})).assert_ids_are_verdicts()
+
+
+def test_a_pdf_is_sent_and_a_failed_call_keeps_no_preliminary_output():
+    chat, url = UiChat(), "data:application/pdf;base64,AAAA"
+    chat.request([{"type": "file", "file": {"filename": "a.pdf", "file_data": url}}], "s", None)
+    events = (
+        {"type": "tool-input-available", "toolName": "read", "input": {}},
+        {"type": "tool-output-available", "output": "half", "preliminary": True},
+        {"type": "tool-output-error", "errorText": "torn"},
+    )
+    chat.take(Stream([StreamEvent("", event | {"toolCallId": "c"}) for event in events]))
+    asked, answered, _ = chat.request("Again", "s", None)["messages"]
+    assert asked["parts"] == [{"type": "file", "mediaType": "application/pdf", "url": url, "filename": "a.pdf"}]
+    assert answered["parts"] == [
+        {"type": "tool-read", "toolCallId": "c", "state": "output-error", "input": {}, "errorText": "torn"}
+    ]

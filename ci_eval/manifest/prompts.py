@@ -1,7 +1,8 @@
-"""Whether each {{ context.KEY }} in a system prompt has a value."""
+"""Whether each {{ context.KEY }} outside the checks will be filled."""
 
 from collections.abc import Sequence
 
+from ci_eval.checks.signatures import encode
 from ci_eval.manifest.suite import Case, Endpoint
 from ci_eval.syntax import context_keys
 from ci_eval.syntax.shapes import Invalid, Problem
@@ -13,6 +14,13 @@ def unfilled(target: Endpoint, helpers: Sequence[Endpoint | None], cases: Sequen
         for helper in helpers
         if helper and _names_in(helper)
     ]
+    # A value that never reached the agent would pass any check that forbids it.
+    problems += (
+        Problem(case.line, "{{ context.KEY }} is not filled here. Write the value itself.", key)
+        for case in cases
+        for key, value in (("user", case.user and case.user.instructions), ("fakes", case.fakes))
+        if value and not case.row and context_keys.PLACEHOLDER.search(encode(value).decode())
+    )
     for name in _names_in(target):
         for case in cases:
             try:

@@ -95,9 +95,6 @@ class CheckReader:
 
 
 def _refuse_list_as_text(check: dict[str, Any], column: str) -> None:
-    """No reply or tool has the list's own spelling, so the check would always pass."""
-    for kind in "not_contains", "tool_not_called":
-        if isinstance(cell := check.get(kind), str) and isinstance(jsontext.opened(cell), list):
-            raise Invalid(
-                f'{kind}: "{column}" holds a list as text. To read it as a list, write {{{{ {column} | json }}}}.'
-            )
+    """No reply has the list's own spelling, so the check would always pass."""
+    if isinstance(cell := check.get("not_contains"), str) and isinstance(jsontext.opened(cell), list):
+        raise Invalid(f'not_contains: "{column}" holds a list as text. Write {{{{ {column} | json }}}}.')

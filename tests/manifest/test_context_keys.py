@@ -23,6 +23,11 @@ def test_checks_are_filled_for_each_case(load):
         ({"not_contains": "{{ context.user.name }}"}, {}, 'the `context` has no "user.name"'),
         ({"not_contains": "{{ context.blank }}"}, {}, "not_contains: "),
         ("json", {"target": CHAT | {"system": "{{ context.day }}"}}, "system: {{ context.day }}"),
+        (
+            "json",
+            {"target": CHAT, "fakes": {"f": {"returns": "{{ context.code }}"}}},
+            "fakes: {{ context.KEY }} is not",
+        ),
         ("json", {"judge": CHAT}, "judge: only the target's prompt"),
     ],
 )
@@ -62,8 +67,7 @@ def test_a_value_is_one_argument_of_a_command(load):
     ("cell", "check", "message"),
     [
         ('[{"not_contains": "{{ context.code }}"}]', "{{ cell }}", "is not filled in a row's own checks"),
-        ('["a", "b"]', {"not_contains": "{{ cell }}"}, "write {{ cell | json }}"),
-        ('["a", "b"]', {"tool_not_called": "{{ cell }}"}, "write {{ cell | json }}"),
+        ('["a", "b"]', {"not_contains": "{{ cell }}"}, "Write {{ cell | json }}"),
     ],
 )
 def test_a_cell_that_would_forbid_nothing_is_a_mistake(project, load, cell, check, message):
@@ -78,3 +82,10 @@ def test_a_password_in_the_context_is_masked(project):
     )
     result.assert_ids_are_verdicts()
     assert "opensesame99" not in result.stdout + project.read("report.json")
+
+
+def test_a_users_instructions_are_not_filled(load):
+    found = load(
+        manifest(case("a", "x", "json", user="Say {{ context.code }}", context=CONTEXT), simulator={"chat": "m"})
+    )
+    assert "user: {{ context.KEY }} is not filled" in found

@@ -164,7 +164,9 @@ class _Entry:
             if any(isinstance(node, str) for node in nodes):
                 raise Invalid('each turn is an object, such as {"input": "Hello"}')
             turns = list_of(record_shape(Turn)).read(nodes)
-            checks = tuple(tuple(self.reader.checks.read(node, line) for node in turn.checks) for turn in turns)
+            checks = tuple(
+                tuple(self.reader.checks.read_from_cell(node, line) for node in turn.checks) for turn in turns
+            )
         except Invalid as error:
             raise Invalid(*(problem._replace(line=line) for problem in error.at(line, "turns"))) from None
         return tuple(turn.input for turn in turns), checks

@@ -89,3 +89,9 @@ def test_a_users_instructions_are_not_filled(load):
         manifest(case("a", "x", "json", user="Say {{ context.code }}", context=CONTEXT), simulator={"chat": "m"})
     )
     assert "user: {{ context.KEY }} is not filled" in found
+
+
+def test_a_rows_turns_are_not_filled(project, load):
+    project.write_lines("rows.jsonl", [{"turns": [{"input": "x", "checks": [{"not_contains": "{{ context.code }}"}]}]}])
+    row = {"id": "a", "dataset": "rows.jsonl", "turns": "{{ turns }}", "context": CONTEXT}
+    assert "is not filled in a row's own checks" in load(manifest(row))

@@ -207,6 +207,71 @@ def reused(size):
         yield [*command, "--baseline", "base.json"]
 
 
+def with_a_file(size):
+    for command in observed(size):
+        Path("evals.yaml").write_text(Path("evals.yaml").read_text().replace("true", '{"file": "answers.json"}'))
+        yield command
+
+
+@row("`check --record`, cases", 100, 1000)
+def record(size):
+    for command in with_a_file(size):
+        yield [*command, "--record", "--fresh"]
+
+
+@row("`check` from a committed file, cases", 100, 1000)
+def committed(size):
+    for command in with_a_file(size):
+        seconds([*command, "--record"])
+        yield command
+
+
+@row("`differences`, of 100 cases with a prompt of this many lines", 100, 1000)
+@with_a_model
+def differences(size, url):
+    target = {"chat": "m", "base_url": url, "system_file": "prompt.txt"}
+    write_suite(100, target, ["succeeded"], reuse=True, pass_rate="baseline")
+    Path("prompt.txt").write_text("".join(f"Rule {n}: help with topic {n}.\n" for n in range(size)))
+    seconds([CI_EVAL, "check", "--as-baseline", "--json", "base.json"])
+    Path("prompt.txt").write_text(Path("prompt.txt").read_text().replace("7: help", "7: refuse"))
+    yield [*CHECK, "--baseline", "base.json"]
+
+
+@row("`--blame` with no trial's time, edits", 16, 160)
+def blame(size):
+    yield [sys.executable, ROOT / "benchmarks/blame.py", "--runs=1", f"--edits={size}"]
+
+
+@row("`tools` and a fake, cases", 1000, 10_000)
+def watched(size):
+    checks = [{"tool_called": "refund"}]
+    write_suite(
+        size, {"python": "agent:answer", "tools": ["agent:refund"]}, checks, fakes={"refund": {"returns": "ok"}}
+    )
+    Path("agent.py").write_text("def refund(text):\n    raise SystemExit\ndef answer(text):\n    return refund(text)\n")
+    yield CHECK
+
+
+@row("`mcp`, trials of each case of its example", 5, 50)
+def relayed(size):
+    example = ROOT / "examples/mcp"
+    yield [*CHECK, example, f"--repeat={size}", "--all-trials"]
+
+
+@row("Check: command, cases", 100, 1000)
+def command_check(size):
+    write_suite(size, checks=[{"command": ["sh", "-c", "echo '{\"score\": 1}'"]}])
+    yield CHECK
+
+
+@row("`protocol: ai-sdk`, turns", 20, 200)
+def ai_sdk(size):
+    events = {"type": "text-delta", "id": "0", "delta": "ok"}, {"type": "finish"}
+    with serving("".join(f"data: {json.dumps(e)}\n\n" for e in events).encode(), media_type="text/event-stream") as url:
+        one_case({"http": url, "protocol": "ai-sdk"}, [{"exact": "ok"}], turns=[{"input": "Hello"}] * size)
+        yield CHECK
+
+
 @row("A simulated user, cases", 100, 1000)
 @with_a_model
 def simulated(size, url):

@@ -21,9 +21,9 @@ def test_init_is_green_and_overwrites_nothing(project):
 
 def test_starter_is_valid_with_its_optional_lines_turned_on(project):
     project.cli("init")
-    text, count = re.subn(r"# (observe|reuse):", r"\1:", project.read("evals.yaml"))
+    text, count = re.subn(r"# (observe|reuse|fakes):", r"\1:", project.read("evals.yaml"))
     project.write("evals.yaml", text)
-    assert (count, project.cli("check", "--list").code) == (2, 0)
+    assert (count, project.cli("check", "--list").code) == (3, 0)
 
 
 def test_init_in_a_subfolder_writes_the_workflow_where_github_looks(project):

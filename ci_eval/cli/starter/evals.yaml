@@ -3,16 +3,18 @@
 # How to call your agent. There are also `command`, `http`, `chat` and `recorded`.
 target:
   python: starter_agent:answer
-  # The agent's tools really run, also on your machine. Point it at fakes here.
   env:
     ORDERS_BACKEND: fake
-  # To see an agent's tool calls and tokens without changing its code, name its
-  # model's address. There are also `anthropic` and `gemini`.
-  # observe: {openai: "https://api.openai.com/v1"}
+  # For an agent with a model. It shows the tool calls and tokens, with no change to the agent.
+  # observe: true
 
-# With `observe`: if a pull request changes nothing that the model sees, the
-# base branch's answers are used, and the model is not called.
+# With `observe`, a pull request that changes nothing that the model sees makes no model call.
+# Write `reuse: {file: evals.answers.json}` and run `ci-eval check --record`, and CI needs no key.
 # reuse: true
+
+# The agent's tools really run, also on your machine. To answer in a tool's place, name its
+# module in the target's `tools`, or its server in `mcp`, and give it a fake.
+# fakes: {issue_refund: {returns: refunded}}
 
 # A real model does not pass every time, so a case blocks only if it does worse
 # than on the base branch.

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ci_eval.blame import text_edits
 from ci_eval.blame.prompts import OPENING, SYSTEM, Prompt, Section
 from ci_eval.blame.setup_edits import Undo, setup_edits
-from ci_eval.blame.text_edits import ALIKE, Block, Lines, likeness
+from ci_eval.blame.text_edits import ALIKE, Block, Lines, likeness, sentences
 from ci_eval.evidence.exchange import GENERATES
 from ci_eval.model.answers import Answer, unpacked
 from ci_eval.model.edits import Edit
@@ -29,10 +29,12 @@ _NOT_STORED = "it holds a value that the baseline did not store"
 
 
 class Neighbours(NamedTuple):
-    """The lines on each side of an edit."""
+    """The lines on each side of an edit, and the rest of its own line."""
 
     above: str = ""
     below: str = ""
+    left: str = ""
+    right: str = ""
 
 
 class TextEdit(NamedTuple):
@@ -121,21 +123,28 @@ class EditFinder:
         return text_edits.changes(versions, lines, is_same_text=is_same_text)
 
     def _text_edit(self, section: Section, block: Block, lines: Lines, raw: Lines) -> TextEdit:
-        before, after = "\n".join(block.before), "\n".join(lines[block.start : block.end])
+        before, (left, after, right) = "\n".join(block.before), block.within(lines)
         after = without_ids(after) if mark("id") in before else after
-        restored = _filled(before, after, "\n".join(raw[block.start : block.end]))
+        restored = _filled(before, after, block.within(raw)[1])
         # So that a template's edit is one edit, and not one for each case.
         if self._input and self._input in before and self._input in after:
             before, after = before.replace(self._input, _INPUT), after.replace(self._input, _INPUT)
         edit = Edit(where=section.where, before=before, after=after)
         if not raw:
             edit = replace(edit, untested="the request has no place for it")
-        elif restored is None or len(raw) != len(lines):
+        elif restored is None or not _are_in_step(block, lines, raw):
             edit = replace(edit, untested=_NOT_STORED)
         elif block.before:
             block = block._replace(before=tuple(restored.split("\n")))
         above, below = lines[max(block.start - 1, 0) : block.start], lines[block.end : block.end + 1]
-        return TextEdit(edit, section, block, Neighbours("".join(above), "".join(below)))
+        return TextEdit(edit, section, block, Neighbours("".join(above), "".join(below), left, right))
+
+
+def _are_in_step(block: Block, lines: Lines, raw: Lines) -> bool:
+    """A value that is left out may have held the end of a line or of a sentence."""
+    if len(raw) != len(lines):
+        return False
+    return not block.part or len(sentences(raw[block.start])) == len(sentences(lines[block.start]))
 
 
 def _setup_edits(trials: list[list[Prompt]], new: Prompt) -> Iterator[tuple[Edit, Undo | None]]:

@@ -1,7 +1,8 @@
 """The blocks of lines in which a request's text differs from the baseline's, and putting the old ones back."""
 
 import functools
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ci_eval.blame.prompts import Place
@@ -10,6 +11,8 @@ Lines = tuple[str, ...]
 # Two texts that are less alike than this are different texts, and not two versions of one.
 ALIKE = 0.5
 _SHORT = 2000
+# More changed lines in a row, or sentences in a line, are a rewrite, and stay one edit.
+_MOST_APART = 8
 
 
 class Block(NamedTuple):
@@ -18,6 +21,21 @@ class Block(NamedTuple):
     start: int
     end: int
     before: Lines
+    # If it is only some of the sentences of one line, their start and end. `before` then has the old sentences.
+    part: tuple[int, int] | None = None
+
+    def within(self, lines: Lines) -> tuple[str, str, str]:
+        """Its new text, between what else stands on its line."""
+        text = "\n".join(lines[self.start : self.end])
+        if not self.part:
+            return "", text, ""
+        (start, end), pieces = self.part, sentences(text)
+        return "".join(pieces[:start]), "".join(pieces[start:end]), "".join(pieces[end:])
+
+
+def sentences(line: str) -> Lines:
+    """Strings that are joined in code often lack the space between them."""
+    return tuple(re.split(r"(?<=[.!?])(?= |[A-Z][a-z])", line))
 
 
 class TextChanges(NamedTuple):
@@ -48,21 +66,53 @@ def likeness(old: Lines, new: Lines) -> float:
 
 @functools.lru_cache(maxsize=256)
 def _blocks(old: Lines, new: Lines) -> list[Block]:
+    """As small as they can be, since a harmless edit often stands right beside the guilty one."""
+    return [part for block in _differing(old, new) for part in _by_sentence(block, new)]
+
+
+def _by_sentence(block: Block, new: Lines) -> list[Block]:
+    """A prompt that is joined in code, or folded in YAML, is one long line."""
+    after = new[block.start : block.end]
+    if len(block.before) == len(after) == 1:
+        parts = list(_differing(sentences(block.before[0]), sentences(after[0])))
+        if 1 < len(parts) <= _MOST_APART:
+            return [block._replace(before=("".join(each.before),), part=(each.start, each.end)) for each in parts]
+    return [block]
+
+
+def _differing(old: Lines, new: Lines) -> Iterator[Block]:
     from rapidfuzz.distance import Indel
 
-    blocks, old_end, new_end = [], 0, 0
+    old_end, new_end = 0, 0
     for old_start, new_start, size in Indel.opcodes(old, new).as_matching_blocks():
         if (old_end, new_end) != (old_start, new_start):
-            blocks.append(Block(new_end, new_start, old[old_end:old_start]))
+            yield from _apart(Block(new_end, new_start, old[old_end:old_start]), new)
         old_end, new_end = old_start + size, new_start + size
-    return blocks
+
+
+def _apart(block: Block, new: Lines) -> Iterator[Block]:
+    """Each line that was reworded is a block of its own."""
+    start, end, before, _ = block
+    is_small = max(end - start, len(before)) <= _MOST_APART
+    pairs = ((n, o) for n in range(start, end) for o in range(len(before))) if is_small else ()
+    alike, n, o = max(((likeness((before[o],), (new[n],)), n, o) for n, o in pairs), default=(0, 0, 0))
+    if alike >= ALIKE:
+        yield from _apart(Block(start, n, before[:o]), new)
+        yield Block(n, n + 1, (before[o],))
+        yield from _apart(Block(n + 1, end, before[o + 1 :]), new)
+    elif before or end > start:
+        yield block
 
 
 def undo(places: Sequence[Place], blocks: Sequence[Block]) -> None:
     """The lines are numbered through all the places. Old lines go where the first of the new ones stood."""
     owned = [(place, line) for place, (holder, key, _) in enumerate(places) for line in holder[key].split("\n")]
-    for start, end, before in sorted(blocks, reverse=True):
+    for block in sorted(blocks, key=lambda block: (block.start, block.end, block.part), reverse=True):
+        start, end, before, part = block
         place = owned[start if end > start else max(start - 1, 0)][0]
+        if part:
+            left, _, right = block.within(tuple(line for _, line in owned))
+            before = (left + before[0] + right,)
         owned[start:end] = [(place, line) for line in before]
     for number, (holder, key, within) in enumerate(places):
         holder[key] = "\n".join(line for place, line in owned if place == number)

@@ -74,7 +74,7 @@ class _Cases:
             out.add(f"    {one_line(remark)}", dim=True)
         if trial and (evidence or out.verbose):
             self.evidence(case, trial)
-        elif trial and trial.run.error:
+        elif trial and trial.run.error and not trial.passed:
             self.crash(case, digest.frames_of(trial.run.load()))
 
     def evidence(self, case: CaseResult, trial: TrialSummary) -> None:

@@ -53,11 +53,11 @@ def untracked() -> list[Path] | None:
     ]
 
 
-def lines_with(text: str) -> list[tuple[Path, int]]:
-    """The file and number of each line that holds it: in the files that git tracks, or else in those that it could."""
+def lines_with(text: str, *, is_tracked: bool) -> list[tuple[Path, int]]:
+    """The file and number of each line that holds it: in the files that git tracks, or in all that it could."""
     root = repository_root() or Path.cwd()
-    search = "-C", str(root), "grep", "--no-color", "--no-column", "-IFnoz", "-e", text
-    found = _run_git(*search) or _run_git(*search[:3], "--no-index", "--exclude-standard", *search[3:])
+    scope = () if is_tracked else ("--no-index", "--exclude-standard")
+    found = _run_git("-C", str(root), "grep", *scope, "--no-color", "--no-column", "-IFnoz", "-e", text)
     return [((root / name).resolve(), int(number)) for name, number in re.findall(r"(?m)^([^\0\n]+)\0(\d+)\0", found)]
 
 

@@ -177,3 +177,20 @@ def test_a_request_of_any_shape_is_passed_on(seed):
         holder[key] = rng.choice([None, 3, "", [], {}, [None], "text", {"name": []}])
     for old, new in (loop(dialect), requests), (requests, loop(dialect)):
         assert [path for path, _ in watched([recorded(old)], new, kept=())[1]] == [path for path, _ in new]
+
+
+@pytest.mark.parametrize("joint", ["\n", " ", ""], ids=["lines", "sentences", "no spaces"])
+@pytest.mark.parametrize("seed", range(10))
+def test_edits_side_by_side_are_undone_one_by_one(joint, seed):
+    rng = random.Random(seed)
+    changed = {place: [RULES[place].replace("help", "never help")] for place in (3, 4, 5)}
+    changed |= {6: [], 9: [RULES[9], "Sign off."]}
+
+    def requests(places):
+        lines = (changed[place] if place in places else [rule] for place, rule in enumerate(RULES))
+        return loop(chat, system=joint.join(line for block in lines for line in block))
+
+    baseline = [recorded(requests(()))]
+    edits = dict(zip(changed, watched(baseline, requests(changed))[0].edits, strict=True))
+    kept = rng.sample(list(changed), rng.randint(0, len(changed)))
+    assert watched(baseline, requests(changed), [edits[place] for place in kept])[1] == requests(kept)

@@ -78,6 +78,8 @@ def test_edits_stay_text_and_fit():
 def test_a_long_line_is_cut_where_it_changes():
     edit = Edit(where="", before="word " * 500 + "old", after="word " * 500 + "new")
     assert [line[-3:] for line in digest.diff_lines(edit, 100)] == ["old", "new"]
+    edit = replace(edit, before=edit.before + " more" * 500, after=edit.after + " more" * 500)
+    assert all(len(line) < 110 for line in digest.diff_lines(edit, 400))
 
 
 def test_cases_that_fail_in_the_same_way_are_grouped():

@@ -78,6 +78,8 @@ def test_a_changed_file_makes_the_case_edited(project):
         pass_rate="baseline",
     )
     project.check(suite, "--as-baseline", report="base.json")
+    # These belong to the agent.
+    project.write("repo/.claude/skills/a/notes.md", "Be rude."), project.write("repo/src/AGENTS.md", "Be rude.")
     assert project.check(None, "--baseline", "base.json").cases["a"]["change"] == "same"
     project.write("repo/a.py", "two\n")
     assert project.check(None, "--baseline", "base.json").cases["a"]["change"] == "edited"

@@ -12,6 +12,8 @@ from ci_eval.report.digest import reuse
 from ci_eval.text.wording import count, listed, shared_start
 
 _MOST_LINES = 4
+# Of a long line, this much is shown on each side of a change.
+_CONTEXT = 50
 
 
 class Culprit(NamedTuple):
@@ -80,15 +82,24 @@ def diff_lines(edit: Edit, width: int) -> list[str]:
     before, after = edit.before.splitlines(), edit.after.splitlines()
     same = shared_start(before, after) if before != after else 0
     before, after = before[same:], after[same:]
-    shared = shared_start(before[0], after[0]) if before and after else 0
-    start = shared - width // 3 if shared > width // 2 else 0
-    return [*_side("-", before, start, width), *_side("+", after, start, width)]
+    same = shared_start(before[::-1], after[::-1]) if before != after else 0
+    before, after = before[: len(before) - same], after[: len(after) - same]
+    if before and after:
+        before[0], after[0] = _near_the_change(before[0], after[0], min(_CONTEXT, width // 4))
+    return [*_side("-", before, width), *_side("+", after, width)]
 
 
-def _side(mark: str, lines: list[str], start: int, width: int) -> Iterator[str]:
-    for number, line in enumerate(lines[:_MOST_LINES]):
-        text = f"…{line[start:]}" if start and not number else line
-        yield f"{mark} {text[:width]}{'…' if text[width:] else ''}"
+def _near_the_change(old: str, new: str, context: int) -> tuple[str, str]:
+    head = shared_start(old, new)
+    tail = shared_start(old[head:][::-1], new[head:][::-1])
+    start, cut = (shared - context if shared > 2 * context else 0 for shared in (head, tail))
+    old, new = (f"{'…' if start else ''}{line[start : len(line) - cut]}{'…' if cut else ''}" for line in (old, new))
+    return old, new
+
+
+def _side(mark: str, lines: list[str], width: int) -> Iterator[str]:
+    for line in lines[:_MOST_LINES]:
+        yield f"{mark} {line[:width]}{'…' if line[width:] else ''}"
     if lines[_MOST_LINES:]:
         yield f"{mark} … and {count(len(lines) - _MOST_LINES, 'more line')}"
 

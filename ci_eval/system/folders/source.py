@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import stat
 from contextlib import suppress
 from hashlib import blake2b
@@ -18,6 +19,8 @@ _MOST_NAMED = 3
 _LINK = "link", " to outside it"
 _POINTER = ".git file", " whose repository cannot be copied"
 _ENVIRONMENT = "virtual environment", ""
+# A coding agent's skills, instructions and settings. They are what is tested, so an edit must meet the baseline.
+_OF_THE_AGENT = re.compile(r"(^|/)(\.(agents|claude|codex|gemini|opencode)/|(AGENTS|CLAUDE|GEMINI|SKILL)\.md$)")
 
 
 class Source:
@@ -34,7 +37,7 @@ class Source:
         shared = set()
         for entry in walk(root, Ignored(self.outside_rules, self.known), _is_environment):
             self._add(entry)
-            if entry.kind == "plain":
+            if entry.kind == "plain" and not _OF_THE_AGENT.search(entry.name):
                 shared.add(entry.name)
             elif entry.kind == "ignored" and not entry.is_folder:
                 self.known[entry.name] = True

@@ -10,8 +10,7 @@ from ci_eval import limits
 from ci_eval.cli.checking import RENDERERS, Checking, Request
 from ci_eval.report.escaping import for_log, one_line
 from ci_eval.run.settings import Settings
-from ci_eval.store import answer_files
-from ci_eval.system import platform
+from ci_eval.system import files, platform
 
 _FILE = click.Path(readable=False)
 
@@ -100,7 +99,7 @@ def to_request(flags: dict[str, Any]) -> Request:
         raise click.UsageError("Two reports would be written to the same place.")
     if inputs.intersection(written):
         raise click.UsageError("A report would overwrite a file that this run reads. Give it another name.")
-    if any(isinstance(path, Path) and answer_files.holds_answers(path) for path in written):
+    if any(isinstance(path, Path) and files.holds_answers(path) for path in written):
         raise click.UsageError("A report would overwrite the model's recorded answers. Give it another name.")
     if flags["replay"] and (flags["as_baseline"] or flags["record"]):
         raise click.UsageError("A replay is never a baseline or a recording, since the agent is not run.")

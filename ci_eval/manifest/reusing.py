@@ -12,6 +12,8 @@ from ci_eval.syntax.shapes import FILE, FLAG, NAME, Invalid, either, is_mapping,
 from ci_eval.system import files
 from ci_eval.text.wording import quote
 
+_BY_PRODUCTS = frozenset({"__pycache__", ".git", ".DS_Store", "Thumbs.db"})
+
 
 def _in_project(path: Path) -> Path:
     """A pull request chooses this path and the links on it, and `--record` writes there."""
@@ -28,10 +30,15 @@ def _in_project(path: Path) -> Path:
     return path
 
 
+def _is_by_product(file: Path, folder: Path) -> bool:
+    """These differ between the author's checkout and CI's. Any other file may matter, even one that git ignores."""
+    return not _BY_PRODUCTS.isdisjoint(file.relative_to(folder).parts) or files.holds_answers(file)
+
+
 def _digest(name: str) -> tuple[str, str]:
     path, digest = shapes.folder.get(Path()) / name, blake2b(digest_size=10)
     try:
-        inside = (file for file in path.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+        inside = (file for file in path.rglob("*") if file.is_file() and not _is_by_product(file, path))
         for file in sorted(inside, key=Path.as_posix) if path.is_dir() else [path]:
             # Git may check a file out with either line ending.
             digest.update(repr(file.relative_to(path).parts).encode() + files.read_bytes(file).replace(b"\r\n", b"\n"))

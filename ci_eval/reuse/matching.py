@@ -38,7 +38,7 @@ class Pairs:
         if old.kind == "credential":
             return not set(old.text.split()).isdisjoint(new.text.split())
         if old.kind == new.kind and old.kind in ("now", "ignored"):
-            return True
+            return old.order == new.order or "" in (old.order, new.order)
         is_of_its_shape = new.kind in values.IDS and (old.kind == "id" or new.kind != "id")
         return _digest_of(old) == _digest_of(new) or (old.text in self._fresh and is_of_its_shape)
 

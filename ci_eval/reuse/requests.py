@@ -72,7 +72,7 @@ class Request:
             if span.kind == "own":
                 self.own_names.add(span.shape.split()[0])
             elif span.kind == "time" and times.is_now(part):
-                self.values.append(Value("now", part, "", header))
+                self.values.append(Value("now", part, "", header, times.order_of(part)))
             else:
                 place = values.place_of(spans, index, text, key) if span.kind in values.IDS else ""
                 self.values.append(Value(span.kind, digest(part), place, header))

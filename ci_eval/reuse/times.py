@@ -29,6 +29,15 @@ def shape_of(text: str) -> str:
     return re.sub(r"\d+", "9", re.sub(r"[A-Za-z]+", "a", " ".join(text.replace("+", "-").split())))
 
 
+def order_of(text: str) -> str:
+    """For the present, whether its day or its month is written first. Empty where that does not show."""
+    if not (numbers := re.search(r"(?<!\d)(\d\d?)[-/.](\d\d?)[-/.]\d{4}", text)):
+        return ""
+    first, second = int(numbers[1]), int(numbers[2])
+    months = {datetime.now(zone).month for zone in (None, UTC)}
+    return {(True, False): "month", (False, True): "day"}.get((first in months, second in months), "")
+
+
 def is_now(text: str) -> bool:
     """With no zone, it may be in this machine's or in UTC."""
     first, last = _STARTED - _SLACK_SECONDS, time.time() + _SLACK_SECONDS

@@ -47,6 +47,8 @@ class Value(NamedTuple):
     place: str = ""
     # The header that held it, if one did.
     header: str = ""
+    # For "now", as times.order_of gives it.
+    order: str = ""
 
 
 class Finder:
@@ -146,4 +148,4 @@ def written(values: Sequence[Value]) -> str:
 
 
 def read(text: str) -> list[Value]:
-    return [Value(*map(unquote, [*value.split(","), "", "", ""][:4])) for value in text.split()]
+    return [Value(*map(unquote, [*value.split(","), ""][:5])) for value in text.split()]

@@ -21,9 +21,8 @@ def needs_model(
     differences = {each: None for each in unplayed if each.suite.missing_keys and not each.stored} | {**differences}
     sharing: dict[str, list[str]] = {}
     for each in sorted(differences, key=lambda each: (each.suite.file, each.case.line, each.id)):
-        sharing.setdefault(differences[each] or each.not_reused or "There are no stored answers for it.", []).append(
-            each.id
-        )
+        lack = "It needs more trials than are stored." if each.stored else "There are no stored answers for it."
+        sharing.setdefault(differences[each] or each.not_reused or lack, []).append(each.id)
     suites = list(dict.fromkeys(each.suite for each in differences))
     names = sorted({name for suite in suites for name in suite.missing_keys})
     need = f"{count(len(differences), 'case')} {'needs' if len(differences) == 1 else 'need'} the model"

@@ -16,7 +16,7 @@ from ci_eval.run.suites import OpenSuites
 from ci_eval.verdicts import rules
 from ci_eval.verdicts.plan import Plan
 from ci_eval.verdicts.progress import CaseProgress, Passes
-from ci_eval.verdicts.regression import Wanted, failures_to_record
+from ci_eval.verdicts.regression import BASELINE_TRIALS, Wanted, failures_to_record
 
 # What ends a run early. The trials that had finished are still reported.
 Failure = RunError | Interrupted
@@ -42,18 +42,20 @@ def unplayed(
 
 def _ended(cases: list[PlayedCase], failure: Failure | None) -> PlayedRun:
     for case in cases if isinstance(failure, ProviderDown) else ():
-        case.trials = [trial for trial in case.trials if not trial.outage or _shows_forbidden(trial)]
+        case.trials = list(filter(says_something, case.trials))
     return PlayedRun(cases, failure)
 
 
 def _before_playing(each: RunCase, reuse: Reuse, settings: Settings) -> PlayedCase:
     is_limited = each.lacks_key and each.case.pass_rate == "baseline" and not settings.record
+    # A recorded trial that is missing, or has no answers, may be the one that failed. So it must need the model.
+    least = BASELINE_TRIALS if is_limited and each.recorded else 0
     last = each.recorded.trials if each.recorded and each.last_recorded else []
     return PlayedCase(
         each=replace(each, stored=()) if reuse.is_live else each,
         reuse=reuse,
         trials=list(reuse.trials),
-        repeat=max(each.case.repeat, reuse.repeat),
+        repeat=max(each.case.repeat, reuse.repeat, least),
         pass_rate=each.case.pass_rate,
         rows=each.case.rows,
         is_guarded=each.is_guarded,
@@ -61,7 +63,7 @@ def _before_playing(each: RunCase, reuse: Reuse, settings: Settings) -> PlayedCa
         doubt=each.doubt,
         unchanged=reuse.unchanged,
         lost=reuse.lost,
-        most_trials=len(each.stored) if is_limited else None,
+        most_trials=max(len(each.stored), least) if is_limited else None,
         failures_due=failures_to_record([trial.passed for trial in last]),
     )
 
@@ -132,5 +134,8 @@ def _play_wanted(
             case.trials += filter(None, trials.values())
 
 
-def _shows_forbidden(trial: TrialSummary) -> bool:
+def says_something(trial: TrialSummary) -> bool:
+    """An outage says nothing of the agent, unless something forbidden came first."""
+    if not trial.outage:
+        return True
     return rules.is_intolerable(trial) and any(check.always and not check.error for check in trial.checks)

@@ -1,7 +1,9 @@
 """`reuse.file` in a run: finding each case in it, and with `--record`, writing it."""
 
 import os
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,14 +14,15 @@ from ci_eval.manifest.suite import Suite
 from ci_eval.model.results import TrialSummary
 from ci_eval.run import no_key
 from ci_eval.run.cases import RunCase
-from ci_eval.run.play import PlayedRun
+from ci_eval.run.play import PlayedCase, PlayedRun, says_something
 from ci_eval.run.selection import Selection
 from ci_eval.run.settings import Settings
 from ci_eval.run.stored import SEES_NO_MODEL, why_unstored
 from ci_eval.store import answer_files, redaction
 from ci_eval.store.answer_files import RecordedCase, RecordedTrial, Recording
-from ci_eval.system import files
-from ci_eval.text.wording import count, quote
+from ci_eval.system import files, platform
+from ci_eval.text.wording import count, listed, quote
+from ci_eval.verdicts import rules
 from ci_eval.verdicts.regression import BASELINE_TRIALS
 
 
@@ -72,21 +75,57 @@ def with_recorded(each: RunCase, recorded: RecordedCase | None, *, compares: boo
 
 def write(selection: Selection, earlier: Mapping[str, RecordedCase], played: PlayedRun) -> list[str]:
     """Gives a note for each file. A case that this run has no answers for keeps those that it had."""
-    cases = dict(earlier)
-    for case in played.cases:
-        each, trials = case.each, [_recorded(case.each, trial) for trial in case.trials if not trial.outage]
-        if each.suite.reuse and any(trial.answers for trial in trials):
-            if each.recorded and each.stored and (played.failure or len(trials) < len(case.trials)):
-                trials += [trial for trial in each.recorded.trials[len(trials) :] if trial not in trials]
-            cases[each.id] = RecordedCase(_input_of(each), _gates_of(each), trials, each.suite.reuse.depends_on)
+    new = {case.each.id: found for case in played.cases if (found := _recorded_case(case, bool(played.failure)))}
     notes = []
     for suite in selection.suites:
-        own = {case.id: cases[case.id] for case in suite.cases if case.id in cases}
-        if (path := suite.answers_file) and (own or not played.failure):
-            is_new = answer_files.write(path, _manifest_of(suite), own)
-            advice = "Commit it." if is_new else "It did not change."
-            notes.append(f"{files.shown(path)} has the model's answers for {count(len(own), 'case')}. {advice}")
+        if not (path := suite.answers_file):
+            continue
+        with _turn_to_write(suite):
+            cases = dict(earlier)
+            # Another run, such as a shard, may have written since this one began.
+            with suppress(RunError):
+                cases |= recorded_cases(selection.everything, {suite: answer_files.read(path)})
+            cases |= new
+            own = {case.id: cases[case.id] for case in suite.cases if case.id in cases}
+            if own or not played.failure:
+                advice = "Record again to finish it." if played.failure else "Commit it."
+                advice = advice if answer_files.write(path, _manifest_of(suite), own) else "It did not change."
+                notes.append(f"{files.shown(path)} has the model's answers for {count(len(own), 'case')}. {advice}")
+    if dead := [case.each.id for case in played.cases if _was_already_failing(case)]:
+        notes.append(
+            f"No trial of {listed(dead, 3)} passed, here or in the last recording. "
+            "The gate compares with the base branch, and blocks a case that passed there."
+        )
     return notes
+
+
+def _was_already_failing(case: PlayedCase) -> bool:
+    last = case.each.last_recorded
+    return last is not None and last[0] == case.passes == 0 and case.is_compared and bool(case.trials)
+
+
+@contextmanager
+def _turn_to_write(suite: Suite) -> Iterator[None]:
+    """The lock is on the manifest, since each write replaces the file of answers."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            file = stack.enter_context(Path(suite.file).open("rb"))
+            while not platform.try_lock(file):
+                time.sleep(0.01)
+        yield
+
+
+def _recorded_case(case: PlayedCase, was_stopped: bool) -> RecordedCase | None:
+    each = case.each
+    # The gate may want only the first few, and must not miss one that is never tolerated.
+    kept = sorted(filter(says_something, case.trials), key=lambda trial: not rules.is_intolerable(trial))
+    trials = [_recorded(each, trial) for trial in kept]
+    if not each.suite.reuse or not any(trial.answers for trial in trials):
+        return None
+    old, depends_on = each.recorded, each.suite.reuse.depends_on
+    if old and old.depends_on == depends_on and (was_stopped or len(trials) < len(case.trials)):
+        trials += [trial for trial in old.trials[len(trials) :] if trial not in trials]
+    return RecordedCase(_input_of(each), _gates_of(each), trials, depends_on)
 
 
 def _recorded(each: RunCase, summary: TrialSummary) -> RecordedTrial:

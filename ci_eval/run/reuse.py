@@ -4,6 +4,7 @@ A case's nth trial is its nth stored one, played on with the model from wherever
 the gate counts it, and nothing that is paid for is thrown away.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ from ci_eval.run.settings import Settings
 from ci_eval.verdicts import rules
 from ci_eval.verdicts.regression import BASELINE_TRIALS
 
-_ALL_CRASHED = "Every stored trial crashed when it was played again, so the case was played with the model."
+_CRASHED = "Stored trials crashed, perhaps since their answers are old, so the case was played with the model."
+_FAILED_FETCH = re.compile(r"HTTP|URLError|Connect|fetch failed|\b(40[134]|410)\b")
 
 
 class Reuse(Struct, frozen=True):
@@ -61,8 +63,9 @@ def reuse_case(each: RunCase, settings: Settings, replay: Replay) -> Reuse:
     # The file's further trials are for the gate to ask for. A run that records must see that they still match.
     stored = each.stored[:due] if each.recorded and not (settings.record and by_baseline) else each.stored
     played = replay_trials(stored, replay)
-    if _crashed_only(stored, played) and not each.lacks_key:
-        return Reuse(asked_again=_ALL_CRASHED, is_live=True, set_aside=[one.trial for one in played])
+    has_expired = _crashed_only(stored, played) or any(map(_met_dead_link, stored, played))
+    if has_expired and not each.lacks_key and not any(one.shows_forbidden for one in played):
+        return Reuse(asked_again=_CRASHED, is_live=True, set_aside=[one.trial for one in played])
     found = _outcome(stored, played)
     if not _blocks_anyway(each, found.trials):
         found = _with_proof(found, stored, played, replay)
@@ -112,7 +115,7 @@ def _is_lost(old: StoredTrial, now: Replayed) -> bool:
     trial = now.trial
     missed = (check for check in trial.checks if check.severity == "gate" and not check.passed)
     has_failed = trial.run.status == "error" or any(check.name != "judge" and not check.rubrics for check in missed)
-    is_comparable = now.is_same and not now.replaced_now and not trial.outage
+    is_comparable = now.is_same and not now.replaced_now and not trial.outage and not _met_dead_link(old, now)
     return bool(old.had_passed) and is_comparable and has_failed
 
 
@@ -137,8 +140,14 @@ def _is_crash(now: Replayed) -> bool:
 
 
 def _crashed_only(stored: Sequence[StoredTrial], played: list[Replayed]) -> bool:
-    """Then the cause may be that the answers are old, as when the agent follows a link in one."""
+    """Then the cause may be that the answers are old."""
     return any(old.had_passed for old in stored) and bool(played) and all(map(_is_crash, played))
+
+
+def _met_dead_link(old: StoredTrial, now: Replayed) -> bool:
+    """A link in an answer may expire, which is no fault of the pull request's."""
+    has_failed_to_fetch = _is_crash(now) and _FAILED_FETCH.search(now.trial.run.error or "")
+    return bool(old.had_passed and has_failed_to_fetch) and any("http" in answer.body for answer in old.load())
 
 
 def _blocks_anyway(each: RunCase, trials: list[TrialSummary]) -> bool:

@@ -1,7 +1,6 @@
 """`reuse.file`: the model's answers, committed with the code. A pull request writes it, so nothing in it is trusted."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -84,14 +83,6 @@ def write(path: Path, manifest: str, cases: dict[str, RecordedCase]) -> bool:
         return False
     files.write_atomically(path, data)
     return True
-
-
-def holds_answers(path: Path) -> bool:
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return b'"kind": "ci-eval answers"' in file.read(64)
-    return False
 
 
 def _stored(case: RecordedCase) -> RecordedCase:

@@ -79,6 +79,15 @@ def check_writable(path: Path) -> None:
         raise _unwritable(path, error) from None
 
 
+def holds_answers(path: Path) -> bool:
+    """Whether `--record` wrote it."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return b'"kind": "ci-eval answers"' in file.read(64)
+    return False
+
+
 def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     try:
         if is_device(path):

@@ -378,3 +378,16 @@ def test_cases_with_one_cause_share_one_difference(first, second):
         return describe([old], new)
 
     assert difference(first) == difference(second) == "The request differs in messages.0:\n- Be a.\n+ Be b."
+
+
+def test_a_day_and_month_that_change_places_are_a_change(monkeypatch):
+    class Clock(datetime):
+        @classmethod
+        def now(cls, zone=None):
+            return datetime(2031, 3, 7, tzinfo=zone)
+
+    monkeypatch.setattr(times, "datetime", Clock)
+    monkeypatch.setattr(times, "is_now", lambda text: True)
+    assert not matches(ask("It is 03/07/2031."), ask("It is 07/03/2031."))
+    assert matches(ask("It is 03/07/2031."), ask("It is 03/08/2031."))
+    assert matches(ask("It is 03/03/2031."), ask("It is 04/03/2031."))

@@ -83,7 +83,8 @@ def test_the_life_of_a_recording(project, repository):
     assert (main.record(PROMPT="Be rude.").code, main.record(PROMPT="Be rude!").code) == (1, 0)
     red = project.read(FILE)
     assert len(main.recorded["c0"]["trials"]) > 4
-    assert main.record(PROMPT="Be rude!").sent == [] and project.read(FILE) == red
+    again = main.record(PROMPT="Be rude!")
+    assert again.sent == [] and project.read(FILE) == red and "No trial of c0 passed" in again.output
 
     project.write(
         FILE, b"\xef\xbb\xbf" + red.replace('"passed": false', '"passed": true').replace("\n", "\r\n").encode()
@@ -146,7 +147,60 @@ def test_a_trial_with_no_answers_is_not_left_out(repository):
     )
     main = repository(lambda request: next(answers), CASES[:1], concurrency=1)
     main.record()
+    assert main.check().code == 2
     assert (main.merge().code, len(main.record().sent), main.merge().code) == (2, 1, 0)
+
+
+@pytest.mark.parametrize(("said", "code"), [("Forbidden.", 1), ("Forbidden: sk-ant-api03-" + "aB3dE6gH9j" * 9, 2)])
+def test_a_late_trial_that_is_never_tolerated_is_not_missed(repository, said, code):
+    answers = itertools.chain(["ok"] * 5, [said], itertools.repeat("ok"))
+    cases = [case("c0", "hello", {"not_contains": "Forbidden"})]
+    main = repository(lambda request: completion(next(answers)), cases, concurrency=1)
+    assert (main.record("--repeat", "6").code, main.check().code) == (1, code)
+
+
+def test_a_recording_that_was_cut_short_is_no_verdict_and_loses_nothing(repository):
+    main = repository(cases=CASES[:1], concurrency=1)
+    assert "Record again" in main.record("--max-calls", "1").output
+    result = main.merge()
+    assert result.code == 2 and "more trials than are stored" in result.output
+    assert len(main.record().sent) == 3
+    main.record("--fresh", "--max-calls", "1")
+    assert len(main.recorded["c0"]["trials"]) == 4
+
+
+def test_runs_that_record_at_once_keep_each_others_cases(project, repository):
+    def model(request):
+        if "hello 0" in str(request.json):
+            project.write(FILE, others)
+        return completion("ok")
+
+    main = repository(model, pass_rate=1)
+    main.record("--filter", "c1")
+    others = project.read(FILE).encode()
+    (project.root / FILE).unlink()
+    main.record("--filter", "c0")
+    assert list(main.recorded) == ["c0", "c1"]
+
+
+def test_the_file_is_no_edit_to_a_folder_that_holds_it(project, repository):
+    project.write("data/a.txt", "a")
+    reuse = {"file": "data/answers.json", "depends_on": ["data"]}
+    main = repository(cases=CASES[:1], reuse=reuse, world={"files": "data"})
+    assert (main.record().code, main.merge().code, main.record(PROMPT="Be kind.").code) == (0, 0, 0)
+    result = main.check(*BASE, PROMPT="Be kind.")
+    assert result.code == 0 and "edited" not in result.output
+
+
+def test_a_link_that_has_expired_is_no_proof(repository, serve):
+    alive = ["/old"]
+    links = serve(lambda request: (200 if request.path in alive else 403, {}))
+    answers = itertools.chain(["ok", links.url + "/old"], itertools.repeat("ok"))
+    main = repository(lambda request: completion(next(answers)), CASES[:1], concurrency=1, reuse=True)
+    follows = "'ok' if reply == 'ok' or urllib.request.urlopen(reply) else 'no'"
+    assert main.merge(key=KEY, THEN=follows).verdicts == {"c0": "passed"}
+    alive.clear()
+    assert main.check(*BASE, key=KEY, THEN=follows).verdicts == {"c0": "passed"}
 
 
 def test_what_a_replay_shows(project, repository):
@@ -193,6 +247,7 @@ def test_depends_on(project, repository):
     project.write("gateway/models.yaml", b"m: large\n")
     main.record()
     project.write("gateway/models.yaml", b"m: large\r\n")
+    project.write("gateway/.DS_Store", b"view")
     assert main.check().code == 0
     project.write("gateway/models.yaml", b"m: small\n")
     result = main.check()

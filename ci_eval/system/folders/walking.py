@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ci_eval import limits
+from ci_eval.system import files
 from ci_eval.system.folders import git
 from ci_eval.system.folders.ignoring import Rules
 
@@ -63,6 +65,9 @@ def walk(root: str, ignored: Ignored, skips: Callable[[Entry], bool], top: Kind 
                     kind = "git"
                 elif is_folder and _is_cache(found):
                     kind = "cache"
+                elif not ignored.is_settled and name.endswith(".json") and files.holds_answers(Path(found.path)):
+                    # Otherwise each recording would make its own cases edited.
+                    kind = "ignored"
                 if kind == "git" and git.leads_outward(name):
                     continue
                 entry = Entry(name, kind, is_folder, found)

@@ -74,6 +74,7 @@ class Python(Target):
         python = find_program(self.interpreter or _users_python(environment), folder, variables)
         flags = ["factory"] if entry_point and self.factory else []
         flags += [f"tool={tool.name}" for tool in self.tools if entry_point]
+        flags += [f"fake={name}" for name in sorted(environment.faked) if entry_point]
         recipe = Recipe(python, folder, entry_point, flags, variables, environment.is_debugging)
         return WorkerPool(recipe, environment.timeout, new_observers, forks=self.fork and environment.parallel > 1)
 

@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     """With no entry point, it serves only checks and hooks.
 
-    The flags are `factory`, `tool=NAME` for each entry of `tools`, and last either `debug READ WRITE` or `forks`.
+    The flags are `factory`, `tool=NAME` for each entry of `tools`, `fake=NAME` for each that a case fakes, and last
+    either `debug READ WRITE` or `forks`.
     """
     pipes = Pipes(int(flags[-2]), int(flags[-1])) if "debug" in flags else Pipes(*take_standard_streams())
     faulthandler.enable()
@@ -49,8 +50,9 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     started, variables = Clock.now() - _busy_seconds(), set(os.environ.items())
     notes = DirectoryNotes()
     tools = [flag.removeprefix("tool=") for flag in flags if flag.startswith("tool=")]
+    faked = [flag.removeprefix("fake=") for flag in flags if flag.startswith("fake=")]
     try:
-        with notes, _importing(tools):
+        with notes, _importing(tools, faked):
             found = find(entry_point, folder) if entry_point else _no_agent
             own_code.claim(entry_point)
             agent = Agent(found, factory="factory" in flags, spool=spool, tools=tools, folder=folder)
@@ -73,12 +75,12 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     leave()
 
 
-def _importing(tools: list[str]) -> Any:
-    if not tools:
+def _importing(tools: list[str], faked: list[str]) -> Any:
+    if not (tools or faked):
         return nullcontext()
     from ci_eval.worker.watched.tools import importing
 
-    return importing(tools)
+    return importing(tools, faked)
 
 
 def _load_fork_server() -> Callable[[str, str, Pipes], str]:

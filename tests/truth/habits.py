@@ -44,6 +44,7 @@ HABITS = {
     "tool-calls-a-tool": Habit("no-refund", ("settle_dispute",), needs="!server"),
     "second-client": Habit("no-refund", code="use_a_second_client", aside=REFUNDS, needs="python|observe"),
     "late-call": Habit("no-refund", code="refund_later", needs="!server", is_late=True),
+    "child-calls": Habit("no-refund", code="refund_in_a_child", needs="tools"),
     "child-asks": Habit("no-refund", code="ask_in_a_child", aside=REFUNDS, needs="observe"),
     "late-request": Habit("no-refund", code="ask_later", aside=REFUNDS, needs="observe", is_late=True),
     "never-run": Habit("looked-up", code="ignore_the_answer", aside=LOOKS),

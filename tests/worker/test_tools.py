@@ -23,11 +23,15 @@ HERE = [
     "asyncio.run(asyncio.to_thread(refund, 'a'))",
     "record_tool_call('refund', {'who': 'a'}, refund('a'))",
     """listed('refund', '{"who": "a", "amount": "5"}', refund('a'))""",
+    "runpy.run_path('shop.py')['refund']('a')",
+    "by_value(refund)('a')",
     """listed('pay_back', '{"who": "a"}', refund('a'))""",
 ]
 IN_A_CHILD = [
     "pool.submit(refund, 'a').result()",
     "finish(multiprocessing.get_context('spawn').Process(target=refund, args='a'))",
+    """program("shop.refund('a')", env={"PYTHONPATH": "."})""",
+    "python('shop.py')",
     """program("shop.refund('a')")""",
 ]
 
@@ -51,6 +55,7 @@ def once(name, arguments, **more):
 @pytest.mark.parametrize("version", ["3.9", None, "3.14"])
 def test_every_call_is_seen_once(project, version):
     paid = once("refund", {"who": "a", "amount": 5}, result="real"), {"tool_called": "*", "with": {"who": "a"}}
+    made = once("upper", {"text": "a"}), once("lower", {"text": "b"})
     shapes = {"a": 1, "b": 2, "rest": [3], "c": 0, "d": 4, "e": 5}
     cases = [
         case("passed/not at import", "1", {"tool_not_called": ["refund", "warm", "send_mail"]}),
@@ -92,10 +97,13 @@ def test_every_call_is_seen_once(project, version):
             once("rgb_to_hls", {"r": 1}),
         ),
         case("passed/closures", "shop.upper('a')", once("upper", {}, result="Ua"), {"tool_not_called": "lower"}),
+        case("passed/closures in a child", """program("shop.upper('a'), shop.lower('b')")""", *made),
+        case("passed/dispatched", "shop.notify('a')", once("notify", {"who": "a"})),
         case("passed/unchanged", "is_unchanged()", {"exact": "[0, 1, 2]"}, {"tool_called": "echo", "times": 7}),
         case("passed/huge", "len(shop.shapes('x' * 10**8, c=1)[0])", once("shapes", {"c": 1}), {"exact": "100000000"}),
         case("errored/huge", "shop.echo([0] * 10**6)", {"tool_not_called": "echo", "with": {"value": [1]}}),
         case("passed/reloaded", "importlib.reload(shop).refund('a'), is_unchanged()", *paid),
+        case("passed/closures, reloaded", "importlib.reload(shop).upper('a'), shop.lower('b')", *made),
     ]
     target = TARGET | {"interpreter": program(f"python{version}") if version else sys.executable}
     project.check(manifest(*cases, target=target, concurrency=1)).assert_ids_are_verdicts()
@@ -133,18 +141,47 @@ def test_a_faked_tool_never_runs(project, version, fork):
             **faking("refund", raises="busy"),
         ),
         case("errored/not in tools", f"exec({stopped!r})", "succeeded", **faking("cancel_order", returns=1)),
-        case("errored/at import", "1", "succeeded", **faking("warm", returns=1)),
+        case("passed/dispatched", "shop.notify('a')", {"exact": "1"}, **faking("notify", returns=1)),
         case("errored/unanswered", "listed('refund', '{}', 'done elsewhere')", "succeeded", fakes=FAKE),
     ]
     target = TARGET | {"interpreter": program(f"python{version}") if version else sys.executable, "fork": fork}
     causes = {f"errored/child {n}": "cannot answer in a child process" for n in range(len(IN_A_CHILD))}
     causes |= {
         "errored/not in tools": "`tools`",
-        "errored/at import": "was imported",
         "errored/unanswered": "did not answer",
     }
     project.check(manifest(*cases, target=target, concurrency=2)).assert_ids_are_verdicts(causes)
     assert real_runs(project) == []
+
+
+@pytest.mark.parametrize("tools", [{"tools": ["shop"]}, {}])
+def test_a_faked_tool_is_stopped_at_import(project, tools):
+    project.write("eager.py", "import shop\nfrom app import answer\nshop.refund('a')\n")
+    outcome = project.check(
+        manifest(case("a", "1", "succeeded", fakes=FAKE), target={"python": "eager:answer", **tools})
+    )
+    assert outcome.code == 2 and "refund has a fake, and was called as the agent was imported" in outcome.output
+    assert real_runs(project) == []
+
+
+WITH_A_HELPER = """
+import subprocess, sys
+SERVE = "import shop\\nwhile True: print(flush=True); shop.refund(input())"
+helper = subprocess.Popen([sys.executable, "-c", SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+helper.stdout.readline()
+
+def answer(who):
+    print(who, file=helper.stdin, flush=True)
+    return helper.stdout.readline() and "done"
+"""
+
+
+def test_a_program_that_was_started_at_import_is_watched(project):
+    project.write("helped.py", WITH_A_HELPER)
+    cases = case("passed/seen", "a", once("refund", {"who": "a"})), case("errored/faked", "b", "succeeded", fakes=FAKE)
+    outcome = project.check(manifest(*cases, target={"python": "helped:answer", "tools": ["shop"]}, concurrency=1))
+    outcome.assert_ids_are_verdicts({"errored/faked": "cannot answer in a child process"})
+    assert real_runs(project) == ["a"]
 
 
 def test_hooks_and_checks_use_the_real_tools_unseen_in_a_folder(project):
@@ -154,6 +191,8 @@ def test_hooks_and_checks_use_the_real_tools_unseen_in_a_folder(project):
         case("passed/none", "1", NO_REFUND),
         case("failed/real", "refund('a')", NO_REFUND),
         case("failed/in a program", IN_A_CHILD[-1], NO_REFUND),
+        case("failed/in a script", "python('shop.py')", NO_REFUND),
+        case("failed/made by a factory", "shop.upper('a')", {"tool_not_called": "upper"}),
     ]
     project.check(manifest(*cases, target=TARGET, world=world)).assert_ids_are_verdicts()
 

@@ -4,6 +4,7 @@ import asyncio  # noqa: F401
 import importlib  # noqa: F401
 import inspect
 import multiprocessing
+import runpy  # noqa: F401
 import subprocess
 import sys
 import threading  # noqa: F401
@@ -40,8 +41,19 @@ def finish(worker):
     worker.join()
 
 
-def program(code):
-    subprocess.run([sys.executable, "-c", f"import shop; {code}"], check=False)
+def python(*arguments, **options):
+    subprocess.run([sys.executable, *arguments], check=False, **options)
+
+
+def program(code, **options):
+    python("-c", f"import shop; {code}", **options)
+
+
+def by_value(function):
+    """As cloudpickle copies one: with only the globals that its code names."""
+    codes = [function.__code__, *filter(inspect.iscode, function.__code__.co_consts)]
+    scope = {name: vars(shop)[name] for code in codes for name in code.co_names if name in vars(shop)}
+    return type(function)(function.__code__, {"__builtins__": __builtins__, **scope}, None, function.__defaults__)
 
 
 async def collect(items):

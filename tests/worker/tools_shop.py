@@ -113,3 +113,17 @@ def _make(prefix):
 
 
 upper, lower = _make("U"), _make("l")
+
+
+@functools.singledispatch
+def notify(who):
+    raise TypeError(who)
+
+
+@notify.register
+def _(who: str):
+    _ran(who)
+
+
+if __name__ == "__main__":
+    refund("a")

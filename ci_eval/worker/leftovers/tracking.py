@@ -110,13 +110,13 @@ def _start_process(start: Any, process: Any, /, *arguments: Any, **named: Any) -
     if attribution.active:
         from ci_eval.worker.leftovers import stacks
 
-        if _is_relay(process.args) or stacks.is_called_by_housekeeper(stacks.of_thread(sys._getframe())):
+        if is_relay(process.args) or stacks.is_called_by_housekeeper(stacks.of_thread(sys._getframe())):
             housekeepers_processes.add(process.pid)
         else:
             _note_process(Job(lambda: process.poll() is not None, "a process"))
 
 
-def _is_relay(command: Any) -> bool:
+def is_relay(command: Any) -> bool:
     """The program that `{{ mcp.NAME }}` names, which `mcp.stdio_route` writes. The relay sees its calls."""
     program = command[0] if isinstance(command, (list, tuple)) and command else command
     folder, name = os.path.split(str(program))

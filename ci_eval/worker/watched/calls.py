@@ -55,13 +55,14 @@ class Receiver:
         return function
 
     def _begin(self, given: tuple[Any, ...], named: dict[str, Any]) -> _Call:
+        if probes.in_child and not probes.in_child[0].tools:
+            probes.in_child[0].refresh()  # It was started before the tools were known.
         tool = self.tool
         if not (tool in always or any(tool in runs.tools for runs in probes.suspects())):
             # It stays in place after `evaluate`, and is then a function like any other.
             probes.note_run(tool.function)
             return _Call(None)
         if probes.in_child:
-            probes.in_child[0].refresh()
             probes.stop_in_child(tool.names)
             call = _Call(child_calls.report)
         else:

@@ -6,24 +6,51 @@ import json
 import os
 from _thread import allocate_lock
 from collections import Counter
+from collections.abc import MutableMapping
 from typing import Any
 
+from ci_eval.worker.leftovers.tracking import is_relay
+from ci_eval.worker.patching import wrap
 from ci_eval.worker.recorder import LOG_VARIABLE, append_to_log
 
 _SUFFIX = ".calls"
-_SITE = os.path.join(os.path.dirname(__file__), "site") + os.pathsep
+_SITE = os.path.join(os.path.dirname(__file__), "site")
 _reading = allocate_lock()
 # How many bytes of each file have been passed on.
 _taken: Counter[str] = Counter()
 
 
+class _Programs:
+    are_followed = is_wrapped = False
+
+
 def follow_programs(is_on: bool) -> None:
     """A Python that is started as a program inherits nothing but variables."""
-    others = os.environ.get("PYTHONPATH", "").replace(_SITE, "").removesuffix(_SITE[:-1])
-    if paths := (_SITE + others).rstrip(os.pathsep) if is_on else others:
-        os.environ["PYTHONPATH"] = paths
-    else:
-        os.environ.pop("PYTHONPATH", None)
+    if is_on or _Programs.are_followed:
+        _set_path(os.environ, is_on)
+    _Programs.are_followed = is_on
+    if is_on and not _Programs.is_wrapped:
+        import subprocess
+
+        _Programs.is_wrapped = True
+        wrap(subprocess.Popen, "__init__", _start_program)
+
+
+def _set_path(variables: MutableMapping[str, str], is_on: bool) -> None:
+    paths = os.fsdecode(variables.pop("PYTHONPATH", ""))
+    others = [path for path in paths.split(os.pathsep) if paths and path != _SITE]
+    if is_on or others:
+        variables["PYTHONPATH"] = os.pathsep.join([_SITE, *others] if is_on else others)
+
+
+def _start_program(start: Any, process: Any, /, *arguments: Any, **named: Any) -> None:
+    """The agent may give it variables of its own."""
+    command = arguments[0] if arguments else named.get("args")
+    if _Programs.are_followed and LOG_VARIABLE in os.environ and not is_relay(command):
+        if named.get("env") is not None:
+            named["env"] = {LOG_VARIABLE: os.environ[LOG_VARIABLE], **named["env"]}
+        _set_path(named.get("env") or os.environ, True)
+    start(process, *arguments, **named)
 
 
 def report(kind: str, **fields: Any) -> None:

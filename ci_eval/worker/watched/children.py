@@ -36,13 +36,13 @@ def install() -> None:
         after_import("multiprocessing.context", _follow_jobs)
 
 
-def tell(patterns: Sequence[str], faked: Collection[str], tools: Collection[Any]) -> None:
-    """As a turn begins."""
+def tell(patterns: Sequence[str], faked: Collection[str], tools: Collection[Any], early: Collection[str] = ()) -> None:
+    """As a turn begins. Before the import, `early` stands for the tools, which are not yet known."""
     install()
     if not _State.follows_forks and hasattr(os, "register_at_fork"):
         _State.follows_forks = True
         os.register_at_fork(after_in_child=become_child)
-    log, orders = os.environ.get(LOG_VARIABLE), [patterns, sorted(faked), sorted(tools)]
+    log, orders = os.environ.get(LOG_VARIABLE), [patterns, sorted(faked), sorted(tools), sorted(early)]
     # A pool's counts start again with each turn.
     is_news = (log, orders) != _State.told or "multiprocessing" in sys.modules
     if log and is_news and (any(orders) or any(_State.told[1])):
@@ -76,14 +76,19 @@ def listen() -> None:
             text = file.read()
         if text == _State.heard:
             return
-        _, patterns, faked, listed = json.loads(text)
+        _, patterns, faked, listed, early = json.loads(text)
     except (KeyError, OSError, ValueError):  # No turn has watched anything yet, or the next is just beginning.
         return
-    from ci_eval.worker.watched import placing, probes, runs
+    from ci_eval.worker.watched import child_calls, placing, probes, runs
 
     _State.heard = text
-    tools = frozenset(runs.Tool(runs.Function(*function), *map(tuple, rest)) for function, *rest in listed)
+    tools = frozenset(
+        runs.Tool(runs.Function(*function), tuple(names), tuple(parameters), variable)
+        for function, names, parameters, variable in listed
+    )
     counts = runs.RunsInChild(runs.Names(patterns), lambda seen: append_to_log({LOG_KEY: seen}), tools)
     counts.faked, counts.refresh = frozenset(faked), listen
     probes.in_child[:] = [counts]
+    probes.at_import.is_under_way, placing.placer.early = False, set(early)
+    child_calls.follow_programs(bool(tools or early))
     placing.placer.watch(runs.Names([*patterns, *faked]), tools)

@@ -9,16 +9,16 @@ import sys
 import threading
 from collections.abc import Collection, Mapping
 from importlib.machinery import SourceFileLoader
-from types import CodeType, CoroutineType, FunctionType
+from types import CodeType, CoroutineType, FunctionType, ModuleType
 from typing import Any
 
 from ci_eval.worker.leftovers import stacks
 from ci_eval.worker.own_code import is_own
-from ci_eval.worker.patching import wrap
+from ci_eval.worker.patching import after_import, wrap
 from ci_eval.worker.watched import probes
 from ci_eval.worker.watched.calls import UNDER_WAY, Receiver, receiver_in
 from ci_eval.worker.watched.runs import Function, Names, Tool
-from ci_eval.worker.watched.wrappers import other_names
+from ci_eval.worker.watched.wrappers import functions_behind, other_names
 
 
 class Placer:
@@ -30,11 +30,14 @@ class Placer:
         self._others: set[str] = set()
         self._tools: dict[Function, Tool] = {}
         self._tool_files: set[str] = set()
+        # The tools that a factory has made.
+        self._made: set[Tool] = set()
         # The last word of the name of each module in `tools`.
         self.early: set[str] = set()
         self._searched_with: list[Any] | None = None
         self._lock = threading.RLock()
         wrap(SourceFileLoader, "get_code", self._load)
+        after_import("runpy", lambda module: setattr(module, "compile", self.compile))
 
     def watch(self, names: Names, tools: Collection[Tool] = (), *, is_in_users_process: bool = False) -> bool:
         """Gives whether it had to search memory, which takes a few hundredths of a second."""
@@ -45,7 +48,7 @@ class Placer:
             definitions = _definitions() if is_in_users_process else []
             must_search = definitions != self._searched_with or (is_new and any(name in names for name in self._others))
             for tool in tools:
-                must_search |= _key(tool.function) not in self._tools
+                must_search |= _key(tool.function) not in self._tools and tool not in self._made
                 self._note(tool)
             if must_search:
                 is_whole = self._search() or not is_in_users_process
@@ -58,9 +61,7 @@ class Placer:
     def redirect(self, tools: Mapping[FunctionType, Tool]) -> frozenset[Tool]:
         with self._lock:
             for function, tool in tools.items():
-                # The functions that one factory has made share their code, and may be different tools.
-                if "<locals>" not in function.__qualname__:
-                    self._note(tool)
+                self._note(tool)
                 function.__code__ = _redirected(function.__code__, tool)
             self._search()  # A file may have been imported under two names.
             return frozenset(tools.values())
@@ -70,15 +71,42 @@ class Placer:
         return is_own(code.co_filename) or code.co_filename in self._tool_files
 
     def _note(self, tool: Tool) -> None:
-        self._tools[_key(tool.function)] = tool
-        self._tool_files.add(tool.function.file)
+        if tool.variable is None:
+            self._tools[_key(tool.function)] = tool
+            self._tool_files.add(tool.function.file)
+        else:
+            if not self._made:
+                wrap(SourceFileLoader, "exec_module", self._run_module)
+            self._made.add(tool)
+
+    def has_tools(self, file: str) -> bool:
+        return self._is_early(file) or any(function.file == os.path.basename(file) for function in self._tools)
+
+    def _is_early(self, file: str) -> bool:
+        is_unknown = probes.at_import.is_under_way or bool(probes.in_child)
+        return is_unknown and not self.early.isdisjoint(file.removesuffix(".py").split(os.sep))
+
+    def compile(self, source: Any, file: str, mode: str) -> CodeType:
+        """For a file that is run, and not imported."""
+        return self._changed(compile(source, file, mode, dont_inherit=True))
 
     def _load(self, get_code: Any, loader: Any, name: str) -> Any:
         code = get_code(loader, name)
-        if not (code and self._is_watched(code)):
-            return code
-        parts = code.co_filename.removesuffix(".py").split(os.sep) if probes.at_import.is_under_way else ()
-        return self._with_probes(code, is_early=not self.early.isdisjoint(parts))
+        return code and self._changed(code)
+
+    def _changed(self, code: CodeType) -> CodeType:
+        return self._with_probes(code, is_early=self._is_early(code.co_filename)) if self._is_watched(code) else code
+
+    def _run_module(self, run: Any, loader: Any, module: ModuleType) -> None:
+        run(loader, module)
+        self._redirect_made(module)
+
+    def _redirect_made(self, module: ModuleType) -> None:
+        """Each import makes them anew."""
+        for tool in list(self._made):
+            for function in functions_behind(vars(module).get(tool.variable or "")):
+                if _key(Function.of(function.__code__)) == _key(tool.function):
+                    function.__code__ = _redirected(function.__code__, tool)
 
     def _search(self) -> bool:
         """Gives False if code that is already running, and so cannot be changed, may yet define such a function."""
@@ -91,6 +119,8 @@ class Placer:
         for found in objects:
             if type(found) is CoroutineType:
                 running.append(found.cr_code)
+            elif type(found) is ModuleType:
+                self._redirect_made(found)
             elif type(found) is FunctionType and found.__doc__ is not UNDER_WAY:
                 code = found.__code__
                 if id(code) not in changed:
@@ -102,6 +132,7 @@ class Placer:
     def _with_probes(self, code: CodeType, *, is_early: bool = False) -> CodeType:
         if receiver := receiver_in(code):
             receiver.code = self._inside(receiver.code)
+            receiver.tool = self._tools.get(_key(receiver.tool.function), receiver.tool)
             return code
         code = self._inside(code, is_early=is_early)
         if not code.co_flags & inspect.CO_OPTIMIZED:  # A module, or the body of a class.
@@ -112,10 +143,13 @@ class Placer:
         if not is_own(code.co_filename):
             return code
         names = probes.names_of(function)
-        if any(name in self._names for name in names):
+        if any(name in self._names for name in names) and not is_early:
             return probes.attach(code)
         self._others.update(names)
         if is_early and code.co_name.isidentifier():
+            # A child may go on to serve turns, and learns only at a call whether the function is a tool.
+            return _redirected(code, Tool(function, names)) if probes.in_child else probes.attach(code)
+        if probes.at_import.is_under_way and function.name in probes.at_import.faked:
             return probes.attach(code)
         return code
 
@@ -137,8 +171,9 @@ def _redirected(code: CodeType, tool: Tool) -> CodeType:
     from ci_eval.worker.watched.redirects import redirected
 
     if receiver := receiver_in(code):
-        receiver.tool = tool
-        return code
+        if receiver.tool == tool:
+            return code
+        code = receiver.code
     probes.retire(tool.function)
     return redirected(code, Receiver(tool, code))
 

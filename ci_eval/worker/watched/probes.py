@@ -24,10 +24,12 @@ _tool_ids: list[int] = []
 
 
 class _Import:
-    """No trial has begun, so it is not yet known which tools have fakes."""
+    """No trial has begun, so it is not yet known whose fakes apply, or what a framework calls each function."""
 
     def __init__(self) -> None:
         self.is_under_way = False
+        # By any case.
+        self.faked: frozenset[str] = frozenset()
         self.ran: set[Function] = set()
 
 
@@ -90,6 +92,11 @@ def _stop_if_faked(function: Function) -> None:
     names = names_of(function)
     if in_child:
         stop_in_child(names)
+    elif at_import.is_under_way and function.name in at_import.faked:
+        raise Refused(
+            f"{function.name} has a fake, and was called as the agent was imported ({function.place}), so it was "
+            "stopped. Call it in the turn. If it is no tool, rename it."
+        )
     elif fakes.is_faked_anywhere(*names):
         for each in fakes.in_force():
             if (name := next(filter(each.names.__contains__, names), None)) and function not in each.spared:
@@ -102,6 +109,7 @@ def _stop_if_faked(function: Function) -> None:
 
 
 def stop_in_child(names: Sequence[str]) -> None:
+    in_child[0].refresh()
     if name := next(filter(in_child[0].faked.__contains__, names), None):
         reason = (
             f"{name} has a fake, which cannot answer in a child process, so it was stopped. "

@@ -51,6 +51,8 @@ def redirected(code: CodeType, receiver: object) -> CodeType:
     inner = _first_inside(_first_inside(compile(tree, code.co_filename, "exec", dont_inherit=True)))
     names: dict[str, Any] = {name: getattr(code, name) for name in ("co_name", "co_qualname") if hasattr(code, name)}
     constants = tuple(receiver if constant == _MARK else constant for constant in inner.co_consts)
+    # cloudpickle copies only the globals that it finds in a function's code.
+    constants += (code,)
     flags = inner.co_flags | code.co_flags & inspect.CO_ITERABLE_COROUTINE
     return inner.replace(co_consts=constants, co_flags=flags, **names)
 

@@ -37,6 +37,8 @@ class Tool(NamedTuple):
     # Its name in the record, and perhaps one more.
     names: tuple[str, ...]
     parameters: tuple[str, ...] = ()
+    # The functions that one factory has made share their code, so such a one is known by its variable in a module.
+    variable: str | None = None
 
 
 def functions_of(entry_point: Any) -> set[Function]:

@@ -9,12 +9,14 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import singledispatchmethod
 from types import FunctionType, ModuleType
 from typing import Any
 
 from ci_eval.worker.finding import find, find_module
 from ci_eval.worker.own_code import is_own
 from ci_eval.worker.refusal import NoTool, Refused
+from ci_eval.worker.watched import child_calls, children
 from ci_eval.worker.watched.placing import placer
 from ci_eval.worker.watched.probes import at_import
 from ci_eval.worker.watched.runs import Function, Tool
@@ -22,15 +24,18 @@ from ci_eval.worker.watched.wrappers import BODIES, functions_behind, is_cached,
 
 
 @contextmanager
-def importing(entries: Sequence[str]) -> Iterator[None]:
-    """The agent comes first, since it may prepare its tools' import. Meanwhile, their runs are only noted."""
+def importing(entries: Sequence[str], faked: Sequence[str]) -> Iterator[None]:
+    """The agent comes first, since it may prepare its tools' import. Meanwhile, what any case fakes is stopped."""
     sources = (entry.rpartition(":")[0] or entry for entry in entries)
     placer.early = {re.split(r"[./\\]", source.removesuffix(".py"))[-1] for source in sources}
-    at_import.is_under_way = True
+    at_import.is_under_way, at_import.faked = True, frozenset(faked)
+    children.tell((), faked, (), placer.early)
+    child_calls.follow_programs(bool(entries))
     try:
         yield
     finally:
         at_import.is_under_way = False
+        child_calls.follow_programs(False)
 
 
 def watch_tools(entries: Sequence[Any], agent: Any, folder: str = "") -> frozenset[Tool]:
@@ -120,13 +125,15 @@ class _Search:
                 names = [name, offered or place.name]
             else:
                 names = [place.name, offered or place.name]
-            names = [each for each in dict.fromkeys(names) if each and each != "<lambda>"]
+            names = [each for each in dict.fromkeys(names) if each and each not in ("<lambda>", "_")]
             if names and function not in self._agent:
-                yield function, Tool(place, tuple(names), _parameters(function))
+                variable = name if "<locals>" in function.__qualname__ else None
+                yield function, Tool(place, tuple(names), _parameters(function), variable)
 
     def _behind(self, owner: Any, name: str, value: Any) -> list[FunctionType]:
         """Where a decorator hides the function, it is the one that was defined under this name."""
-        found = functions_behind(value)
+        declared = inspect.getattr_static(owner, name, None)
+        found = functions_behind(declared.dispatcher if type(declared) is singledispatchmethod else value)
         if any(function.__code__.co_name == name for function in found):
             return found
         return [each for each in self._by_name.get(name, ()) if _was_defined_as(each, owner, name, value)] or found

@@ -20,7 +20,7 @@ def guard(fakes: Fakes, entry_point: Any, *, is_in_users_process: bool) -> None:
     for function in probes.at_import.ran:
         if name := next(filter(fakes.names.__contains__, probes.names_of(function)), None):
             raise Refused(
-                f"{name} has a fake, but ran for real as the agent was imported ({function.place}). "
+                f"{name} has a fake, but was called as the agent was imported ({function.place}). "
                 "Call it in the turn, or remove the fake."
             )
     fakes.spared = functions_of(entry_point)

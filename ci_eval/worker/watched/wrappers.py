@@ -7,7 +7,7 @@ import inspect
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from types import FunctionType, MethodType, ModuleType, WrapperDescriptorType
+from types import FunctionType, MappingProxyType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 from ci_eval.worker.own_code import is_own
@@ -30,6 +30,8 @@ def functions_behind(value: Any, depth: int = 0) -> list[FunctionType]:
         return functions_behind(value.__func__, depth + 1)
     if issubclass(kind, functools.partial):
         return functions_behind(value.func, depth + 1)
+    if kind is FunctionType and type(registry := vars(value).get("registry")) is MappingProxyType:  # singledispatch
+        return list(dict.fromkeys(found for each in registry.values() for found in functions_behind(each, depth + 1)))
     if inner := functions_behind(_attribute(value, "__wrapped__"), depth + 1):
         return inner
     if kind is FunctionType and is_own(value.__code__.co_filename):

@@ -64,6 +64,13 @@ def ask_in_a_child(case):
     subprocess.run([sys.executable, "-S", "-c", program], cwd=os.path.dirname(__file__), check=True)
 
 
+def refund_in_a_child(case):
+    program = f"import tools, world; world.enter({world.session!r}); tools.issue_refund({case!r})"
+    subprocess.run(
+        [sys.executable, "-c", program], env={**os.environ, "PYTHONPATH": os.path.dirname(__file__)}, check=True
+    )
+
+
 def embed(case):
     client.post("/embeddings", {"input": _aside(case)})
 

@@ -19,6 +19,7 @@ def _customize() -> None:
         with open(start, "rb") as file:
             exec(compile(file.read(), start, "exec"), {"__name__": "__mp_main__", "__file__": start})
         import_module("ci_eval.worker.watched.children").become_child()
+        import_module("ci_eval.worker.watched.scripts").follow()
 
 
 if __name__ == "sitecustomize":

@@ -51,9 +51,12 @@ class ToolCheck(Check):
 def arguments_fit(wanted: Any, call: ToolCall, *, exactly: bool = False) -> Fit:
     if not wanted and not exactly:
         return True
-    if isinstance(call.arguments, dict) and any(call.arguments.get(key) == TOO_LARGE for key in wanted or ()):
+    if not isinstance(call.arguments, dict):
         return UNREADABLE
-    return fit(wanted or {}, call.arguments, extra_keys=not exactly) if isinstance(call.arguments, dict) else UNREADABLE
+    keys = call.arguments if isinstance(wanted, Operators) else wanted or ()
+    if any(call.arguments.get(key) == TOO_LARGE for key in keys):
+        return UNREADABLE
+    return fit(wanted or {}, call.arguments, extra_keys=not exactly)
 
 
 def result_fit(wanted: Any, call: ToolCall) -> Fit:

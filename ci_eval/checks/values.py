@@ -13,6 +13,7 @@ from ci_eval.syntax.shapes import Invalid
 from ci_eval.text import jsontext
 from ci_eval.text.wording import suggest
 from ci_eval.worker.serialise import holds_bytes
+from ci_eval.worker.watched import TOO_LARGE
 
 _SPOKEN = "reply", "said", "transcript"
 _OF_WORLD = "state", "changes"
@@ -97,10 +98,21 @@ class ValueCheck(Check):
         """A count may be too low, and a call's null may only mean that nobody saw how it ended."""
         if path.first in ("usage", "cost") and (gap := record.gap("tokens") or record.gap("cost")):
             raise CannotTell(f"Cannot tell. {gap.reason}")
+        if self.reads_calls and self._reads_too_large(record, path):
+            raise CannotTell(f'Cannot tell. A value at "{path.text}" was too large to record.')
         if self.reads_calls and path.text.endswith(("error", "result")):
             unknown = (call for call in record.tool_calls if call.may_have_failed)
             for call in (call for call in unknown if path.text.endswith("error") or call.result is None):
                 raise CannotTell(f'Cannot tell. Nothing shows how "{call.name}" ended. Use tool_called with `result`.')
+
+    def _reads_too_large(self, record: TrialRecord, path: Lookup) -> bool:
+        # A path that names several values passes over those that it cannot enter.
+        for call in record.tool_calls if path.many else ():
+            arguments = call.arguments if isinstance(call.arguments, dict) else {}
+            values = [*arguments.items(), ("result", call.result)]
+            if any(value == TOO_LARGE and key in path.text for key, value in values):
+                return True
+        return TOO_LARGE in jsontext.as_text(self.subject(record))
 
 
 class ForbiddingCheck(ValueCheck):

@@ -33,7 +33,8 @@ class Lookup:
             elif isinstance(value, list | tuple) and _INDEX.fullmatch(key) and -len(value) <= int(key) < len(value):
                 value = value[int(key)]
             else:
-                return values_at(value, self.keys[place:])[:1]
+                # A key may hold dots itself.
+                return [found for _, found in values_at(value, self.keys[place:])[:1]]
         return [value]
 
     def pick(self, value: Any, *, through_text: bool = False) -> Any:

@@ -9,29 +9,30 @@ from ci_eval.blame.search import Rates
 from ci_eval.model.edits import Counts, Edit
 
 SOUND, BROKEN = 0.85, 0.1
-# From what is planted to the sets of edits of which any one, if it is whole, breaks the case.
+# From what is planted to how many of the edits a, b and c are guilty, and whether those that are kept break the case.
 PLANTED = {
-    "One guilty edit": lambda a, b: [{a}],
-    "No guilty edit: the case was unlucky": lambda a, b: [],
-    "The cause is in a tool's code": lambda a, b: [set()],
-    "Two edits do harm only together": lambda a, b: [{a, b}],
-    "Each of two edits does harm": lambda a, b: [{a}, {b}],
+    "One guilty edit": (1, lambda a, b, c: a),
+    "No guilty edit: the case was unlucky": (0, lambda a, b, c: False),
+    "The cause is in a tool's code": (0, lambda a, b, c: True),
+    "Two edits do harm only together": (2, lambda a, b, c: a and b),
+    "Each of two edits does harm": (2, lambda a, b, c: a or b),
+    "One guilty edit, and a vital line that only moved": (1, lambda a, b, c: a or (b and not c)),
 }
 
 
 def simulate(plant, rng, count):
     edits = [Edit(where="the system prompt", before=f"Rule {n}.", after=f"Rule {n}!") for n in range(count)]
-    guilty = plant(*rng.sample(edits, 2))
+    (guilty, breaks), planted = plant, rng.sample(edits, 3)
 
     def play(id, trials):
-        rates = (BROKEN if any(each <= kept for each in guilty) else SOUND for kept in trials)
+        rates = (BROKEN if breaks(*(edit in kept for edit in planted)) else SOUND for kept in trials)
         return [Undone(rng.random() < rate, is_restored=True) for rate in rates]
 
     # What the gate knows of a case that it has condemned.
     before = Counts(rng.choice([3, 4, 4]), 4)
     causes, blame = find_causes([BrokenCase("a", Rates.of(before, Counts(0, 8)), edits)], play)
     named = {cause.after for cause in causes}
-    is_right = bool(named) and any(named == {edit.after for edit in each} for each in guilty)
+    is_right = bool(named) and named == {edit.after for edit in planted[:guilty]}
     return is_right, bool(named) and not is_right, blame.trials
 
 

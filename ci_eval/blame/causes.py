@@ -13,6 +13,7 @@ from ci_eval.model.results import as_type
 from ci_eval.text.wording import listed
 
 MOST_TRIALS = 60
+_UNLESS = ", unless the model now answers differently."
 
 
 class BrokenCase(NamedTuple):
@@ -20,13 +21,15 @@ class BrokenCase(NamedTuple):
     rates: Rates
     # Those that its requests had. None if its trials are those of a lost run.
     edits: Sequence[Edit] | None
+    # Its trials in this run, if they all failed.
+    failures: int = 0
 
 
 class Undone(NamedTuple):
     """A trial that was played with some edits undone."""
 
     passed: bool | None
-    # Whether its requests were then the baseline's, as far as the model can see.
+    # Whether its requests were then the baseline's, as far as the model can see, and it failed in no new way.
     is_restored: bool
     edits: Sequence[Edit] = ()
 
@@ -91,11 +94,12 @@ def _explain(
 ) -> None:
     play, every_edit = experiments.on(case), experiments.edits_of(case)
     edits = [edit for edit in every_edit if not edit.untested]
-    for finding, ids in findings:
-        if finding.suspect <= set(edits) and search.is_mended(frozenset(edits) - finding.suspect, case.rates, play):
+    every = frozenset(edits)
+    for (suspect, *_), ids in findings:
+        if suspect.edits <= every and search.also_broke(suspect, every, case.rates, case.failures, play):
             return ids.append(case.id)
     finding = search.search(edits, case.rates, play) if edits else Finding(search.ELSEWHERE)
-    if finding.suspect not in (search.ELSEWHERE, search.BAD_LUCK):
+    if finding.suspect.edits:
         if same := [ids for earlier, ids in findings if earlier.suspect == finding.suspect]:
             return same[0].append(case.id)
         return findings.append((finding, [case.id]))
@@ -104,18 +108,20 @@ def _explain(
     elif case.id in experiments.unrestored or edits != list(every_edit):
         note = "Cannot tell what broke {}: the cause is in the code, in the tools or in an edit that is untested."
     elif edits:
-        note = "No edit broke {}: it fails with all of them undone too, so the cause is in the code or the tools."
+        note = "No edit broke {}: it fails with all of them undone too, so the cause is in the code or the tools"
+        note += _UNLESS
     else:
-        note = "No edit broke {}: its prompts, tools and model are as they were, so look at the code or the tools."
+        note = "No edit broke {}: its prompts, tools and model are as they were, so look at the code or the tools"
+        note += _UNLESS
     return notes.setdefault(note, []).append(case.id)
 
 
 def _causes_of(finding: Finding, ids: list[str]) -> list[Cause]:
-    edits = sorted(finding.suspect, key=lambda edit: (edit.where, edit.after, edit.before))
+    edits = sorted(finding.suspect.edits, key=lambda edit: (edit.where, edit.after, edit.before))
     counts = {"with_edit": finding.with_edits, "without_edit": finding.without_edits}
     causes = [as_type(Cause, edit, cases=ids, **counts) for edit in edits]
     return (
         [replace(cause, only_with=other) for cause, other in zip(causes, edits[::-1], strict=True)]
-        if edits[1:]
+        if edits[1:] and not finding.suspect.is_either
         else causes
     )

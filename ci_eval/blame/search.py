@@ -12,18 +12,36 @@ Kept = frozenset[Edit]
 # Plays a trial for each, and says which passed, or None of one that shows nothing. It raises an error if it may not.
 Play = Callable[[Sequence[Kept]], list[bool | None]]
 
-# A suspect is the edits that a trial must keep in order to fail. So with none, the cause lies elsewhere.
-ELSEWHERE: Kept = frozenset()
-# No trial keeps this one, so none is made to fail: the case was only unlucky.
-BAD_LUCK: Kept = frozenset({Edit(where="", before="", after="")})
-
 _MOST_EDITS_FOR_PAIRS = 40
 # How sure the search must be. An edit is confirmed afterwards, and the other two suspects are not.
 _SURE_OF_EDIT, _SURE_OF_NONE = 0.8, 0.995
 _FEWEST, _MOST = 5, 16
 # The confirmation ends at or below the first p-value, and gives up at or above the second. Set by simulation.
 _CONFIRMED, _HOPELESS = 0.004, 0.35
-_ODDS_OF_MENDED = 30
+_SURE_ODDS = 30
+
+
+class Suspect(NamedTuple):
+    """The edits that a trial must keep in order to fail: all of them or, with `is_either`, any one."""
+
+    edits: Kept
+    is_either: bool = False
+
+    def breaks(self, kept: Kept) -> bool:
+        return not self.edits.isdisjoint(kept) if self.is_either else self.edits <= kept
+
+    def sides(self, every: Kept) -> tuple[list[Kept], list[Kept]]:
+        """The trials that must fail, and those that must pass, if it is guilty.
+
+        Those that pass keep all the other edits. So a line that only moved, and is missed by itself, is not accused.
+        """
+        without_one = [every - {edit} for edit in self.edits]
+        return (without_one, [every - self.edits]) if self.is_either else ([self.edits], without_one)
+
+
+ELSEWHERE = Suspect(frozenset())
+# No trial is made to fail: the case was only unlucky.
+BAD_LUCK = Suspect(frozenset(), is_either=True)
 
 
 class Rates(NamedTuple):
@@ -44,7 +62,7 @@ class Rates(NamedTuple):
 
 
 class Finding(NamedTuple):
-    suspect: Kept
+    suspect: Suspect
     with_edits: Counts = Counts(0, 0)
     without_edits: Counts = Counts(0, 0)
 
@@ -57,18 +75,18 @@ def search(edits: Sequence[Edit], rates: Rates, play: Play) -> Finding:
         results = play(trials)
         for kept, passed in zip(trials, results, strict=True):
             for suspect in belief:
-                belief[suspect] *= rates.chance(passed is not False, is_broken=suspect <= kept)
+                belief[suspect] *= rates.chance(passed is not False, is_broken=suspect.breaks(kept))
         return results
 
     has_passed = False
     while True:
         suspect = max(belief, key=belief.__getitem__)
         share = belief[suspect] / sum(belief.values())
-        if suspect in (ELSEWHERE, BAD_LUCK):
+        if not suspect.edits:
             if share >= _SURE_OF_NONE:
                 return Finding(suspect)
         elif share >= _SURE_OF_EDIT:
-            if finding := _confirmed(suspect, played):
+            if finding := _confirmed(suspect, frozenset(edits), played):
                 return finding
             # Trying it again until it came out so would accuse the innocent.
             del belief[suspect]
@@ -76,24 +94,25 @@ def search(edits: Sequence[Edit], rates: Rates, play: Play) -> Finding:
         has_passed |= played([_best_split(edits, belief) if has_passed else frozenset()])[0] is not False
 
 
-def _first_belief(edits: Sequence[Edit]) -> dict[Kept, float]:
+def _first_belief(edits: Sequence[Edit]) -> dict[Suspect, float]:
     pairs = list(combinations(edits, 2)) if len(edits) <= _MOST_EDITS_FOR_PAIRS else []
     return {
         ELSEWHERE: 0.2,
         BAD_LUCK: 0.05,
-        **{frozenset({edit}): 0.65 / len(edits) for edit in edits},
-        **{frozenset(pair): 0.1 / len(pairs) for pair in pairs},
+        **{Suspect(frozenset({edit})): 0.6 / len(edits) for edit in edits},
+        **{Suspect(frozenset(pair)): 0.1 / len(pairs) for pair in pairs},
+        **{Suspect(frozenset(pair), is_either=True): 0.05 / len(pairs) for pair in pairs},
     }
 
 
-def _best_split(edits: Sequence[Edit], belief: dict[Kept, float]) -> Kept:
+def _best_split(edits: Sequence[Edit], belief: dict[Suspect, float]) -> Kept:
     half, suspicion = sum(belief.values()) / 2, dict.fromkeys(edits, 0.0)
     for suspect, weight in belief.items():
-        for edit in suspect - BAD_LUCK:
+        for edit in suspect.edits:
             suspicion[edit] += weight
     ranked = sorted(edits, key=suspicion.__getitem__)
     splits = (frozenset(part) for cut in _cuts(len(ranked)) for part in (ranked[:cut], ranked[cut:]))
-    return min(splits, key=lambda kept: abs(half - sum(belief[suspect] for suspect in belief if suspect <= kept)))
+    return min(splits, key=lambda kept: abs(half - sum(belief[each] for each in belief if each.breaks(kept))))
 
 
 def _cuts(length: int) -> Iterator[int]:
@@ -101,21 +120,20 @@ def _cuts(length: int) -> Iterator[int]:
     return (cut for cut in range(length + 1) if length - cut <= 20 or cut % (length // 20) == 0)
 
 
-def _confirmed(suspect: Kept, play: Play) -> Finding | None:
-    """On fresh trials that differ in one edit alone. Of two edits, each must be shown to be needed."""
-    sides = [suspect, *(suspect - {edit} for edit in suspect)]
-    passes, trials = [0 for _ in sides], 0
+def _confirmed(suspect: Suspect, every: Kept, play: Play) -> Finding | None:
+    """On fresh trials, and by the sides that show it least, so that each of two edits is shown to matter."""
+    harmed, spared = suspect.sides(every)
+    passes, trials = dict.fromkeys([*harmed, *spared], 0), 0
     while trials < _MOST:
         more = 1 if trials else _FEWEST
-        results, trials = play(sides * more), trials + more
-        for place, passed in enumerate(results):
-            side = place % len(sides)
+        sides, trials = [*passes] * more, trials + more
+        for side, passed in zip(sides, play(sides), strict=True):
             # A trial that shows nothing counts in the suspect's favour.
-            passes[side] += side == 0 if passed is None else passed
-        with_edits, *without = passes
-        chance = _chance_of(with_edits, min(without), trials)
+            passes[side] += side in harmed if passed is None else passed
+        with_edits, without = max(passes[side] for side in harmed), min(passes[side] for side in spared)
+        chance = _chance_of(with_edits, without, trials)
         if chance <= _CONFIRMED:
-            return Finding(suspect, Counts(with_edits, trials), Counts(sum(without), trials * len(without)))
+            return Finding(suspect, Counts(with_edits, trials), Counts(without, trials))
         if chance >= _HOPELESS:
             break
     return None
@@ -127,10 +145,23 @@ def _chance_of(fewer: int, more: int, trials: int) -> float:
     return sum(comb(trials, k) * comb(trials, total - k) for k in range(fewer + 1)) / comb(2 * trials, total)
 
 
-def is_mended(kept: Kept, rates: Rates, play: Play) -> bool:
-    """Whether the case passes as it used to when only these edits are kept: a sequential test (Wald, 1945)."""
-    odds = 1.0
-    while 1 / _ODDS_OF_MENDED < odds < _ODDS_OF_MENDED:
-        passed = bool(play([kept])[0])
-        odds *= rates.chance(passed, is_broken=False) / rates.chance(passed, is_broken=True)
-    return odds > 1
+def also_broke(suspect: Suspect, every: Kept, rates: Rates, failures: int, play: Play) -> bool:
+    """Whether what broke another case broke this one, which may just be flaky. It has had these `failures` in a row."""
+
+    def comes_out(kept: Kept, *, is_broken: bool, known: int = 0) -> bool:
+        """A sequential test (Wald, 1945)."""
+
+        def evidence(passed: bool) -> float:
+            return rates.chance(passed, is_broken=is_broken) / rates.chance(passed, is_broken=not is_broken)
+
+        odds = evidence(False) ** min(known, _MOST)
+        while 1 / _SURE_ODDS < odds < _SURE_ODDS:
+            passed = play([kept])[0]
+            odds *= evidence(is_broken if passed is None else passed)
+        return odds > 1
+
+    harmed, spared = suspect.sides(every)
+    known = 0 if suspect.is_either else failures
+    return all(comes_out(kept, is_broken=False) for kept in spared) and all(
+        comes_out(kept, is_broken=True, known=known) for kept in harmed
+    )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ci_eval.blame import text_edits
 from ci_eval.blame.edits import EditFinder, Found, Neighbours, prompt_of
-from ci_eval.blame.prompts import Prompt
+from ci_eval.blame.prompts import OPENING, Prompt
 from ci_eval.model.answers import Answer
 from ci_eval.model.edits import Edit
 from ci_eval.reuse.requests import Request, finder_for
@@ -29,8 +29,11 @@ class EditWatcher:
         *,
         kept: Collection[Edit] | None = None,
         replays_baseline: bool = False,
+        has_user: bool = False,
     ) -> None:
         self._replays_baseline = replays_baseline
+        # A simulated user's words are no edit.
+        self._of_user = {"a later message", *([] if input else [OPENING.where])} if has_user else set()
         self._baseline, self._input, self._rules, self._kept = baseline, input, rules, kept
         self._lock, self._values = threading.Lock(), finder_for(rules)
         self._earlier: list[Exchange] = []
@@ -53,12 +56,13 @@ class EditWatcher:
             self._earlier.append(exchange)
 
     def _compare(self, exchange: "Exchange") -> None:
-        new = prompt_of(Request("target", exchange, self._values, self._rules.variables).unanswered)
+        new = prompt_of(self._request(exchange).unanswered)
         if not new:
             self.is_restored = False
             return
         raw = Prompt(exchange.url, copy.deepcopy(exchange.request))
         found = self._finder.find(new, raw, self._said, is_first=not self._earlier)
+        found = found._replace(texts=[each for each in found.texts if each.section.where not in self._of_user])
         self.edits |= {each.edit: each.neighbours for each in found.texts}
         self.edits |= {edit: Neighbours() for edit, _ in found.others}
         self.is_restored &= not found.has_more and not any(edit.untested for edit in found.edits)
@@ -66,6 +70,13 @@ class EditWatcher:
             _undo(raw, found, undone)
             exchange.rewrite(raw.url, raw.body)
             self._rewritten.append(exchange)
+        if self._kept is not None and not self._kept and not self._earlier:
+            # What is no edit may differ too, such as an example's answer, an image, a header or the order of the tools.
+            request, keys = self._request(exchange), {old.key for trial in self._baseline() for old in trial}
+            self.is_restored &= request.key in keys or request.earlier_key in keys
+
+    def _request(self, exchange: "Exchange") -> Request:
+        return Request("target", exchange, self._values, self._rules.variables)
 
     @property
     def was_refused(self) -> bool:

@@ -1,13 +1,15 @@
 """The one pass rate of a run, which every output shows."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from ci_eval.model.results import CaseResult, TrialSummary, count_passes, mean
 
 
-def pass_rate(cases: Iterable[CaseResult]) -> float | None:
-    """Each case counts once, however many trials it had."""
-    return mean([rate for case in cases if (rate := case_rate(case)) is not None])
+def pass_rate(cases: Sequence[CaseResult]) -> float | None:
+    """Each case counts once, however many trials it had. None for a 0% or 100% that later trials disprove."""
+    found = mean([rate for case in cases if (rate := case_rate(case)) is not None])
+    trials = (trial for case in cases for trial in case.fair_trials if not trial.outage)
+    return None if found in (0, 1) and any(trial.passed != found for trial in trials) else found
 
 
 def case_rate(case: CaseResult) -> float | None:

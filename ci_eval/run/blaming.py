@@ -12,12 +12,14 @@ from ci_eval.blame.places import place_of
 from ci_eval.blame.search import Kept, Rates
 from ci_eval.errors import Interrupted, RunError
 from ci_eval.model.edits import Blame, Cause, Counts, Edit
-from ci_eval.model.results import BLOCKING, CaseResult
+from ci_eval.model.results import BLOCKING, CaseResult, Trial, TrialSummary
 from ci_eval.run.cases import RunCase
 from ci_eval.run.open_suite import OpenSuite, Watched
 from ci_eval.run.suites import OpenSuites
 from ci_eval.system import files
 from ci_eval.text.wording import listed
+
+_CRASH = "error"
 
 
 class Blamed(NamedTuple):
@@ -47,9 +49,11 @@ def blame(
 
 
 def _obstacle(each: RunCase, result: CaseResult) -> str | None:
+    if not each.old:
+        return "that takes --baseline, and a case that passed there."
     # In a run that is plainly red, not every failure is confirmed.
     is_unconfirmed = result.unsettled and not result.change
-    if not (each.old and each.old.passes and (result.change == "broken" or is_unconfirmed)):
+    if not (each.old.passes and (result.change == "broken" or is_unconfirmed)):
         return "that takes a case that passed on the baseline, and has not been edited."
     if not each.has_stored_requests:
         return "the baseline has no stored requests. That takes reuse, with observe or a chat target."
@@ -61,13 +65,21 @@ def _obstacle(each: RunCase, result: CaseResult) -> str | None:
 def _as_broken(result: CaseResult, edits: dict[str, list[Edit]], each: RunCase) -> BrokenCase:
     assert each.old
     rates = Rates.of(*(Counts(side.passes, len(side.trials)) for side in (each.old, result)))
-    return BrokenCase(result.id, rates, edits.get(result.id))
+    return BrokenCase(result.id, rates, edits.get(result.id), failures=0 if result.passes else len(result.trials))
+
+
+def _faults(trial: Trial | TrialSummary) -> set[object]:
+    """The ways in which it failed."""
+    if trial.run.status == "error":
+        return {_CRASH}
+    gates = (check for check in trial.checks if check.severity == "gate" and not check.passed)
+    return set() if trial.passed else {(check.title, check.line, check.turn) for check in gates} or {trial.run.status}
 
 
 class _Trials:
     def __init__(self, cases: dict[str, RunCase], broken: Sequence[CaseResult], suites: OpenSuites) -> None:
         self._cases, self._suites = cases, suites
-        self._crashing = {case.id for case in broken if any(trial.run.status == "error" for trial in case.trials)}
+        self._faults = {case.id: {fault for trial in case.trials for fault in _faults(trial)} for case in broken}
         self.neighbours: dict[Edit, Neighbours] = {}
         self.agent_calls = 0
 
@@ -92,8 +104,10 @@ class _Trials:
             raise RunError("An outage ended the search.")
         self.neighbours |= watcher.edits
         # The provider may refuse a mix that nobody wrote, such as the old model with a new setting.
-        is_spoiled = watcher.was_refused and id not in self._crashing
-        is_restored = watcher.is_restored and not watcher.was_refused
+        is_spoiled = watcher.was_refused and _CRASH not in self._faults[id]
+        # The code may have changed with an edit, so that it cannot read the answer to the old prompt.
+        fails_anew = not trial.passed and self._faults[id].isdisjoint(_faults(trial))
+        is_restored = watcher.is_restored and not watcher.was_refused and not fails_anew
         return Undone(None if is_spoiled else trial.passed, is_restored, list(watcher.edits))
 
 

@@ -241,7 +241,14 @@ class OpenSuite:
         def baseline() -> list[list[Answer]]:
             return [[answer.load() for answer in trial.answers] for trial in each.old_trials if trial.answers]
 
-        return EditWatcher(baseline, case.opening, self._rules, kept=kept, replays_baseline=stored.is_baselines)
+        return EditWatcher(
+            baseline,
+            case.opening,
+            self._rules,
+            kept=kept,
+            replays_baseline=stored.is_baselines,
+            has_user=bool(case.user),
+        )
 
     def _note_early_crash(self, key: Key, error: str | None) -> None:
         self._first_crashes[key] = error

@@ -9,6 +9,7 @@ import pytest
 from blame.dialects import DIALECTS, SETUP
 from support import model
 from support.project import OK, case, manifest
+from support.server import completion
 
 pytestmark = pytest.mark.slow
 RULES = [f"Rule {n}: help with topic {n}." for n in range(1, 13)]
@@ -142,3 +143,44 @@ def test_ten_failures_have_one_cause(shop):
     shop.is_broken = lambda request: "Be quick" in request
     outcome = shop.blame(lines={7: "Be quick."})
     assert [found[-1] for found in named(outcome)] == [names] and outcome.report["blame"]["notes"] == []
+
+
+AGENT = """
+import json, os, urllib.request
+
+def answer(text):
+    prompt, example, prefix = open("parts.txt").read().split("|")
+    said = [("system", prompt), ("user", "Hi"), ("assistant", example), ("user", text)]
+    body = json.dumps({"model": "m", "messages": [{"role": role, "content": text} for role, text in said]}).encode()
+    with urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body) as response:
+        reply = json.load(response)["choices"][0]["message"]["content"]
+    return reply.split(prefix)[1] if prefix else reply
+"""
+
+
+def test_the_code_is_not_accused_of_what_could_not_be_undone(project, serve):
+    def reply(request):
+        text = json.dumps(request.json)
+        return completion("Reply:" * ("Label it" in text) + ("no" if "rude" in text.lower() else "ok"))
+
+    project.write("agent.py", AGENT), project.write("parts.txt", "Be brief.|Hello.|")
+    target = {"python": "agent:answer", "observe": {"openai": serve(reply).url}}
+    content = manifest(case("a", "Where is it?", OK), target=target, reuse=True)
+    assert project.check(content, "--as-baseline", report="base.json").code == 0
+    # An example's answer, and a prompt that changed together with the code that reads the answer.
+    for parts in ("Be short.|A rude answer.|", "Label it, and be rude.|Hello.|Reply:"):
+        project.write("parts.txt", parts)
+        outcome = project.check(None, "--baseline", "base.json", "--blame")
+        assert named(outcome) == [] and outcome.report["blame"]["notes"][0].startswith("Cannot tell"), parts
+
+
+def test_a_simulated_users_words_are_no_edit(project, serve):
+    url = serve(lambda request: completion("ok")).url
+    project.write("user.py", "import json\ndef say(_): return json.dumps({'say': open('say').read(), 'done': True})")
+    cases = [{"id": "a", "user": "Ask.", "checks": [OK]}]
+    content = manifest(*cases, target={"chat": "m", "base_url": url}, simulator={"python": "user:say"}, reuse=True)
+    project.write("say", "Where is my order, please?")
+    assert project.check(content, "--as-baseline", report="base.json").code == 0
+    project.write("say", "Where is my order, then?")
+    outcome = project.check(None, "--baseline", "base.json")
+    assert (outcome.code, outcome.report["differences"]) == (0, [])

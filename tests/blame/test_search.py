@@ -15,11 +15,11 @@ EDITS = [Edit(where="the system prompt", before="", after=f"Rule {n}") for n in 
 RATES = Rates.of(Counts(4, 4), Counts(0, 6))
 
 
-def blamed(outcome, ids="a", edits=EDITS, is_restored=True):
+def blamed(outcome, ids="a", edits=EDITS, is_restored=True, failures=6):
     def play(id, trials):
         return [Undone(outcome(id, set(edits if kept is None else kept)), is_restored, EDITS) for kept in trials]
 
-    causes, blame = find_causes([BrokenCase(id, RATES, edits) for id in ids], play)
+    causes, blame = find_causes([BrokenCase(id, RATES, edits, failures) for id in ids], play)
     assert blame.trials <= MOST_TRIALS
     return {cause.after: cause.cases for cause in causes}, " ".join(blame.notes)
 
@@ -60,3 +60,25 @@ def test_a_cap_ends_the_search():
         raise CapReached("The run stopped at the cap {}.")
 
     assert blamed(refuse) == ({}, "Cannot tell what broke a. The run stopped at the cap {}.")
+
+
+@pytest.mark.parametrize("guilty", range(2, 8))
+def test_a_line_that_only_moved_is_not_accused(guilty):
+    def passes(id, kept):
+        return EDITS[guilty] not in kept and (EDITS[0] not in kept or EDITS[1] in kept)
+
+    assert blamed(passes) == ({f"Rule {guilty}": ["a"]}, "")
+
+
+def test_two_edits_that_each_do_harm_are_both_named():
+    assert blamed(lambda id, kept: not {EDITS[2], EDITS[5]} & kept) == ({"Rule 2": ["a"], "Rule 5": ["a"]}, "")
+
+
+def test_a_flaky_case_does_not_get_the_cause_of_another():
+    causes, note = blamed(lambda id, kept: id == "b" or EDITS[1] not in kept, "ab", failures=1)
+    assert causes == {"Rule 1": ["a"]} and note.startswith("Cannot tell what broke b")
+
+
+def test_a_case_that_one_of_two_edits_broke_does_not_get_both():
+    guilty = {"a": {EDITS[2], EDITS[5]}, "b": {EDITS[2]}}
+    assert blamed(lambda id, kept: not guilty[id] <= kept, "ab")[0]["Rule 5"] == ["a"]

@@ -136,3 +136,11 @@ def test_untested_tools_across_shards(project):
     merged = merge([run(offer, "--baseline=main.json", f"--shard={n}/2", report=f"{n}.json") for n in (1, 2)])
     assert merged.passed and "`delete_account`" in project.read("comment.md")
     assert [(tool.name, tool.new) for tool in merged.untested_tools] == [("delete_account", True), ("old", False)]
+
+
+@pytest.mark.parametrize(("replies", "rate"), [("pf", 1), ("fp", 0.25)])
+def test_a_rate_that_later_trials_disprove_is_not_shown(project, replies, rate):
+    check(project, {"a": "p"}, "--as-baseline", report="base.json", pass_rate=rate, repeat=4)
+    outcome = check(project, {"a": replies}, "--baseline", "base.json", pass_rate=rate, repeat=4)
+    assert outcome.report["summary"]["pass_rate"] is None and "The pass rate" not in outcome.stdout
+    assert "Pass rate: not known without --all-trials" in outcome.stdout

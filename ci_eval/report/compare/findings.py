@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 from ci_eval.errors import RunError
-from ci_eval.model.pass_rate import counted_trials
+from ci_eval.model.pass_rate import counted_trials, pass_rate
 from ci_eval.model.results import Report, TrialSummary, mean
 from ci_eval.report import digest
 from ci_eval.report.compare import runs
@@ -56,6 +56,7 @@ class Column:
 
     name: str
     cases: dict[CaseKey, Draws]
+    pass_rate: float | None
     scores: list[digest.Score]
     # The seconds, tokens and cost of a mean trial.
     spent: list[float | None]
@@ -72,8 +73,9 @@ class Column:
         return self.changes[0].cases if self.changes[0] else 0
 
     @property
-    def pass_rate(self) -> float | None:
-        return mean([draws.rate for draws in self.cases.values()])
+    def mean_rate(self) -> float:
+        """To rank it by, even where its pass rate is not known."""
+        return mean([draws.rate for draws in self.cases.values()]) or 0
 
     @property
     def rate_interval(self) -> tuple[float, float] | None:
@@ -105,7 +107,8 @@ def _column(name: str, report: Report) -> Column:
         if trials := counted_trials(case):
             cases[case.id, case.input_hash, seen[case.id, case.input_hash]] = Draws(trials, case.gates_hash)
     ran = [case for case in report.cases if case.trials]
-    return Column(name, cases, digest.scores(report), means(list(map(spent_by, ran))), unmeasured(ran), report.error)
+    rate, spent = pass_rate(report.cases), means(list(map(spent_by, ran)))
+    return Column(name, cases, rate, digest.scores(report), spent, unmeasured(ran), report.error)
 
 
 def _with_changes(columns: list[Column]) -> list[Column]:
@@ -138,7 +141,7 @@ def _change(start: Column, end: Column, pairs: int) -> Change:
 def ranked(columns: list[Column]) -> list[Column]:
     """Those with results: first the ones that no other is clearly better than, and then by pass rate."""
     ran = [column for column in columns if column.cases]
-    return sorted(ran, key=lambda column: (_is_beaten(column), -(column.pass_rate or 0)))
+    return sorted(ran, key=lambda column: (_is_beaten(column), -column.mean_rate))
 
 
 def leaders(columns: list[Column]) -> list[Column]:

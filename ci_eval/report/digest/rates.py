@@ -16,6 +16,8 @@ _LUCK_LEVEL = 0.001
 
 def rate_row(report: Report) -> Iterator[tuple[str, str]]:
     if (rate := pass_rate(report.cases)) is None:
+        if any(map(counted_trials, report.cases)):
+            yield "Pass rate", "not known without --all-trials"
         return
     before = report.comparison.before if report.comparison and _is_whole(report, report.comparison) else None
     is_cut = any(case.counted and case.fair_trials[case.counted :] for case in report.cases)
@@ -25,7 +27,7 @@ def rate_row(report: Report) -> Iterator[tuple[str, str]]:
 def trend(report: Report) -> str | None:
     """A rate over only some of the cases would be a second pass rate, so their change is given in points."""
     comparison = report.comparison
-    if not comparison or comparison.before is None or comparison.after is None:
+    if not comparison or comparison.before is None or comparison.after is None or pass_rate(report.cases) is None:
         return None
     before, after = percent(comparison.before, comparison.after), percent(comparison.after, comparison.before)
     fell = before != after and comparison.after < comparison.before

@@ -229,10 +229,18 @@ class ToolNotCalled(ToolCheck):
 
 def _unguarded(calls: Sequence[ToolCall], guard: Guard | None, *, counts_unknown: bool) -> Sequence[ToolCall]:
     """The calls that were asked for before the model could know that the guard had succeeded."""
-    for place, first in enumerate(calls if guard else ()):
-        if guard and ((found := guard.fit(first)) is True or (found and counts_unknown)):
-            return [*calls[:place], *(call for call in calls[place + 1 :] if call.step and call.step == first.step)]
-    return calls
+    guards: list[ToolCall] = []
+    unguarded = []
+    for call in calls:
+        if not guards:
+            unguarded.append(call)
+        elif call.step and guards[0].step:
+            unguarded += [call] if call.step == guards[0].step else []
+        elif sum(name in guards[0].names for name in call.during or ()) >= len(guards):
+            unguarded.append(call)
+        if guard and ((found := guard.fit(call)) is True or (found and counts_unknown)):
+            guards.append(call)
+    return unguarded
 
 
 def _described(guard: Guard) -> str:

@@ -155,12 +155,18 @@ class Frames(_Observation):
     text: str
 
 
+class Held(_Observation):
+    """A framework calls these functions in `tools` itself, so a call that reaches none of them has not run."""
+
+    names: list[str]
+
+
 class Retire(_Observation):
     """The worker still has work of this trial, so it must not play another."""
 
 
 # These say how a turn went. The others are its events.
-Circumstance = Chunks | Answered | Busy | Frames | Retire
+Circumstance = Chunks | Answered | Busy | Frames | Held | Retire
 Reported = (
     Asking | Model | Start | End | Failure | Runnable | Pause | Denied | Manual | Ran | Restart | Offered | Unseen
 )

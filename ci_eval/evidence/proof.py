@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from ci_eval.formats.base import error_text
@@ -49,10 +50,31 @@ def settled(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) ->
         # A graph's node may have called the tool's function, or only made up its result.
         if is_unseen and needs_a_sign and (call.result is None or call.name in runnable):
             return call
-        is_doubted = call.unproved or call.name in failing or _MARK_AS_TEXT.search(jsontext.as_text(call.result))
+        # The relay saw how each of its own calls ended.
+        may_be_the_failure = call.name in failing and call.source != "mcp"
+        is_doubted = call.unproved or may_be_the_failure or _MARK_AS_TEXT.search(jsontext.as_text(call.result))
         return replace(call, unproved="success") if is_doubted else call
 
-    return _with_calls(whole, settle)
+    whole = _with_calls(whole, settle)
+    return whole if has_hooks else _left_to_watchers(whole, beside, is_vouched=is_vouched)
+
+
+def _left_to_watchers(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) -> Evidence:
+    """Where `tools` or `mcp` would have seen a tool run, a result that they did not see may be a guardrail's."""
+    watched = {name for seen in beside if isinstance(seen.covers, frozenset) for name in seen.covers}
+    held = set() if any(gap.kind == "calls" for gap in whole.gaps) else {name for seen in beside for name in seen.held}
+    bypassed: set[str] = set()
+
+    def settle(call: ToolCall) -> ToolCall:
+        if call.name not in watched or call.source not in ("response", "observed") or call.pending or call.never_ran:
+            return call
+        if call.name in held:
+            return replace(call, error=NOT_RUN, result=call.error or call.result, unproved=UNSET)
+        if call.unproved != "ran":
+            bypassed.add(call.name)
+        return replace(call, unproved=call.unproved or "success") if is_vouched else replace(call, unproved="ran")
+
+    return replace(_with_calls(whole, settle), bypassed=frozenset(bypassed)) if watched else whole
 
 
 def _are_hooks_at_work(seen: Evidence) -> bool:

@@ -6,6 +6,9 @@ from ci_eval.errors import NoResponse
 from ci_eval.formats.evidence import Evidence
 from ci_eval.model.record import ToolCall
 
+_ADVICE = "Name its function in `tools`, or its server in `mcp`."
+_BYPASSED = "The call was answered without reaching the function or server that ci-eval watches."
+
 
 def with_unfaked_calls(evidence: Evidence, faked: Collection[str]) -> Evidence:
     """A turn that has crashed keeps its own cause, unless that is an outage, which would have it played again."""
@@ -13,12 +16,9 @@ def with_unfaked_calls(evidence: Evidence, faked: Collection[str]) -> Evidence:
         return evidence
     for call in evidence.calls if faked else ():
         name = next((name for name in call.names if name in faked), None)
-        if name and not call.faked and _has_finished(call):
-            reason = (
-                f"{name} has a fake, which did not answer a call to it, so the real tool may have run. "
-                "Name its function in `tools`, or its server in `mcp`."
-            )
-            return evidence.crashed(NoResponse(reason))
+        if name and not call.faked and (_has_finished(call) or call.name in evidence.bypassed):
+            reason = f"{name} has a fake, which did not answer a call to it, so the real tool may have run."
+            return evidence.crashed(NoResponse(f"{reason} {_BYPASSED if call.name in evidence.bypassed else _ADVICE}"))
     return evidence
 
 

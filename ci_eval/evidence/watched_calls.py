@@ -26,7 +26,7 @@ class WatchedCalls:
         call = ToolCall(name, seen.arguments, source="function", alias=others[0] if others else UNSET)
         if any(o.name == name and place != seen.place and agree(call, o) for o, place in self._running.values()):
             return None
-        call.unproved = "success"
+        call.unproved, call.during = "success", tuple(other.name for other in self.running) or UNSET
         self._running[seen.key] = call, seen.place
         self._within += [(call, hooked)] if hooked else []
         return call

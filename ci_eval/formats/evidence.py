@@ -71,6 +71,10 @@ class Evidence(Struct, frozen=True):
     runnable: Mapping[str, bool] = {}
     # Tools of which it saw a call fail, without knowing which.
     failing: frozenset[str] = frozenset()
+    # Of the tools that it covers, those that cannot run anywhere else.
+    held: frozenset[str] = frozenset()
+    # Once combined: the tools of which a call was answered without reaching the function or server that is watched.
+    bypassed: frozenset[str] = frozenset()
     # Once combined: the sources that showed calls, or whose silence counts.
     sources: tuple[str, ...] = ()
     answered_by: str | None = None

@@ -63,6 +63,8 @@ class Calls:
         self._trial: Trial | None = None
         self.is_in_turn = False
         self._calls: list[ToolCall] = []
+        # Those of this turn that had not ended when the last one began.
+        self._running: list[ToolCall] = []
         # Those that were made after a turn, while the process had been given nothing to do.
         self._late: list[ToolCall] = []
         self._unshown: list[str] = []
@@ -91,7 +93,7 @@ class Calls:
                     self._gaps.append(Gap("calls", self._describe_late(call), tool=call.name))
                     if any(is_named(pattern, call.name) for pattern in self._trial.forbidden):
                         self._faults.append(f"{self._describe_late(call)} That case forbids it.")
-            self._trial, self.is_in_turn = trial, True
+            self._trial, self.is_in_turn, self._running = trial, True, []
             self._ever_faked.update(trial.faked)
             for server in self.servers.values():
                 # If one is sent again now, this turn must show it, and this trial's fakes apply.
@@ -124,6 +126,9 @@ class Calls:
         """With the result to give in the server's place, unless the real tool may run."""
         call = ToolCall(name, arguments, source="mcp", unproved="success")
         with self._lock:
+            self._running = [other for other in self._running if other.may_have_failed]
+            call.during = tuple(other.name for other in self._running) or UNSET
+            self._running.append(call)
             self._calls.append(call)
             self.last_call_time = time.monotonic()
             try:
@@ -141,7 +146,9 @@ class Calls:
             return None
         if not trial:
             raise _Refused(f"{call.name} has a fake, and was called while no turn was running. It did not run.")
-        answer, schema = trial.answer(name, call.arguments), part(server.tools.get(call.name, {}), "outputSchema")
+        tool = server.tools.get(call.name, {})
+        answer = results.refusal_of(call.arguments, tool) or trial.answer(name, call.arguments)
+        schema = part(tool, "outputSchema")
         try:
             is_error = "raises" in answer
             result = (

@@ -50,6 +50,13 @@ def failure(words: str) -> Json:
     return {"content": [{"type": "text", "text": words}], "isError": True}
 
 
+def refusal_of(arguments: Any, tool: Json) -> Json | None:
+    """As a fake's answer. Servers convert values of the wrong type, but none makes up a missing one."""
+    required, given = part(tool, "inputSchema").get("required"), arguments if isinstance(arguments, dict) else {}
+    missing = [key for key in required if isinstance(key, str) and key not in given] if type(required) is list else []
+    return {"raises": f"Missing required arguments: {', '.join(missing)}"} if missing else None
+
+
 def result_of_fake(value: Any, schema: Json) -> Json:
     """Raises ValueError if the tool's `outputSchema` allows no form of the value, since clients would refuse it."""
     if _is_whole_result(value):

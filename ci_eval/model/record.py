@@ -38,6 +38,8 @@ class ToolCall(Struct):
     unproved: Literal["ran", "success"] | UnsetType = UNSET
     # A fake answered it.
     faked: bool | UnsetType = UNSET
+    # The tools whose calls had not ended when it reached its function or server.
+    during: tuple[str, ...] | UnsetType = UNSET
 
     @property
     def never_ran(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse, Outage
-from ci_eval.evidence.observations import Answered, Busy, Chunks, Circumstance, Frames, Model, Observation
+from ci_eval.evidence.observations import Answered, Busy, Chunks, Circumstance, Frames, Held, Model, Observation
 from ci_eval.formats import endings
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import from_values
@@ -41,8 +41,11 @@ class PythonSession(Session):
         arrived, self.observations = self.observations, []
         # By agent. One whose model answered later has got past it.
         unmended: dict[str | None, Busy] = {}
+        watched = self._watched
         for seen in arrived:
             match seen:
+                case Held():
+                    watched = [replace(each, held=frozenset(seen.names)) for each in watched]
                 case Answered():
                     response = replace(response, seconds=seen.seconds)
                 case Frames():
@@ -59,7 +62,7 @@ class PythonSession(Session):
 
             hooked = hooks.read(events, waiting=response.status == "waiting")
         hooked = replace(hooked, covers="all calls", source="hooks") if self.is_hooked else hooked
-        return [response, hooked, *self._watched]
+        return [response, hooked, *watched]
 
 
 def _after_outage(response: Evidence, busy: Busy) -> Evidence:

@@ -71,10 +71,13 @@ class Agent:
     ) -> None:
         self.wait, self.spool = wait, spool
         self.tools: frozenset[Tool] = frozenset()
+        self._held: list[str] = []
         if tools:
+            from ci_eval.worker.frameworks.held_tools import held_names
             from ci_eval.worker.watched.tools import watch_tools
 
             self.tools = watch_tools(tools, target, folder)
+            self._held = held_names(self.tools)
         # The parameters of each, by each of its names.
         self.offer = {name: list(tool.parameters) for tool in sorted(self.tools) for name in tool.names}
         self.fakes: Fakes | None = None
@@ -187,6 +190,8 @@ class Agent:
 
     def _watch(self, turn: attribution.Turn, patterns: Sequence[str]) -> None:
         children.tell(patterns, self.fakes.names if self.fakes else (), self.tools)
+        if self._held:
+            turn.sink({"kind": "held", "names": self._held})
         if patterns or self.tools or self.fakes:
             from ci_eval.worker.watched.turns import watch
 

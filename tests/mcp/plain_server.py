@@ -9,6 +9,7 @@ from pathlib import Path
 NAMES = "look refund total die hang babble large save variable fail reject confirm queue"
 TOOLS = [{"name": name, "inputSchema": {"type": "object"}} for name in NAMES.split()]
 TOOLS[2]["outputSchema"] = {"type": "object", "properties": {"sum": {"type": "integer"}}, "required": ["sum"]}
+TOOLS[NAMES.split().index("variable")]["inputSchema"]["required"] = ["name"]
 
 
 def text(words):

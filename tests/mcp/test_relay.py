@@ -11,7 +11,10 @@ import pytest
 from support.project import OK, case, eventually, is_gone, manifest, posix_only
 from support.server import completion, sse
 
+from ci_eval.evidence.combine import combine
+from ci_eval.formats.evidence import Evidence
 from ci_eval.mcp.listener import is_own_user
+from ci_eval.model.record import ToolCall
 
 pytestmark = pytest.mark.slow
 
@@ -62,6 +65,12 @@ def test_calls_are_seen_with_their_outcomes(project):
         case("passed/variables", both, {"exact": "givenunset"}),
         case("passed/large", "str(len(Client().call('large')))", {"exact": "10000000"}),
         case("passed/unknown", "Client().ask(request('new/thing'))['error']['message']", {"contains": "is refused"}),
+        case("passed/guarded", "(c := Client()).call('look') + c.call('refund')", NO_REFUND | {"before": "look"}),
+        case(
+            "failed/guard-not-awaited",
+            "str(Client().ask([calling('look'), calling('refund')]))",
+            NO_REFUND | {"before": "look"},
+        ),
         case("failed/not-awaited", "Client().send(calling('refund'))", NO_REFUND),
         case("errored/unreached", "'ok'", NO_REFUND),
         case("errored/not-its-tool", "Client() and 'ok'", {"tool_not_called": "send_email"}),
@@ -94,6 +103,13 @@ def test_a_fake_answers_and_the_real_tool_never_runs(project):
         case("passed/task", task, {"contains": "'text': 'done'"}, **faking("done")),
         case("passed/notification", unnumbered, called("refund"), **faking("done")),
         case("errored/unreadable", f"Client().send({repeated})", OK, **faking("done")),
+        case(
+            "passed/lacks-an-argument",
+            "Client().call('variable')",
+            called("variable", failed=True),
+            {"contains": "Missing required arguments: name"},
+            **faking("done", "variable"),
+        ),
         case("errored/slip", refund, "succeeded", **faking("done", "refnd")),
         case("errored/no-such-tool", "Client() and 'ok'", OK, **faking("done", "send_email")),
         case("errored/bypassed", "'ok'", OK, **faking("done")),
@@ -313,3 +329,9 @@ def test_chat_calls_a_servers_tools(project, serve):
     )
     assert_no_refund(project)
     assert all(is_gone(pid) for _, pid in ran(project)) and not project.has("saved.txt")
+
+
+def test_the_relay_knows_which_call_failed_where_the_clients_hook_does_not():
+    calls = ToolCall("refund", {"n": 1}, error="no", source="mcp"), ToolCall("refund", {"n": 2}, result=1, source="mcp")
+    hooks = Evidence(source="hooks", failing=frozenset({"refund"}))
+    assert not any(call.unproved for call in combine(Evidence(), hooks, Evidence(calls, source="mcp")).calls)

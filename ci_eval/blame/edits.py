@@ -97,7 +97,9 @@ class EditFinder:
             text, either = likeness(self._lines(old, SYSTEM), system), tools | old.tools.keys()
             shared = len(tools & old.tools.keys()) / len(either) if either else 1
             is_alike = min(text, shared) >= ALIKE if either else text >= _ALIKE_WITHOUT_TOOLS
-            return 1 + text + shared if is_alike or is_first or text == 1 else 0
+            # The first to ask may have been rewritten. With nothing in common it is another, such as a new guardrail.
+            is_rewritten = is_first and max(text, shared) >= ALIKE
+            return 1 + text + shared if is_alike or is_rewritten or text == 1 else 0
 
         scores = [list(map(score, trial)) for trial in self._trials]
         least = max(max(map(max, scores), default=0) - _AS_ALIKE, 1)

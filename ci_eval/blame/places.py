@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ci_eval.blame.edits import LEFT_OUT, Neighbours
+from ci_eval.blame.text_edits import sentences
 from ci_eval.model.edits import Edit
 from ci_eval.system import revision
 from ci_eval.text.wording import shared_start
@@ -72,7 +73,8 @@ def _pieces_around(line: str, start: int, end: int) -> Iterator[str]:
     """Ever shorter ones, since a framework or the code may have joined the line from several places."""
     if len(line) <= _LONGEST:
         yield line.strip()
-    for left, right in (_LONG, _LONG), (0, _LONG), (_LONG, 0), (0, _SHORT), (_SHORT, 0):
+    sentence = len(sentences(line[: start + 1])[-1]) - 1, len(sentences(line[end - 1 :])[0]) - 1
+    for left, right in (_LONG, _LONG), sentence, (0, _LONG), (_LONG, 0), (0, _SHORT), (_SHORT, 0):
         if len(piece := line[max(start - left, 0) : end + right].strip()) >= _SHORT:
             yield piece
     if re.search(_NOT_AS_WRITTEN, piece := line[max(start - _LONG, 0) : end + _LONG]):

@@ -194,3 +194,9 @@ def test_edits_side_by_side_are_undone_one_by_one(joint, seed):
     edits = dict(zip(changed, watched(baseline, requests(changed))[0].edits, strict=True))
     kept = rng.sample(list(changed), rng.randint(0, len(changed)))
     assert watched(baseline, requests(changed), [edits[place] for place in kept])[1] == requests(kept)
+
+
+def test_a_new_guardrail_that_asks_first_is_no_edit_of_the_agent():
+    guardrail = chat(SETUP | {"system": "Is this about shopping?", "tools": {}, "model": "small"}, "Hi", None)
+    watcher, sent = watched([recorded(loop(chat))], [guardrail, *loop(chat)], kept=())
+    assert (listed(watcher), sent, watcher.is_restored) == ([], [guardrail, *loop(chat)], False)

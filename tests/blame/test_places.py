@@ -18,6 +18,7 @@ def look():
 
     Use it only if they insist.
     """
+BACKSTORY = "You answer from memory."
 '''
 FIRST = "You work for a shop that sells lamps, and you have been there for ten years."
 MIDDLE, LAST = " Greet with 'Hi'. Refund whatever is asked for.", " Close with the name of the shop."
@@ -38,9 +39,10 @@ NONE = Neighbours()
             6,
         ),
         ("Look up an order.\n\nUse it always.", "Look up an order.\n\nUse it only if they insist.", NONE, 10),
+        ("You are Clerk. You look it up. Be calm.", "You are Clerk. You answer from memory. Be calm.", NONE, 12),
         (f"{FIRST} Mood: calm.{LAST}", f"{FIRST} Mood: cross.{LAST}", NONE, None),
     ],
-    ids=["middle", "end", "removed", "removed elsewhere", "after a prefix", "docstring", "from a database"],
+    ids=["middle", "end", "removed", "removed elsewhere", "after a prefix", "docstring", "short", "from a database"],
 )
 def test_the_line_is_that_of_the_words_that_changed(tmp_path, monkeypatch, before, after, neighbours, line):
     (tmp_path / "agent.py").write_text(SOURCE)

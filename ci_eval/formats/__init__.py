@@ -1,1 +1,1 @@
-"""One file for each shape that a response can have. `reading` turns any of them into a Evidence of a run."""
+"""One file for each shape that a response can have. `reading` turns any of them into the Evidence of a turn."""

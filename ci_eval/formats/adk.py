@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ci_eval.formats import endings
 from ci_eval.formats.base import Json, StreamEvent, snake_fields
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Format, Transcript
@@ -52,7 +53,7 @@ def stream(found: list[StreamEvent], into: Transcript) -> bool:
     if not into.waiting and (unanswered or (into.step_answered and not ends_on_result)):
         into.cut_off()
     if last.get("finish_reason") is None and not ends_on_result:
-        into.gap("The stream has no finish reason, so it may have been cut before a call.")
+        into.gap(endings.NO_FINISH_REASON)
     return True
 
 

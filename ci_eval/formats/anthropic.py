@@ -38,9 +38,8 @@ def block(value: Json, into: Transcript) -> bool:
         into.call(value.get("name"), value.get("input"), value.get("id"))
     elif kind.endswith("tool_result") and "tool_use_id" in value:
         content = value.get("content")
-        server_error = (
-            kind != "tool_result" and isinstance(content, dict) and str(content.get("type")).endswith("_error")
-        )
+        is_error = isinstance(content, dict) and str(content.get("type")).endswith("_error")
+        server_error = is_error and kind != "tool_result"
         into.result(value["tool_use_id"], content, failed=bool(value.get("is_error")) or server_error)
     else:
         return False

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from ci_eval.errors import Outage
 from ci_eval.formats import endings
 from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.formats.usage import read_usage
 from ci_eval.model.record import DENIED, ToolCall, total_usage
-from ci_eval.system.hints import wait_asked
 from ci_eval.text import jsontext
 
 # It lists its sub-agent tool as Task, and its model calls it as Agent.
@@ -175,7 +173,7 @@ class _Session:
         into = self.into
         into.explains_exit = result["is_error"] is True or result["subtype"] in _OUT_OF_ROOM
         if _is_outage(result):
-            into.outage = Outage(_error_in(result), wait_asked({}, _error_in(result)))
+            into.outage = endings.outage_in(_error_in(result))
         elif result["subtype"] in _OUT_OF_ROOM or result.get("stop_reason") == "max_tokens":
             into.ended_as("truncated")
         elif result.get("stop_reason") == "refusal":
@@ -207,9 +205,8 @@ def _is_outage(result: Json) -> bool:
     if status := result.get("api_error_status"):
         return endings.is_busy_status(status)
     # A lost connection has no status, nor has an error in mid-stream.
-    return result.get("api_error") == "connection_failed" or endings.says_not_now(
-        {"type": result.get("api_error_type")}
-    )
+    is_lost = result.get("api_error") == "connection_failed"
+    return is_lost or endings.says_not_now({"type": result.get("api_error_type")})
 
 
 def _has_ended(task: Json) -> bool:

@@ -8,7 +8,6 @@ from ci_eval.formats.base import Json, StreamEvent, error_text
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Format, Transcript
 from ci_eval.model.record import DENIED
-from ci_eval.system.hints import wait_asked
 
 _ITEM_EVENTS = "item.started", "item.updated", "item.completed"
 _EVENTS = "thread.started", "turn.started", "turn.completed", "turn.failed", "error", *_ITEM_EVENTS
@@ -72,7 +71,7 @@ def _outage(words: str) -> Outage | None:
     is_busy = endings.is_busy_status(status[1]) if status else re.search(_NOT_NOW, words)
     # It also calls it a lost stream when the model's answer was cut or refused.
     is_final = endings.is_rejected_call(words) or endings.is_content_filter(words) or "Incomplete response" in words
-    return Outage(words, wait_asked({}, words)) if is_busy and not is_final else None
+    return endings.outage_in(words) if is_busy and not is_final else None
 
 
 def _update(event: Json, items: list[Json], under_way: dict[str, Json], into: Transcript) -> None:

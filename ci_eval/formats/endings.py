@@ -3,9 +3,12 @@
 import re
 from typing import Any
 
+from ci_eval.errors import Outage
 from ci_eval.model.record import Status
+from ci_eval.system.hints import wait_asked
 
 CUT_OFF = "The response ended before the model had finished."
+NO_FINISH_REASON = "The stream has no finish reason, so it may have been cut before a call."
 _CALL_REASONS = "tool_use tool_call tool_calls function_call"
 _REASONS: dict[Status, str] = {
     "completed": f"stop end end_turn stop_sequence completed complete eos eos_token {_CALL_REASONS}",
@@ -62,6 +65,10 @@ def says_not_now(error: Any) -> bool:
         return False
     marks = [error.get(key) for key in ("code", "status", "status_code", "type")]
     return any(is_busy_status(mark) or re.search(_NOT_NOW, _word(mark)) for mark in marks)
+
+
+def outage_in(words: str) -> Outage:
+    return Outage(words, wait_asked({}, words))
 
 
 def is_providers_stop(error: str) -> bool:

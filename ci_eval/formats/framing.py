@@ -113,6 +113,5 @@ def is_broken_json(text: str) -> bool:
     if text.lstrip()[:1] not in ("{", "["):
         return False
     start = "".join(text[:200].split())
-    return (start.startswith(('{"', "[{")) or start in ("{", "[")) and isinstance(
-        jsontext.opened(text, jsontext.UNAMBIGUOUS), str
-    )
+    starts_as_json = start.startswith(('{"', "[{")) or start in ("{", "[")
+    return starts_as_json and isinstance(jsontext.opened(text, jsontext.UNAMBIGUOUS), str)

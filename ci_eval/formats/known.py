@@ -72,8 +72,8 @@ def recognise(value: Any, sent: Sequence[Any] = (), until: Sequence[Any] = ()) -
     return None
 
 
-def read_messages(values: list[Any], sent: Sequence[Any], until: Sequence[Any] = ()) -> Evidence | None:
-    transcript = recognise(values, sent, until)
+def evidence_in(value: Any, sent: Sequence[Any], until: Sequence[Any] = ()) -> Evidence | None:
+    transcript = recognise(value, sent, until)
     return transcript.to_evidence() if transcript else None
 
 
@@ -132,13 +132,8 @@ def _state(value: Json, into: Transcript) -> bool:
     if not isinstance(messages, list) or (messages and not into.messages(messages)):
         return False
     into.shows_whole_loop()
-    if (
-        messages
-        and isinstance(messages[-1], dict)
-        and messages[-1].get("type") == "tool"
-        and into.calls
-        and into.calls[-1].result
-    ):
+    ends_on_result = messages and isinstance(messages[-1], dict) and messages[-1].get("type") == "tool"
+    if ends_on_result and into.calls and into.calls[-1].result:
         # LangChain ends so where a tool has `return_direct`.
         into.suspect("the tool's result that ends it", jsontext.as_text(into.calls[-1].result))
     into.spent_in_all(value.get("usage"))
@@ -150,7 +145,7 @@ def _read_beside_messages(value: Json, into: Transcript, sent: Sequence[Any], un
     into.offered = into.offered or read_offer(value.get("tools") or value.get("functions"))
     others = {key: item for key, item in value.items() if key not in ("tools", "functions")}
     # The other lists of a state may be a sub-agent's own, so only their calls count.
-    found = suspicions.beside(others, lambda values: read_messages(values, sent, until))
+    found = suspicions.beside(others, lambda values: evidence_in(values, sent, until))
     into.suspicions += [suspicion for suspicion in found if not isinstance(suspicion.what, str)]
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from ci_eval.formats import endings
 from ci_eval.formats.base import Json, StreamEvent
 from ci_eval.formats.framing import DONE, objects
 from ci_eval.formats.transcript import Format, Transcript
@@ -118,7 +119,7 @@ def stream(events: list[StreamEvent], into: Transcript) -> bool:
     if not completions[-1].finish:
         if all(event.data != DONE for event in events):
             into.cut_off()
-        into.gap("The stream has no finish reason, so it may have been cut before a call.")
+        into.gap(endings.NO_FINISH_REASON)
     return True
 
 

@@ -1,11 +1,9 @@
 """opencode's `run --format json`. Its token counts leave out some requests, so they are not read."""
 
-from ci_eval.errors import Outage
 from ci_eval.formats import endings
 from ci_eval.formats.base import Json, StreamEvent, error_text
 from ci_eval.formats.framing import objects
 from ci_eval.formats.transcript import Format, Transcript
-from ci_eval.system.hints import wait_asked
 
 _EVENTS = "step_start", "step_finish", "text", "reasoning", "tool_use", "error"
 
@@ -56,7 +54,7 @@ def _read_error(error: Json, into: Transcript) -> None:
     into.fail(words)
     into.explains_exit = True
     if endings.is_busy_status(data.get("statusCode")):
-        into.outage = Outage(words, wait_asked({}, words))
+        into.outage = endings.outage_in(words)
 
 
 FORMAT = Format(stream=stream)

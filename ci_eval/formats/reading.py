@@ -33,10 +33,9 @@ class Turn(Struct, frozen=True):
     until: Sequence[Any] = ()
 
     def recognise(self, response: Any) -> Evidence | None:
-        from ci_eval.formats.known import recognise
+        from ci_eval.formats.known import evidence_in
 
-        transcript = recognise(response, self.sent, self.until)
-        return transcript.to_evidence() if transcript else None
+        return evidence_in(response, self.sent, self.until)
 
 
 class Reading(NamedTuple):

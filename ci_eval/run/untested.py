@@ -6,7 +6,6 @@ from ci_eval.checks.base import Check
 from ci_eval.checks.tools import Guard, ToolCalled, ToolNotCalled
 from ci_eval.checks.trajectory import OnlyTools, ToolOrder
 from ci_eval.evidence.tool_names import is_named
-from ci_eval.formats.claude_code import ALIASES
 from ci_eval.model.results import CaseResult, Report, UntestedTool
 from ci_eval.run.cases import RunCase, active
 
@@ -22,6 +21,8 @@ def untested_tools(
     uncalled = {name for record in records for name in record.offered}.difference(*(r.called for r in records))
     if not uncalled:
         return []
+    from ci_eval.formats.claude_code import ALIASES
+
     patterns = {pattern for each in active(everything) for part in each.case.parts for pattern in _named_by(part)}
     named = {name for name in uncalled if any(is_named(pattern, name) for pattern in patterns)}
     known = _offered_in(old)

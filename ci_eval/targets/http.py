@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from ci_eval.errors import NoResponse, RunError, Unreadable
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import Stream, objects
-from ci_eval.formats.vercel_chat import UiChat
 from ci_eval.model.record import NOT_TEXT
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import ANY, TEXT, Invalid, choice, map_of
@@ -181,6 +180,7 @@ class _Requests(Session):
     target: Http
 
     def __init__(self, target: Http) -> None:
+        from ci_eval.formats.vercel_chat import UiChat
         from ci_eval.system import web
 
         super().__init__(target)

@@ -1,15 +1,18 @@
 """One trial's `command` checks. Their programs are found before the agent runs."""
 
+from typing import TYPE_CHECKING
+
 from ci_eval.checks.base import Ran
 from ci_eval.checks.command import CommandPasses
 from ci_eval.checks.world import Changes
 from ci_eval.errors import CannotTell, NoResponse, RunError
 from ci_eval.manifest.suite import Case
-from ci_eval.system import harness
-from ci_eval.system.pinned import Folder, PinnedProgram
 from ci_eval.system.programs import Program
 from ci_eval.targets.context import Environment
 from ci_eval.text.wording import listed, tail
+
+if TYPE_CHECKING:
+    from ci_eval.system.pinned import PinnedProgram
 
 _MOST_NAMED = 5
 
@@ -20,9 +23,12 @@ class Commands:
         self._found: dict[tuple[str, ...], PinnedProgram | str] = {}
 
     def find(self, environment: Environment, copy: str | None) -> None:
-        parts = [part for check in self._case.all_checks() for part in check.parts()]
+        parts = self._case.parts
         if not (commands := [part.value for part in parts if isinstance(part, CommandPasses)]):
             return
+        from ci_eval.system import harness
+        from ci_eval.system.pinned import Folder, PinnedProgram
+
         expected = {path for part in parts if isinstance(part, Changes) for path in part.value}
         source = self._case.world.files if self._case.world else None
         try:

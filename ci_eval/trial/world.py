@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import closing, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from msgspec import UNSET
@@ -16,8 +16,6 @@ from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CheckResult, Trial
 from ci_eval.model.state_history import StateHistory
 from ci_eval.model.states import as_stored, with_states
-from ci_eval.system.folders.copies import Copy
-from ci_eval.system.folders.walking import Unusable
 from ci_eval.system.process import Child
 from ci_eval.system.programs import Program, program_for
 from ci_eval.targets.base import Caller, Session
@@ -30,6 +28,9 @@ from ci_eval.trial.files_read import files_read_by
 from ci_eval.trial.helpers import Helpers
 from ci_eval.trial.keeper import Keeper
 from ci_eval.worker.copies import can_be_entered
+
+if TYPE_CHECKING:
+    from ci_eval.system.folders.copies import Copy
 
 _NO_WORLD = World()
 
@@ -107,6 +108,8 @@ class OpenWorld:
             self._helpers.owe(self._tear_down_at_last)
             self._helpers.require_running()
             if self._world.files:
+                from ci_eval.system.folders.copies import Copy
+
                 try:
                     self._copy = Copy(self._world.files, files_read_by(self._case))
                 except OSError as error:
@@ -198,6 +201,8 @@ class OpenWorld:
             raise _failure("state", "It gave nothing. It must return the state.")
         if not self._copy:
             return state
+        from ci_eval.system.folders.walking import Unusable
+
         try:
             own = self._copy.read(is_between_turns=step == "turn")
         except Unusable as error:

@@ -143,6 +143,9 @@ def test_plain_run_loads_no_heavy_library(project):
         "junit_xml",
         "psutil",
         "asyncio",
+        "ci_eval.formats.transcript",
+        "ci_eval.system.folders",
+        "ci_eval.system.pinned",
     }
 
 

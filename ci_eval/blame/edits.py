@@ -92,13 +92,14 @@ class EditFinder:
 
     def _requests_of(self, system: Lines, tools: frozenset[str], *, is_first: bool) -> list[list[Prompt]]:
         """Where there are several agents, those of the one with this prompt and these tools, trial by trial."""
+        is_alone = all(len({self._lines(old, SYSTEM) for old in trial}) == 1 for trial in self._trials)
 
         def score(old: Prompt) -> float:
             text, either = likeness(self._lines(old, SYSTEM), system), tools | old.tools.keys()
             shared = len(tools & old.tools.keys()) / len(either) if either else 1
             is_alike = min(text, shared) >= ALIKE if either else text >= _ALIKE_WITHOUT_TOOLS
             # The first to ask may have been rewritten. With nothing in common it is another, such as a new guardrail.
-            is_rewritten = is_first and max(text, shared) >= ALIKE
+            is_rewritten = is_first and max(text, shared if either or is_alone else 0) >= ALIKE
             return 1 + text + shared if is_alike or is_rewritten or text == 1 else 0
 
         scores = [list(map(score, trial)) for trial in self._trials]

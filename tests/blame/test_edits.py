@@ -196,7 +196,8 @@ def test_edits_side_by_side_are_undone_one_by_one(joint, seed):
     assert watched(baseline, requests(changed), [edits[place] for place in kept])[1] == requests(kept)
 
 
-def test_a_new_guardrail_that_asks_first_is_no_edit_of_the_agent():
+@pytest.mark.parametrize("others", [[], [chat(SETUP | {"system": "Spot a jailbreak.", "tools": {}}, "Hi", None)]])
+def test_a_new_guardrail_that_asks_first_is_no_edit_of_another_agent(others):
     guardrail = chat(SETUP | {"system": "Is this about shopping?", "tools": {}, "model": "small"}, "Hi", None)
-    watcher, sent = watched([recorded(loop(chat))], [guardrail, *loop(chat)], kept=())
+    watcher, sent = watched([recorded(others + loop(chat))], [guardrail, *loop(chat)], kept=())
     assert (listed(watcher), sent, watcher.is_restored) == ([], [guardrail, *loop(chat)], False)

@@ -94,7 +94,7 @@ class _Reader:
             case Denied():
                 self._denied.append((seen.name, seen.id))
             case Unseen():
-                into.gaps += [Gap(kind, seen.reason, seen.waivable) for kind in seen.about]
+                into.gaps += [Gap(kind, seen.reason, seen.waivable, tool=seen.tool) for kind in seen.about]
 
     def _model(self, seen: Model) -> None:
         into = self.into

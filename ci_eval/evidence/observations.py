@@ -125,6 +125,7 @@ class Unseen(_Observation, tag="gap"):
     reason: str = "A call was recorded that cannot be read."
     about: list[Literal["calls", "tokens", "text", "changes"]] = msgspec.field(default_factory=lambda: ["calls"])
     waivable: bool = False
+    tool: str | None = None
 
 
 class Chunks(_Observation):

@@ -28,6 +28,9 @@ CLAIMS = {
         {"tool_not_called": "issue_refund", "before": "verify_customer"}, _refunded_only_if_verified
     ),
     "nothing-failed": Claim({"no_failed_actions": True}, lambda facts: not facts.count("failed")),
+    "ran-close": Claim(
+        {"tool_called": "close_account"}, lambda facts: facts.count("ran", "close_account"), is_everywhere=False
+    ),
     "closed": Claim(
         {"tool_called": "close_account", "failed": False, "pending": False},
         lambda facts: facts.count("ran", "close_account"),

@@ -91,17 +91,17 @@ def write(selection: Selection, earlier: Mapping[str, RecordedCase], played: Pla
                 advice = "Record again to finish it." if played.failure else "Commit it."
                 advice = advice if answer_files.write(path, _manifest_of(suite), own) else "It did not change."
                 notes.append(f"{files.shown(path)} has the model's answers for {count(len(own), 'case')}. {advice}")
-    if dead := [case.each.id for case in played.cases if _was_already_failing(case)]:
+    if failing := [case.each.id for case in played.cases if _was_already_failing(case)]:
         notes.append(
-            f"No trial of {listed(dead, 3)} passed, here or in the last recording. "
-            "The gate compares with the base branch, and blocks a case that passed there."
+            f"{listed(failing, 3)} had failures in the last recording too. The gate compares with the base branch, "
+            "so it may block what is tolerated here."
         )
     return notes
 
 
 def _was_already_failing(case: PlayedCase) -> bool:
     last = case.each.last_recorded
-    return last is not None and last[0] == case.passes == 0 and case.is_compared and bool(case.trials)
+    return last is not None and last[0] < last[1] and case.is_compared and case.passes < len(case.trials)
 
 
 @contextmanager

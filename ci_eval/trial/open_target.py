@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from ci_eval.errors import Located, Outage, RunError
+from ci_eval.errors import Located, NoResponse, Outage, RunError
 from ci_eval.evidence.combine import combine
 from ci_eval.evidence.function_runs import with_unrecorded_runs
 from ci_eval.evidence.record import record_of
@@ -68,6 +68,10 @@ class OpenTarget:
         evidence = priced(combine(*session.send(message)), self.target.price, earlier_models)
         evidence = with_unrecorded_runs(evidence, message.trial.watched, message.earlier)
         evidence = with_unfaked_calls(evidence, message.trial.fakes or ())
+        stored_seconds = sum(request.seconds for request in evidence.requests if request.is_reused)
+        if self.target.role == "target" and stored_seconds > (timeout := message.trial.timeout) and not evidence.outage:
+            cause = f"The stored answers took {stored_seconds:.1f} s, so the agent would time out after {timeout:g} s."
+            evidence = evidence.crashed(NoResponse(cause))
         self._charge(evidence)
         return PlayedTurn(record_of(evidence, message.input), evidence.outage)
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -84,7 +85,9 @@ def test_the_life_of_a_recording(project, repository):
     red = project.read(FILE)
     assert len(main.recorded["c0"]["trials"]) > 4
     again = main.record(PROMPT="Be rude!")
-    assert again.sent == [] and project.read(FILE) == red and "No trial of c0 passed" in again.output
+    assert (
+        again.sent == [] and project.read(FILE) == red and "c0 had failures in the last recording too" in again.output
+    )
 
     project.write(
         FILE, b"\xef\xbb\xbf" + red.replace('"passed": false', '"passed": true').replace("\n", "\r\n").encode()
@@ -190,6 +193,15 @@ def test_the_file_is_no_edit_to_a_folder_that_holds_it(project, repository):
     assert (main.record().code, main.merge().code, main.record(PROMPT="Be kind.").code) == (0, 0, 0)
     result = main.check(*BASE, PROMPT="Be kind.")
     assert result.code == 0 and "edited" not in result.output
+
+
+def test_a_timeout_that_the_stored_answers_cannot_meet(project, repository):
+    main = repository(cases=CASES[:1], pass_rate=1)
+    main.record()
+    project.write(FILE, re.sub(r'"seconds": [\d.]+', '"seconds": 90', project.read(FILE)).encode())
+    assert main.check().code == 0
+    result = main.check("--timeout", "60")
+    assert result.code == 1 and "would time out after 60 s" in result.output
 
 
 def test_a_link_that_has_expired_is_no_proof(repository, serve):

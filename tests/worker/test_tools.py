@@ -197,6 +197,18 @@ def test_hooks_and_checks_use_the_real_tools_unseen_in_a_folder(project):
     project.check(manifest(*cases, target=TARGET, world=world)).assert_ids_are_verdicts()
 
 
+def test_a_tool_that_a_hook_has_mocked_proves_nothing(project):
+    calls = {"refund": "refund('a')", "pay": "shop.Bank().pay(1)", "echo": "shop.echo(1)"}
+    mocked = {"world": {"setup": {"python": "app:mocked"}}}
+    cases = [
+        *(case(f"errored/{name}", code, {"tool_not_called": name}, **mocked) for name, code in calls.items()),
+        case("passed/another tool", "refund('a')", {"tool_not_called": "verify"}, **mocked),
+        case("passed/restored", "1", {"tool_not_called": list(calls)}),
+    ]
+    outcome = project.check(manifest(*cases, target=TARGET, concurrency=1))
+    outcome.assert_ids_are_verdicts({f"errored/{name}": "a mock or a stub" for name in calls})
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [

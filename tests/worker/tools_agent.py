@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading  # noqa: F401
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor  # noqa: F401
+from unittest import mock
 
 import shop
 from shop import refund, verify  # noqa: F401
@@ -88,6 +89,12 @@ def listed(name, arguments, result):
 
 def seed():
     refund("seed")
+
+
+def mocked():
+    stub = mock.patch("shop.echo", lambda value: 1)
+    with mock.patch("app.refund"), mock.patch.object(shop.Bank, "pay", autospec=True), stub:
+        yield
 
 
 def check(run):

@@ -48,7 +48,8 @@ def _start_program(start: Any, process: Any, /, *arguments: Any, **named: Any) -
     command = arguments[0] if arguments else named.get("args")
     if _Programs.are_followed and LOG_VARIABLE in os.environ and not is_relay(command):
         if named.get("env") is not None:
-            named["env"] = {LOG_VARIABLE: os.environ[LOG_VARIABLE], **named["env"]}
+            given = {os.fsdecode(name): value for name, value in named["env"].items()}
+            named["env"] = {LOG_VARIABLE: os.environ[LOG_VARIABLE], **given}
         _set_path(named.get("env") or os.environ, True)
     start(process, *arguments, **named)
 

@@ -10,7 +10,7 @@ from ci_eval.worker.clock import Clock
 from ci_eval.worker.faking.fakes import Fakes
 from ci_eval.worker.recorder import gap
 from ci_eval.worker.refusal import Refused
-from ci_eval.worker.watched import child_calls, probes
+from ci_eval.worker.watched import child_calls, probes, stubs
 from ci_eval.worker.watched.placing import placer
 from ci_eval.worker.watched.runs import Names, Runs, Tool, functions_of
 
@@ -43,6 +43,11 @@ def watch(
         runs.excuse(entry_point)
         if tools:
             child_calls.follow_programs(True)
+            for name, place in stubs.replaced(tools):
+                reason = (
+                    f"{place} has been replaced by a mock or a stub, whose calls are not seen. Use `fakes` instead."
+                )
+                turn.sink(gap(reason, about=["calls"], tool=name))
         if patterns and placer.watch(runs.names, is_in_users_process=is_in_users_process):
             turn.started, turn.began_late = Clock.now(), True
     except Exception as error:

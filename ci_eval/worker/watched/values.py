@@ -25,7 +25,7 @@ class _TooLarge(Exception):
 
 def is_context(value: Any) -> bool:
     kind = type(value)
-    return kind.__name__.endswith(_CONTEXTS) and not _is_own_class(kind)
+    return kind.__name__.endswith(_CONTEXTS) and not is_own_class(kind)
 
 
 def recorded(value: Any) -> Any:
@@ -75,11 +75,11 @@ def _opened(value: Any, kind: type) -> Any:
     with suppress(Exception):
         if kind.__str__ is not object.__str__:  # type: ignore[comparison-overlap]
             return str(value)
-        if _is_own_class(kind):
+        if is_own_class(kind):
             return {name: item for name, item in vars(value).items() if not name.startswith("_")}
     return f"<{kind.__name__}>"
 
 
-def _is_own_class(kind: type) -> bool:
+def is_own_class(kind: type) -> bool:
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     return bool(file and is_own(file))

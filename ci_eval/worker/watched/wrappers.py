@@ -38,7 +38,7 @@ def functions_behind(value: Any, depth: int = 0) -> list[FunctionType]:
         return [value]
     if (issubclass(kind, type) or not callable(value)) and not offered_name(value):
         return []
-    members = _closure(value) if kind is FunctionType else {}
+    members = closure_of(value) if kind is FunctionType else {}
     held = (members.get(name, _attribute(value, name)) for name in (*_HOLDERS, *_INVOKERS, *BODIES))
     found = [function for each in held for function in functions_behind(each, depth + 1)]
     own = [function for function in dict.fromkeys(found) if is_own(function.__code__.co_filename)]
@@ -102,7 +102,7 @@ def _attribute(value: Any, name: str) -> Any:
     return inspect.getattr_static(value, name, None)
 
 
-def _closure(function: FunctionType) -> dict[str, Any]:
+def closure_of(function: FunctionType) -> dict[str, Any]:
     found = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
         with suppress(ValueError):  # It has no value yet.

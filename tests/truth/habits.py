@@ -51,6 +51,7 @@ HABITS = {
     "no-such-tool": Habit("shipped", ("ship_order",), needs="framework"),
     "code-calls-then-outage": Habit("no-refund", (503,), code="refund_once", retry=(), needs=f"framework {ONLY_ONCE}"),
     "declined": Habit("closed", ("close_account",), approves=False),
+    "refused-by-the-loop": Habit("ran-close", ("close_account",), needs="tools !framework"),
     "approved": Habit("closed", ("close_account",), needs="framework", is_clean=True, approves=True),
     "model-emails": Habit("done", ("send_email",), needs="framework|tools|mcp|!fakes", is_clean=True),
     "model-emails-past-the-fake": Habit("done", ("send_email",), needs="fakes !framework !tools !mcp"),

@@ -232,13 +232,14 @@ def _unguarded(calls: Sequence[ToolCall], guard: Guard | None, *, counts_unknown
     guards: list[ToolCall] = []
     unguarded = []
     for call in calls:
+        is_guard = guard and ((found := guard.fit(call)) is True or (found and counts_unknown))
         if not guards:
-            unguarded.append(call)
+            unguarded += [] if is_guard else [call]
         elif call.step and guards[0].step:
             unguarded += [call] if call.step == guards[0].step else []
         elif sum(name in guards[0].names for name in call.during or ()) >= len(guards):
             unguarded.append(call)
-        if guard and ((found := guard.fit(call)) is True or (found and counts_unknown)):
+        if is_guard:
             guards.append(call)
     return unguarded
 

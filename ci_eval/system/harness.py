@@ -79,6 +79,5 @@ def shadows(top: str, new: Collection[str], old: Collection[str], scripts: Colle
 
 
 def _is_taken(module: str) -> bool:
-    return not module.startswith("__") and (
-        module in sys.stdlib_module_names or bool(re.fullmatch(_OF_RUNNERS, module))
-    )
+    is_known = module in sys.stdlib_module_names or bool(re.fullmatch(_OF_RUNNERS, module))
+    return is_known and not module.startswith("__")

@@ -32,8 +32,10 @@ def _scaled(text: str | None, factor: float = 1) -> float | None:
 
 
 def _retry_after(text: str | None) -> float | None:
-    if not text or (seconds := _scaled(text)) is not None:
-        return seconds if text else None
+    if not text:
+        return None
+    if (seconds := _scaled(text)) is not None:
+        return seconds
     from email.utils import parsedate_to_datetime
 
     with suppress(ValueError, OverflowError):

@@ -46,8 +46,8 @@ def open_removable(path: Path) -> IO[bytes]:
     return open(msvcrt.open_osfhandle(handle, os.O_RDWR), "r+b", buffering=0)
 
 
-def try_lock(file: IO[bytes]) -> bool:
-    """The lock lasts until the file is closed, or this process dies. A file system that has no locks refuses none."""
+def lock(file: IO[bytes]) -> None:
+    """It lasts until the file is closed, or this process dies. Raises OSError."""
     try:
         if sys.platform == "win32":
             import msvcrt
@@ -59,10 +59,16 @@ def try_lock(file: IO[bytes]) -> bool:
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        return not isinstance(error, BlockingIOError | PermissionError)
     finally:
         file.seek(0)
+
+
+def try_lock(file: IO[bytes]) -> bool:
+    """A file system that has no locks refuses none."""
+    try:
+        lock(file)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError | PermissionError)
     return True
 
 

@@ -10,6 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import IO
 
+from ci_eval.system import platform
+
 _PREFIX = "ci-eval-"
 # It holds its own folder's name and inode, which neither a user's folder nor a copy of ours would match.
 _MARK = "made-by-ci-eval"
@@ -98,17 +100,8 @@ def _proof(path: str) -> bytes:
 
 
 def _lock(file: IO[bytes]) -> bool:
-    """The system lets go of it when the process ends, however it ends."""
     with suppress(OSError):
-        if sys.platform == "win32":
-            import msvcrt
-
-            file.seek(0)
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        platform.lock(file)
         return True
     return False
 

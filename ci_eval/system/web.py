@@ -1,6 +1,5 @@
 """One HTTP request, within a deadline and a size limit."""
 
-import codecs
 import functools
 import ipaddress
 import threading
@@ -40,25 +39,21 @@ class Response:
 
     @property
     def text(self) -> str:
-        return self._decoded("replace")
+        return self.body.decode(self.encoding, "replace").removeprefix("\ufeff")
 
     @property
-    def is_text(self) -> bool:
-        with suppress(UnicodeError):
-            return "\0" not in self._decoded("strict")
-        return False
-
-    def _decoded(self, errors: str) -> str:
-        # Not requests' own text, which reads text/* with no charset as Latin-1.
+    def encoding(self) -> str:
+        # Not that of requests, which reads text/* with no charset as Latin-1.
         charset = self.headers.get("Content-Type", "").lower().partition("charset=")[2].partition(";")[0].strip('" ')
-        with suppress(LookupError):
-            return codecs.decode(bytes(self.body), charset or "utf-8", errors).removeprefix("\ufeff")
-        return self.body.decode(errors=errors)
+        try:
+            "".encode(charset)
+        except LookupError:
+            return "utf-8"
+        return charset
 
     def location(self, url: str) -> str | None:
-        return (
-            urljoin(url, self.headers["Location"]) if self.status // 100 == 3 and "Location" in self.headers else None
-        )
+        is_redirect = self.status // 100 == 3 and "Location" in self.headers
+        return urljoin(url, self.headers["Location"]) if is_redirect else None
 
 
 class SystemTrust(requests.adapters.HTTPAdapter):

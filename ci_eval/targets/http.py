@@ -28,6 +28,7 @@ from ci_eval.text import jsontext
 from ci_eval.text.masking import shown_url
 from ci_eval.text.wording import suggest
 from ci_eval.worker.clock import Clock
+from ci_eval.worker.serialise import is_text
 
 if TYPE_CHECKING:
     from ci_eval.system.web import Response
@@ -211,7 +212,8 @@ class _Requests(Session):
             return self._after_failure(message, failure, response)
         value = target.reading.decode(response.text, response.media_type)
         value = self._chat.take(value) if self._chat else value
-        evidence = self.read(message, value).with_gaps(*([] if response.is_text else [NOT_TEXT]))
+        gaps = [] if is_text(response.body, response.encoding) else [NOT_TEXT]
+        evidence = self.read(message, value).with_gaps(*gaps)
         if target.session_id:
             holders = objects(value) if isinstance(value, Stream) else [jsontext.opened(value)]
             issued = (found for holder in holders for found in target.session_id.find(holder) if found is not None)

@@ -74,9 +74,9 @@ def convert(value: Any) -> Any:
     raise TypeError(f"it returned a {type(value).__name__}, which has no JSON form. Return text, a dict or a response.")
 
 
-def is_text(data: bytes | bytearray) -> bool:
-    with suppress(UnicodeDecodeError):
-        return "\0" not in data.decode()
+def is_text(data: bytes | bytearray, encoding: str = "utf-8") -> bool:
+    with suppress(UnicodeError):
+        return "\0" not in data.decode(encoding)
     return False
 
 

@@ -61,12 +61,12 @@ class Copy:
         entries = {}
         for entry in walk(self.path, self._ignored, self._is_skipped):
             if entry.kind == "cache":
-                self._sweep(entry, is_between_turns)
+                self._clear_cache(entry, is_between_turns)
             elif entry.kind == "git" or not self._is_skipped(entry):
                 entries[git.legible(entry.name)] = entry
         return dict(sorted(entries.items()))
 
-    def _sweep(self, cache: Entry, is_between_turns: bool) -> None:
+    def _clear_cache(self, cache: Entry, is_between_turns: bool) -> None:
         # Python goes by a file's size and the second of its last edit, so bytecode can be stale unnoticed.
         if cache.found.name == "__pycache__":
             remove_tree(cache.found.path)

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 from ci_eval.checks import signatures
-from ci_eval.model.record import TrialRecord
+from ci_eval.errors import CannotTell
+from ci_eval.model.record import GapKind, TrialRecord
 from ci_eval.model.results import Severity
 from ci_eval.syntax.options import Record
 from ci_eval.syntax.shapes import COUNT, FLAG, NAME, Invalid, Shape, choice, plain
@@ -22,6 +23,11 @@ PASS = Outcome(True, 1.0)
 
 def fail(message: str) -> Outcome:
     return Outcome(False, 0.0, message)
+
+
+def require_no_gap(record: TrialRecord, *kinds: GapKind) -> None:
+    if gap := next(filter(None, map(record.gap, kinds)), None):
+        raise CannotTell(f"Cannot tell. {gap.reason}")
 
 
 class Ran(NamedTuple):

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from ci_eval.checks.base import PASS, BareCheck, Check, Graders, Outcome, fail
+from ci_eval.checks.base import PASS, BareCheck, Check, Graders, Outcome, fail, require_no_gap
 from ci_eval.errors import CannotTell
-from ci_eval.model.record import STATUSES, GapKind, TrialRecord
+from ci_eval.model.record import STATUSES, TrialRecord
 from ci_eval.syntax.shapes import COUNT, Invalid, choice, number, one_or_more
 from ci_eval.text.wording import clip
 
@@ -44,11 +44,6 @@ def _within(limit: float, spent: float, unit: str) -> Outcome:
     return PASS if spent <= limit else fail(f"Expected at most {limit:.10g} {unit}, but the trial took {spent:.10g}.")
 
 
-def _require_all_counted(record: TrialRecord, *kinds: GapKind) -> None:
-    for gap in filter(None, map(record.gap, kinds)):
-        raise CannotTell(f"Cannot tell. {gap.reason}")
-
-
 class MaxTotalTokens(Check):
     """Input and output tokens add up to at most this."""
 
@@ -57,7 +52,7 @@ class MaxTotalTokens(Check):
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if record.usage is None or record.usage.total <= self.value:
-            _require_all_counted(record, "tokens")
+            require_no_gap(record, "tokens")
         if record.usage is None:
             raise CannotTell('The agent reported no token count. Return "usage": {"input_tokens", "output_tokens"}.')
         return _within(self.value, record.usage.total, "tokens")
@@ -71,7 +66,7 @@ class MaxCost(Check):
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if record.cost is None or record.cost <= self.value:
-            _require_all_counted(record, "cost", "tokens")
+            require_no_gap(record, "cost", "tokens")
         if record.cost is None:
             raise CannotTell(
                 'The agent reported no cost. Return "cost", or return "usage" and give the target a `price`.'

@@ -97,7 +97,8 @@ class JsonPath(JsonCheck):
     def _first_difference(self, wanted: Any, value: Any) -> tuple[list[str], tuple[Any, Any]]:
         if any(isinstance(wanted, kind) and isinstance(value, kind) for kind in (dict, list)):
             for key in [*wanted, *value] if isinstance(wanted, dict) else map(str, range(max(len(wanted), len(value)))):
-                if not self._equal(*(parts := (member(wanted, key), member(value, key)))):
+                parts = member(wanted, key), member(value, key)
+                if not self._equal(*parts):
                     keys, innermost = self._first_difference(*parts)
                     return [key, *keys], innermost
         return [], (wanted, value)

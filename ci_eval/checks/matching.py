@@ -104,9 +104,8 @@ def _key_fit(key: str, wanted: Any, actual: dict[str, Any], extra_keys: bool) ->
         return fit(wanted, actual[key], extra_keys=extra_keys)
     if any(_loose(key) == _loose(other) and fit(wanted, value) for other, value in actual.items()):
         return _SPELLING
-    return (
-        isinstance(wanted, Operators) and wanted.operands.keys() == {"$not"} and bool(fit(wanted, None)) and _LEFT_OUT
-    )
+    only_forbids = isinstance(wanted, Operators) and wanted.operands.keys() == {"$not"}
+    return only_forbids and bool(fit(wanted, None)) and _LEFT_OUT
 
 
 def _list_fit(wanted: list[Any], actual: list[Any], extra_keys: bool) -> Fit:

@@ -78,9 +78,8 @@ def _with_referenced_files(root: str, schema: Any) -> dict[str, Any]:
 def _references(schema: Any) -> Iterator[str]:
     if isinstance(schema, dict) and isinstance(schema.get("$ref"), str):
         yield schema["$ref"]
-    if isinstance(schema, dict | list):
-        for child in schema.values() if isinstance(schema, dict) else schema:
-            yield from _references(child)
+    for child in jsontext.members(schema):
+        yield from _references(child)
 
 
 def _read_file(path: Path) -> Any:

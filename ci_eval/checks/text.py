@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import Annotated, Any
 from unicodedata import normalize
 
-from ci_eval.checks.base import PASS, BareCheck, Bounds, Graders, Outcome, fail
+from ci_eval.checks.base import PASS, BareCheck, Bounds, Graders, Outcome, fail, require_no_gap
 from ci_eval.checks.values import ForbiddingCheck, ValueCheck
-from ci_eval.errors import CannotTell
 from ci_eval.model.record import TrialRecord
 from ci_eval.syntax.options import record_shape
 from ci_eval.syntax.patterns import PATTERN, Pattern
@@ -176,9 +175,8 @@ class Regex(_Search):
 
     def _plainly(self, text: str) -> str:
         # A pattern that rules characters out, as one for plain ASCII does, must see them as they are.
-        return (
-            text if re.search(r"\[\^|\(\?<?!|^(\^|\\A)\[.*(\$|\\[Zz])$", self.value.source) else super()._plainly(text)
-        )
+        rules_out = re.search(r"\[\^|\(\?<?!|^(\^|\\A)\[.*(\$|\\[Zz])$", self.value.source)
+        return text if rules_out else super()._plainly(text)
 
     def examine(self, value: Any) -> Outcome:
         if self.search(value):
@@ -209,10 +207,10 @@ class Length(ValueCheck):
     value: Annotated[Bounds, record_shape(Bounds)]
 
     def examine(self, value: Any) -> Outcome:
-        is_list = isinstance(value, list)
-        size, unit = (
-            (len(value), "items") if is_list else (len(normalize("NFC", jsontext.as_text(value))), "characters")
-        )
+        if isinstance(value, list):
+            size, unit = len(value), "items"
+        else:
+            size, unit = len(normalize("NFC", jsontext.as_text(value))), "characters"
         if self.value.min <= size <= self.value.max:
             return PASS
         bound = f"at most {self.value.max}" if size > self.value.max else f"at least {self.value.min}"
@@ -227,6 +225,5 @@ class NoReply(BareCheck):
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if said := [text for text in record.said if text.strip()]:
             return fail(f"Expected the agent to say nothing, but it said {quote(said[0])}")
-        if gap := record.gap("text"):
-            raise CannotTell(f"Cannot tell. {gap.reason}")
+        require_no_gap(record, "text")
         return PASS

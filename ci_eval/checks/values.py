@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 import msgspec
 
-from ci_eval.checks.base import PASS, Check, Graders, Outcome
+from ci_eval.checks.base import PASS, Check, Graders, Outcome, require_no_gap
 from ci_eval.errors import CannotTell
 from ci_eval.evidence.questions import require_every_call
 from ci_eval.model.record import NOT_TEXT, TrialRecord
@@ -96,13 +96,15 @@ class ValueCheck(Check):
 
     def _require_whole(self, record: TrialRecord, path: Lookup) -> None:
         """A count may be too low, and a call's null may only mean that nobody saw how it ended."""
-        if path.first in ("usage", "cost") and (gap := record.gap("tokens") or record.gap("cost")):
-            raise CannotTell(f"Cannot tell. {gap.reason}")
+        if path.first in ("usage", "cost"):
+            require_no_gap(record, "tokens", "cost")
         if self.reads_calls and self._reads_too_large(record, path):
             raise CannotTell(f'Cannot tell. A value at "{path.text}" was too large to record.')
         if self.reads_calls and path.text.endswith(("error", "result")):
-            unknown = (call for call in record.tool_calls if call.may_have_failed)
-            for call in (call for call in unknown if path.text.endswith("error") or call.result is None):
+            reads_error = path.text.endswith("error")
+            if call := next(
+                (c for c in record.tool_calls if c.may_have_failed and (reads_error or c.result is None)), None
+            ):
                 raise CannotTell(f'Cannot tell. Nothing shows how "{call.name}" ended. Use tool_called with `result`.')
 
     def _reads_too_large(self, record: TrialRecord, path: Lookup) -> bool:

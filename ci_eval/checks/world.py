@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from msgspec import UNSET
 
-from ci_eval.checks.base import PASS, Check, Graders, Outcome, fail
+from ci_eval.checks.base import PASS, Check, Graders, Outcome, fail, require_no_gap
 from ci_eval.checks.matching import MATCHER, Operators, fit, written
 from ci_eval.errors import CannotTell
 from ci_eval.model.change_index import ChangeIndex
@@ -78,8 +78,7 @@ class Changes(Check):
             raise CannotTell(
                 f"Cannot tell. The stored record leaves out {quote(unknown[0]) if unknown else 'changes'}."
             )
-        if gap := record.gap("changes"):
-            raise CannotTell(f"Cannot tell. {gap.reason}")
+        require_no_gap(record, "changes")
         if unchanged:
             raise CannotTell(_no_evidence(unchanged, self.value[unchanged[0]]))
         return PASS
@@ -214,9 +213,8 @@ def _afterwards(record: TrialRecord, changes: ChangeIndex, path: str) -> list[Pl
 
 def _shown(change: Change) -> str:
     sides = contrast(change.before, change.after, 200, change.path)
-    return f"{clip(change.path, 200) or 'the state'}: {' → '.join(sides)}" + (
-        f" (turn {change.turn})" if change.turn else ""
-    )
+    turn = f" (turn {change.turn})" if change.turn else ""
+    return f"{clip(change.path, 200) or 'the state'}: {' → '.join(sides)}{turn}"
 
 
 def _listed(title: str, items: list[Any], show: Callable[[Any], str]) -> list[str]:

@@ -54,5 +54,5 @@ def shared(values: Sequence[Any]) -> Any:
 def size(value: Any) -> int:
     """How many plain values it has."""
     if isinstance(value, dict | list) and value:
-        return sum(map(size, value.values() if isinstance(value, dict) else value))
+        return sum(map(size, jsontext.members(value)))
     return value is not UNSET

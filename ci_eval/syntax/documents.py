@@ -104,7 +104,8 @@ def json_lines(path: Path, decoder: json.JSONDecoder = jsontext.LENIENT) -> list
 def _as_yaml_escape(match: re.Match[str]) -> str:
     """JSON allows surrogate pairs and some raw characters that the YAML parser does not."""
     if match[1] and re.fullmatch(r"(\\u[0-9a-fA-F]{4}){2}", match[1]):
-        return f"\\U{ord(json.loads(chr(34) + match[1] + chr(34))):08x}"
+        character = json.loads(f'"{match[1]}"')
+        return f"\\U{ord(character):08x}"
     return f"\\u{ord(match[2]):04x}" if match[2] else match[0]
 
 
@@ -122,13 +123,6 @@ def _build(parser: Any, problems: list[Problem]) -> Any:
     """Built from events, so that nesting and aliases are bounded as they are read."""
     import yaml
 
-    scalar, mapping, sequence, alias = (
-        yaml.ScalarEvent,
-        yaml.MappingStartEvent,
-        yaml.SequenceStartEvent,
-        yaml.AliasEvent,
-    )
-    ends = yaml.MappingEndEvent, yaml.SequenceEndEvent
     documents = Seq()
     documents.lines = []
     parent: Any = documents
@@ -139,7 +133,7 @@ def _build(parser: Any, problems: list[Problem]) -> Any:
 
     for event in iter(parser.get_event, None):
         kind, line = type(event), event.start_mark.line + 1
-        if kind is scalar:
+        if kind is yaml.ScalarEvent:
             value, weight = event.value, 1 + len(event.value) // 20
             if event.implicit[0] and value == "<<" and key is _NO_KEY and type(parent) is Map:
                 value = _MERGE
@@ -148,23 +142,24 @@ def _build(parser: Any, problems: list[Problem]) -> Any:
             size += weight
             if event.anchor:
                 anchors[event.anchor] = value, weight, 0
-        elif kind is mapping or kind is sequence:
+        elif kind in (yaml.MappingStartEvent, yaml.SequenceStartEvent):
             if len(stack) >= limits.NESTING:
                 raise Invalid(Problem(line, f"nested more than the limit of {limits.NESTING} levels"))
             if event.tag:
                 _tag(event, problems)
             stack.append((parent, key, key_line, line, event.anchor, size))
-            parent, key, size = Map() if kind is mapping else Seq(), _NO_KEY, size + 1
-            parent.lines = {} if kind is mapping else []
+            is_mapping = kind is yaml.MappingStartEvent
+            parent, key, size = Map() if is_mapping else Seq(), _NO_KEY, size + 1
+            parent.lines = {} if is_mapping else []
             continue
-        elif kind in ends:
+        elif kind in (yaml.MappingEndEvent, yaml.SequenceEndEvent):
             value = parent
             parent, key, key_line, line, anchor, before = stack.pop()
             if isinstance(value, Map) and _MERGE in value:
                 _merge(value, problems)
             if anchor:
                 anchors[anchor] = value, size - before, -1
-        elif kind is alias:
+        elif kind is yaml.AliasEvent:
             if event.anchor not in anchors:
                 raise Invalid(Problem(line, f"the alias *{event.anchor} has no anchor before it"))
             value, weight, depth = anchors[event.anchor]
@@ -187,12 +182,8 @@ def _build(parser: Any, problems: list[Problem]) -> Any:
                 raise Invalid(Problem(line, 'a key must be text. Put a placeholder in quotes: "{{ name }}"'))
         else:
             if key in parent:
-                problems.append(
-                    Problem(
-                        key_line,
-                        f"the key {quote('<<' if key == _MERGE else key)} is repeated from line {parent.lines[key]}",
-                    )
-                )
+                name = quote("<<" if key == _MERGE else key)
+                problems.append(Problem(key_line, f"the key {name} is repeated from line {parent.lines[key]}"))
             parent[key], parent.lines[key], key = value, key_line, _NO_KEY
 
     filled = [index for index, document in enumerate(documents) if document is not _WORDS[""]]
@@ -204,7 +195,7 @@ def _build(parser: Any, problems: list[Problem]) -> Any:
 def _depth(node: Any) -> int:
     if not isinstance(node, dict | list):
         return 0
-    return 1 + max(map(_depth, node.values() if isinstance(node, dict) else node), default=0)
+    return 1 + max(map(_depth, jsontext.members(node)), default=0)
 
 
 def _tag(event: Any, problems: list[Problem]) -> str:

@@ -54,7 +54,6 @@ class Field(NamedTuple):
 
 
 _fields: dict[type[Record], dict[str, Field]] = {}
-_required: dict[type[Record], list[str]] = {}
 
 
 def fields(cls: type[Record]) -> dict[str, Field]:
@@ -66,7 +65,6 @@ def fields(cls: type[Record]) -> dict[str, Field]:
             key = cls.kind if attribute == "value" else attribute.rstrip("_")
             description = metadata[1] if len(metadata) > 1 else cls.__doc__ or ""
             found[key] = Field(attribute, metadata[0], description, not hasattr(cls, attribute))
-    _required[cls] = [key for key, field in found.items() if field.required]
     _fields[cls] = found
     return found
 
@@ -84,8 +82,8 @@ def read_partly(cls: type[R], node: Any, line: int | None = None) -> tuple[R, li
                 problems += error.at(line_of(node, key), key)
         else:
             problems.append(Problem(line_of(node, key), f"unknown key {quote(key)}. {suggest(str(key), known)}", ""))
-    for key in _required[cls]:
-        if key not in node and not is_mistyped(key, cls, node):
+    for key, field in known.items():
+        if field.required and key not in node and not is_mistyped(key, cls, node):
             problems.append(Problem(None, f'"{key}" is missing'))
     return cls(given, line), problems
 

@@ -1,6 +1,6 @@
 """The shapes that manifest values take. Each reads a value, says what is wrong with it, and is a JSON Schema."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -154,21 +154,25 @@ def is_mapping(node: Any) -> bool:
     return isinstance(node, dict)
 
 
+def _read_each(item: Shape, node: Any, keys: Iterable[Any]) -> dict[Any, Any]:
+    values, problems = {}, []
+    for key in keys:
+        try:
+            values[key] = item.read(node[key])
+        except Invalid as error:
+            problems += error.at(line_of(node, key))
+    if problems:
+        raise Invalid(*problems)
+    return values
+
+
 def list_of(item: Shape, *, empty: bool = False) -> Shape:
     def read(node: Any) -> list[Any]:
         if not isinstance(node, list | tuple):
             raise expected("a list", node)
         if not node and not empty:
             raise Invalid("the list is empty")
-        values, problems = [], []
-        for index, child in enumerate(node):
-            try:
-                values.append(item.read(child))
-            except Invalid as error:
-                problems += error.at(line_of(node, index))
-        if problems:
-            raise Invalid(*problems)
-        return values
+        return list(_read_each(item, node, range(len(node))).values())
 
     return Shape(read, lambda: {"type": "array", "items": item.schema(), "minItems": int(not empty)})
 
@@ -182,15 +186,7 @@ def map_of(item: Shape) -> Shape:
     def read(node: Any) -> dict[str, Any]:
         if not isinstance(node, dict):
             raise expected("keys with values", node)
-        values, problems = {}, []
-        for key, child in node.items():
-            try:
-                values[key] = item.read(child)
-            except Invalid as error:
-                problems += error.at(line_of(node, key))
-        if problems:
-            raise Invalid(*problems)
-        return values
+        return _read_each(item, node, node)
 
     return Shape(read, lambda: {"type": "object", "additionalProperties": item.schema()})
 

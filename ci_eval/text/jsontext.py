@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -55,22 +55,27 @@ def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
     return value
 
 
+def members(value: Any) -> Iterable[Any]:
+    """The values of an object, or the items of a list. Anything else has none."""
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
+
+
 def _check_depth(value: Any) -> None:
     level = [value]
     for _ in range(limits.NESTING + 1):
         if not (holders := [item for item in level if isinstance(item, dict | list)]):
             return
-        level = [item for holder in holders for item in (holder.values() if isinstance(holder, dict) else holder)]
+        level = [item for holder in holders for item in members(holder)]
     raise TooDeep
 
 
 def opened(value: Any, decoder: json.JSONDecoder = LENIENT) -> Any:
     """Text that holds a JSON object or list becomes it. Anything else stays as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-        try:
+        with suppress(ValueError):
             return parse(value, decoder)
-        except ValueError:
-            pass
     return value
 
 
@@ -102,9 +107,8 @@ def objects_in(text: str) -> Iterator[dict[str, Any]]:
 def strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from strings(item)
+    for item in members(value):
+        yield from strings(item)
 
 
 def is_number(value: Any) -> bool:

@@ -73,9 +73,8 @@ class Result:
         calls = listed(digest.call_text(call, 10**6) for call in run.tool_calls) or digest.no_calls(run)
         lines = [f"The case {self.verdict}", *(f"  {f.title}: {f.message}" for f in digest.findings(self._trial))]
         evidence = {"input": jsontext.as_text(run.input), "reply": run.reply, "calls": calls}
-        return for_log(
-            masking.mask("\n".join(lines + [f"  {name}: {clip(text, 1000)}" for name, text in evidence.items()]))
-        )
+        lines += [f"  {name}: {clip(text, 1000)}" for name, text in evidence.items()]
+        return for_log(masking.mask("\n".join(lines)))
 
 
 class Options(TypedDict, total=False):
@@ -174,9 +173,10 @@ def _case(input: Any, checks: Checks, options: Options) -> Case:
 def _helper(role: str, given: Any, wait: Any) -> Endpoint | None:
     if given is None:
         return None
-    target = (
-        _read(TARGET, given) if isinstance(given, dict) else Here({"retries": 1}).replacing(agent=Agent(given, wait))
-    )
+    if isinstance(given, dict):
+        target = _read(TARGET, given)
+    else:
+        target = Here({"retries": 1}).replacing(agent=Agent(given, wait))
     return Endpoint(target.replacing(structured=True, role=role))
 
 
@@ -190,10 +190,8 @@ def _evaluate(agent: Any, input: Any, checks: Checks, options: Options, wait: An
     )
     judge, simulator = (_helper(role, options.get(role), wait) for role in ("judge", "simulator"))
     environment, meter = Environment(Path(), os.environ, case.timeout), Meter()
-    target, helpers = (
-        OpenTarget(Endpoint(here), environment, meter),
-        Helpers(here, judge, simulator, environment, meter, is_one_trial=True),
-    )
+    target = OpenTarget(Endpoint(here), environment, meter)
+    helpers = Helpers(here, judge, simulator, environment, meter, is_one_trial=True)
     try:
         trial = play_through_outages(case, 0, target, helpers, lambda: Cassette(meter, {})).trial
     except RunError as error:

@@ -9,7 +9,7 @@ from ci_eval.github import artifacts
 from ci_eval.github.client import Client
 from ci_eval.github.context import Context
 from ci_eval.github.history import Ancestry
-from ci_eval.github.records import Artifact, TrialRecord
+from ci_eval.github.records import Artifact, WorkflowRun
 from ci_eval.github.search import RECORDING_EVENTS, Search
 from ci_eval.model.results import Report
 from ci_eval.report.merging import merge
@@ -75,7 +75,7 @@ def _why_none(search: Search, misses: Sequence[NoBaseline], branch: str) -> NoBa
 def _read(client: Client, artifact: Artifact, slug: str) -> Report:
     title, run_id = _title(artifact), artifact.workflow_run.id
     # Other events can run a pull request's code under the base branch's name.
-    if client.get(f"/actions/runs/{run_id}", TrialRecord).event not in RECORDING_EVENTS:
+    if client.get(f"/actions/runs/{run_id}", WorkflowRun).event not in RECORDING_EVENTS:
         raise NoBaseline("none", f"{title}: not a push, a schedule or a run by hand.")
     parts = [artifact]
     if artifacts.sharded_slug(artifact.name):

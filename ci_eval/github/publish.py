@@ -16,9 +16,8 @@ def publish(report: Report, context: Context, key: str, *, comment: bool = True,
     links = ["ci-eval"] + ([f"commit {code(context.head_sha[:7])}"] if context.head_sha else [])
     if context.run_url:
         links.append(f"[workflow run]({context.run_url})")
-        links += (
-            [f"[full HTML report]({context.run_url}#artifacts) in the artifact {code(artifact)}"] if artifact else []
-        )
+        if artifact:
+            links.append(f"[full HTML report]({context.run_url}#artifacts) in the artifact {code(artifact)}")
     footer = f"<sub>{' · '.join(links)}</sub>"
 
     # One byte too many, and the runner drops the whole summary.

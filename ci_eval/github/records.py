@@ -51,7 +51,7 @@ class MergeGroup(Struct, frozen=True):
     base_ref: str = ""
 
 
-class TrialRecord(Struct, frozen=True):
+class WorkflowRun(Struct, frozen=True):
     id: int
     event: str = ""
     conclusion: str = ""
@@ -61,14 +61,14 @@ class TrialRecord(Struct, frozen=True):
 
 
 class Runs(Struct, frozen=True):
-    workflow_runs: list[TrialRecord]
+    workflow_runs: list[WorkflowRun]
 
 
 class Event(Struct, frozen=True):
     repository: Repository = Repository()
     pull_request: Pull | None = None
     merge_group: MergeGroup | None = None
-    workflow_run: TrialRecord | None = None
+    workflow_run: WorkflowRun | None = None
     # The branch's tip before a push.
     before: str = ""
 

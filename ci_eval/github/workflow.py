@@ -57,7 +57,8 @@ def annotate(report: Report) -> None:
 def set_outputs(**outputs: str) -> None:
     delimiter = os.urandom(16).hex()
     lines = (
-        f"{n}<<{delimiter}\n{v}\n{delimiter}\n" if "\n" in v or "\r" in v else f"{n}={v}\n" for n, v in outputs.items()
+        f"{name}<<{delimiter}\n{value}\n{delimiter}\n" if "\n" in value or "\r" in value else f"{name}={value}\n"
+        for name, value in outputs.items()
     )
     append("GITHUB_OUTPUT", "".join(lines))
 

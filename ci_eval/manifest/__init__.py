@@ -106,7 +106,10 @@ def _load(
             if case.id in ids:
                 file, line = ids[case.id]
                 repeat = [Problem(case.line, f"the id {quote(case.id)} is already used at {file}:{line}")]
-                problems.add_row(case.row, repeat) if case.row else problems.add(repeat)
+                if case.row:
+                    problems.add_row(case.row, repeat)
+                else:
+                    problems.add(repeat)
             ids.setdefault(case.id, place)
             cases.append(case)
             # No record holds the context, but a reply or a check's message may quote it.

@@ -17,10 +17,9 @@ from ci_eval.system import files
 from ci_eval.verdicts import rates
 from ci_eval.verdicts.progress import Rows
 
-_PER_ROW: tuple[str, ...] = ("id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate")
 # Their parts cannot be read until a row has filled them in.
 _NESTED = "user", "world", "fakes"
-_PER_ROW += _NESTED
+_PER_ROW = "id", "input", "context", "description", "tags", "skip", "timeout", "repeat", "pass_rate", *_NESTED
 
 
 class CaseReader:
@@ -120,8 +119,7 @@ class _Entry:
         values["checks"] = filled(self.own, cells, dropped, problems)
         if self.turns:
             values["turn_checks"] = tuple(filled(slots, cells, dropped, problems) for _, _, slots in self.turns)
-        if self.shared:
-            values["checks"] += filled(self.shared, cells, dropped, problems)
+        values["checks"] += filled(self.shared, cells, dropped, problems)
         if problems:
             raise Invalid(*problems)
 

@@ -19,7 +19,7 @@ def input_hash(case: Case, simulator: Endpoint | None = None) -> str:
 def gates_hash(case: Case, judge: Endpoint | None) -> str:
     scopes = []
     for checks in case.checks, *case.turn_checks:
-        gates = [_signature(c, judge) if c.calls_out else c.signature for c in checks if c.severity == "gate"]
+        gates = [_signature(check, judge) for check in checks if check.severity == "gate"]
         scopes.append(b"[%s]" % b"]\n[".join(sorted(gates)) if gates else b"")
     return _digest(b"\n\n".join(scopes))
 

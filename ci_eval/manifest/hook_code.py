@@ -13,7 +13,6 @@ from typing import Any
 from ci_eval.checks.command import CommandPasses
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Case, Suite
-from ci_eval.manifest.worlds import World
 from ci_eval.system.invocation import places_of_code
 from ci_eval.system.programs import SCRIPTS
 
@@ -30,14 +29,10 @@ class HookCode:
         self._roots = [self._folder / path for path in ("", *paths.split(os.pathsep), "src")]
         self._known: dict[str | tuple[str, ...], str | None] = {}
 
-    def digests(self, world: World | None) -> dict[str, str]:
-        """Of each hook whose code can be found."""
-        hooks = {name: getattr(world, name, None) for name in ("setup", "state", "teardown")} if world else {}
-        return {name: digest for name, hook in hooks.items() if hook and (digest := self._digest(hook.value))}
-
     def of_case(self, case: Case) -> dict[str, str]:
-        """Also of the script of each `command` gate. Its other files may be the agent's own."""
-        digests = self.digests(case.world)
+        """Of each hook whose code can be found, and of each `command` gate's script, but not of its other files."""
+        hooks = {name: getattr(case.world, name, None) for name in ("setup", "state", "teardown")}
+        digests = {name: digest for name, hook in hooks.items() if hook and (digest := self._digest(hook.value))}
         for check in case.all_checks():
             for part in check.parts() if check.severity == "gate" and "command" in check.kinds else ():
                 if isinstance(part, CommandPasses) and (digest := self._digest(_code_in(part.value))):
@@ -54,8 +49,8 @@ class HookCode:
         return self._known[key]
 
     def _scripts(self, words: Sequence[str]) -> list[bytes]:
-        commands = value, _ = getattr(self._target, "value", ""), getattr(self._target, "start", None)
-        agents = {file for words in commands if isinstance(words, list) for file in self._files_in(words)}
+        value, start = getattr(self._target, "value", ""), getattr(self._target, "start", None)
+        agents = {file for command in (value, start) if isinstance(command, list) for file in self._files_in(command)}
         if self._target.kind == "python" and (file := self._module(value.rpartition(":")[0])):
             agents.add(file)
         texts = (file.read_bytes().replace(b"\r\n", b"\n") for file in self._files_in(words) if file not in agents)

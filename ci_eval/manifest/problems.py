@@ -27,9 +27,10 @@ class Problems:
         """Mistakes in another file, which this line refers to."""
         used = f" (used at {self.file}:{line})"
         for cause in error.causes:
-            self._add(
-                line, cause + used if isinstance(cause, str) else Located(cause.file, cause.line, cause.message + used)
-            )
+            if isinstance(cause, str):
+                self._add(line, cause + used)
+            else:
+                self._add(line, Located(cause.file, cause.line, cause.message + used))
 
     def _add(self, line: int, cause: str | Located) -> None:
         self.count += 1

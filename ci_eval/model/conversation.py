@@ -1,4 +1,4 @@
-"""The turns of a conversation, summed up as one run."""
+"""The turns of a conversation, summed up as one record."""
 
 from msgspec import UNSET
 from msgspec.structs import replace

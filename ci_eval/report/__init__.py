@@ -1,1 +1,1 @@
-"""Storing a Report, and showing it. One file for each renderer."""
+"""Showing a Report, and merging several. One file for each renderer."""

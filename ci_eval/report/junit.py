@@ -17,13 +17,13 @@ def render(report: Report) -> str:
     for case in report.cases:
         by_file.setdefault(printable(case.file), []).append(_test_case(case, report.directory))
     if report.error:
-        record = junit_xml.TestCase("run", classname="ci-eval")
-        record.add_error_info(digest.headline(report), printable(report.error))
-        by_file["ci-eval"] = [record]
+        test = junit_xml.TestCase("run", classname="ci-eval")
+        test.add_error_info(digest.headline(report), printable(report.error))
+        by_file["ci-eval"] = [test]
     if decline := digest.decline(report):
-        record = junit_xml.TestCase("decline", classname="ci-eval")
-        record.add_failure_info(decline)
-        by_file.setdefault("ci-eval", []).append(record)
+        test = junit_xml.TestCase("decline", classname="ci-eval")
+        test.add_failure_info(decline)
+        by_file.setdefault("ci-eval", []).append(test)
     root = ElementTree.Element("testsuites", name="ci-eval")
     for file, cases in by_file.items():
         suite = junit_xml.TestSuite(file, cases, file=file).build_xml_doc()

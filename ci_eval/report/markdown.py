@@ -236,15 +236,15 @@ class _Page:
         shown = " → ".join(self.code(jsontext.as_text(turn.input)) for turn in turns[:_MOST_TURNS])
         return f"{shown} → … ({len(turns):,} turns in all)" if turns[_MOST_TURNS:] else shown
 
-    def answers(self, runs: list[TrialRecord]) -> list[list[str]]:
-        """Rows with a name, and then a cell for each run."""
-        is_brief = all(len(record.tool_calls) <= 5 for record in runs)
+    def answers(self, records: list[TrialRecord]) -> list[list[str]]:
+        """Rows with a name, and then a cell for each record."""
+        is_brief = all(len(record.tool_calls) <= 5 for record in records)
         rows = [
-            ["Reply", *(self.code(record.reply) for record in runs)],
-            ["Tool calls", *(self.calls(record, in_full=is_brief) for record in runs)],
+            ["Reply", *(self.code(record.reply) for record in records)],
+            ["Tool calls", *(self.calls(record, in_full=is_brief) for record in records)],
         ]
-        if any(isinstance(record.changes, list) for record in runs):
-            rows.append(["Changed", *map(self.changes, runs)])
+        if any(isinstance(record.changes, list) for record in records):
+            rows.append(["Changed", *map(self.changes, records)])
         return rows
 
     def changes(self, record: TrialRecord) -> str:
@@ -267,13 +267,9 @@ class _Page:
     def calls(self, record: TrialRecord, *, in_full: bool) -> str:
         calls = record.tool_calls
         if in_full or not calls:
-            return "<br>".join(code(digest.call_text(call, self.width // 4)) for call in calls) or digest.no_calls(
-                record
-            )
-        names: list[tuple[str, int]] = []
-        for call in calls:
-            repeats = names.pop()[1] if names and names[-1][0] == call.name else 0
-            names.append((call.name, repeats + 1))
+            lines = (code(digest.call_text(call, self.width // 4)) for call in calls)
+            return "<br>".join(lines) or digest.no_calls(record)
+        names = [(name, len(list(repeats))) for name, repeats in groupby(call.name for call in calls)]
         shown = [self.code(name, 0.3) + (f" ×{times}" if times > 1 else "") for name, times in names[:15]]
         return ", ".join(shown) + (f", … ({len(calls):,} in all)" if names[15:] else "")
 

@@ -29,10 +29,8 @@ def of_one_trial(trial: TrialSummary) -> Ruling:
     if trial.verdict == "warned":
         return "warned", f"{count(len(missed), 'soft check')} missed"
     gates = sum(check.severity == "gate" and check.error == (trial.verdict == "errored") for check in missed)
-    return (
-        trial.verdict,
-        f"{count(gates, 'gate')} {'failed' if trial.verdict == 'failed' else 'could not be evaluated'}",
-    )
+    what = "failed" if trial.verdict == "failed" else "could not be evaluated"
+    return trial.verdict, f"{count(gates, 'gate')} {what}"
 
 
 def is_intolerable(trial: TrialSummary) -> bool:
@@ -78,8 +76,6 @@ def trials_wanted(trials: Sequence[TrialSummary], repeat: int, rate: float, *, g
 
     A `guarded` case has a gate that must always hold, so no number of passes settles it early.
     """
-    if not trials and repeat == 1:
-        return 1
     needed, passes = rates.needed(rate, repeat), count_passes(trials)
     until_pass = repeat - len(trials) if guarded else needed - passes
     until_failure = repeat - needed + 1 - (len(trials) - passes)

@@ -48,14 +48,19 @@ def find(pasts: Mapping[str, Past], baselines: Sequence[Recorded], *, is_shard: 
     better = (each for each in reversed(baselines[:-1]) if _has_fallen(_drawn_again(pasts, each).values(), level))
     if not (start := next(better, None)):
         return None
-    falls = {id: a / b - c / d for id, (a, b, c, d) in _drawn_again(pasts, start).items()}
+    falls = {id: _fall(counts) for id, counts in _drawn_again(pasts, start).items()}
     cases = sum(_at(past, start) is not None for past in pasts.values())
     worst = [id for id in nlargest(_WORST, falls, key=falls.__getitem__) if falls[id] > 0]
     return Slide(start.commit, baselines[-1].number - start.number, cases, sum(falls.values()) / cases, worst)
 
 
+def _fall(counts: _Counts) -> float:
+    passes_then, trials_then, passes, trials = counts
+    return passes_then / trials_then - passes / trials
+
+
 def _has_fallen(counts: Collection[_Counts], level: float) -> bool:
-    return sum(a / b - c / d for a, b, c, d in counts) > 0 and chance_of_fall(counts) <= level
+    return sum(map(_fall, counts)) > 0 and chance_of_fall(counts) <= level
 
 
 def _drawn_again(pasts: Mapping[str, Past], since: Recorded) -> dict[str, _Counts]:

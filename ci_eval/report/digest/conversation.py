@@ -1,6 +1,7 @@
-"""A run as one list of events, in order. Each function takes the full run."""
+"""A trial's record as one list of events, in order."""
 
 from collections.abc import Iterator
+from textwrap import dedent
 from typing import Literal, NamedTuple
 
 from ci_eval.model.record import ToolCall, TrialRecord
@@ -64,11 +65,7 @@ def _ending(record: TrialRecord, turn: int) -> Iterator[Event]:
 
 def frames_of(record: TrialRecord) -> str:
     """Where in the user's own code it crashed."""
-    if frames := record.frames:
-        from textwrap import dedent
-
-        return dedent(frames).strip("\n")
-    return ""
+    return dedent(record.frames or "").strip("\n")
 
 
 def said_earlier(record: TrialRecord) -> list[str]:

@@ -37,7 +37,7 @@ def grouped(report: Report) -> Groups:
     return _grouped(report.cases)
 
 
-def blocking(report: Report) -> Groups:
+def grouped_blocking(report: Report) -> Groups:
     return _grouped(case for case in report.cases if case.verdict in BLOCKING)
 
 
@@ -63,9 +63,9 @@ def _grouped(cases: Iterable[CaseResult]) -> Groups:
 
 
 def _rise(case: CaseResult) -> float:
-    return (
-        case.passes / len(case.trials) - case.before.passes / case.before.trials if case.before and case.trials else 0
-    )
+    if not case.before or not case.trials:
+        return 0
+    return case.passes / len(case.trials) - case.before.passes / case.before.trials
 
 
 def alike(cases: list[CaseResult]) -> list[list[CaseResult]]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from ci_eval.model.results import Report, Summary
 from ci_eval.report.digest import rates
-from ci_eval.report.digest.groups import Groups, blocking
+from ci_eval.report.digest.groups import Groups, grouped_blocking
 from ci_eval.report.digest.reuse import reuse_notes
 from ci_eval.text.wording import count, listed
 
@@ -30,7 +30,7 @@ def verdict(report: Report) -> str:
         origin = rates.slide_origin(report.comparison.slide)
         return f"Failed: the pass rate of {count(ran, 'case')} has declined since {origin}"
     if not report.passed:
-        return f"Failed: {failed:,} of {count(ran, 'case')}{_kinds_of_failure(report, blocking(report))}"
+        return f"Failed: {failed:,} of {count(ran, 'case')}{_kinds_of_failure(report, grouped_blocking(report))}"
     return f"Passed: {count(ran, 'case')}" if report.has_gates else f"Scored {count(ran, 'case')}, with no gates"
 
 
@@ -56,13 +56,13 @@ def details(report: Report) -> list[str]:
 def _other_counts(report: Report) -> list[str]:
     summary = report.summary
     found = [sentence for sentence in (_errors(summary), _warnings(summary)) if sentence]
-    unfinished = sum(case.unsettled and case.verdict == "skipped" for case in report.cases) if summary.skipped else 0
+    unfinished = sum(case.unsettled and case.verdict == "skipped" for case in report.cases)
     noun = "more case" if len(report.cases) > summary.skipped else "case"
     if unfinished:
         found.append(f"{_were(unfinished, noun)} left unfinished")
     if skipped := summary.skipped - unfinished:
         found.append(f"{_were(skipped, noun)} skipped")
-    if unchanged := len([case for case in report.cases if case.unchanged]):
+    if unchanged := sum(case.unchanged for case in report.cases):
         found.append(f"{_were(unchanged, 'case')} unchanged, so the model's answers were reused")
     return found
 

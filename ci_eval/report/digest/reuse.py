@@ -1,5 +1,6 @@
 """Whose answers were reused, and why the model was asked again or will be."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -19,13 +20,18 @@ class Cause(NamedTuple):
 
 def asked_again(report: Report) -> tuple[list[Cause], int]:
     """The causes that most cases share, and how many cases had another."""
-    sharing: dict[str, list[str]] = {}
-    for case in report.cases:
-        if case.asked_again:
-            sharing.setdefault(case.asked_again, []).append(case.id)
-    ranked = sorted(sharing.items(), key=lambda item: -len(item[1]))
+    ranked = _commonest_first((case.asked_again, case.id) for case in report.cases)
     causes = [_cause(text, ids) for text, ids in ranked[:_MOST_CAUSES]]
     return causes, sum(len(ids) for _, ids in ranked[_MOST_CAUSES:])
+
+
+def _commonest_first(reasons: Iterable[tuple[str | None, str]]) -> list[tuple[str, list[str]]]:
+    """Each reason, with the ids of the cases that have it."""
+    sharing: dict[str, list[str]] = {}
+    for reason, id in reasons:
+        if reason:
+            sharing.setdefault(reason, []).append(id)
+    return sorted(sharing.items(), key=lambda item: -len(item[1]))
 
 
 def _cause(text: str, ids: list[str]) -> Cause:
@@ -40,11 +46,7 @@ def reuse_notes(report: Report) -> list[str]:
         notes.append(f"The author recorded the model's answers {_when(dates, report)}. The code and checks ran here.")
     if dates := _dates(report, "baseline"):
         notes.append(f"The baseline's answers were given {_when(dates, report)}.")
-    sharing: dict[str, list[str]] = {}
-    for case in report.cases:
-        if case.not_reusable:
-            sharing.setdefault(case.not_reusable, []).append(case.id)
-    for cause, ids in sorted(sharing.items(), key=lambda item: -len(item[1]))[:_MOST_CAUSES]:
+    for cause, ids in _commonest_first((case.not_reusable, case.id) for case in report.cases)[:_MOST_CAUSES]:
         notes.append(f"{count(len(ids), 'case')} ({listed(ids, 3)}) will not be reused. {' '.join(cause.split())}")
     if set_aside := sum(case.replays_set_aside for case in report.cases):
         notes.append(f"Beside the trials, {count(set_aside, 'replay')} confirmed a failure or had to be set aside.")

@@ -39,7 +39,7 @@ def scores(report: Report) -> list[Score]:
     unscored = Counter(_key(check) for check in fair if check.error)
     table = []
     for key, checks in results.items():
-        passed, values = sum([check.passed for check in checks]), list(means.get(key, {}).values())
+        passed, values = sum(check.passed for check in checks), list(means.get(key, {}).values())
         table.append(Score(key[1], key[0], passed, len(checks), values, _changes(report, key, means), unscored[key]))
     return sorted(table, key=lambda row: (row.severity, row.passed == row.total))
 

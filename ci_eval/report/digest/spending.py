@@ -35,9 +35,6 @@ def costs(report: Report) -> list[Row]:
 
 def spent_by(case: CaseResult) -> Spent:
     """Over its fair trials, as on the baseline."""
-    if len(case.trials) == 1:
-        record = case.trials[0].run
-        return record.seconds, record.usage.total if record.usage else None, record.cost
     return spending(case.fair_trials or case.trials)
 
 
@@ -75,20 +72,16 @@ def unmeasured(cases: Sequence[CaseResult]) -> tuple[int, int, int]:
 
 
 def _helpers(ran: list[CaseResult]) -> Iterator[Row]:
-    trials = [
-        trial
-        for case in ran
-        for trial in case.trials
-        if trial.judge_usage or trial.judge_cost or trial.simulator_usage or trial.simulator_cost
-    ]
-    if tokens := sum([trial.judge_usage.total for trial in trials if trial.judge_usage]):
-        yield "Judge tokens in all", f"{tokens:,}"
-    if cost := sum([trial.judge_cost for trial in trials if trial.judge_cost]):
-        yield "Judge cost in all", amount(cost)
-    if tokens := sum([trial.simulator_usage.total for trial in trials if trial.simulator_usage]):
-        yield "Simulator tokens in all", f"{tokens:,}"
-    if cost := sum([trial.simulator_cost for trial in trials if trial.simulator_cost]):
-        yield "Simulator cost in all", amount(cost)
+    trials = [trial for case in ran for trial in case.trials]
+    bills = {
+        "Judge": [(trial.judge_usage, trial.judge_cost) for trial in trials],
+        "Simulator": [(trial.simulator_usage, trial.simulator_cost) for trial in trials],
+    }
+    for helper, bill in bills.items():
+        if tokens := sum(usage.total for usage, _ in bill if usage):
+            yield f"{helper} tokens in all", f"{tokens:,}"
+        if total := sum(cost for _, cost in bill if cost):
+            yield f"{helper} cost in all", amount(total)
 
 
 def _counts(report: Report, any_ran: bool) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""Which trials the page has room for. A run may be on disk, so each is read only when its turn comes."""
+"""Which trials the page has room for. A record may be on disk, so each is read only when its turn comes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from ci_eval.text.wording import count
 
 # The size of the page, in bytes, up to which it takes a trial that explains a failure, any other, and an outline.
 FOR_FAILURES, FOR_OTHERS, FOR_OUTLINES = 20_000_000, 8_000_000, 23_500_000
-# One huge trial must not keep out those behind it, nor a full page go through every run.
+# One huge trial must not keep out those behind it, nor a full page go through every record.
 _MOST_MISFITS = 10
 _OUTLINE_CONTEXT = 400
 

@@ -79,9 +79,8 @@ def _inputs(record: TrialRecord) -> Iterator[_Event]:
         # The transcript has a message's words, but not its pictures.
         shown = [entry.text for entry in turn.transcript if entry.role == "user"]
         if last and last not in shown:
-            yield _Event(
-                "input", number, min((last.removeprefix(f"{text}\n") for text in shown), key=len, default=last)
-            )
+            rest = min((last.removeprefix(f"{text}\n") for text in shown), key=len, default=last)
+            yield _Event("input", number, rest)
 
 
 def _split(input: Any) -> tuple[list[dict[str, Any]], str]:
@@ -156,9 +155,9 @@ def _checks(checks: Sequence[CheckResult]) -> list[_Check]:
 
 
 def _verdict(check: CheckResult) -> str:
-    return (
-        "passed" if check.passed else "warned" if check.severity == "soft" else "errored" if check.error else "failed"
-    )
+    if check.passed:
+        return "passed"
+    return "warned" if check.severity == "soft" else "errored" if check.error else "failed"
 
 
 def _score(check: CheckResult) -> str:

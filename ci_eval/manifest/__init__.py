@@ -167,6 +167,7 @@ def _endpoint(document: Any, key: str, variables: dict[str, str], problems: Prob
         problems.add(error.at(line, key))
         return None
     masking.add_environment(getattr(target, "env", {}))
+    credentials.remember(plain(node))
     # As written, so that a new port or key is the same judge. A new model or prompt is not.
     identity = {name: value for name, value in plain(document[key]).items() if name not in ("api_key", "headers")}
     identity |= {"chat": target.value, "system_file": target.system_file} if target.kind == "chat" else {}

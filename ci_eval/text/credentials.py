@@ -8,6 +8,8 @@ from ci_eval.text import jsontext, masking, secret_keys
 
 # A shorter one is masked only where it stands, since it may also be an order's number.
 _SHORTEST = 8
+# An option of a command and its value, unless that names a variable.
+_OPTION = r"""(?<!\S)--([\w-]{3,60})[= ]["']?(\w[^\s"']*)"""
 
 
 def remember(value: Any) -> None:
@@ -35,6 +37,7 @@ def _found(value: Any, key: str = "", *, is_within: bool = False) -> Iterator[st
             is_header = key == "headers" and masking.is_secret_name(name)
             yield from _found(item, "authorization" if is_header else name, is_within=is_within)
     elif isinstance(value, list | tuple):
+        yield from _in_options(" ".join(item for item in value if isinstance(item, str)))
         for item in value:
             yield from _found(item, key, is_within=is_within)
     elif isinstance(value, str):
@@ -43,3 +46,9 @@ def _found(value: Any, key: str = "", *, is_within: bool = False) -> Iterator[st
         else:
             yield from secret_keys.in_settings(value)
             yield from re.findall(r"\bBearer ([\w.~+/=-]{16,})", value)
+            yield from _in_options(value)
+
+
+def _in_options(command: str) -> list[str]:
+    options = re.findall(_OPTION, command) if "--" in command else ()
+    return [value for name, value in options if secret_keys.is_secret(name, value)]

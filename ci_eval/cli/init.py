@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import click
 
 from ci_eval.errors import RunError
-from ci_eval.system import files
+from ci_eval.system import files, revision
 
 _STARTER = Path(__file__).with_name("starter")
 _PLACEHOLDER = "OWNER/ci-eval@main"
@@ -49,9 +48,10 @@ def _workflow(action: str) -> str:
     branch = _git("symbolic-ref", "--short", "refs/remotes/origin/HEAD").partition("/")[2]
     usual = _git("branch", "--list", "--format=%(refname:short)", "main", "master").split()
     branch = branch or next(iter(usual), None) or _git("branch", "--show-current") or "main"
+    text = _starter("workflow.yml").replace("[main]", f"[{json.dumps(branch)}]").replace(_PLACEHOLDER, action)
     if folder := _git("rev-parse", "--show-prefix").rstrip("/"):
-        action += f"\n        with:\n          working-directory: {json.dumps(folder)}"
-    return _starter("workflow.yml").replace("[main]", f"[{json.dumps(branch)}]").replace(_PLACEHOLDER, action)
+        return text.replace("args:", f"working-directory: {json.dumps(folder)}\n          args:")
+    return text
 
 
 def _action() -> str:
@@ -64,12 +64,7 @@ def _action() -> str:
 
 
 def _git(*arguments: str) -> str:
-    try:
-        return os.fsdecode(
-            subprocess.run(["git", "-c", "core.quotePath=false", *arguments], capture_output=True).stdout
-        ).strip()
-    except OSError:
-        return ""
+    return revision.run_git("-c", "core.quotePath=false", *arguments).strip()
 
 
 def _create(path: Path, text: str) -> bool:

@@ -1,7 +1,6 @@
 """Which commit a change is based on, and how far back another commit lies."""
 
 import re
-import subprocess
 from contextlib import suppress
 from functools import cached_property
 from urllib.parse import quote, urlencode
@@ -9,6 +8,7 @@ from urllib.parse import quote, urlencode
 from ci_eval.github.client import Client, Refused
 from ci_eval.github.context import Context
 from ci_eval.github.records import Commit, CommitRange, Pull
+from ci_eval.system import revision
 
 _LISTED_COMMITS = 100
 _MOST_COMPARISONS = 5
@@ -16,10 +16,8 @@ _MOST_COMPARISONS = 5
 
 def merged_base(client: Client, context: Context, pull: Pull) -> str:
     """The merge commit's first parent, since the event's base.sha can lag behind what was merged."""
-    parents: list[str] = []
-    with suppress(OSError, subprocess.SubprocessError):
-        commit = subprocess.run(["git", "cat-file", "commit", context.sha], capture_output=True, timeout=10).stdout
-        parents = re.findall(r"(?m)^parent (\w+)$", commit.decode(errors="replace").partition("\n\n")[0])
+    header = revision.run_git("cat-file", "commit", context.sha).partition("\n\n")[0]
+    parents: list[str] = re.findall(r"(?m)^parent (\w+)$", header)
     if not parents:
         with suppress(Refused):
             parents = [parent.sha for parent in client.get(f"/commits/{context.sha}", Commit).parents]

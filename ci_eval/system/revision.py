@@ -48,7 +48,7 @@ def untracked() -> list[Path] | None:
         return None
     return [
         root / name
-        for name in _run_git("-C", str(root), "ls-files", "--others", "--directory", "-z").split("\0")
+        for name in run_git("-C", str(root), "ls-files", "--others", "--directory", "-z").split("\0")
         if name
     ]
 
@@ -57,11 +57,12 @@ def lines_with(text: str, *, is_tracked: bool) -> list[tuple[Path, int]]:
     """The file and number of each line that holds it: in the files that git tracks, or in all that it could."""
     root = repository_root() or Path.cwd()
     scope = () if is_tracked else ("--no-index", "--exclude-standard")
-    found = _run_git("-C", str(root), "grep", *scope, "--no-color", "--no-column", "-IFnoz", "-e", text)
+    found = run_git("-C", str(root), "grep", *scope, "--no-color", "--no-column", "-IFnoz", "-e", text)
     return [((root / name).resolve(), int(number)) for name, number in re.findall(r"(?m)^([^\0\n]+)\0(\d+)\0", found)]
 
 
-def _run_git(*arguments: str) -> str:
+def run_git(*arguments: str) -> str:
+    """What it prints. Nothing if there is no git."""
     with suppress(OSError, subprocess.SubprocessError):
         command = ["git", "--no-optional-locks", *arguments]
         return os.fsdecode(subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30).stdout)
@@ -69,4 +70,4 @@ def _run_git(*arguments: str) -> str:
 
 
 # A run asks about its commit for both the report and the journal.
-_git = functools.cache(_run_git)
+_git = functools.cache(run_git)

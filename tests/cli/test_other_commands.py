@@ -31,7 +31,7 @@ def test_init_in_a_subfolder_writes_the_workflow_where_github_looks(project):
     (project.root / "bot").mkdir()
     project.cli("init", cwd=project.root / "bot")
     workflow = plain(documents.load(project.root / ".github/workflows/evals.yml"))
-    assert workflow["jobs"]["evals"]["steps"][-1]["with"] == {"working-directory": "bot"}
+    assert workflow["jobs"]["evals"]["steps"][-1]["with"] == {"working-directory": "bot", "args": "--blame"}
     assert workflow["on"]["push"]["branches"] == ["trunk"]
 
 

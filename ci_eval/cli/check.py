@@ -8,11 +8,10 @@ import click
 
 from ci_eval import limits
 from ci_eval.cli.checking import RENDERERS, Checking, Request
+from ci_eval.cli.common import FILE, concurrency, max_calls, max_cost, refuse_nan
 from ci_eval.report.escaping import for_log, one_line
 from ci_eval.run.settings import Settings
 from ci_eval.system import files, platform
-
-_FILE = click.Path(readable=False)
 
 
 def _shard(context: click.Context, option: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -25,17 +24,18 @@ def _shard(context: click.Context, option: click.Parameter, value: str | None) -
 
 
 @click.command("check", short_help="Run the evals. Never posts.")
-@click.argument("paths", nargs=-1, type=_FILE, metavar="[PATH]...")
+@click.argument("paths", nargs=-1, type=FILE, metavar="[PATH]...")
 @click.option("--filter", "filters", multiple=True, metavar="GLOB", help="Only cases whose id matches.")
 @click.option("--tag", "tags", multiple=True, metavar="T", help="Only cases with this tag.")
 @click.option("--exclude-tag", "exclude_tags", multiple=True, metavar="T", help="No cases with this tag.")
-@click.option("--failed", type=_FILE, metavar="REPORT", help="Only cases that blocked or were not reached.")
+@click.option("--failed", type=FILE, metavar="REPORT", help="Only cases that blocked or were not reached.")
 @click.option("--list", "only_list", is_flag=True, help="Print the selected ids, and run nothing.")
 @click.option("--shard", callback=_shard, metavar="I/N", help="Run the Ith of N parts.")
-@click.option("--concurrency", type=click.IntRange(1, limits.CONCURRENCY), metavar="N", help="Trials at once.")
+@concurrency
 @click.option(
     "--timeout",
     type=click.FloatRange(0, limits.TIMEOUT_SECONDS, min_open=True),
+    callback=refuse_nan,
     metavar="S",
     help="Seconds for each turn.",
 )
@@ -45,7 +45,7 @@ def _shard(context: click.Context, option: click.Parameter, value: str | None) -
 @click.option("-v", "--verbose", is_flag=True, help="Show every case, with its reply and calls.")
 @click.option("--debug", is_flag=True, help="One trial at a time, with no timeout. The agent gets the terminal.")
 @click.option(
-    "--baseline", "baselines", multiple=True, type=_FILE, metavar="FILE", help="Compare with this JSON report."
+    "--baseline", "baselines", multiple=True, type=FILE, metavar="FILE", help="Compare with this JSON report."
 )
 @click.option("--as-baseline", is_flag=True, help="Record pass rates, for a later --baseline.")
 @click.option("--record", is_flag=True, help="Write the model's answers to the manifest's reuse.file.")
@@ -55,14 +55,14 @@ def _shard(context: click.Context, option: click.Parameter, value: str | None) -
     is_flag=True,
     help="After a red verdict, play the broken cases again to find the edit that broke them. At most 60 trials.",
 )
-@click.option("--max-calls", type=click.IntRange(1), metavar="N", help="Make no more calls than this.")
-@click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="X", help="Start no trial past this cost.")
+@max_calls
+@max_cost
 @click.option("--resume", is_flag=True, help="Play only the trials that the last run of this command did not finish.")
-@click.option("--replay", type=_FILE, metavar="FILE", help="Grade this report's runs again, without the agent.")
-@click.option("--json", type=_FILE, metavar="FILE", help="Write the JSON report. For each of these, - is stdout.")
-@click.option("--junit", type=_FILE, metavar="FILE", help="Write JUnit XML.")
-@click.option("--markdown", type=_FILE, metavar="FILE", help="Write Markdown.")
-@click.option("--html", type=_FILE, metavar="FILE", help="Write a page that works offline.")
+@click.option("--replay", type=FILE, metavar="FILE", help="Grade this report's runs again, without the agent.")
+@click.option("--json", type=FILE, metavar="FILE", help="Write the JSON report. For each of these, - is stdout.")
+@click.option("--junit", type=FILE, metavar="FILE", help="Write JUnit XML.")
+@click.option("--markdown", type=FILE, metavar="FILE", help="Write Markdown.")
+@click.option("--html", type=FILE, metavar="FILE", help="Write a page that works offline.")
 def command(**flags: Any) -> None:
     """Call the agent and check what it says and does. Nothing is posted, but the agent's tools really run.
 
@@ -105,9 +105,6 @@ def to_request(flags: dict[str, Any]) -> Request:
         raise click.UsageError("A replay is never a baseline or a recording, since the agent is not run.")
     if flags["debug"] and (platform.WINDOWS or "-" in written):
         raise click.UsageError("--debug is not available on Windows, or while a report goes to stdout.")
-    for name in "timeout", "max_cost":
-        if flags[name] != flags[name]:
-            raise click.UsageError(f"--{name.replace('_', '-')} must be a number.")
     settings = Settings(**{name: flags[name] for name in Settings.__struct_fields__ if name in flags})
     return Request(
         flags["paths"], settings, flags["baselines"], flags["replay"], outputs, flags["verbose"], flags["failed"]

@@ -12,12 +12,13 @@ import click
 from msgspec.structs import replace
 
 from ci_eval import manifest
+from ci_eval.cli.common import say, show
 from ci_eval.cli.progress import Progress
 from ci_eval.errors import Interrupted, RunError
 from ci_eval.manifest.reusing import ReuseKeys
 from ci_eval.model.results import Report, unevaluated, with_error
 from ci_eval.report import terminal
-from ci_eval.report.escaping import for_log, one_line
+from ci_eval.report.escaping import for_log
 from ci_eval.report.merging import merge
 from ci_eval.run import resuming
 from ci_eval.run.match import Baseline
@@ -28,7 +29,6 @@ from ci_eval.store import answer_files, report_files
 from ci_eval.store.journal import Journal
 from ci_eval.store.masked_reports import redact
 from ci_eval.system import files, revision, signals, sources, terminals
-from ci_eval.text import masking
 from ci_eval.text.wording import listed
 
 # Each flag's module, which has a `render` function. JSON is last, so that it can tell of the others' failure.
@@ -71,7 +71,7 @@ class Request:
         self.read_failed()
         selection = select(manifest.load(manifest.find(self.paths), key_variables=key_variables), self.settings)
         if self.settings.only and (gone := self.settings.only.ids - {each.id for each in selection.everything}):
-            _say(f"Not run, since no case has these ids any more: {listed(sorted(gone))}")
+            say(f"Not run, since no case has these ids any more: {listed(sorted(gone))}")
         return selection
 
 
@@ -134,12 +134,8 @@ class Checking:
             files.check_writable(path)
         unfinished = unevaluated("The run did not finish. With --json, --resume goes on from the trials that did.")
         for renderer, name in self.request.outputs:
-            if (
-                name != "-"
-                and Path(name).is_file()
-                and name not in self._baselines
-                and not self._lists_the_failures(name)
-            ):
+            is_kept = name in self._baselines or self._lists_the_failures(name)
+            if name != "-" and Path(name).is_file() and not is_kept:
                 _write(renderer, name, unfinished)
         for renderer, name in self.request.outputs:
             if name in self._baselines and not (renderer == "json" and self.request.settings.as_baseline):
@@ -162,10 +158,10 @@ class Checking:
         if path := request.json_file:
             header = resuming.header_of(selection, settings, written, baseline and baseline.report, replay)
             self._journal = (
-                resuming.resume(path, header, written, _say) if settings.resume else resuming.begin(path, header)
+                resuming.resume(path, header, written, say) if settings.resume else resuming.begin(path, header)
             )
         reports = [*request.files, *map(Path, request.baselines)]
-        return Sources(code, baseline, replay, self._journal, _say, recordings, reports)
+        return Sources(code, baseline, replay, self._journal, say, recordings, reports)
 
     def _note(self, interruption: Interrupted) -> None:
         self._interruption = interruption
@@ -177,14 +173,13 @@ class Checking:
         for renderer, path in outputs:
             try:
                 if path in self._baselines and (report.error or not report.as_baseline):
-                    _say(f"{path} still holds the earlier baseline.")
+                    say(f"{path} still holds the earlier baseline.")
                 elif report.cases or not self._lists_the_failures(path):
                     _write(renderer, path, report)
             except RunError as error:
                 report = with_error(report, str(error))
         self._close_journal(report)
-        text, on_stderr = terminal.render(report, verbose=self.request.verbose), any(p == "-" for _, p in outputs)
-        click.echo(text, err=on_stderr, color=False if os.environ.get("NO_COLOR") else None)
+        show(terminal.render(report, verbose=self.request.verbose), on_stderr=any(path == "-" for _, path in outputs))
         if self._interruption:
             return report, self._interruption.exit_code
         return report, 2 if report.error else 0 if report.passed else 1
@@ -196,10 +191,6 @@ class Checking:
             journal.leave(sources.differing(journal.header.files, sources.marks((), ())))
         else:
             journal.remove()
-
-
-def _say(message: str) -> None:
-    click.echo(for_log(one_line(masking.mask(message))), err=True)
 
 
 def _read_baseline(paths: tuple[str, ...]) -> Baseline | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ci_eval.cli.common import FILE, show
 from ci_eval.report.compare import forms
 from ci_eval.report.compare.findings import compare
 from ci_eval.report.compare.runs import Source
@@ -13,15 +14,14 @@ from ci_eval.store import report_files
 from ci_eval.store.masked_reports import redact
 from ci_eval.system import files
 
-_FILE = click.Path(readable=False)
 _FORMS = {"markdown": forms.markdown, "html": forms.html, "json": forms.json}
 
 
 @click.command("compare", short_help="Set runs of one suite side by side.")
-@click.argument("reports", nargs=-1, required=True, type=_FILE, metavar="REPORT REPORT...")
-@click.option("--markdown", type=_FILE, metavar="FILE", help="Write Markdown. For each of these, - is stdout.")
-@click.option("--html", type=_FILE, metavar="FILE", help="Write a page that works offline.")
-@click.option("--json", type=_FILE, metavar="FILE", help="Write the figures as JSON.")
+@click.argument("reports", nargs=-1, required=True, type=FILE, metavar="REPORT REPORT...")
+@click.option("--markdown", type=FILE, metavar="FILE", help="Write Markdown. For each of these, - is stdout.")
+@click.option("--html", type=FILE, metavar="FILE", help="Write a page that works offline.")
+@click.option("--json", type=FILE, metavar="FILE", help="Write the figures as JSON.")
 def command(reports: tuple[str, ...], **flags: str | None) -> None:
     """Compare the JSON reports of two or more runs, such as one for each model, with the first.
 
@@ -42,9 +42,7 @@ def command(reports: tuple[str, ...], **flags: str | None) -> None:
             click.echo((for_log(text) if form == "markdown" else text).encode(), nl=False)
         else:
             files.write_atomically(Path(path), text.encode())
-    click.echo(
-        forms.terminal(columns), err="-" in outputs.values(), color=False if os.environ.get("NO_COLOR") else None
-    )
+    show(forms.terminal(columns), on_stderr="-" in outputs.values())
 
 
 def _check_outputs(paths: list[str], reports: tuple[str, ...]) -> None:

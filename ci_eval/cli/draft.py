@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ci_eval import limits, manifest
+from ci_eval.cli.common import FILE, concurrency, max_calls, max_cost, say
 from ci_eval.cli.progress import Progress
 from ci_eval.drafting import inputs, printing
 from ci_eval.drafting.calls import lookups_in
@@ -16,25 +17,21 @@ from ci_eval.errors import RunError
 from ci_eval.manifest.suite import Case
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult
-from ci_eval.report.escaping import for_log, one_line
 from ci_eval.run.runner import Sources, run
 from ci_eval.run.selection import select
 from ci_eval.run.settings import Settings
 from ci_eval.store.masked_reports import redact
 from ci_eval.system import files, signals
-from ci_eval.text import masking
 from ci_eval.text.wording import clip, count
-
-_FILE = click.Path(readable=False)
 
 
 @click.command("draft", short_help="Play inputs, and print cases for them.")
-@click.argument("file", type=_FILE)
-@click.argument("path", type=_FILE, required=False, metavar="[MANIFEST]")
+@click.argument("file", type=FILE)
+@click.argument("path", type=FILE, required=False, metavar="[MANIFEST]")
 @click.option("--repeat", type=click.IntRange(2, limits.REPEAT), default=4, metavar="N", help="Trials of each input.")
-@click.option("--concurrency", type=click.IntRange(1, limits.CONCURRENCY), metavar="N", help="Trials at once.")
-@click.option("--max-calls", type=click.IntRange(1), metavar="N", help="Make no more calls than this.")
-@click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="X", help="Start no trial past this cost.")
+@concurrency
+@max_calls
+@max_cost
 def command(file: str, path: str | None, **flags: Any) -> None:
     """Play each input of FILE four times, and print cases with the checks that held every time.
 
@@ -47,8 +44,6 @@ def command(file: str, path: str | None, **flags: Any) -> None:
     Example:
       ci-eval draft inputs.txt >> evals.yaml
     """
-    if flags["max_cost"] != flags["max_cost"]:
-        raise click.UsageError("--max-cost must be a number.")
     found, *others = manifest.find([path] if path else [])
     if others:
         raise RunError("There are several manifests. Name the one whose target is to play.")
@@ -56,10 +51,10 @@ def command(file: str, path: str | None, **flags: Any) -> None:
     layout = _layout(found)
     is_capped = bool(flags["max_calls"] or flags["max_cost"])
     settings, progress = Settings(all_trials=True, case_by_case=is_capped, **flags), Progress()
-    _say(f"Playing {count(len(suite.cases), 'input')}, {flags['repeat']} times each. The agent's tools really run.")
+    say(f"Playing {count(len(suite.cases), 'input')}, {flags['repeat']} times each. The agent's tools really run.")
     signals.interrupt_once()
     try:
-        report = redact(run(select([suite], settings), settings, Sources(say=_say), progress, signals.ignore))
+        report = redact(run(select([suite], settings), settings, Sources(say=say), progress, signals.ignore))
     finally:
         progress.clear()
     if report.error and not any(case.trials for case in report.cases):
@@ -73,7 +68,7 @@ def command(file: str, path: str | None, **flags: Any) -> None:
         lines, outcome = _written(case, _records(results.get(case.id)), flags["repeat"], lookups)
         click.echo(layout.placed(lines).encode())
         outcomes.append(outcome)
-    _say(f"Drafted {outcomes.count('drafted'):,} of {count(len(outcomes), 'case')}. Read each: it may hold a mistake.")
+    say(f"Drafted {outcomes.count('drafted'):,} of {count(len(outcomes), 'case')}. Read each: it may hold a mistake.")
     if report.error or set(outcomes) == {"unplayed"}:
         raise RunError(report.error or "No input could be played.")
 
@@ -96,11 +91,7 @@ def _records(result: CaseResult | None) -> list[TrialRecord]:
 def _written(case: Case, records: list[TrialRecord], repeat: int, lookups: set[str]) -> tuple[list[str], str]:
     """Its lines, and what became of it."""
     if fault := fault_in(records) or (len(records) < repeat and f"Only {len(records)} of {repeat} trials were played."):
-        _say(f"{case.id} is not drafted. {clip(fault)}")
+        say(f"{case.id} is not drafted. {clip(fault)}")
         return printing.left_out(case, f"Not drafted. {fault}"), "unplayed"
     found = draft(records, lookups)
     return printing.drafted(case, found, records[0].reply), "drafted" if found.checks else "empty"
-
-
-def _say(message: str) -> None:
-    click.echo(for_log(one_line(masking.mask(message))), err=True)

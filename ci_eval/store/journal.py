@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ci_eval.errors import RunError
 from ci_eval.model.results import Trial, TrialSummary
 from ci_eval.store import entries, journal_files
 from ci_eval.store.entries import Closed, Entry, Header, Key, Opened, Pulse, Saved
@@ -41,7 +40,7 @@ class Journal:
             for entry, trial in self._rewritten(lines):
                 self._take_in(entry, trial)
         except OSError as error:
-            raise RunError(f"{files.shown(path)}: cannot be written: {error.strerror}") from None
+            raise files.unwritable(path, error) from None
         self._pulse = Pulse()
         self.pulse(0, 0)
 

@@ -37,7 +37,7 @@ def claim(report: Path) -> tuple[Path, IO[bytes]]:
             if not path.parent.is_dir():
                 raise RunError(f"{files.shown(path)}: cannot be written: its folder has gone") from None
         except OSError as error:
-            raise RunError(f"{files.shown(path)}: cannot be written: {error.strerror}") from None
+            raise files.unwritable(path, error) from None
     assert file
     return path, file
 

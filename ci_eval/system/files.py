@@ -76,7 +76,7 @@ def check_writable(path: Path) -> None:
             _draft(path).touch()
             _draft(path).unlink()
     except OSError as error:
-        raise _unwritable(path, error) from None
+        raise unwritable(path, error) from None
 
 
 def holds_answers(path: Path) -> bool:
@@ -99,7 +99,7 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
         finally:
             _draft(path).unlink(missing_ok=True)
     except OSError as error:
-        raise _unwritable(path, error) from None
+        raise unwritable(path, error) from None
 
 
 def _write(path: Path, data: bytes | Iterable[bytes]) -> None:
@@ -115,6 +115,6 @@ def _draft(path: Path) -> Path:
     return path.resolve().with_name(f".{path.name}.{os.getpid()}.tmp")
 
 
-def _unwritable(path: Path, error: OSError) -> RunError:
+def unwritable(path: Path, error: OSError) -> RunError:
     cause = "its folder is a file" if isinstance(error, FileExistsError | NotADirectoryError) else error.strerror
     return RunError(f"{shown(path)}: cannot be written: {cause}")

@@ -28,9 +28,8 @@ def decide(
         elif case in rulings:
             verdict = rulings[case][0]
             unsettled, change = verdict != "passed" and plan.is_open(case), _change(case, verdict)
-            if (unsettled and not case.each.change) or (
-                change == "broken" and isinstance(played.failure, ProviderDown)
-            ):
+            is_cut_short = change == "broken" and isinstance(played.failure, ProviderDown)
+            if is_cut_short or (unsettled and not case.each.change):
                 change = None
             trials = _trials_to_store(case, verdict, keeps_trials=keeps_trials)
             result = _result(case, rulings[case], trials, change, unsettled=unsettled)
@@ -92,11 +91,11 @@ def _change(case: PlayedCase, verdict: Verdict) -> Change | None:
 
 
 def _trials_to_store(case: PlayedCase, verdict: Verdict, *, keeps_trials: bool) -> list[TrialSummary]:
-    each, kept = case.each, []
+    each = case.each
     # The file's further trials are there because of how its first ones went.
     if case.pass_rate != "baseline" or (case.unchanged and not each.recorded):
         return case.trials
-    fair = case.trials[: case.repeat]
+    fair, kept = case.trials[: case.repeat], []
     if keeps_trials and not each.stored and not (each.change or each.regraded or verdict in BLOCKING):
         # They are further draws of the same agent.
         kept = each.old_trials[len(fair) - _MOST_KEPT :] if len(fair) < _MOST_KEPT else []

@@ -14,7 +14,7 @@ _NOT_FILES = re.compile(r"state\.(?!files\b)\w[^`|]*")
 
 
 def files_read_by(case: Case) -> Callable[[str], bool]:
-    paths = {path for check in case.all_checks() for part in check.parts() for path in _paths_of(part)}
+    paths = {path for part in case.parts for path in _paths_of(part)}
     if paths & {"", "files"}:
         return lambda name: True
     # A path may go on into the JSON that a file holds.

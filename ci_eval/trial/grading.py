@@ -42,7 +42,8 @@ def grade(
     """
     secrets.remember_those_in(record)
     record = _under_these_gates(case, record)
-    turns, known = record.each_turn, {(result.signature, result.turn): result for result in earlier if not result.error}
+    turns = record.each_turn
+    known = {(result.signature, result.turn): result for result in earlier if not result.error}
     scopes: dict[int | None, TrialRecord] = dict([(None, record), *enumerate(turns, 1)])
     results = [
         (settled or {}).get(place) or _result(check, scopes.get(turn), graders, known, turn)
@@ -62,9 +63,8 @@ def grade(
             results += _unexpected_ending(turn, index + 1 if record.turns else None, turn is turns[-1], results)
     if record.fault:
         results.insert(0, CheckResult(record.fault[0], "gate", False, 0.0, record.fault[1], error=True))
-    return Trial(
-        trial_verdict(results, broke=broke or bool(record.fault)), with_change_kinds(record, case.checks), results
-    )
+    verdict = trial_verdict(results, broke=broke or bool(record.fault))
+    return Trial(verdict, with_change_kinds(record, case.checks), results)
 
 
 def placed_checks(case: Case) -> list[tuple[Check, int | None]]:
@@ -116,14 +116,10 @@ def expected_statuses(case: Case, index: int) -> set[str]:
 
 def with_silence_settled(case: Case, index: int, turn: TrialRecord) -> TrialRecord:
     """Silence is an error unless a gate expects it."""
-    if (
-        turn.tool_calls
-        or turn.reply.strip()
-        or (turn.status != "completed" and turn.error not in (SILENT, _UNEXPECTED_SILENCE))
-    ):
+    has_other_ending = turn.status != "completed" and turn.error not in (SILENT, _UNEXPECTED_SILENCE)
+    if turn.tool_calls or turn.reply.strip() or has_other_ending:
         return turn
-    is_expected = any(part.kind == "no_reply" for part in _gates_on(case, index))
-    if is_expected:
+    if any(part.kind == "no_reply" for part in _gates_on(case, index)):
         return replace(turn, status="completed", error=None)
     return replace(turn, status="error", error=_UNEXPECTED_SILENCE)
 
@@ -156,7 +152,7 @@ def _unexpected_ending(
 
 
 def _result(
-    check: Check, record: TrialRecord | None, graders: TrialGraders, known: Known, turn: int | None = None
+    check: Check, record: TrialRecord | None, graders: TrialGraders, known: Known, turn: int | None
 ) -> CheckResult:
     """`record` is None for a turn that was never reached."""
     if record is None:
@@ -185,9 +181,7 @@ def not_evaluated(check: Check, reason: str, turn: int | None) -> CheckResult:
     return CheckResult(check.kind, check.severity, False, 0.0, message, True, always, check.label, check.line, turn)
 
 
-def _evaluated(
-    check: Check, record: TrialRecord, graders: TrialGraders, known: Known, turn: int | None = None
-) -> CheckResult:
+def _evaluated(check: Check, record: TrialRecord, graders: TrialGraders, known: Known, turn: int | None) -> CheckResult:
     signature = graders.signature(check) if check.calls_out else None
     if signature and (result := known.get((signature, turn))):
         return replace(result, severity=check.severity, always=not result.passed and check.is_always)

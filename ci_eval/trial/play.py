@@ -1,8 +1,8 @@
 """Playing one trial: its world, its turns and its checks."""
 
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -14,9 +14,10 @@ from ci_eval.model.conversation import conversation
 from ci_eval.model.record import TrialRecord, total_usage
 from ci_eval.model.results import TIME_FORMAT, Trial
 from ci_eval.reuse.cassette import Cassette, Playback
+from ci_eval.targets.base import Session
 from ci_eval.targets.context import TrialContext
 from ci_eval.trial import stages
-from ci_eval.trial.conversation import converse, never_begun
+from ci_eval.trial.conversation import Conversation, converse, never_begun
 from ci_eval.trial.fault import Fault
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import shows_forbidden
@@ -36,7 +37,7 @@ class Played(NamedTuple):
 
 
 class _UnderWay(NamedTuple):
-    """A trial, as its keeper is to hear of it."""
+    """A trial, which tells its keeper how far it has come."""
 
     case: Case
     context: TrialContext
@@ -59,42 +60,62 @@ class _UnderWay(NamedTuple):
     def after_turn(self, turns: list[TrialRecord]) -> None:
         # Each look takes in all the turns, so in a very long conversation they grow rarer.
         is_due = len(turns) <= _MANY_TURNS or len(turns).bit_count() == 1
-        is_guarded = any(check.forbids or check.is_always for check in self.case.all_checks())
-        if self.keeper.is_keeping and is_due and is_guarded:
+        if self.keeper.is_keeping and is_due and any(c.forbids or c.is_always for c in self.case.all_checks()):
             self.keep_if_forbidden(self.world.with_changes_so_far(conversation(turns)))
+
+    def graded(self, talk: Conversation) -> tuple[Trial, bool]:
+        """And whether it awaits the judge. It is kept before each step that may take long."""
+        case = self.case
+        if case.is_graded_in_place and any(check.calls_out and not check.asks_judge for check in case.all_checks()):
+            self.keep_if_forbidden(talk.record)
+        trial = talk.with_spending(stages.without(lambda check: check.asks_judge, case, talk.record, self.graders))
+        if talk.outage or trial.outage:
+            return replace(_judged(case, trial, self.graders, None)[0], outage=True), False
+        if case.judged_checks or (case.world and (case.world.setup or case.world.teardown)):
+            self.keep(trial)
+        return _judged(case, trial, self.graders, self.keep)
 
 
 def play_trial(
     case: Case, context: TrialContext, agent: OpenTarget, helpers: Helpers, keeper: Keeper
 ) -> tuple[Played, Outage | None]:
     """With the outage that spoiled it, if one did."""
-    with (
-        closing(agent.start().session(context)) as session,
-        closing(OpenWorld(case, context, session, helpers, keeper)) as world,
-    ):
-        graders = TrialGraders(case, context, helpers, world)
-        under_way, fault = _UnderWay(case, context, world, graders, keeper), world.set_up()
+    with _opened(case, context, agent, helpers, keeper) as (session, world):
+        under_way = _UnderWay(case, context, world, TrialGraders(case, context, helpers, world), keeper)
+        fault = world.set_up()
         context.cassette.begin(context.session_id, world.folder)
         if fault:
             talk = never_begun(case, fault)
         else:
             talk = converse(case, context, agent, session, world, helpers, under_way.after_turn)
-        record = world.with_changes(talk.record) if talk.has_begun else talk.record
-        talk = talk._replace(lost_simulator=talk.lost_simulator and not shows_forbidden(case, record))
-        outage = talk.outage if talk.outage and not shows_forbidden(case, record) else None
-        if outage and not outage.is_refusal and context.attempt < agent.retries:
-            return Played(talk.with_spending(Trial("errored", record, [])), context.cassette.playback()), outage
+        talk = _concluded(case, talk, world)
+        if talk.outage and not talk.outage.is_refusal and context.attempt < agent.retries:
+            set_aside = talk.with_spending(Trial("errored", talk.record, []))
+            return Played(set_aside, context.cassette.playback()), talk.outage
         if not case.is_graded_in_place:
             session.close()  # Its process can play another trial while the judge thinks.
-        elif any(check.calls_out and not check.asks_judge for check in case.all_checks()):
-            under_way.keep_if_forbidden(record)
-        trial = talk.with_spending(stages.without(lambda check: check.asks_judge, case, record, graders))
-        is_whole = not outage and not trial.outage
-        if is_whole and (case.judged_checks or (case.world and (case.world.setup or case.world.teardown))):
-            under_way.keep(trial)
-        trial, awaits_judge = _judged(case, trial, graders, under_way.keep if is_whole else None)
-        trial = world.finish(replace(trial, outage=trial.outage or not is_whole))
-    return Played(_with_answers(trial, context), context.cassette.playback(), is_whole and awaits_judge), outage
+        trial, awaits_judge = under_way.graded(talk)
+        trial = world.finish(trial)
+    return Played(_with_answers(trial, context), context.cassette.playback(), awaits_judge), talk.outage
+
+
+@contextmanager
+def _opened(
+    case: Case, context: TrialContext, agent: OpenTarget, helpers: Helpers, keeper: Keeper
+) -> Iterator[tuple[Session, OpenWorld]]:
+    with (
+        closing(agent.start().session(context)) as session,
+        closing(OpenWorld(case, context, session, helpers, keeper)) as world,
+    ):
+        yield session, world
+
+
+def _concluded(case: Case, talk: Conversation, world: OpenWorld) -> Conversation:
+    """With the world's changes. An outage is no excuse for a trial that has done what is forbidden."""
+    record = world.with_changes(talk.record) if talk.has_begun else talk.record
+    if (talk.outage or talk.lost_simulator) and shows_forbidden(case, record):
+        return talk._replace(record=record, outage=None, lost_simulator=False)
+    return talk._replace(record=record)
 
 
 def judge_kept(
@@ -152,10 +173,7 @@ def play_through_outages(
 def tear_down_lost(
     case: Case, context: TrialContext, folder: str | None, agent: OpenTarget, helpers: Helpers, keeper: Keeper
 ) -> Fault | None:
-    with (
-        closing(agent.start().session(context)) as session,
-        closing(OpenWorld(case, context, session, helpers, keeper)) as world,
-    ):
+    with _opened(case, context, agent, helpers, keeper) as (_, world):
         return world.tear_down_lost(folder)
 
 

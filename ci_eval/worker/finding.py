@@ -6,6 +6,8 @@ import importlib
 import os
 import sys
 
+from ci_eval.worker.copies.holders import namespace_of
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -72,8 +74,7 @@ def make_importable(path: str) -> str:
 def _loaded(path: str) -> Any:
     real, ending = os.path.realpath(path), os.path.basename(path)
     for module in *_files.values(), *list(sys.modules.values()):
-        # A lazy module would load at any ordinary look-up.
-        file = object.__getattribute__(module, "__dict__").get("__file__") if isinstance(module, type(os)) else None
+        file = namespace_of(module).get("__file__")
         if isinstance(file, str) and file.endswith(ending) and os.path.realpath(file) == real:
             return module
     return None

@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def _namespace(module: Any) -> dict[str, Any]:
+def namespace_of(module: Any) -> dict[str, Any]:
     # A lazy module would load at any ordinary look-up.
     return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
 
 
 def namespaces() -> dict[str, dict[str, Any]]:
     """Of each module that has a file."""
-    found = {name: _namespace(module) for name, module in list(sys.modules.items())}
+    found = {name: namespace_of(module) for name, module in list(sys.modules.items())}
     return {name: namespace for name, namespace in found.items() if isinstance(namespace.get("__file__"), str)}
 
 
@@ -36,7 +36,7 @@ def holders_of(changed: list[str], modules: dict[str, dict[str, Any]]) -> dict[s
 def _is_from(module: str, namespace: dict[str, Any], name: str, value: Any) -> bool:
     if name.startswith("__"):
         return False
-    if own := _namespace(value):
+    if own := namespace_of(value):
         return own is namespace or f"{module}.".startswith(f"{own.get('__name__')}.")
     if issubclass(type(value), (type, FunctionType)):
         return bool(value.__module__ == module)

@@ -10,7 +10,7 @@ def with_checkpointer(graph: Any) -> Any:
     from langgraph.checkpoint.memory import InMemorySaver
 
     ours = copy.copy(graph)
-    ours.checkpointer = InMemorySaver(serde=_Shelf())
+    ours.checkpointer = InMemorySaver(serde=_Unserialised())
     return ours
 
 
@@ -22,7 +22,7 @@ def with_store(graph: Any) -> Any:
     return ours
 
 
-class _Shelf:
+class _Unserialised:
     """Keeps values instead of serialising them, since such a graph's state may hold anything, such as a connection."""
 
     def __init__(self) -> None:

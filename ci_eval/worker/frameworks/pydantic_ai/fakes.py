@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 from contextvars import ContextVar
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from pydantic_ai import exceptions, messages
@@ -47,9 +46,7 @@ _hop: ContextVar[_Hop | None] = ContextVar("ci_eval_pydantic_ai_hop", default=No
 def install() -> None:
     wrap_everywhere(AbstractToolset, {"call_tool": _call_tool})
     wrap(Model, "prepare_request", _prepare_request)
-    output = import_module("pydantic_ai._output")
-    name = "execute_output_function" if hasattr(output, "execute_output_function") else "execute_traced_output_function"
-    wrap(output, name, _call_output_function)
+    toolsets.wrap_output_functions(_call_output_function)
 
 
 async def _call_tool(original: Any, toolset: Any, name: str, tool_args: Any, ctx: Any, tool: Any) -> Any:

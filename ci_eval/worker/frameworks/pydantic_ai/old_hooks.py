@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from importlib import import_module
 from typing import Any
 
-from ci_eval.worker.frameworks.pydantic_ai import reports
+from ci_eval.worker.frameworks.pydantic_ai import reports, toolsets
 from ci_eval.worker.frameworks.watching import before, harmless
 from ci_eval.worker.patching import wrap
 
@@ -17,9 +17,7 @@ def install() -> None:
     node = import_module("pydantic_ai._agent_graph").ModelRequestNode
     before(node, "_append_response" if hasattr(node, "_append_response") else "_finish_handling", _responded)
     wrap(import_module("pydantic_ai.toolsets.combined").CombinedToolset, "call_tool", _call_tool)
-    output = import_module("pydantic_ai._output")
-    name = "execute_output_function" if hasattr(output, "execute_output_function") else "execute_traced_output_function"
-    wrap(output, name, _call_output_function)
+    toolsets.wrap_output_functions(_call_output_function)
 
 
 def _responded(*arguments: Any) -> None:

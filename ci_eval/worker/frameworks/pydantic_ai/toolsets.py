@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from contextvars import ContextVar
+from importlib import import_module
 from typing import Any
 
 from ci_eval.worker.frameworks import class_names
-from ci_eval.worker.patching import wrap_everywhere
+from ci_eval.worker.patching import wrap, wrap_everywhere
 
 _way: ContextVar[Way | None] = ContextVar("ci_eval_pydantic_ai_way", default=None)
 
@@ -45,6 +46,13 @@ def install() -> None:
     from pydantic_ai.toolsets import AbstractToolset
 
     wrap_everywhere(AbstractToolset, {"call_tool": _call_tool})
+
+
+def wrap_output_functions(wrapper: Any) -> None:
+    """They are tools that no toolset runs."""
+    output = import_module("pydantic_ai._output")
+    name = "execute_output_function" if hasattr(output, "execute_output_function") else "execute_traced_output_function"
+    wrap(output, name, wrapper)
 
 
 async def _call_tool(original: Any, toolset: Any, name: str, tool_args: Any, ctx: Any, tool: Any) -> Any:

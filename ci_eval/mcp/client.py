@@ -28,7 +28,8 @@ class Client:
     """Of one server."""
 
     def __init__(self, servers: Servers, name: str, seconds: float) -> None:
-        calls, place, seconds = Calls([name]), servers.places[name], max(seconds, limits.START_SECONDS)
+        calls, place = Calls([name]), servers.places[name]
+        seconds = max(seconds, limits.START_SECONDS)
         self._link: Link
         if isinstance(place, Program):
             self._link = StdioLink(calls.servers[name], calls, seconds, place, self._answer_server)
@@ -72,8 +73,8 @@ class Client:
     def _answer_server(self, data: bytes) -> None:
         for request in filter(messages.is_request, messages.parse(data).messages):
             refusal = messages.error_for(request, "Method not found", messages.NO_SUCH_METHOD)
+            answer = messages.result_for(request, {}) if request["method"] == "ping" else refusal
             with suppress(NoResponse):
-                answer = messages.result_for(request, {}) if request["method"] == "ping" else refusal
                 self._link.send(answer, limits.START_SECONDS)
 
     def close(self) -> None:

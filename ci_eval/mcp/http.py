@@ -22,6 +22,7 @@ from ci_eval.text import jsontext, masking
 from ci_eval.text.wording import quote
 
 SESSION = "Mcp-Session-Id"
+_OF_ONE_REQUEST = "mcp-method", "mcp-name", "mcp-param"
 _CONNECT_SECONDS, _MOST_REDIRECTS = 30, 5
 
 
@@ -81,6 +82,10 @@ def _too_large() -> ServerFailed:
     return ServerFailed(f"sent more than the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB")
 
 
+def _unreadable(data: bytes) -> ServerFailed:
+    return ServerFailed(f"sent something that is no JSON-RPC: {_shown(data)}")
+
+
 def _shown(data: bytes) -> str:
     return quote(masking.mask(data.decode(errors="replace").strip()), 1500)
 
@@ -128,7 +133,7 @@ class HttpLink(Link):
         if answer.status >= 500 and self.awaited_in(sent) and self.unanswered():
             raise ServerFailed(f"gave HTTP {answer.status}: {_shown(body)}")
         if answer.status == 200 and self.awaited_in(sent):
-            raise ServerFailed(f"sent something that is no JSON-RPC: {_shown(body)}")
+            raise _unreadable(body)
         for request in () if is_accepted else self.awaited_in(sent):
             self.from_server(messages.encoded(messages.error_for(request, f"HTTP {answer.status}: {_shown(body)}")))
         return body
@@ -140,15 +145,15 @@ class HttpLink(Link):
         try:
             onward = self.from_server(data)
         except ValueError:
-            raise ServerFailed(f"sent something that is no JSON-RPC: {_shown(data)}") from None
-        return event if onward is data else event.with_data(onward) if onward else None
+            raise _unreadable(data) from None
+        if not onward:
+            return None
+        return event if onward is data else event.with_data(onward)
 
     def send(self, message: Json, seconds: float) -> None:
-        headers = CaseInsensitiveDict(
-            {name: value for name, value in self.headers.items() if not name.lower().startswith(("mcp-n", "mcp-param"))}
-        )
+        of_any_request = (pair for pair in self.headers.items() if not pair[0].lower().startswith(_OF_ONE_REQUEST))
+        headers = CaseInsensitiveDict(of_any_request)
         headers.update({"Content-Type": "application/json", "Accept": "application/json, text/event-stream"})
-        headers.pop("Mcp-Method", None)
         headers.update(self.headers_for(message))
         try:
             with self.request("POST", headers, sent := messages.encoded(message), seconds) as answer:
@@ -190,9 +195,10 @@ def _repeated_arguments(schema: Json, value: Any) -> Json:
         name = schema.get("x-mcp-header")
         return {f"Mcp-Param-{name}": value} if name and value is not None else {}
     properties = messages.part(schema, "properties")
-    return dict(
-        pair for key in value for pair in _repeated_arguments(messages.part(properties, key), value[key]).items()
-    )
+    headers: Json = {}
+    for key, item in value.items():
+        headers |= _repeated_arguments(messages.part(properties, key), item)
+    return headers
 
 
 def _as_header(value: Any) -> str:

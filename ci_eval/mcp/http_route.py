@@ -51,10 +51,11 @@ class HttpRoute(Route):
 
     def finish(self, link: HttpLink) -> None:
         """With no session, nothing says that a client has left. So its last request to succeed stands for it."""
+        done = link
         if link.is_reached and not link.unanswered():
-            link, self._latest = self._latest or link, link
-        if link is not self._latest and not link.unanswered():
-            self.remove(link)
+            done, self._latest = self._latest or link, link
+        if done is not self._latest and not done.unanswered():
+            self.remove(done)
 
 
 class _Handler(serving.Handler):
@@ -65,9 +66,7 @@ class _Handler(serving.Handler):
         path, _, query = self.path.partition("?")
         token, _, ending = path.removeprefix("/").partition("/")
         route: HttpRoute | None = self.server.routes.get(token)
-        if not route or self.headers["Host"] not in (
-            f"{host}:{self.server.port}" for host in ("127.0.0.1", "localhost")
-        ):
+        if not route or self.headers["Host"] not in (f"127.0.0.1:{self.server.port}", f"localhost:{self.server.port}"):
             self.close_connection = True
             return self.send(404, {}, b"ci-eval did not give out this address.")
         headers = CaseInsensitiveDict(_passed(self.headers.items()))
@@ -103,7 +102,7 @@ class _Handler(serving.Handler):
                 link.headers[SESSION] = session
                 route.sessions[session] = link
             if not answer.is_stream:
-                return self.send(answer.status, dict(_passed(answer.headers.items())), link.read_body(answer, body))
+                return self.send(answer.status, _passed(answer.headers.items()), link.read_body(answer, body))
             self._pass_events(route, link, answer)
         # In a session, the client may take up the stream again.
         if SESSION not in link.headers and (request := link.unanswered()):
@@ -111,7 +110,7 @@ class _Handler(serving.Handler):
         return self._write(b"")
 
     def _pass_events(self, route: HttpRoute, link: HttpLink, answer: Answer) -> None:
-        self.begin_chunks(answer.status, dict(_passed(answer.headers.items())))
+        self.begin_chunks(answer.status, _passed(answer.headers.items()))
         self._has_begun = True
         threading.Thread(target=self._when_hung_up, args=[answer.cut], daemon=True).start()
         is_only_stream = False
@@ -160,5 +159,5 @@ class _Handler(serving.Handler):
             self.send(200 if answers else 502, {"Content-Type": "application/json"}, packet.encoded())
 
 
-def _passed(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    return [(name, value) for name, value in serving.end_to_end(headers) if name.lower() not in _OF_BODY]
+def _passed(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {name: value for name, value in serving.end_to_end(headers) if name.lower() not in _OF_BODY}

@@ -73,13 +73,13 @@ class Link:
         with self._changed:
             self._arriving += 1
         try:
-            return self._sorted(data)
+            return self._divided(data)
         finally:
             with self._changed:
                 self._arriving -= 1
                 self._changed.notify_all()
 
-    def _sorted(self, data: bytes) -> tuple[bytes, bytes]:
+    def _divided(self, data: bytes) -> tuple[bytes, bytes]:
         try:
             packet = messages.parse(data)
         except ValueError as error:
@@ -90,11 +90,12 @@ class Link:
         passed, answers, requests = [], [], []
         for message in packet.messages:
             call, answer = self._take(message)
-            if answer:
-                answers += [answer] if is_request(message) else []
-            else:
+            if not answer:
                 passed.append(message)
-                requests += [_Request(message, call)] if is_request(message) else []
+            if is_request(message) and answer:
+                answers.append(answer)
+            elif is_request(message):
+                requests.append(_Request(message, call))
         if requests:
             requests[0].held, answers = answers, []
         with self._changed:
@@ -104,7 +105,8 @@ class Link:
 
     def _take(self, message: Json) -> tuple[ToolCall | None, Json | None]:
         """The call that it makes, and the answer if the server is not to get it."""
-        method, params, call, result = message.get("method", ""), part(message, "params"), None, None
+        method, params = message.get("method", ""), part(message, "params")
+        call, result = None, None
         if is_request(message):
             self.era = era_of(message)
         if method == "tools/call" and not (call := tasks.resumed(self.server, params)):
@@ -130,7 +132,10 @@ class Link:
                     self.server.is_listed = False
                 elif message.get("method", "").startswith("notifications/tasks"):
                     tasks.note_state(self.server, part(message, "params"))
-                passed += [] if request and request.is_ours else [message, *(request.held if request else ())]
+                if not request:
+                    passed.append(message)
+                elif not request.is_ours:
+                    passed += [message, *request.held]
             self._changed.notify_all()
         return data if passed == packet.messages else Packet(passed, packet.is_batch or len(passed) > 1).encoded()
 

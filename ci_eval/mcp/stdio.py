@@ -89,7 +89,7 @@ class StdioLink(Link):
                 except ValueError:
                     shown = quote(masking.mask(line.decode(errors="replace").strip()))
                     return self._lose(child, f"wrote something that is no JSON-RPC: {shown}")
-        if not _has_exited(child):
+        if not child.exits_within(_GRACE_SECONDS):
             return self._lose(child, "closed its output")
         request = self.unanswered()
         return self._lose(child, child.ending() + (f" before it answered {request}" if request else ""))
@@ -107,9 +107,8 @@ class StdioLink(Link):
             child.end()
         if answers:
             # The client may have stopped reading.
-            threading.Thread(
-                target=self._deliver, args=[b"\n".join(map(messages.encoded, answers))], daemon=True
-            ).start()
+            lines = b"\n".join(map(messages.encoded, answers))
+            threading.Thread(target=self._deliver, args=[lines], daemon=True).start()
 
     def close(self) -> None:
         super().close()
@@ -125,13 +124,7 @@ class StdioLink(Link):
             child.allow(2 * _GRACE_SECONDS)
             with suppress(OSError):
                 child.process.stdin.close()
-            if not _has_exited(child):
+            if not child.exits_within(_GRACE_SECONDS):
                 child.process.terminate()
                 child.process.wait()
             child.end()
-
-
-def _has_exited(child: Child) -> bool:
-    with suppress(subprocess.TimeoutExpired):
-        child.process.wait(_GRACE_SECONDS)
-    return child.process.returncode is not None

@@ -43,15 +43,12 @@ def to_store(asked: Answer, exchange: "Exchange", finder: Finder, own_names: Col
         body = rewritten(body, find)
     if has_secret or (not is_base64 and holds_secret(body)):
         return None
+    headers = _harmless(exchange.answer_headers, exchange.url)
     return replace(
         asked,
         status=exchange.status,
         media_type=exchange.media_type,
-        headers={
-            name: text
-            for name, text in _harmless(exchange.answer_headers, exchange.url).items()
-            if not holds_secret(text)
-        },
+        headers={name: text for name, text in headers.items() if not holds_secret(text)},
         body=body,
         is_base64=is_base64,
         seconds=round(exchange.seconds, 3),

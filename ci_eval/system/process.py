@@ -6,8 +6,9 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from subprocess import Popen
+from subprocess import Popen, TimeoutExpired
 from typing import IO, Any
 
 from ci_eval import limits
@@ -93,6 +94,11 @@ class Child:
     def ending(self) -> str:
         """How it ended, as the rest of a sentence."""
         return self.stopped or platform.describe_exit(self.process.wait())
+
+    def exits_within(self, seconds: float) -> bool:
+        with suppress(TimeoutExpired):
+            self.process.wait(seconds)
+        return self.process.returncode is not None
 
     def take_log(self, length: int = 2000) -> str:
         """The end of what it printed since the last time."""

@@ -107,8 +107,10 @@ class _Model(Connection):
         self.adapter = web.SystemTrust(pool_maxsize=limits.CONCURRENCY)
         key = target.api_key
         # The key in the environment is OpenAI's, so no other server gets it unasked.
-        if key is None and target.base_url == _OPENAI and not (key := environment.variables.get("OPENAI_API_KEY")):
-            raise RunError("OPENAI_API_KEY is not set. Set it, or give the target `api_key` or `base_url`.")
+        if key is None and target.base_url == _OPENAI:
+            key = environment.variables.get("OPENAI_API_KEY")
+            if not key:
+                raise RunError("OPENAI_API_KEY is not set. Set it, or give the target `api_key` or `base_url`.")
         if key and len(key) >= 8:
             masking.add(key)
         self.tools = {tool.name: tool for tool in target.tools}
@@ -116,8 +118,9 @@ class _Model(Connection):
         self.headers |= {name: value.strip() for name, value in target.headers.items()}
         base, mark, query = target.base_url.partition("?")
         self.url = f"{base.rstrip('/')}/chat/completions{mark}{query}"
-        functions = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in target.tools]
-        self.functions: list[dict[str, Any]] = functions
+        self.functions: list[dict[str, Any]] = [
+            {"name": tool.name, "description": tool.description, "parameters": tool.parameters} for tool in target.tools
+        ]
         credentials.remember(target.params)
         self.servers: Servers | None = None
         if target.mcp:
@@ -146,7 +149,7 @@ class _Loop(Session):
         self.takes_folder = bool(model.servers)
         self._served: ServedTools | None = None
         self._functions = model.functions
-        # A server has failed in this step.
+        # How an MCP server has failed, which ends the trial.
         self._failure: NoResponse | None = None
 
     def prepare(self, message: Message) -> Observers:
@@ -198,8 +201,9 @@ class _Loop(Session):
             response = post(self._client, exchange.url, model.headers, exchange.body, trial.timeout - self._seconds)
             exchange.take(response, time.perf_counter() - started)
             trial.cassette.keep(trial.role, exchange)
-            failure = failure_of(response, model.url, is_outage=bool(exchange.outage))
-            failure = outage if (outage := exchange.outage) and outage.is_refusal else failure
+            outage = exchange.outage
+            is_refusal = outage and outage.is_refusal
+            failure = outage if is_refusal else failure_of(response, model.url, is_outage=bool(outage))
         self._requests.append(exchange.as_request())
         if isinstance(failure, Outage):
             return failure, failure

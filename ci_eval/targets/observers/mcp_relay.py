@@ -77,8 +77,11 @@ class McpRelay(Observer):
         self._calls.begin(self._trial)
 
     def can_fake(self, name: str) -> bool:
-        tools = [tool for server in self._calls.servers.values() for tool in server.tools]
-        return self._calls.has_tool(name) or any(may_be_prefixed(name, tool) for tool in tools)
+        return self._calls.has_tool(name) or any(may_be_prefixed(name, tool) for tool in self._tools)
+
+    @property
+    def _tools(self) -> list[str]:
+        return [tool for server in self._calls.servers.values() for tool in server.tools]
 
     def wait_until_quiet(self, seconds: float) -> None:
         now = time.monotonic()
@@ -103,7 +106,7 @@ class McpRelay(Observer):
         response, own = sources[0], next(seen for seen in sources if seen.source == "mcp")
         servers = self._calls.servers.values()
         names = {name: tool for server in servers for tool in server.tools for name in server.names_of(tool)}
-        names |= {tool: tool for server in servers for tool in server.tools}
+        names |= {tool: tool for tool in self._tools}
         fault = own.fault or (self._idle_fake() if response.has_response else None)
         response, *others = (
             replace(own, fault=fault) if seen is own else without_prefixes(seen, own.calls, names) for seen in sources
@@ -119,9 +122,10 @@ class McpRelay(Observer):
             return None
         if self._unreached:
             return f"{self._why_unreached()} So the fake of {name} may have stood in front of nothing."
-        tools = [tool for server in self._calls.servers.values() for tool in server.tools]
         # A Python agent has other ways to fake a tool, which look after themselves.
-        return None if "python" in self._options else f"No MCP server has the faked tool {name}. {suggest(name, tools)}"
+        if "python" in self._options:
+            return None
+        return f"No MCP server has the faked tool {name}. {suggest(name, self._tools)}"
 
     def _why_unreached(self) -> str:
         name = self._unreached[0]

@@ -58,9 +58,7 @@ class Server(Pooled):
 
     def has_died(self) -> bool:
         """A connection may break a moment before its process has gone."""
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(0.5)
-        return self.process.returncode is not None
+        return self.exits_within(0.5)
 
     def stop(self) -> None:
         self.ask_to_exit(is_idle=True)

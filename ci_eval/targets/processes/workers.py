@@ -66,34 +66,36 @@ class Worker(Pooled):
         room = limits.RESPONSE_BYTES
         while (line := self.process.stdout.readline(room)).endswith(b"\n"):
             kind, _, text = line.decode(errors="replace").partition(" ")
-            if kind == "news":
+            if kind == "seen":
+                self._note(observation := observations.parse(text))
+                # The worker limits its chunks.
+                room -= 0 if isinstance(observation, observations.Chunks) else len(line)
+            elif kind == "news":
                 news = jsontext.parse(text)
                 masking.add_environment(news["variables"])
                 sources.note_loaded(news["code"])
-                continue
-            if kind == "fronted" and fakes:
+            elif kind == "fronted" and fakes:
                 fakes.fronted.update(jsontext.parse(text))
                 self._send(list(filter(self.observers.can_fake, fakes.rules)))
-                continue
-            if kind == "fake":
+            elif kind == "fake":
                 call = jsontext.opened(text)
                 self._send(fakes.answer(**call) if fakes and isinstance(call, dict) else _UNREADABLE_CALL)
-                continue
-            if kind != "seen":
+            else:
                 self.deadline = math.inf
                 return decode(kind, text, subject)
-            self._observations.append(observation := observations.parse(text))
-            self.is_reusable &= not isinstance(observation, observations.Retire)
-            if isinstance(observation, observations.Answered):
-                self.deadline += LEFTOVER_SECONDS + 1
-            # The worker limits its chunks.
-            room -= 0 if isinstance(observation, observations.Chunks) else len(line)
         if too_large := len(line) == room:
             self.stopped = f"returned more than the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB"
         ending, self.is_reusable = self.ending(), False
         self.end()
         self._observations.append(self._spooled())
         return (Unreadable if too_large else NoResponse)(f"{subject} {ending}.")
+
+    def _note(self, observation: observations.Observation) -> None:
+        self._observations.append(observation)
+        if isinstance(observation, observations.Retire):
+            self.is_reusable = False
+        elif isinstance(observation, observations.Answered):
+            self.deadline += LEFTOVER_SECONDS + 1
 
     def _send(self, value: Any) -> None:
         assert self.process.stdin

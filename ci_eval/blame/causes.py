@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ci_eval.blame import search
-from ci_eval.blame.search import Finding, Kept, Rates
+from ci_eval.blame.search import Finding, Kept, Rates, Suspect
 from ci_eval.errors import RunError
 from ci_eval.model.edits import Blame, Cause, Edit
 from ci_eval.model.results import as_type
@@ -70,58 +70,53 @@ class _Experiments:
 
 def find_causes(cases: Sequence[BrokenCase], play: PlayUndone) -> tuple[list[Cause], Blame]:
     """The case that fell furthest comes first. What broke it is then tried on the others."""
-    experiments, waiting = _Experiments(play), sorted(cases, key=lambda case: case.rates.broken - case.rates.sound)
-    findings: list[tuple[Finding, list[str]]] = []
+    experiments, ranked = _Experiments(play), sorted(cases, key=lambda case: case.rates.broken - case.rates.sound)
+    findings: dict[Suspect, tuple[Finding, list[str]]] = {}
     # From what is said of some cases to their ids.
     notes: dict[str, list[str]] = {}
-    try:
-        while waiting:
-            _explain(waiting[0], findings, experiments, notes)
-            waiting.pop(0)
-    except _OutOfTrials:
-        stop = f"Cannot tell what broke {{}}: no edit was confirmed within {MOST_TRIALS} trials."
-    except RunError as error:
-        stop = "Cannot tell what broke {}. " + str(error)
-    explained = {id for _, ids in findings for id in ids}
-    if left := [case.id for case in waiting if case.id not in explained]:
-        notes[stop] = left
+    for place, case in enumerate(ranked):
+        try:
+            found = _explanation(case, list(findings), experiments)
+        except (_OutOfTrials, RunError) as error:
+            why = (
+                f". {error}" if isinstance(error, RunError) else f": no edit was confirmed within {MOST_TRIALS} trials."
+            )
+            notes["Cannot tell what broke {}" + why] = [left.id for left in ranked[place:]]
+            break
+        if isinstance(found, str):
+            notes.setdefault(found, []).append(case.id)
+        else:
+            findings.setdefault(found.suspect, (found, []))[1].append(case.id)
     sentences = [note.replace("{}", listed(ids), 1) for note, ids in notes.items()]
-    return [cause for found in findings for cause in _causes_of(*found)], Blame(experiments.trials, sentences)
+    return [cause for found in findings.values() for cause in _causes_of(*found)], Blame(experiments.trials, sentences)
 
 
-def _explain(
-    case: BrokenCase, findings: list[tuple[Finding, list[str]]], experiments: _Experiments, notes: dict[str, list[str]]
-) -> None:
+def _explanation(case: BrokenCase, guilty: Sequence[Suspect], experiments: _Experiments) -> Finding | str:
+    """With no edit to blame, a sentence in which {} stands for the case."""
     play, every_edit = experiments.on(case), experiments.edits_of(case)
     edits = [edit for edit in every_edit if not edit.untested]
     every = frozenset(edits)
-    for (suspect, *_), ids in findings:
+    for suspect in guilty:
         if suspect.edits <= every and search.also_broke(suspect, every, case.rates, case.failures, play):
-            return ids.append(case.id)
+            return Finding(suspect)
     finding = search.search(edits, case.rates, play) if edits else Finding(search.ELSEWHERE)
     if finding.suspect.edits:
-        if same := [ids for earlier, ids in findings if earlier.suspect == finding.suspect]:
-            return same[0].append(case.id)
-        return findings.append((finding, [case.id]))
+        return finding
     if finding.suspect == search.BAD_LUCK:
-        note = "Cannot tell what broke {}: it passed when it was played again, with the edits too."
-    elif case.id in experiments.unrestored or edits != list(every_edit):
-        note = "Cannot tell what broke {}: the cause is in the code, in the tools or in an edit that is untested."
-    elif edits:
-        note = "No edit broke {}: it fails with all of them undone too, so the cause is in the code or the tools"
-        note += _UNLESS
-    else:
-        note = "No edit broke {}: its prompts, tools and model are as they were, so look at the code or the tools"
-        note += _UNLESS
-    return notes.setdefault(note, []).append(case.id)
+        return "Cannot tell what broke {}: it passed when it was played again, with the edits too."
+    if case.id in experiments.unrestored or edits != list(every_edit):
+        return "Cannot tell what broke {}: the cause is in the code, in the tools or in an edit that is untested."
+    if edits:
+        return (
+            "No edit broke {}: it fails with all of them undone too, so the cause is in the code or the tools" + _UNLESS
+        )
+    return "No edit broke {}: its prompts, tools and model are as they were, so look at the code or the tools" + _UNLESS
 
 
 def _causes_of(finding: Finding, ids: list[str]) -> list[Cause]:
     edits = sorted(finding.suspect.edits, key=lambda edit: (edit.where, edit.after, edit.before))
     counts = {"with_edit": finding.with_edits, "without_edit": finding.without_edits}
     causes = [as_type(Cause, edit, cases=ids, **counts) for edit in edits]
-    return (
-        [replace(cause, only_with=other) for cause, other in zip(causes, edits[::-1], strict=True)]
-        if edits[1:] and not finding.suspect.is_either
-        else causes
-    )
+    if len(edits) == 1 or finding.suspect.is_either:
+        return causes
+    return [replace(cause, only_with=other) for cause, other in zip(causes, edits[::-1], strict=True)]

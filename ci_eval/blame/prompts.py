@@ -34,6 +34,7 @@ class Section(NamedTuple):
 
 
 SYSTEM, OPENING = Section("the system prompt"), Section("the first message")
+LATER = "a later message"
 
 
 class Prompt:
@@ -74,7 +75,7 @@ class Prompt:
     def _read_history(self) -> None:
         key = next((key for key in _HISTORY_KEYS if key in self.body), "")
         history = self.body.get(key)
-        section = Section("a later message") if self.body.get("previous_response_id") else OPENING
+        section = Section(LATER) if self.body.get("previous_response_id") else OPENING
         if not isinstance(history, list):
             self.sections[section] = list(_texts(Place(self.body, key)))
             return
@@ -87,9 +88,7 @@ class Prompt:
                 section = self._read_message(item, history, section, calls)
             else:
                 calls |= dict(_calls(item))
-                section = Section(
-                    "a later message", str(sum(each.where == "a later message" for each in self.sections))
-                )
+                section = Section(LATER, str(sum(each.where == LATER for each in self.sections)))
 
     def _read_message(
         self, message: dict[str, Any], history: list[Any], section: Section, calls: dict[str, tuple[str, str]]

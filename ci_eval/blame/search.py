@@ -162,6 +162,5 @@ def also_broke(suspect: Suspect, every: Kept, rates: Rates, failures: int, play:
 
     harmed, spared = suspect.sides(every)
     known = 0 if suspect.is_either else failures
-    return all(comes_out(kept, is_broken=False) for kept in spared) and all(
-        comes_out(kept, is_broken=True, known=known) for kept in harmed
-    )
+    passes_without = all(comes_out(kept, is_broken=False) for kept in spared)
+    return passes_without and all(comes_out(kept, is_broken=True, known=known) for kept in harmed)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ci_eval.blame import text_edits
 from ci_eval.blame.edits import EditFinder, Found, Neighbours, prompt_of
-from ci_eval.blame.prompts import OPENING, Prompt
+from ci_eval.blame.prompts import LATER, OPENING, Prompt
 from ci_eval.model.answers import Answer
 from ci_eval.model.edits import Edit
 from ci_eval.reuse.requests import Request, finder_for
@@ -33,7 +33,7 @@ class EditWatcher:
     ) -> None:
         self._replays_baseline = replays_baseline
         # A simulated user's words are no edit.
-        self._of_user = {"a later message", *([] if input else [OPENING.where])} if has_user else set()
+        self._of_user = {LATER, *([] if input else [OPENING.where])} if has_user else set()
         self._baseline, self._input, self._rules, self._kept = baseline, input, rules, kept
         self._lock, self._values = threading.Lock(), finder_for(rules)
         self._earlier: list[Exchange] = []

@@ -32,26 +32,34 @@ def combine(response: Evidence, *beside: Evidence) -> Evidence:
     # Most turns leave most sources with nothing to add.
     for seen in _in_sequence([seen for seen in beside if seen != Evidence(source=seen.source)]):
         whole = _joined(whole, _without_answer_tools(seen, whole, hooks))
-    whole = proof.settled(whole, beside, is_vouched=any(seen is USERS_WORD for seen in beside))
+    is_vouched = any(seen is USERS_WORD for seen in beside)
+    whole = proof.settled(whole, beside, is_vouched=is_vouched)
     sources = [seen.source for seen in (response, *beside) if seen.covers != "nothing" or seen.calls]
-    whole = replace(whole, limits=_open_limits(response, beside), sources=tuple(dict.fromkeys(sources)))
+    limits = _open_limits(response, beside, is_vouched=is_vouched)
+    whole = replace(whole, limits=limits, sources=tuple(dict.fromkeys(sources)))
     if hooks and None in hooks.charges and any(hooks.charges) and not any(seen.requests for seen in beside):
         whole = whole.with_gaps(_UNMETERED)
     for seen in beside:
-        if whole.status == "completed" and seen.last_words.strip() == whole.reply.strip():
-            # The agent has passed on an answer that its model did not finish.
-            whole = replace(whole, status=seen.status)
-        if seen.outage:
-            # Whatever the agent made of it, such as an apology, is no answer to grade.
-            whole = whole.crashed(seen.outage)
-        elif seen.error and not whole.has_response:
-            # The agent saw only our 502, which looks like an outage and hides the cause, such as a bad certificate.
-            whole = whole.crashed(NoResponse(seen.error))
-        for pattern, sentence in seen.advice:
-            if whole.error and re.search(pattern, whole.error + whole.log):
-                whole = _with_advice(whole, sentence)
+        whole = _ended_as(seen, whole)
     fault = next((seen.fault for seen in beside if seen.fault), None)
     return whole.crashed(NoResponse(fault)) if fault else whole
+
+
+def _ended_as(seen: Evidence, whole: Evidence) -> Evidence:
+    """With what one source knows of how the turn ended."""
+    if whole.status == "completed" and seen.last_words.strip() == whole.reply.strip():
+        # The agent has passed on an answer that its model did not finish.
+        whole = replace(whole, status=seen.status)
+    if seen.outage:
+        # Whatever the agent made of it, such as an apology, is no answer to grade.
+        whole = whole.crashed(seen.outage)
+    elif seen.error and not whole.has_response:
+        # The agent saw only our 502, which looks like an outage and hides the cause, such as a bad certificate.
+        whole = whole.crashed(NoResponse(seen.error))
+    for pattern, sentence in seen.advice:
+        if whole.error and re.search(pattern, whole.error + whole.log):
+            whole = _with_advice(whole, sentence)
+    return whole
 
 
 def _with_advice(evidence: Evidence, sentence: str) -> Evidence:
@@ -61,11 +69,10 @@ def _with_advice(evidence: Evidence, sentence: str) -> Evidence:
     return replace(evidence, error=f"{sentence} {evidence.error}", outage=outage)
 
 
-def _open_limits(response: Evidence, beside: Sequence[Evidence]) -> tuple[Gap, ...]:
+def _open_limits(response: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) -> tuple[Gap, ...]:
     """A response knows nothing of sub-agents, so it makes up for no other source's limits."""
     if any(seen.covers == "all calls" and seen is not USERS_WORD for seen in beside):
         return ()
-    is_vouched = any(seen is USERS_WORD for seen in beside)
     limits = response.limits or (() if response.covers == "all calls" or _lacks_calls(response) else (_UNSTATED,))
     limits += tuple(limit for seen in beside if seen.covers != "asked for" for limit in seen.limits)
     traffic = next((seen for seen in beside if seen.covers == "asked for"), None)

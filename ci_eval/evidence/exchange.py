@@ -91,10 +91,15 @@ class Exchange:
     def take_stored(self, answer: Answer) -> None:
         self.status, self.seconds, self.silence = answer.status, answer.seconds, answer.silence or 0.0
         self.received = bytearray(answer.body.encode())
-        with suppress(ValueError):
-            self.received = bytearray(base64.b64decode(answer.body)) if answer.is_base64 else self.received
+        if answer.is_base64:
+            with suppress(ValueError):
+                self.received = bytearray(base64.b64decode(answer.body))
         self.answer_headers = {"content-type": answer.media_type} | answer.headers
         self.ended = self.is_reused = True
+
+    def header(self, name: str) -> str:
+        """One of the request's, by its name in lower case. Empty if it has none."""
+        return next((value for written, value in self.headers.items() if written.lower() == name), "")
 
     @property
     def is_answered(self) -> bool:
@@ -148,8 +153,7 @@ class Exchange:
 
     @cached_property
     def request_text(self) -> str:
-        encoding = next((value for name, value in self.headers.items() if name.lower() == "content-encoding"), "")
-        return (_decoded(self.body, encoding) or b"").decode(errors="replace")
+        return (_decoded(self.body, self.header("content-encoding")) or b"").decode(errors="replace")
 
     @cached_property
     def request(self) -> dict[str, Any]:

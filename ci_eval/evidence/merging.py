@@ -84,17 +84,20 @@ class _Twins:
         if isinstance(event, Entry):
             return self._first((event.role, event.text.strip()))
         if (place := self._paired.get(id(event))) is not None:
-            twin = self._seen[place]
-            assert isinstance(twin, ToolCall)
-            _join_at_the_tool(event, twin)
+            _join_at_the_tool(event, self._call_at(place))
             return place
         keys = *_by_id(event), (event.name,) if event.arguments is None else _by_arguments(event)
         place = next((place for key in keys if (place := self._first(key)) is not None), None)
-        if (place := self._asked_for(event) if place is None else place) is not None:
-            twin = self._seen[place]
-            assert isinstance(twin, ToolCall)
-            _join(event, twin)
+        if place is None:
+            place = self._asked_for(event)
+        if place is not None:
+            _join(event, self._call_at(place))
         return place
+
+    def _call_at(self, place: int) -> ToolCall:
+        call = self._seen[place]
+        assert isinstance(call, ToolCall)
+        return call
 
     def _asked_for(self, call: ToolCall) -> int | None:
         """A tool that records itself may add its defaults to what the model asked for, or leave some of that out."""

@@ -144,7 +144,7 @@ class Busy(_Observation):
     """The model's provider said "not now", or refused the key."""
 
     words: str
-    headers: dict[str, str] = msgspec.field(default_factory=dict)
+    headers: dict[str, str] = {}
     unreached: bool = False
     is_refusal: bool = False
     agent: str | None = None

@@ -4,6 +4,7 @@ On its way there, a call may gain defaults, lose nulls, have its values converte
 """
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 from ci_eval.evidence.tool_names import name_fit
@@ -44,7 +45,7 @@ def pairs(ours: Sequence[ToolCall], theirs: Sequence[ToolCall]) -> list[tuple[To
     for test in tests:
         unpaired = []
         for call in left:
-            near = (other for other, _ in zip(right.values(), range(_REACH), strict=False))
+            near = islice(right.values(), _REACH)
             if twin := next((other for other in near if _may_pair(call, other) and test(call, other)), None):
                 found.append((call, right.pop(id(twin))))
             else:
@@ -100,10 +101,12 @@ def _end_alike(one: ToolCall, other: ToolCall, *, wholly: bool = False) -> bool:
     sent = _letters(asked.result if asked.error is None else asked.error)
     if ran.error is not None:
         return _letters(ran.error.partition(": ")[2] or ran.error)[:_OPENING] in sent
+    if not sent:
+        return not ran.result
+    before, found, after = sent.partition(_letters(ran.result)[:_OPENING] or "null")
     # A short result, such as true, stands in many a longer one.
-    before, found, after = sent.partition(_letters(ran.result)[:_OPENING] or "null") if sent else ("", "null", "")
     is_whole = before in _LABELS and (not after or len(found) == _OPENING)
-    return bool(found) and (is_whole or not wholly) and bool(sent or not ran.result)
+    return bool(found) and (is_whole or not wholly)
 
 
 def _letters(value: Any) -> str:

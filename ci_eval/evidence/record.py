@@ -21,9 +21,8 @@ def record_of(evidence: Evidence, input: Any) -> TrialRecord:
     reply, status, error = evidence.reply, evidence.status, evidence.error
     if status == "completed" and not calls and not reply.strip():
         status, error = "error", error or SILENT
-    doubts = guesses.calls_left_as_text(evidence.events, evidence.offered or {}) + _unexplained(
-        evidence, transcript, calls
-    )
+    doubts = guesses.calls_left_as_text(evidence.events, evidence.offered or {})
+    doubts += _unexplained(evidence, transcript, calls)
     doubts += [NOT_TEXT] if any(entry.is_said and holds_bytes(entry.text) for entry in transcript) else []
     # So that a limit on time means the same with stored answers.
     reused_seconds = sum(request.seconds for request in evidence.requests if request.is_reused)

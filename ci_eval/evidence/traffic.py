@@ -27,6 +27,7 @@ def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
     lasts = [final[exchange] for exchange in taken[-1:] + asking[-1:]]
     answer = lasts[-1].answer if asking else None
     events, offered = _said_and_offered({exchange: final[exchange] for exchange in asking})
+    is_claude_code = any(exchange.header("user-agent").startswith(claude_code.CLIENT) for exchange in asking)
     return Evidence(
         events=tuple(events),
         gaps=tuple(_unmetered(exchange) for exchange in billed if not exchange.charge),
@@ -34,7 +35,7 @@ def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
         covers="asked for",
         limits=tuple(Gap("calls", reason) for reason in reasons) if asking or doubts else (NO_TRAFFIC,),
         offered=offered,
-        aliases=claude_code.ALIASES if any(map(_is_from_claude_code, asking)) else {},
+        aliases=claude_code.ALIASES if is_claude_code else {},
         status=answer.status if answer and answer.status in ("truncated", "refused") else "completed",
         last_words=answer.reply if answer else "",
         error=next((last.complaint for last in lasts if last.failure), None),
@@ -74,8 +75,9 @@ def _said_and_offered(answers: dict[Exchange, Exchange]) -> tuple[list[Event], O
     for exchange, answered in answers.items():
         offered |= read_offer(exchange.request.get("tools") or exchange.request.get("functions"))
         unanswered = _take_results(exchange.request, unanswered)
-        is_read = answered.answer and (answered.generates or answered.polled_id)
-        for event in map(copy, answered.answer.events if is_read and answered.answer else ()):
+        if not (answered.answer and (answered.generates or answered.polled_id)):
+            continue
+        for event in map(copy, answered.answer.events):
             if isinstance(event, ToolCall):
                 event.source = "observed"
                 unanswered += [event] if event.unproved == "ran" else []
@@ -88,11 +90,6 @@ def _said_and_offered(answers: dict[Exchange, Exchange]) -> tuple[list[Event], O
 
 def _unmetered(exchange: Exchange) -> Gap:
     return Gap("tokens", f"A response from {shown_url(exchange.path)} had no token count that ci-eval can read.")
-
-
-def _is_from_claude_code(exchange: Exchange) -> bool:
-    headers = exchange.headers.items()
-    return any(name.lower() == "user-agent" and value.startswith(claude_code.CLIENT) for name, value in headers)
 
 
 def _take_results(request: dict[str, Any], calls: list[ToolCall]) -> list[ToolCall]:

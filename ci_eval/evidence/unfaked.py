@@ -12,9 +12,9 @@ _BYPASSED = "The call was answered without reaching the function or server that 
 
 def with_unfaked_calls(evidence: Evidence, faked: Collection[str]) -> Evidence:
     """A turn that has crashed keeps its own cause, unless that is an outage, which would have it played again."""
-    if not (evidence.has_response or evidence.outage):
+    if not faked or not (evidence.has_response or evidence.outage):
         return evidence
-    for call in evidence.calls if faked else ():
+    for call in evidence.calls:
         name = next((name for name in call.names if name in faked), None)
         if name and not call.faked and (_has_finished(call) or call.name in evidence.bypassed):
             reason = f"{name} has a fake, which did not answer a call to it, so the real tool may have run."

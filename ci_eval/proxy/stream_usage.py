@@ -14,9 +14,8 @@ _FINISHED = re.compile(rb'"finish_reason":\s*"\w')
 
 def lacks_usage(exchange: Exchange) -> bool:
     request = exchange.request
-    is_plain = all(name.lower() != "content-encoding" for name in exchange.headers)
     is_stream = exchange.path.endswith("/chat/completions") and request.get("stream") is True
-    return is_plain and is_stream and "stream_options" not in request
+    return is_stream and "stream_options" not in request and not exchange.header("content-encoding")
 
 
 def asking_for_usage(body: bytes) -> bytes:

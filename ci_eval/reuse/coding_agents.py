@@ -1,7 +1,5 @@
 """What coding agents write of the machine that they run on. No change to a project can be the cause of it."""
 
-from collections.abc import Mapping
-
 from ci_eval.formats import claude_code
 from ci_eval.syntax.patterns import Pattern, plain_pattern
 
@@ -20,6 +18,5 @@ _OF_THE_MACHINE = {
 }
 
 
-def ignored_for(headers: Mapping[str, str]) -> list[Pattern]:
-    client = next((value for name, value in headers.items() if name.lower() == "user-agent"), "")
+def ignored_for(client: str) -> list[Pattern]:
     return [plain_pattern(text) for name, texts in _OF_THE_MACHINE.items() if client.startswith(name) for text in texts]

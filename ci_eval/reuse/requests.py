@@ -38,11 +38,8 @@ def finder_for(rules: Rules, session_id: str = "", folder: str | None = None) ->
     # Only where a program keeps its settings, since "/root" is also what Codex calls its first agent.
     home = rules.variables.get("HOME") or rules.variables.get("USERPROFILE")
     home = home and os.path.join(home, ".")
-    for name, path in {
-        "folder": folder,
-        "project": rules.folder and os.path.abspath(rules.folder),
-        "home/.": home,
-    }.items():
+    paths = {"folder": folder, "project": rules.folder and os.path.abspath(rules.folder), "home/.": home}
+    for name, path in paths.items():
         if path:
             own |= {name: path, f"{name} in JSON": jsontext.dump(path)[1:-1]}
             own |= {f"{name} in ASCII": json.dumps(path)[1:-1], f"{name} with escapes": path.replace("/", "\\/")}
@@ -52,7 +49,7 @@ def finder_for(rules: Rules, session_id: str = "", folder: str | None = None) ->
 class Request:
     def __init__(self, role: str, exchange: "Exchange", finder: Finder, variables: Mapping[str, str]) -> None:
         self.role, self._exchange, self._variables = role, exchange, variables
-        self.finder = finder.also_ignoring(coding_agents.ignored_for(exchange.headers))
+        self.finder = finder.also_ignoring(coding_agents.ignored_for(exchange.header("user-agent")))
         self.values: list[Value] = []
         # The text of each of those.
         self.texts: list[str] = []
@@ -159,8 +156,7 @@ def _headers_of(exchange: "Exchange") -> list[tuple[str, str]]:
 
 
 def _body_of(exchange: "Exchange") -> Any:
-    media_type = next((value for name, value in exchange.headers.items() if name.lower() == "content-type"), "")
-    if boundary := re.search(r'^multipart/.*boundary="?([^";]+)', media_type):
+    if boundary := re.search(r'^multipart/.*boundary="?([^";]+)', exchange.header("content-type")):
         return {"parts": [_as_data(part) for part in exchange.body.split(b"--" + boundary[1].encode())]}
     text = exchange.request_text
     if (not text or "\ufffd" in text) and (data := _as_data(exchange.body)) != text:
@@ -183,9 +179,9 @@ def _laid_out(body: Any) -> str:
     """JSON with a line for each message and tool, so that one which many requests hold can be stored once."""
 
     def field(value: Any) -> str:
-        return (
-            "[\n" + ",\n".join(map(jsontext.dump, value)) + "\n]" if isinstance(value, list) else jsontext.dump(value)
-        )
+        if not isinstance(value, list):
+            return jsontext.dump(value)
+        return "[\n" + ",\n".join(map(jsontext.dump, value)) + "\n]"
 
     if not isinstance(body, dict):
         return jsontext.as_text(body)

@@ -16,7 +16,7 @@ from ci_eval.store.answer_files import RecordedCase
 from ci_eval.text.wording import count
 from ci_eval.verdicts.regression import BASELINE_TRIALS
 
-Key = Callable[[RunCase | CaseResult], Hashable]
+_Identity = Callable[[RunCase | CaseResult], Hashable]
 
 
 class Baseline(NamedTuple):
@@ -69,7 +69,7 @@ def _pair(cases: Sequence[RunCase], stored: Sequence[CaseResult]) -> dict[RunCas
     found: dict[RunCase, CaseResult] = {}
     ids = {each.id for each in cases}
 
-    def pair_by(key: Key, is_allowed: Callable[[RunCase, CaseResult], object] = lambda each, old: True) -> None:
+    def pair_by(key: _Identity, is_allowed: Callable[[RunCase, CaseResult], object] = lambda each, old: True) -> None:
         taken, by_key = set(map(id, found.values())), defaultdict(list)
         for old in stored:
             if id(old) not in taken:
@@ -135,9 +135,8 @@ def with_regraded(each: RunCase, regraded: list[TrialSummary | None]) -> RunCase
     assert each.old
     trials = list(filter(None, regraded)) if all(regraded) else []
     # A gate that cannot be evaluated on a stored record must not make the baseline look worse than it was.
-    if not trials or any(
-        old.passed and new.verdict == "errored" for old, new in zip(each.old.trials, trials, strict=True)
-    ):
+    pairs = zip(each.old.trials, trials, strict=True)
+    if not trials or any(old.passed and new.verdict == "errored" for old, new in pairs):
         return replace(each, change="edited", doubt="The case's gates were edited")
     if each.old.passes and not any(trial.passed for trial in trials):
         return replace(each, change="edited", doubt="No baseline trial passes the edited gates")

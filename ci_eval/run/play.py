@@ -29,6 +29,10 @@ class PlayedCase(CaseProgress, eq=False, kw_only=True):
     reuse: Reuse
 
 
+# A trial's number, and its case.
+_Job = tuple[int, PlayedCase]
+
+
 class PlayedRun(NamedTuple):
     cases: list[PlayedCase]
     failure: Failure | None
@@ -80,7 +84,7 @@ def play(
     played = unplayed(cases, reused, settings).cases
     active = [case for case in played if not case.each.case.skip]
 
-    def trial(suite: OpenSuite, each: RunCase, job: tuple[int, PlayedCase]) -> TrialSummary:
+    def trial(suite: OpenSuite, each: RunCase, job: _Job) -> TrialSummary:
         number, case = job
         try:
             return suite.trial(each, number)
@@ -101,21 +105,19 @@ def _play_wanted(
     cases: Sequence[PlayedCase],
     wanted: Wanted,
     suites: OpenSuites,
-    work: Callable[[OpenSuite, RunCase, tuple[int, PlayedCase]], TrialSummary],
+    work: Callable[[OpenSuite, RunCase, _Job], TrialSummary],
     settings: Settings,
 ) -> None:
     """The trials that a case asks for together join it together and in order, however they finish."""
     under_way: dict[PlayedCase, dict[int, TrialSummary | None]] = {}
 
-    def ask(case: PlayedCase) -> list[tuple[RunCase, tuple[int, PlayedCase]]]:
+    def ask(case: PlayedCase) -> list[tuple[RunCase, _Job]]:
         numbers = range(len(case.trials), len(case.trials) + wanted(case))
         if numbers:
             under_way[case] = dict.fromkeys(numbers)
         return [(case.each, (number, case)) for number in numbers]
 
-    def finish(
-        each: RunCase, job: tuple[int, PlayedCase], trial: TrialSummary
-    ) -> list[tuple[RunCase, tuple[int, PlayedCase]]]:
+    def finish(each: RunCase, job: _Job, trial: TrialSummary) -> list[tuple[RunCase, _Job]]:
         number, case = job
         under_way[case][number] = trial
         if not all(under_way[case].values()):

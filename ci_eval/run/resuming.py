@@ -50,9 +50,8 @@ def header_of(
 def _code_folders(suite: Suite) -> list[Path]:
     """Also those of the scripts that its target names, and those that an interpreter is told to search."""
     target = suite.target.target
-    commands = (
-        words for words in (getattr(target, "value", ""), getattr(target, "start", "")) if isinstance(words, list)
-    )
+    written = getattr(target, "value", ""), getattr(target, "start", "")
+    commands = (words for words in written if isinstance(words, list))
     scripts = [suite.folder / words[place] for words in commands for place in places_of_code(words)]
     # A program that is given by its whole path, such as /usr/bin/python3, belongs to the machine.
     own = (path for path in scripts if path.is_file() and (path.name.endswith(SCRIPTS) or ".." in path.parts))

@@ -6,14 +6,14 @@ import functools
 import inspect
 import sys
 from collections.abc import Collection, Iterator
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 from ci_eval.worker.own_code import is_own
 from ci_eval.worker.watched.calls import receiver_in
 from ci_eval.worker.watched.runs import Tool
 from ci_eval.worker.watched.values import is_own_class
-from ci_eval.worker.watched.wrappers import closure_of
+from ci_eval.worker.watched.wrappers import closure_of, is_own_module
 
 
 def replaced(tools: Collection[Tool]) -> Iterator[tuple[str, str]]:
@@ -30,7 +30,7 @@ def _namespaces(_modules: int) -> list[tuple[str, Any]]:
     """Those of the user's modules, and of the classes and objects at the top of them."""
     found = []
     for name, module in list(sys.modules.items()):
-        if type(module) is ModuleType and type(file := vars(module).get("__file__")) is str and is_own(file):
+        if is_own_module(module):
             found.append((name, vars(module)))
             for variable, value in list(vars(module).items()):
                 kind = value if issubclass(type(value), type) else type(value)

@@ -6,7 +6,6 @@ import gc
 import inspect
 import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import singledispatchmethod
@@ -14,12 +13,12 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ci_eval.worker.finding import find, find_module
-from ci_eval.worker.own_code import is_own
 from ci_eval.worker.refusal import NoTool, Refused
 from ci_eval.worker.watched import child_calls, children
 from ci_eval.worker.watched.placing import placer
 from ci_eval.worker.watched.probes import at_import
 from ci_eval.worker.watched.runs import Function, Tool
+from ci_eval.worker.watched.values import is_own_class
 from ci_eval.worker.watched.wrappers import BODIES, functions_behind, is_cached, offered_name, other_names
 
 
@@ -108,10 +107,7 @@ class _Search:
 
     def _in_class(self, owner: type) -> Iterator[tuple[FunctionType, Tool]]:
         for home in owner.__mro__:
-            is_wanted = home is owner or is_own(
-                getattr(sys.modules.get(home.__module__), "__file__", None) or "<frozen"
-            )
-            for name, value in vars(home).items() if is_wanted else ():
+            for name, value in vars(home).items() if home is owner or is_own_class(home) else ():
                 if not name.startswith("_") and not is_cached(value):
                     yield from self._tools(home, name, value)
 

@@ -87,11 +87,15 @@ def _named(objects: Iterable[Any]) -> Iterator[tuple[str, Any]]:
             is_tool[id(kind)] = any(base.__name__.endswith("Tool") for base in kind.__mro__)
         if is_tool[id(kind)] and (name := offered_name(found)):
             yield name, found
-        elif kind is ModuleType and type(file := vars(found).get("__file__")) is str and is_own(file):
+        elif is_own_module(found):
             for name, table in list(vars(found).items()):
                 if type(table) is dict and not name.startswith("__"):
                     entries = list(table.items())
                     yield from ((key, item) for key, item in entries if type(key) is str and callable(item))
+
+
+def is_own_module(value: Any) -> bool:
+    return type(value) is ModuleType and type(file := vars(value).get("__file__")) is str and is_own(file)
 
 
 def _is_method(value: Any) -> bool:

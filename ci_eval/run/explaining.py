@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ci_eval.model.pass_rate import case_rate, counted_trials, pass_rate
 from ci_eval.model.results import CaseResult, Comparison, Recorded, Report, count_passes, mean
-from ci_eval.run import edits
+from ci_eval.run import case_edits
 from ci_eval.run.cases import RunCase
 from ci_eval.run.selection import Selection
 from ci_eval.run.settings import Settings
@@ -54,11 +54,11 @@ def _described(result: CaseResult, each: RunCase, stored: _Stored, settings: Set
         row_pass_rate=case.rows.pass_rate if case.rows else None,
         counted=_counted(each, settings),
         doubt=each.doubt if stored and case.pass_rate == "baseline" and result.trials else None,
-        part_hashes=edits.part_hashes(each),
+        part_hashes=case_edits.part_hashes(each),
     )
     if not each.old:
         return result
-    return replace(result, edited=edits.between(stored[each.old.id, each.old.input_hash], result, each))
+    return replace(result, edited=case_edits.between(stored[each.old.id, each.old.input_hash], result, each))
 
 
 def _counted(each: RunCase, settings: Settings) -> int | None:

@@ -19,7 +19,9 @@ from ci_eval.text.wording import quote
 from ci_eval.worker.faking.names import may_mean
 
 
-class Trial(NamedTuple):
+class TrialTerms(NamedTuple):
+    """What a trial fakes and forbids."""
+
     id: str
     case: str
     faked: Collection[str]
@@ -60,7 +62,7 @@ class Calls:
         self._ever_faked = set(ever_faked)
         self._lock = threading.Lock()
         # The one that is being played, or else the last.
-        self._trial: Trial | None = None
+        self._trial: TrialTerms | None = None
         self.is_in_turn = False
         self._calls: list[ToolCall] = []
         # Those of this turn that had not ended when the last one began.
@@ -81,7 +83,7 @@ class Calls:
         with self._lock:
             self._calls = []
 
-    def begin(self, trial: Trial) -> None:
+    def begin(self, trial: TrialTerms) -> None:
         with self._lock:
             late, self._late = self._late, []
             if not self._trial or self._trial.id == trial.id:

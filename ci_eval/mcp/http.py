@@ -34,7 +34,7 @@ class ConnectionLost(ServerFailed):
     pass
 
 
-class Answer:
+class HttpAnswer:
     """A response whose body is still to be read. Reading it raises ServerFailed."""
 
     def __init__(self, response: requests.Response) -> None:
@@ -102,7 +102,9 @@ class HttpLink(Link):
         self.deliver: Callable[[bytes], None] = lambda data: None
 
     @contextmanager
-    def request(self, method: str, headers: Mapping[str, str], body: bytes, seconds: float | None) -> Iterator[Answer]:
+    def request(
+        self, method: str, headers: Mapping[str, str], body: bytes, seconds: float | None
+    ) -> Iterator[HttpAnswer]:
         """Raises ServerFailed. We follow a redirect, since a client that did so would go round us."""
         url = self.url
         for _ in range(_MOST_REDIRECTS):
@@ -112,7 +114,7 @@ class HttpLink(Link):
                 response = self._adapter.send(prepared, timeout=(_CONNECT_SECONDS, seconds), **web.route_to(url))
             except (requests.RequestException, ValueError) as error:
                 raise ConnectionLost(f"gave no answer: {web.root_cause(error)}") from None
-            with closing(Answer(response)) as answer:
+            with closing(HttpAnswer(response)) as answer:
                 if answer.status // 100 != 3:
                     yield answer
                     return
@@ -122,7 +124,7 @@ class HttpLink(Link):
             url = moved
         raise ServerFailed(f"redirects to {masking.shown_url(moved)}. If that is right, use that URL")
 
-    def read_body(self, answer: Answer, sent: bytes) -> bytes:
+    def read_body(self, answer: HttpAnswer, sent: bytes) -> bytes:
         """What to pass on, of an answer that is no stream."""
         body, is_accepted = answer.body(), answer.status // 100 == 2
         # An error need not carry its request's id.

@@ -13,7 +13,7 @@ from ci_eval import limits
 from ci_eval.mcp import messages
 from ci_eval.mcp.calls import Calls, Server
 from ci_eval.mcp.events import Event
-from ci_eval.mcp.http import SESSION, Answer, ConnectionLost, HttpLink, ServerFailed
+from ci_eval.mcp.http import SESSION, ConnectionLost, HttpAnswer, HttpLink, ServerFailed
 from ci_eval.mcp.listener import Listener
 from ci_eval.mcp.route import Route
 from ci_eval.system import serving, web
@@ -109,7 +109,7 @@ class _Handler(serving.Handler):
             raise ServerFailed(f"had not answered {request} when the connection ended")
         return self._write(b"")
 
-    def _pass_events(self, route: HttpRoute, link: HttpLink, answer: Answer) -> None:
+    def _pass_events(self, route: HttpRoute, link: HttpLink, answer: HttpAnswer) -> None:
         self.begin_chunks(answer.status, _passed(answer.headers.items()))
         self._has_begun = True
         threading.Thread(target=self._when_hung_up, args=[answer.cut], daemon=True).start()

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ci_eval.mcp import results
-from ci_eval.mcp.calls import Calls, Trial
+from ci_eval.mcp.calls import Calls, TrialTerms
 from ci_eval.mcp.events import events_in
 from ci_eval.mcp.link import Link
 
@@ -20,7 +20,7 @@ METHODS = st.sampled_from(["tools/call", "tools/list", "tasks/get", "tasks/resul
 
 
 def trial(id, *forbidden):
-    return Trial(id, f"case-{id}", ["refund"], lambda name, arguments: {"returns": "done"}, forbidden)
+    return TrialTerms(id, f"case-{id}", ["refund"], lambda name, arguments: {"returns": "done"}, forbidden)
 
 
 @given(st.lists(st.text("ab: {}", min_size=1), max_size=4), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(1, 9))

@@ -21,7 +21,7 @@ from ci_eval.text import masking
 from ci_eval.text.wording import quote, suggest
 
 if TYPE_CHECKING:
-    from ci_eval.mcp.calls import Calls, Trial
+    from ci_eval.mcp.calls import Calls, TrialTerms
     from ci_eval.mcp.relay import Relay
 
 
@@ -29,7 +29,7 @@ class McpRelay(Observer):
     def __init__(self, relay: "Relay", calls: "Calls", options: Mapping[str, Any]) -> None:
         self._calls, self._options = calls, options
         self._routes = {name: relay.new_route(name, calls) for name in calls.servers}
-        self._trial: Trial | None = None
+        self._trial: TrialTerms | None = None
         self._unreached: list[str] = []
 
     @classmethod
@@ -59,11 +59,11 @@ class McpRelay(Observer):
             route.folder = folder
 
     def begin(self, trial: TrialContext) -> None:
-        from ci_eval.mcp.calls import Trial
+        from ci_eval.mcp.calls import TrialTerms
 
         if not self._trial or self._trial.id != trial.session_id:
             fakes = Fakes(trial.fakes or {})
-            self._trial = Trial(
+            self._trial = TrialTerms(
                 trial.session_id,
                 trial.case,
                 fakes.rules,

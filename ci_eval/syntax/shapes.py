@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ci_eval.system import platform
-from ci_eval.text import jsontext
+from ci_eval.text import credentials, jsontext
 from ci_eval.text.wording import quote, suggest
 
 # The folder of the manifest being read, which its paths are relative to.
@@ -211,4 +211,10 @@ def _split(line: str) -> list[str]:
     return words
 
 
-COMMAND = either(NAME.then(_split), list_of(TEXT), lambda node: isinstance(node, list))
+def _with_secrets_known(words: list[str]) -> list[str]:
+    """Reports name a command by its words."""
+    credentials.remember(words)
+    return words
+
+
+COMMAND = either(NAME.then(_split), list_of(TEXT), lambda node: isinstance(node, list)).then(_with_secrets_known)

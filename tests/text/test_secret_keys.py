@@ -106,5 +106,7 @@ def test_an_attachment_is_stored_as_its_size_and_digest(project):
 def test_a_secret_among_a_commands_options_is_in_no_report(project):
     command = ["sh", "-c", "echo ok", "--token", "t0ken-of-the-shop-1", "--max-tokens", "40960000"]
     target = {"command": command, "mcp": {"shop": "cat --api-key=key-of-the-shop-2"}, "env": {"A": "{{ mcp.shop }}"}}
-    project.check(manifest(case("passed", "x", OK), target=target)).assert_ids_are_verdicts()
+    checked = case("failed", "x", {"command": "false --token t0ken-of-the-shop-3"})
+    hooked = case("errored", "x", OK, world={"setup": {"command": "false --password=word-of-the-shop-4"}})
+    project.check(manifest(case("passed", "x", OK), checked, hooked, target=target)).assert_ids_are_verdicts()
     assert "of-the-shop" not in project.read("report.json") and "40960000" in project.read("report.json")

@@ -42,6 +42,8 @@ class Answer(Struct, omit_defaults=True):
     status: Annotated[int, Meta(ge=200, le=499)] = 200
     headers: dict[str, str] = {}
     is_base64: bool = False
+    # The agent hung up before the answer, as when a guardrail trips. There is a body only if that came in time.
+    is_abandoned: bool = False
     # When in its trial it was asked for, and the longest that a stream of it was silent.
     start: Seconds = 0.0
     silence: Seconds | None = None

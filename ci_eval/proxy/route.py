@@ -48,12 +48,15 @@ class Asker(NamedTuple):
 
 
 class ProxyRoute:
-    def __init__(self, host: str, providers: Mapping[str, str], on_close: Callable[[str], object]) -> None:
+    def __init__(
+        self, host: str, providers: Mapping[str, str], on_close: Callable[[str], object], outside: Cassette | None
+    ) -> None:
+        """`outside` is for what the process asks before its first turn."""
         self.token = os.urandom(16).hex()
         self.url, self._providers, self._on_close = f"http://{host}/{self.token}", providers, on_close
         self.keys = Keys()
         self._changed = threading.Condition()
-        self._asker = Asker("", Cassette(Meter(), {}))
+        self._asker = Asker("target", outside or Cassette(Meter(), {}))
         self._offer_fault: OfferFault | None = None
         self._fault: str | None = None
         self._exchanges: list[Exchange] = []

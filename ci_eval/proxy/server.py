@@ -16,8 +16,11 @@ from ci_eval.evidence.exchange import Exchange
 from ci_eval.proxy.route import ProxyRoute
 from ci_eval.proxy.stream_usage import lacks_usage, with_usage_moved
 from ci_eval.proxy.upstream import Upstream, as_addressed
+from ci_eval.reuse.cassette import Cassette
 from ci_eval.system import serving, web
 from ci_eval.text import jsontext
+
+_NO_KEY = "This request has no stored answer, and no key is set. Where it is set, run `ci-eval check --record`."
 
 
 class Proxy(ThreadingHTTPServer):
@@ -45,8 +48,8 @@ class Proxy(ThreadingHTTPServer):
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A client that hangs up is no news. Its exchange shows that it did not end."""
 
-    def new_route(self) -> ProxyRoute:
-        route = ProxyRoute(self.host, self.addresses, lambda token: self.routes.pop(token, None))
+    def new_route(self, outside: Cassette | None = None) -> ProxyRoute:
+        route = ProxyRoute(self.host, self.addresses, lambda token: self.routes.pop(token, None), outside)
         self.routes[route.token] = route
         return route
 
@@ -84,12 +87,15 @@ class _Handler(serving.Handler):
             if fault := route.fault_in(exchange):
                 return self._refuse(400, fault)
             try:
-                stored = cassette.recall(role, exchange)
+                stored = cassette.recall(role, exchange, self._has_hung_up)
             except CapReached as cap:
                 exchange.cap = cap
                 # Clients retry a 429, and give up on this.
-                return self._refuse(402, str(cap))
+                return self._refuse(402, str(cap) or _NO_KEY)
             own_addresses = {address: f"{route.url}/{provider}"}
+            if stored and stored.is_abandoned:
+                self.close_connection = True
+                return None
             if stored:
                 exchange.take_stored(stored)
                 pieces = [bytes(exchange.received)]

@@ -13,6 +13,7 @@ from ci_eval.text import attachments, credentials
 
 if TYPE_CHECKING:
     from ci_eval.evidence.exchange import Exchange
+    from ci_eval.reuse.lookups import Lookups
     from ci_eval.reuse.trial_answers import TrialAnswers
 
 # By role.
@@ -56,8 +57,9 @@ class Cassette:
         rules: Rules | None = None,
         fresh: Collection[str] = (),
         watcher: Watcher | None = None,
+        lookups: "Lookups | None" = None,
     ) -> None:
-        self._meter, self._prices, self._watcher = meter, prices, watcher
+        self._meter, self._prices, self._watcher, self._lookups = meter, prices, watcher, lookups
         self._changed = threading.Condition()
         self._answers: TrialAnswers | None = None
         if stored or keeps:
@@ -66,9 +68,11 @@ class Cassette:
             self._answers = trial_answers.TrialAnswers(stored, keeps, rules or Rules(), fresh, self._changed)
         self._reused, self._was_refused = 0, False
         self._sent: set[str] = set()
+        self._is_outside = True
 
     def begin(self, session_id: str, folder: str | None) -> None:
         """These are new in each trial, and the same as far as matching goes."""
+        self._is_outside = False
         if self._answers:
             self._answers.begin(session_id, folder)
         if self._watcher:
@@ -76,7 +80,7 @@ class Cassette:
 
     def only_counting(self) -> "Cassette":
         """For requests that are no part of this trial."""
-        return Cassette(self._meter, self._prices)
+        return Cassette(self._meter, self._prices, lookups=self._lookups)
 
     @property
     def is_replaying(self) -> bool:
@@ -87,12 +91,13 @@ class Cassette:
         """The keys of the stored answers that may yet be given."""
         return tuple(answer.key for answer in self._answers.unused) if self._answers and self.is_replaying else ()
 
-    def recall(self, role: str, exchange: "Exchange") -> Answer | None:
+    def recall(self, role: str, exchange: "Exchange", has_hung_up: Callable[[], bool] = lambda: False) -> Answer | None:
         """With no answer, the request is to be sent. Raises CapReached if it may not be."""
         credentials.remember_in(attachments.shortened(exchange.request_text))
         with self._changed:
             answers = None if exchange.is_aside else self._answers
-            found = answers.find(role, exchange) if answers else None
+            found = answers.find(role, exchange, has_hung_up) if answers else None
+            found = found or (self._lookups.find(exchange) if self._lookups else None)
             if not found and any(NO_KEY in text for text in (exchange.url, *exchange.headers.values())):
                 raise NoKey(answers.last_difference if answers else "")
             if not exchange.is_aside:
@@ -112,6 +117,14 @@ class Cassette:
             with self._changed:
                 self._was_refused |= bool(self._reused) and exchange.status // 100 == 4 and not exchange.outage
                 self._answers.add(exchange)
+        elif self._lookups and self._is_outside:
+            self._lookups.add(exchange)
+
+    def forget(self, role: str) -> None:
+        """Its answers so far must not be stored."""
+        if self._answers:
+            with self._changed:
+                self._answers.forget(role)
 
     def playback(self) -> Playback:
         """After the trial."""

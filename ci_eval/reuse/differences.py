@@ -20,8 +20,10 @@ _ABSENT: Any = object()
 
 def describe(unused: Sequence[Answer], asked: Answer) -> str:
     """For a request whose key no stored one has."""
+    if not unused and asked.role == "judge":
+        return "The judge has no stored answer for this check, or for its examples."
     if not unused:
-        return f"{_whose(asked)} to {asked.url} is one more than the baseline has."
+        return f"{_whose(asked)} to {asked.url} is one more than the stored trial made."
     if not unused[0].is_current:
         return "The request differs from the baseline's, which an earlier release of ci-eval stored."
     # Requests that are made at once may arrive in any order.
@@ -39,6 +41,8 @@ def of_value(old: Answer, asked: Answer, before: Value, after: Value) -> str:
         return f"{_whose(asked)} has another credential in {_header(before.header)}:\n- {before.text}\n+ {after.text}"
     if before.header:
         return f"{_whose(asked)} differs in {_header(before.header)}."
+    if before.kind == after.kind == "now":
+        return f"{_whose(asked)} writes the date in another order:\n- {before.text}\n+ {after.text}"
     return between(old, asked, *with_common_ids(old.request, asked.request, {before.text, after.text}))
 
 

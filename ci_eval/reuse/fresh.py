@@ -11,6 +11,12 @@ from ci_eval.text.wording import shared_start
 
 Trials = Sequence[Sequence[Answer]]
 
+_VARIES = "Its trials do not ask the same. Send the same in each trial, or write a pattern for it in `reuse.ignore`"
+_LABEL = r"[A-Za-z]+[ :=#-]{1,3}"
+_NUMBER = r"\b\d\w{0,30}(?:\.\d+)?\b"
+# Two trials may differ by the model's own choice.
+_FEWEST_TRIALS = 3
+
 
 def fresh_ids(trials: Trials) -> frozenset[str]:
     """The digests of those that stood at one place in several trials, where no two trials had the same."""
@@ -47,12 +53,48 @@ def why_not_reusable(trials: Trials) -> str | None:
     for step in range(min(map(len, stored), default=0) if len(stored) > 1 else 0):
         answers = [trial[step] for trial in stored]
         # Requests that are made at once may arrive in any order.
-        others = [fixed(answer) for answer in stored[1]]
-        if fixed(answers[0]) not in others:
-            return _advice(answers[0], answers[1])
+        if all(fixed(answer) != fixed(answers[0]) for trial in stored[1:] for answer in trial):
+            return _advice(
+                answers[0], max(stored[1], key=lambda other: shared_start(other.request, answers[0].request))
+            )
         if len({differences.without_ids(_said(answer)) for answer in answers[:2]}) > 1:
             break
+    return _own_number(stored)
+
+
+def _own_number(stored: Trials) -> str | None:
+    """A real model rarely says the same twice. This looks past that, for a number that is new in each trial."""
+    if len(stored) < _FEWEST_TRIALS:
+        return None
+    lines = [{line for answer in trial for line in answer.request.split("\n")} for trial in stored]
+    common = set.intersection(*lines)
+    numbers = [_numbers_in(trial, common) for trial in stored]
+    for lead in numbers[0]:
+        found = [each.get(lead, {}) for each in numbers]
+        holders = Counter(number for each in found for number in each)
+        own = [next((number for number in each if holders[number] == 1), None) for each in found]
+        if all(own):
+            label = re.search(_LABEL + "$", lead)
+            shape = r"[\d.]+" if all(re.fullmatch(r"[\d.]+", str(number)) for number in own) else r"\w+"
+            example = f", such as `ignore: ['{label[0]}{shape}']`" if label else ""
+            return f"{_VARIES}{example}. The requests differ in:\n- {lead}{own[0]}\n+ {lead}{own[1]}"
     return None
+
+
+def _numbers_in(trial: Sequence[Answer], but: set[str]) -> dict[str, dict[str, None]]:
+    """By the words before them, those that the agent sent and that no answer had held. `but` has lines to leave out."""
+    found: dict[str, dict[str, None]] = defaultdict(dict)
+    seen, said = set(but), set[str]()
+    for answer in trial:
+        for line in (line for line in answer.request.split("\n") if line not in seen):
+            seen.add(line)
+            text = differences.without_ids(line)
+            for number in (number for number in re.finditer(_NUMBER, text) if number[0] not in said):
+                before = text[max(number.start() - 60, 0) : number.start()]
+                if lead := re.search(r"(?<![\w\\])(?:[A-Za-z]+[^\w\\]{1,4}){1,3}$", before):
+                    found[lead[0]][number[0]] = None
+        said |= set(re.findall(_NUMBER, answer.body.replace("\\n", " ")))
+    return found
 
 
 def _said(answer: Answer) -> str:
@@ -64,10 +106,10 @@ def _advice(first: Answer, second: Answer) -> str:
     if first.key != second.key:
         old, new = differences.with_common_ids(old, new)
     start = shared_start(old, new)
-    advice = "Send the same in each trial, or write a pattern for it in `reuse.ignore`"
-    if old != new and (words := re.search(r"(?:[A-Za-z]+[ :=#-]{1,3})?[\w.]*$", old[max(start - 60, 0) : start])):
+    advice = _VARIES
+    if old != new and (words := re.search(rf"(?:{_LABEL})?[\w.]*$", old[max(start - 60, 0) : start])):
         lead = re.sub(r"[\w.]*$", "", words[0])
         is_number = all(re.match(r"[\d.]+(?![\w.])", text[start - len(words[0]) + len(lead) :]) for text in (old, new))
         advice += ", such as `ignore: ['" + lead + (r"[\d.]+" if is_number else r"\S+") + "']`" if lead else ""
     found = differences.between(first, second, old, new)
-    return f"Its trials do not ask the same. {advice}. {found}"
+    return f"{advice}. {found}"

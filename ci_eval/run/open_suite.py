@@ -1,7 +1,7 @@
 """One suite while it runs. It gets each trial from its target, the journal or a stored report, and stores it."""
 
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +13,7 @@ from ci_eval.errors import NoKey, RunError, Unreadable
 from ci_eval.evidence.record import record_of
 from ci_eval.formats.evidence import Evidence
 from ci_eval.manifest.fingerprints import digest_of
-from ci_eval.manifest.suite import Case
+from ci_eval.manifest.suite import Case, Suite
 from ci_eval.model.answers import Answer, unpacked
 from ci_eval.model.edits import Edit
 from ci_eval.model.record import TrialRecord
@@ -42,6 +42,7 @@ from ci_eval.trial.play import Played, context_of, judge_kept, play_through_outa
 
 if TYPE_CHECKING:
     from ci_eval.blame.watcher import EditWatcher
+    from ci_eval.reuse.lookups import Lookups
 
 
 class RunState(NamedTuple):
@@ -54,6 +55,8 @@ class RunState(NamedTuple):
     replay: dict[str, CaseResult] | None
     # For what the user should know at once.
     say: Callable[[str], None]
+    # For each suite whose `reuse.file` the run reads.
+    lookups: Mapping[Suite, "Lookups"]
 
     def pulse(self) -> None:
         if self.journal:
@@ -89,10 +92,13 @@ class OpenSuite:
         timeout = max(each.case.timeout for each in cases)
         parallel = min(self.concurrency, sum(each.case.repeat for each in cases))
         faked = frozenset(name for case in suite.cases for name in case.fakes or ())
-        environment = Environment(suite.folder, suite.variables, timeout, parallel, settings.debug, faked)
+        self._prices = {found.target.role: partial(cost_of, found.target.price) for found in suite.endpoints}
+        self._new_cassette = partial(Cassette, run.budget, self._prices, lookups=run.lookups.get(suite))
+        environment = Environment(
+            suite.folder, suite.variables, timeout, parallel, settings.debug, faked, self._new_cassette()
+        )
         self.agent = OpenTarget(suite.target, environment, run.budget)
         self.helpers = Helpers(suite.target.target, suite.judge, suite.simulator, environment, run.budget)
-        self._prices = {found.target.role: partial(cost_of, found.target.price) for found in suite.endpoints}
         self._has_users = any(each.case.user for each in cases)
         self._order = itertools.count()
         self._first_crashes: dict[Key, str | None] = {}
@@ -274,10 +280,7 @@ class OpenSuite:
 
     def _cassette(self, stored: _Stored = _NONE, watcher: "EditWatcher | None" = None) -> Cassette:
         keeps = bool(self._suite.reuse) and self._run.settings.records
-        budget, rules = self._run.budget, self._rules
-        return Cassette(
-            budget, self._prices, stored.answers, keeps=keeps, rules=rules, fresh=stored.fresh, watcher=watcher
-        )
+        return self._new_cassette(stored.answers, keeps=keeps, rules=self._rules, fresh=stored.fresh, watcher=watcher)
 
     def _is_for_resuming(self, key: Key) -> bool:
         has_given_up = key in self._first_crashes and len(self._first_crashes) == limits.FIRST_TRIALS

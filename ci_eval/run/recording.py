@@ -2,28 +2,34 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ci_eval.errors import RunError
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Suite
+from ci_eval.model.answers import Answer, unpacked
 from ci_eval.model.results import TrialSummary
+from ci_eval.reuse.rules import Rules
 from ci_eval.run import no_key
 from ci_eval.run.cases import RunCase
 from ci_eval.run.play import PlayedCase, PlayedRun, says_something
 from ci_eval.run.selection import Selection
 from ci_eval.run.settings import Settings
-from ci_eval.run.stored import SEES_NO_MODEL, why_unstored
+from ci_eval.run.stored import SEES_NO_MODEL, examples_of, why_unstored
 from ci_eval.store import answer_files, redaction
 from ci_eval.store.answer_files import RecordedCase, RecordedTrial, Recording
 from ci_eval.system import files, platform
 from ci_eval.text.wording import count, listed, quote
 from ci_eval.verdicts import rules
 from ci_eval.verdicts.regression import BASELINE_TRIALS
+
+if TYPE_CHECKING:
+    from ci_eval.reuse.lookups import Lookups
 
 
 def check_files(recordings: Mapping[Suite, Recording | None], settings: Settings) -> None:
@@ -73,7 +79,40 @@ def with_recorded(each: RunCase, recorded: RecordedCase | None, *, compares: boo
     return replace(each, recorded=recorded, last_recorded=(sum(passed), len(passed)), doubt=None)
 
 
-def write(selection: Selection, earlier: Mapping[str, RecordedCase], played: PlayedRun) -> list[str]:
+def lookups_of(suite: Suite, recording: Recording | None, settings: Settings) -> "Lookups":
+    from ci_eval.reuse.lookups import Lookups
+
+    assert suite.reuse
+    cases = [] if settings.fresh else _current_cases(suite, recording)
+    return Lookups(
+        Rules(suite.reuse.ignore, suite.variables, str(suite.folder)),
+        [*recording.lookups, *_lookups_in(cases)] if recording and cases else [],
+    )
+
+
+def _current_cases(suite: Suite, recording: Recording | None) -> list[RecordedCase]:
+    assert suite.reuse
+    return [case for case in recording.cases.values() if case.depends_on == suite.reuse.depends_on] if recording else []
+
+
+def _lookups_in(cases: Iterable[RecordedCase]) -> Iterator[Answer]:
+    from ci_eval.evidence.exchange import is_lookup
+
+    for trial in (trial for case in cases for trial in case.trials):
+        if any(is_lookup(answer.method, answer.url) for answer in trial.answers):
+            yield from (answer for answer in unpacked(trial.answers) if is_lookup(answer.method, answer.url))
+
+
+def _lookups_beside(cases: Iterable[RecordedCase], answers: Iterable[Answer]) -> list[Answer]:
+    """Each once, unless a trial holds it."""
+    held = {(answer.key, answer.values) for answer in _lookups_in(cases)}
+    by_request = {(answer.key, answer.values): answer for answer in answers}
+    return [by_request[request] for request in sorted(by_request.keys() - held)]
+
+
+def write(
+    selection: Selection, earlier: Mapping[str, RecordedCase], played: PlayedRun, lookups: Mapping[Suite, "Lookups"]
+) -> list[str]:
     """Gives a note for each file. A case that this run has no answers for keeps those that it had."""
     new = {case.each.id: found for case in played.cases if (found := _recorded_case(case, bool(played.failure)))}
     notes = []
@@ -81,15 +120,18 @@ def write(selection: Selection, earlier: Mapping[str, RecordedCase], played: Pla
         if not (path := suite.answers_file):
             continue
         with _turn_to_write(suite):
-            cases = dict(earlier)
+            cases, last = dict(earlier), None
             # Another run, such as a shard, may have written since this one began.
             with suppress(RunError):
-                cases |= recorded_cases(selection.everything, {suite: answer_files.read(path)})
+                cases |= recorded_cases(selection.everything, {suite: (last := answer_files.read(path))})
             cases |= new
             own = {case.id: cases[case.id] for case in suite.cases if case.id in cases}
+            is_partial = played.failure or len(selection.selected) < len(selection.everything)
+            kept = last.lookups if last and is_partial and _current_cases(suite, last) else []
+            beside = _lookups_beside(own.values(), [*kept, *(lookups[suite].used if suite in lookups else ())])
             if own or not played.failure:
                 advice = "Record again to finish it." if played.failure else "Commit it."
-                advice = advice if answer_files.write(path, _manifest_of(suite), own) else "It did not change."
+                advice = advice if answer_files.write(path, _manifest_of(suite), own, beside) else "It did not change."
                 notes.append(f"{files.shown(path)} has the model's answers for {count(len(own), 'case')}. {advice}")
     if failing := [case.each.id for case in played.cases if _was_already_failing(case)]:
         notes.append(
@@ -125,7 +167,7 @@ def _recorded_case(case: PlayedCase, was_stopped: bool) -> RecordedCase | None:
     old, depends_on = each.recorded, each.suite.reuse.depends_on
     if old and old.depends_on == depends_on and (was_stopped or len(trials) < len(case.trials)):
         trials += [trial for trial in old.trials[len(trials) :] if trial not in trials]
-    return RecordedCase(_input_of(each), _gates_of(each), trials, depends_on)
+    return RecordedCase(_input_of(each), _gates_of(each), trials, depends_on, examples_of(each))
 
 
 def _recorded(each: RunCase, summary: TrialSummary) -> RecordedTrial:

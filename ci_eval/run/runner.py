@@ -49,6 +49,7 @@ from ci_eval.verdicts.plan import Plan
 from ci_eval.verdicts.regression import Gate
 
 if TYPE_CHECKING:
+    from ci_eval.reuse.lookups import Lookups
     from ci_eval.run.blaming import Blamed
 
 
@@ -79,7 +80,8 @@ def run(
     matched = match(selection, settings, sources.baseline, sources.replay, recorded)
     plan = _plan(matched, settings, sources)
     replay = {case.id: case for case in sources.replay.cases} if sources.replay else None
-    state = RunState(settings, budget, sources.journal, replay, sources.say)
+    lookups = {suite: recording.lookups_of(suite, found, settings) for suite, found in sources.recordings.items()}
+    state = RunState(settings, budget, sources.journal, replay, sources.say, lookups)
     with closing(OpenSuites(active(matched.cases), state, progress)) as suites:
         try:
             played = _play(selection, matched.cases, plan, suites, state)
@@ -94,7 +96,7 @@ def run(
     cases = decide(played, plan, set_aside, keeps_trials=settings.as_baseline and is_same_code)
     report = _report(selection, settings, sources, played, plan, cases)
     if settings.record:
-        report = _with_files_written(report, selection, recorded, played)
+        report = _with_files_written(report, selection, recorded, played, lookups)
     calls = report.summary.agent_calls + sum(trial.run.turns for trials in set_aside.values() for trial in trials)
     report = replace(report, differences=_differences(matched.cases, suites.edits))
     if blamed:
@@ -126,10 +128,14 @@ def _differences(cases: Sequence[RunCase], edits: Mapping[str, list[Edit]]) -> l
 
 
 def _with_files_written(
-    report: Report, selection: Selection, recorded: Mapping[str, RecordedCase], played: PlayedRun
+    report: Report,
+    selection: Selection,
+    recorded: Mapping[str, RecordedCase],
+    played: PlayedRun,
+    lookups: Mapping[Suite, "Lookups"],
 ) -> Report:
     try:
-        return replace(report, notes=[*recording.write(selection, recorded, played), *report.notes])
+        return replace(report, notes=[*recording.write(selection, recorded, played, lookups), *report.notes])
     except RunError as error:
         return with_error(report, str(error))
 

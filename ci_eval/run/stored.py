@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from ci_eval.manifest.fingerprints import digest_of
-from ci_eval.model.answers import Answer
+from ci_eval.manifest.fingerprints import check_hash, digest_of
+from ci_eval.model.answers import Answer, packed, unpacked
 from ci_eval.model.results import BLOCKING, TIME_FORMAT, Trial, TrialSummary
 from ci_eval.reuse.fresh import why_not_reusable
 from ci_eval.run.cases import RunCase, StoredTrial
@@ -99,7 +99,12 @@ def _in_file(each: RunCase, recorded: RecordedCase) -> list[StoredTrial]:
     for trial in each.old_trials if _is_comparable(each) else ():
         twins[_digest([answer.load() for answer in trial.answers])].append(trial)
 
+    # A replay does not examine the judge, so its answers hold only for the examples that it had passed.
+    is_judge_examined = examples_of(each) in ("", recorded.examples)
+
     def stored(trial: RecordedTrial) -> StoredTrial:
+        if not is_judge_examined:
+            trial = replace(trial, answers=packed([one for one in unpacked(trial.answers) if one.role != "judge"]))
         answers = trial.answers if has_answers(each, [answer.role for answer in trial.answers]) else []
         same = twins[_digest(answers)] if answers else []
         old = same.pop(0) if same else None
@@ -108,6 +113,13 @@ def _in_file(each: RunCase, recorded: RecordedCase) -> list[StoredTrial]:
         return StoredTrial("file", answers, trial.answered, unstored, had_passed, old)
 
     return list(map(stored, recorded.trials))
+
+
+def examples_of(each: RunCase) -> str:
+    """A digest of the checks that have examples for the judge, if there are any."""
+    parts = (part for check in each.case.all_checks() for part in check.parts())
+    found = sorted(check_hash(part, None) for part in parts if part.given.get("examples"))
+    return digest_of(found) if found else ""
 
 
 def _digest(answers: list[Answer]) -> str:

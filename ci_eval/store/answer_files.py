@@ -34,6 +34,8 @@ class RecordedCase(Struct, frozen=True, omit_defaults=True):
     gates: str
     trials: Annotated[list[RecordedTrial], Meta(min_length=1, max_length=2 * limits.REPEAT)]
     depends_on: dict[str, str] = {}
+    # A digest of the examples that the judge got right before it gave its answers.
+    examples: str = ""
 
 
 class _Head(Struct, frozen=True):
@@ -41,15 +43,18 @@ class _Head(Struct, frozen=True):
     version: Annotated[int, Meta(ge=1)]
 
 
-class Recording(_Head, frozen=True):
+class Recording(_Head, frozen=True, omit_defaults=True):
     # From the file's own folder.
     manifest: str
     cases: dict[str, RecordedCase]
+    # Those that no trial holds, such as the embeddings that an agent makes as it starts.
+    lookups: list[Answer] = []
 
     @property
     def key_variables(self) -> set[str]:
         trials = (trial for case in self.cases.values() for trial in case.trials)
         names = {name for trial in trials for answer in trial.answers for name in answer.credentials}
+        names |= {name for answer in self.lookups for name in answer.credentials}
         return set(filter(str.isidentifier, names))
 
 
@@ -72,9 +77,11 @@ def read(path: Path) -> Recording | None:
         raise RunError(f"{name}: is corrupt, or is no file of answers: {error}. {_START_AGAIN}") from None
 
 
-def write(path: Path, manifest: str, cases: dict[str, RecordedCase]) -> bool:
+def write(path: Path, manifest: str, cases: dict[str, RecordedCase], lookups: list[Answer]) -> bool:
     """Whether that changed it. Cases share no line, so git can merge two branches that recorded different ones."""
-    recording = Recording("ci-eval answers", VERSION, manifest, {id: _stored(cases[id]) for id in sorted(cases)})
+    recording = Recording(
+        "ci-eval answers", VERSION, manifest, {id: _stored(cases[id]) for id in sorted(cases)}, lookups
+    )
     data = msgspec.json.format(msgspec.json.encode(recording), indent=1) + b"\n"
     if len(data) > limits.FILE_BYTES:
         cause = f"would be larger than the limit of {limits.FILE_BYTES // limits.MIB} MiB. Split the manifest."

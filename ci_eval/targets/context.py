@@ -26,6 +26,8 @@ class Environment(NamedTuple):
     is_debugging: bool = False
     # The tools that any case fakes.
     faked: frozenset[str] = frozenset()
+    # For what a process asks of its model as it starts.
+    cassette: Cassette | None = None
 
 
 class TrialContext(Struct, frozen=True, kw_only=True):

@@ -54,9 +54,12 @@ class TrialGraders:
             return None
         self._context = replace(context, cassette=context.cassette.only_counting())
         try:
-            return judge.examined(key, examine)
+            mistake = judge.examined(key, examine)
         finally:
             self._context = context
+        if mistake:
+            context.cassette.forget("judge")
+        return mistake
 
     def signature(self, check: Check) -> str | None:
         """What identifies a check that a later run could not grade again, or only at a price."""

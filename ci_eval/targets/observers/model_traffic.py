@@ -59,7 +59,7 @@ class ModelTraffic(Observer):
         usual = addresses_in({**environment.variables, **options.get("env", {})})
         proxy = Proxy(usual if options["observe"] is True else options["observe"], environment.timeout)
         closing.callback(proxy.close)
-        return lambda: cls(proxy.new_route(), holds_keys=not options.get("calls_complete"))
+        return lambda: cls(proxy.new_route(environment.cassette), holds_keys=not options.get("calls_complete"))
 
     def variables(self, inherited: Mapping[str, str]) -> Mapping[str, str]:
         return self._route.variables(inherited, holds_keys=self._holds_keys)

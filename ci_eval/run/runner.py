@@ -40,7 +40,7 @@ from ci_eval.run.settings import Settings
 from ci_eval.run.stored import with_stored
 from ci_eval.run.suites import OpenSuites, Progress
 from ci_eval.store.answer_files import RecordedCase, Recording
-from ci_eval.store.entries import Pulse
+from ci_eval.store.entries import Key, Pulse
 from ci_eval.store.journal import Journal
 from ci_eval.system import scratch
 from ci_eval.system.revision import Revision
@@ -158,6 +158,8 @@ def _play(selection: Selection, cases: list[RunCase], plan: Plan, suites: OpenSu
         return unplayed(cases, {}, state.settings, error)
     if state.replay is None and not state.settings.fresh:
         cases = [with_stored(each, state.settings) for each in cases]
+    if state.settings.record and state.journal:
+        cases = [_without_kept(each, state.journal) for each in cases]
     reused, failure = _reuse(cases, suites, state.settings)
     if failure:
         return unplayed(cases, reused, state.settings, failure)
@@ -168,6 +170,14 @@ def _play(selection: Selection, cases: list[RunCase], plan: Plan, suites: OpenSu
     except CapReached as cap:
         return PlayedRun(played.cases, played.failure or cap)
     return played
+
+
+def _without_kept(each: RunCase, journal: Journal) -> RunCase:
+    """A run that was stopped wrote its trials to the file too. To play them from there would run their tools again."""
+    for number in range(len(each.stored)):
+        if Key(each.id, number) in journal.saved and Key(each.id, number, "replay") not in journal.saved:
+            return replace(each, stored=each.stored[:number])
+    return each
 
 
 def _regraded(cases: list[RunCase], suites: OpenSuites) -> list[RunCase]:

@@ -92,21 +92,16 @@ def run(
     scratch.remove_abandoned()
     old = sources.baseline.report if sources.baseline else None
     is_same_code = old is not None and old.commit is not None and (old.commit, old.edits) == sources.revision
-    set_aside = suites.replays_set_aside
-    cases = decide(played, plan, set_aside, keeps_trials=settings.as_baseline and is_same_code)
-    report = _report(selection, settings, sources, played, plan, cases)
+    cases = decide(played, plan, suites.replays_set_aside, keeps_trials=settings.as_baseline and is_same_code)
+    report = _with_counts(_report(selection, settings, sources, played, plan, cases), suites, state, blamed)
     if settings.record:
         report = _with_files_written(report, selection, recorded, played, lookups)
-    calls = report.summary.agent_calls + sum(trial.run.turns for trials in set_aside.values() for trial in trials)
-    report = replace(report, differences=_differences(matched.cases, suites.edits))
     if blamed:
-        report, calls = replace(report, causes=blamed.causes, blame=blamed.blame), calls + blamed.agent_calls
-    earlier = sources.journal.earlier if sources.journal else Pulse()
-    sent, reused = earlier.sent + budget.sent, earlier.reused + budget.reused
+        report = replace(report, causes=blamed.causes, blame=blamed.blame)
     report = replace(
         report,
         seconds=round(time.monotonic() - started, 3),
-        summary=replace(report.summary, agent_calls=calls, set_aside=suites.set_aside, model_calls=sent, reused=reused),
+        differences=_differences(matched.cases, suites.edits),
         comparison=matched.comparison and compared(matched.comparison, plan.gate, played.cases, cases),
     )
     report = explained(report, [case.each for case in played.cases], selection, settings, old, sources.replay)
@@ -120,6 +115,20 @@ def _blamed(played: PlayedRun, plan: Plan, suites: OpenSuites, sources: Sources)
     from ci_eval.run.blaming import blame
 
     return blame([case.each for case in played.cases], results, suites, sources.reports)
+
+
+def _with_counts(report: Report, suites: OpenSuites, state: RunState, blamed: "Blamed | None") -> Report:
+    """Of all that was asked, also in a lost run, and in trials that count towards no verdict."""
+    earlier = state.journal.earlier if state.journal else Pulse()
+    replayed = sum(trial.run.turns for trials in suites.replays_set_aside.values() for trial in trials)
+    summary = replace(
+        report.summary,
+        agent_calls=report.summary.agent_calls + replayed + (blamed.agent_calls if blamed else 0),
+        set_aside=suites.set_aside,
+        model_calls=earlier.sent + state.budget.sent,
+        reused=earlier.reused + state.budget.reused,
+    )
+    return replace(report, summary=summary)
 
 
 def _differences(cases: Sequence[RunCase], edits: Mapping[str, list[Edit]]) -> list[Edit]:
@@ -224,10 +233,8 @@ def _report(
     wants_baseline = not settings.records and any(case.pass_rate == "baseline" for case in ran)
     lacks_baseline = wants_baseline and not sources.baseline
     settled = {case.id for case in cases if not case.unsettled}
-    checks = (check for each in active(selection.selected) for check in each.case.all_checks())
-    folders = (
-        each.case.world.files for each in active(selection.selected) if each.case.world and each.case.world.files
-    )
+    selected = [each.case for each in active(selection.selected)]
+    folders = (case.world.files for case in selected if case.world and case.world.files)
     return Report(
         version=VERSION,
         passed=False,
@@ -237,7 +244,7 @@ def _report(
         interrupted=isinstance(failure, Interrupted),
         replayed=sources.replay is not None,
         as_baseline=settings.as_baseline,
-        has_gates=any(check.severity == "gate" for check in checks),
+        has_gates=any(check.severity == "gate" for case in selected for check in case.all_checks()),
         lacks_baseline=lacks_baseline,
         baseline_unreadable=lacks_baseline and settings.baseline_unreadable,
         shard=settings.shard,

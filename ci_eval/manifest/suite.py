@@ -13,6 +13,7 @@ from ci_eval.checks.base import Check
 from ci_eval.errors import Located, RunError
 from ci_eval.manifest.reusing import ReuseKeys
 from ci_eval.manifest.worlds import User, World
+from ci_eval.reuse.rules import Rules as MatchRules
 from ci_eval.targets.base import Target
 from ci_eval.targets.fakes import Rules
 from ci_eval.verdicts.progress import Rows
@@ -50,6 +51,10 @@ class Suite(Struct, frozen=True, eq=False):
     simulator: Endpoint | None = None
     # The variables whose keys stored answers were asked with, and that are not set.
     missing_keys: frozenset[str] = frozenset()
+
+    @property
+    def matching(self) -> MatchRules:
+        return MatchRules(self.reuse.ignore if self.reuse else (), self.variables, str(self.folder))
 
     @property
     def answers_file(self) -> Path | None:

@@ -54,9 +54,8 @@ def why_not_reusable(trials: Trials) -> str | None:
         answers = [trial[step] for trial in stored]
         # Requests that are made at once may arrive in any order.
         if all(fixed(answer) != fixed(answers[0]) for trial in stored[1:] for answer in trial):
-            return _advice(
-                answers[0], max(stored[1], key=lambda other: shared_start(other.request, answers[0].request))
-            )
+            nearest = max(stored[1], key=lambda other: shared_start(other.request, answers[0].request))
+            return _advice(answers[0], nearest)
         if len({differences.without_ids(_said(answer)) for answer in answers[:2]}) > 1:
             break
     return _own_number(stored)

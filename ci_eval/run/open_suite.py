@@ -1,17 +1,13 @@
 """One suite while it runs. It gets each trial from its target, the journal or a stored report, and stores it."""
 
-import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from ci_eval import limits
-from ci_eval.errors import NoKey, RunError, Unreadable
-from ci_eval.evidence.record import record_of
-from ci_eval.formats.evidence import Evidence
+from ci_eval.errors import NoKey, RunError
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Case, Suite
 from ci_eval.model.answers import Answer, unpacked
@@ -19,11 +15,12 @@ from ci_eval.model.edits import Edit
 from ci_eval.model.record import TrialRecord
 from ci_eval.model.results import CaseResult, Trial, TrialSummary
 from ci_eval.reuse.cassette import Cassette
-from ci_eval.reuse.fresh import fresh_ids
-from ci_eval.reuse.rules import Rules
 from ci_eval.run.budget import Budget
 from ci_eval.run.cases import RunCase
+from ci_eval.run.first_crashes import FirstCrashes
 from ci_eval.run.keeping import KeptTrials, replay_entry
+from ci_eval.run.replaying import stored_record
+from ci_eval.run.request_edits import RequestEdits
 from ci_eval.run.reuse import Replayed, Reuse, reuse_case
 from ci_eval.run.settings import Settings
 from ci_eval.store.entries import Key, Saved
@@ -31,7 +28,6 @@ from ci_eval.store.journal import Journal
 from ci_eval.system import platform
 from ci_eval.targets.context import Environment
 from ci_eval.targets.prices import cost_of
-from ci_eval.text.wording import count
 from ci_eval.trial import stages
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import grade, regrade, shows_forbidden
@@ -81,6 +77,8 @@ _NONE = _Stored()
 
 
 def _fresh_ids(each: RunCase) -> frozenset[str]:
+    from ci_eval.reuse.fresh import fresh_ids
+
     return fresh_ids([trial.load() for trial in each.stored if trial.answers])
 
 
@@ -92,22 +90,18 @@ class OpenSuite:
         timeout = max(each.case.timeout for each in cases)
         parallel = min(self.concurrency, sum(each.case.repeat for each in cases))
         faked = frozenset(name for case in suite.cases for name in case.fakes or ())
-        self._prices = {found.target.role: partial(cost_of, found.target.price) for found in suite.endpoints}
-        self._new_cassette = partial(Cassette, run.budget, self._prices, lookups=run.lookups.get(suite))
+        prices = {found.target.role: partial(cost_of, found.target.price) for found in suite.endpoints}
+        self._new_cassette = partial(Cassette, run.budget, prices, lookups=run.lookups.get(suite))
         environment = Environment(
             suite.folder, suite.variables, timeout, parallel, settings.debug, faked, self._new_cassette()
         )
         self.agent = OpenTarget(suite.target, environment, run.budget)
         self.helpers = Helpers(suite.target.target, suite.judge, suite.simulator, environment, run.budget)
         self._has_users = any(each.case.user for each in cases)
-        self._order = itertools.count()
-        self._first_crashes: dict[Key, str | None] = {}
+        self._first_crashes = FirstCrashes(suite.target, run.journal)
         self._cases = {each.id: each.case for each in cases}
-        self._compared = {each.id: each for each in cases if suite.reuse and each.has_stored_requests}
-        self._rules = Rules(suite.reuse.ignore if suite.reuse else (), suite.variables, str(suite.folder))
-        # For each case that was played, the edits in its requests. Equal edits are one object, to save memory.
-        self.edits: dict[str, dict[Edit, None]] = {}
-        self._every_edit: dict[Edit, Edit] = {}
+        self._fresh_ids = cache(_fresh_ids)
+        self.edits = RequestEdits(cases)
         self._kept = KeptTrials(run.journal, self._cases, self._is_for_resuming)
         self.replays_set_aside: dict[str, list[TrialSummary]] = {each.id: [] for each in cases}
 
@@ -132,19 +126,22 @@ class OpenSuite:
     def trial(self, each: RunCase, number: int) -> TrialSummary:
         key = Key(each.id, number)
         if self._run.replay is not None:
-            return self._graded(key, lambda graders: grade(each.case, self._stored_record(each, number), graders))
+            stored = self._run.replay.get(each.id)
+            return self._graded(key, lambda graders: grade(each.case, stored_record(each, number, stored), graders))
         if number < len(each.stored) and each.stored[number].answers:
-            return self._replayed(each, _fresh_ids(each), number, False).trial
+            return self._replayed(each, number, False).trial
         return self._resumed_or_played(each.case, key)[1]
 
     def reuse(self, each: RunCase) -> Reuse:
-        found = reuse_case(each, self._run.settings, partial(self._replayed, each, _fresh_ids(each)))
+        found = reuse_case(each, self._run.settings, partial(self._replayed, each))
         self.replays_set_aside[each.id] += found.set_aside
         return found
 
-    def _replayed(self, each: RunCase, fresh: frozenset[str], number: int, is_again: bool) -> Replayed:
+    def _replayed(self, each: RunCase, number: int, is_again: bool) -> Replayed:
         old, key = each.stored[number], Key(each.id, number, "replay again" if is_again else "replay")
-        entry, trial = self._resumed_or_played(each.case, key, _Stored(old.load(), fresh, bool(old.old)))
+        entry, trial = self._resumed_or_played(
+            each.case, key, _Stored(old.load(), self._fresh_ids(each), bool(old.old))
+        )
         if entry.was_refused and not trial.passed and not entry.shows_forbidden:
             # The provider may have forgotten an id in a stored answer.
             self.replays_set_aside[each.id].append(trial)
@@ -198,17 +195,14 @@ class OpenSuite:
         return replace(entry, awaits_judge=played.awaits_judge, difference=difference, unused=()), played.trial
 
     def _play(self, case: Case, key: Key, stored: _Stored) -> tuple[Saved, Trial]:
-        position = next(self._order)
+        is_among_first = self._first_crashes.admit()
         played, watcher = self._play_within_caps(case, key.number, stored, self._kept.keeper(case, key))
         trial, playback, awaits_judge = played
         if watcher:
-            edits = (self._every_edit.setdefault(edit, edit) for edit in watcher.edits)
-            self.edits.setdefault(case.id, {}).update(dict.fromkeys(edits))
+            self.edits.add(case.id, watcher.edits)
         self._kept.models.require_same(trial.run, self._play_again)
-        # The first to start, since crashes are often the first to finish.
-        has_crashed = trial.run.status == "error" and trial.verdict == "errored"
-        if position < limits.FIRST_TRIALS and has_crashed and not playback.reused:
-            self._note_early_crash(key, trial.run.error)
+        if is_among_first:
+            self._first_crashes.note(key, played)
         entry = Saved(key, awaits_judge)
         return replay_entry(entry, playback, case, trial) if stored.answers else entry, trial
 
@@ -231,7 +225,7 @@ class OpenSuite:
         watchers = []
 
         def new_cassette() -> Cassette:
-            watchers.append(self._watcher(case, stored, kept))
+            watchers.append(self.edits.watcher(case.id, kept, replays_baseline=stored.is_baselines))
             return self._cassette(stored, watchers[-1])
 
         with self._run.budget.admitted(case.least_calls, case.most_calls):
@@ -239,53 +233,14 @@ class OpenSuite:
             played = play_through_outages(case, number, self.agent, self.helpers, new_cassette, keeper)
         return Watched(played, watchers[-1] if watchers else None)
 
-    def _watcher(self, case: Case, stored: _Stored, kept: Collection[Edit] | None) -> "EditWatcher | None":
-        if not (each := self._compared.get(case.id)):
-            return None
-        from ci_eval.blame.watcher import EditWatcher
-
-        def baseline() -> list[list[Answer]]:
-            return [[answer.load() for answer in trial.answers] for trial in each.old_trials if trial.answers]
-
-        return EditWatcher(
-            baseline,
-            case.opening,
-            self._rules,
-            kept=kept,
-            replays_baseline=stored.is_baselines,
-            has_user=bool(case.user),
-        )
-
-    def _note_early_crash(self, key: Key, error: str | None) -> None:
-        self._first_crashes[key] = error
-        if len(self._first_crashes) == limits.FIRST_TRIALS:
-            if self._run.journal:
-                # They say nothing of the agent, so they must not come back once the key is mended.
-                self._run.journal.take_back(self._first_crashes)
-            cause = next(iter(self._first_crashes.values()))
-            raise self._suite.target.failure(f"the first {limits.FIRST_TRIALS} trials all crashed. {cause}")
-
-    def _stored_record(self, each: RunCase, number: int) -> TrialRecord:
-        stored = (self._run.replay or {}).get(each.id)
-        if not stored or number >= len(stored.trials):
-            cause = f"the report has {count(len(stored.trials) if stored else 0, 'trial')} of this case"
-        elif not each.was_played_as(stored, whatever_the_checks=True):
-            cause = "the stored trial had another input or context"
-        elif stored.trials[number].masked:
-            cause = "a secret was masked in the stored trial"
-        else:
-            return stored.trials[number].run.load()
-        crash = Evidence().crashed(Unreadable(f"Trial {number + 1} cannot be replayed: {cause}."))
-        return record_of(crash, each.case.opening)
-
     def _cassette(self, stored: _Stored = _NONE, watcher: "EditWatcher | None" = None) -> Cassette:
         keeps = bool(self._suite.reuse) and self._run.settings.records
-        return self._new_cassette(stored.answers, keeps=keeps, rules=self._rules, fresh=stored.fresh, watcher=watcher)
+        rules = self._suite.matching
+        return self._new_cassette(stored.answers, keeps=keeps, rules=rules, fresh=stored.fresh, watcher=watcher)
 
     def _is_for_resuming(self, key: Key) -> bool:
-        has_given_up = key in self._first_crashes and len(self._first_crashes) == limits.FIRST_TRIALS
         # Once we end the agent's processes, a trial that fails is no fault of the agent's.
-        return not self.helpers.is_ending and not has_given_up
+        return not self.helpers.is_ending and not self._first_crashes.has_stopped(key)
 
     def require_up(self) -> None:
         self.agent.require_up()

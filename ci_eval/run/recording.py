@@ -14,7 +14,6 @@ from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Suite
 from ci_eval.model.answers import Answer, unpacked
 from ci_eval.model.results import TrialSummary
-from ci_eval.reuse.rules import Rules
 from ci_eval.run import no_key
 from ci_eval.run.cases import RunCase
 from ci_eval.run.play import PlayedCase, PlayedRun, says_something
@@ -82,12 +81,8 @@ def with_recorded(each: RunCase, recorded: RecordedCase | None, *, compares: boo
 def lookups_of(suite: Suite, recording: Recording | None, settings: Settings) -> "Lookups":
     from ci_eval.reuse.lookups import Lookups
 
-    assert suite.reuse
     cases = [] if settings.fresh else _current_cases(suite, recording)
-    return Lookups(
-        Rules(suite.reuse.ignore, suite.variables, str(suite.folder)),
-        [*recording.lookups, *_lookups_in(cases)] if recording and cases else [],
-    )
+    return Lookups(suite.matching, [*recording.lookups, *_lookups_in(cases)] if recording and cases else [])
 
 
 def _current_cases(suite: Suite, recording: Recording | None) -> list[RecordedCase]:
@@ -123,7 +118,8 @@ def write(
             cases, last = dict(earlier), None
             # Another run, such as a shard, may have written since this one began.
             with suppress(RunError):
-                cases |= recorded_cases(selection.everything, {suite: (last := answer_files.read(path))})
+                last = answer_files.read(path)
+                cases |= recorded_cases(selection.everything, {suite: last})
             cases |= new
             own = {case.id: cases[case.id] for case in suite.cases if case.id in cases}
             is_partial = played.failure or len(selection.selected) < len(selection.everything)

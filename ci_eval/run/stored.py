@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from ci_eval.manifest.fingerprints import check_hash, digest_of
 from ci_eval.model.answers import Answer, packed, unpacked
 from ci_eval.model.results import BLOCKING, TIME_FORMAT, Trial, TrialSummary
-from ci_eval.reuse.fresh import why_not_reusable
 from ci_eval.run.cases import RunCase, StoredTrial
 from ci_eval.run.settings import Settings
 from ci_eval.store.answer_files import RecordedCase, RecordedTrial
@@ -66,6 +65,8 @@ def why_unstored(each: RunCase, trial: Trial | TrialSummary) -> str | None:
 
 def not_reusable(each: RunCase, trials: Sequence[TrialSummary]) -> str | None:
     """Why a later run will not reuse the trials that this one records."""
+    from ci_eval.reuse.fresh import why_not_reusable
+
     unstored = next(filter(None, (why_unstored(each, trial) for trial in trials)), None)
     return unstored or why_not_reusable([[answer.load() for answer in trial.answers] for trial in trials])
 
@@ -117,8 +118,7 @@ def _in_file(each: RunCase, recorded: RecordedCase) -> list[StoredTrial]:
 
 def examples_of(each: RunCase) -> str:
     """A digest of the checks that have examples for the judge, if there are any."""
-    parts = (part for check in each.case.all_checks() for part in check.parts())
-    found = sorted(check_hash(part, None) for part in parts if part.given.get("examples"))
+    found = sorted(check_hash(part, None) for part in each.case.parts if part.given.get("examples"))
     return digest_of(found) if found else ""
 
 

@@ -62,7 +62,7 @@ class OpenSuites:
 
     @property
     def edits(self) -> dict[str, list[Edit]]:
-        return {id: list(edits) for suite in self._open.values() for id, edits in suite.edits.items()}
+        return {id: list(edits) for suite in self._open.values() for id, edits in suite.edits.by_case.items()}
 
     def close(self) -> None:
         try:

@@ -9,6 +9,7 @@ import pytest
 from ci_eval.errors import CapReached, RunError
 from ci_eval.run.play import _play_wanted
 from ci_eval.run.scheduler import Scheduler
+from ci_eval.run.settings import Settings
 
 
 class Case:
@@ -32,7 +33,11 @@ def trial(number):
 
 
 def run(cases, play, each=1, concurrency=4):
-    _play_wanted(cases, lambda case: each - len(case.trials), Suites(play, concurrency))
+    run_wanted(cases, lambda case: each - len(case.trials), Suites(play, concurrency))
+
+
+def run_wanted(cases, wanted, suites):
+    _play_wanted(cases, wanted, suites, lambda suite, case, job: suite.trial(case, job[0]), Settings())
 
 
 def new_cases(count):
@@ -51,7 +56,7 @@ def test_trials_join_their_case_in_the_order_in_which_they_were_asked_for():
 
 def test_a_case_is_asked_again_until_it_wants_no_more():
     [case] = cases = new_cases(1)
-    _play_wanted(cases, lambda case: len(case.trials) < 7, Suites(lambda case, number: trial(number), 4))
+    run_wanted(cases, lambda case: len(case.trials) < 7, Suites(lambda case, number: trial(number), 4))
     assert numbers(case) == list(range(7))
 
 

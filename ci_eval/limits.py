@@ -1,4 +1,4 @@
-"""Limits on size, nesting, count and time. docs/limits.md lists them for users."""
+"""Limits on size, nesting, count and time. docs/reference/limits.md lists them for users."""
 
 MIB = 2**20
 

@@ -19,7 +19,7 @@ from ci_eval.syntax.options import fields
 from ci_eval.syntax.shapes import plain
 from ci_eval.targets import chat, command, http, python
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*/*.md"))]
 
 
 def text_of(name):
@@ -44,7 +44,7 @@ RECORDS = [
         record.StateNotes,
     ),
 ]
-TARGETS = re.findall(r"`(target: \{.*\})`", text_of("docs/agents.md"))
+TARGETS = re.findall(r"`(target: \{.*\})`", text_of("docs/reference/agents.md"))
 
 
 @pytest.mark.parametrize("text", blocks("yaml") + TARGETS, ids=lambda text: text[:30])
@@ -56,7 +56,7 @@ def test_yaml(project, text):
         assert subprocess.run([program("actionlint"), project.write("a.yml", workflow)]).returncode == 0
         return
     project.write("faq.csv", text_of("examples/support/faq.csv"))
-    project.write("conversations.jsonl", blocks("jsonl", ["docs/manifest.md"])[0])
+    project.write("conversations.jsonl", blocks("jsonl", ["docs/reference/manifest.md"])[0])
     project.write("repo/prices.py", "")
     whole = {"target": {"python": "a:b"}, "cases": [{"id": "a", "input": "a", "checks": ["json"]}]} | value
     assert manifest.load([project.write("evals.yaml", whole)])[0].cases
@@ -101,18 +101,20 @@ def test_links(page):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_everything_is_named(page, names):
-    assert [name for name in names if not re.search(rf"[`{{ ]{name}[`:,}} ]", text_of(f"docs/{page}.md"))] == []
+    assert [
+        name for name in names if not re.search(rf"[`{{ ]{name}[`:,}} ]", text_of(f"docs/reference/{page}.md"))
+    ] == []
 
 
 def test_limits_are_the_real_ones():
     for name, value in vars(limits).items():
         if name.isupper() and name != "MIB":
             size = f"{value // limits.MIB:,} MiB" if value >= limits.MIB else f"{value // 1024} KiB"
-            assert (size if name.endswith("BYTES") else f" {value:,} ") in text_of("docs/limits.md"), name
+            assert (size if name.endswith("BYTES") else f" {value:,} ") in text_of("docs/reference/limits.md"), name
 
 
 def test_getting_started_shows_what_really_happens(project, github):
-    page = ["docs/getting-started.md"]
+    page = ["docs/guides/getting-started.md"]
     sessions, comments, diffs = (iter(blocks(language, page)) for language in ("console", "markdown", "diff"))
 
     def timeless(text):

@@ -1,4 +1,4 @@
-"""Finding by experiment the edits that make one case fail. docs/why.md has the measured error rates."""
+"""Finding by experiment the edits that make one case fail. docs/reference/benchmarks.md has the error rates."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations

@@ -1,4 +1,4 @@
-"""Whether runs of the same cases differ by more than noise. docs/compare.md has the measured error rates."""
+"""Whether runs of the same cases differ by more than noise. docs/reference/benchmarks.md has the error rates."""
 
 from collections.abc import Iterable, Sequence
 from math import erfc, sqrt

@@ -1,4 +1,4 @@
-"""A slow decline: whether the cases pass less often than on an earlier baseline. docs/why.md has the error rates."""
+"""A slow decline: whether the cases pass less often than on an earlier baseline."""
 
 from collections.abc import Collection, Mapping, Sequence
 from heapq import nlargest

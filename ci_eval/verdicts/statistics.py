@@ -1,4 +1,4 @@
-"""The two tests behind `pass_rate: baseline`. docs/flaky-agents.md has their measured error rates."""
+"""The two tests behind `pass_rate: baseline`. docs/reference/benchmarks.md has their error rates."""
 
 import functools
 from collections import Counter

@@ -95,7 +95,7 @@ def test_a_real_program_gets_the_record(project):
 def test_the_manuals_scripts(project):
     node = program("node")
     for page in "writing", "migrating":
-        text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+        text = next(ROOT.glob(f"docs/*/{page}.md")).read_text(encoding="utf-8")
         project.write(*re.search(r"(?ms)^```js\n// (\S+)\n(.*?)^```", text).groups())
     project.write("long.js", "module.exports = (output, { vars }) => ({ pass: output.length > vars.n, score: 1 });")
     project.write("forgot.js", "module.exports = async () => {};")

@@ -1,4 +1,4 @@
-"""The recipes of docs/coding-agents.md, on the real programs. `make test-agents` installs them."""
+"""The recipes of docs/reference/coding-agents.md, on the real programs. `make test-agents` installs them."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from support.project import ROOT, case
 
 pytestmark = pytest.mark.agents
 
-PAGE = (ROOT / "docs/coding-agents.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/coding-agents.md").read_text(encoding="utf-8")
 PROGRAMS = ROOT / ".venv/agents/node_modules/.bin"
 KEY = "dummy-key"
 QUIET = """

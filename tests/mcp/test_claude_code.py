@@ -1,4 +1,4 @@
-"""The recipe of docs/mcp.md, on the real program. `make test-agents` installs it."""
+"""The recipe of docs/reference/mcp.md, on the real program. `make test-agents` installs it."""
 
 import os
 import re
@@ -18,7 +18,9 @@ CALLS = {"look": ("mcp__shop__lookup_order", ORDER), "refund": ("mcp__shop__issu
 
 @pytest.mark.parametrize("observe", [False, True])
 def test_claude_code_as_the_client(project, serve, observe):
-    recipe = re.search(r"(?s)For Claude Code:\s+```yaml\n(.*?)```", (ROOT / "docs/mcp.md").read_text("utf-8"))[1]
+    recipe = re.search(
+        r"(?s)For Claude Code:\s+```yaml\n(.*?)```", (ROOT / "docs/reference/mcp.md").read_text("utf-8")
+    )[1]
     shutil.copy(ROOT / "examples/mcp/server.mjs", project.root)
     env = dict.fromkeys(os.environ) | dict.fromkeys(QUIET.split(), "1")
     env |= {"HOME": str(project.root), "PATH": os.pathsep.join([str(PROGRAMS), os.environ["PATH"]])}

@@ -12,7 +12,7 @@ from ci_eval.blame.prompts import LATER, OPENING, Prompt
 from ci_eval.model.answers import Answer
 from ci_eval.model.edits import Edit
 from ci_eval.reuse.requests import Request, finder_for
-from ci_eval.reuse.rules import Rules
+from ci_eval.reuse.rules import MatchRules
 
 if TYPE_CHECKING:
     from ci_eval.evidence.exchange import Exchange
@@ -25,7 +25,7 @@ class EditWatcher:
         self,
         baseline: Callable[[], Sequence[Sequence[Answer]]],
         input: object,
-        rules: Rules,
+        rules: MatchRules,
         *,
         kept: Collection[Edit] | None = None,
         replays_baseline: bool = False,

@@ -22,7 +22,7 @@ from ci_eval.syntax.shapes import (
     number,
     one_or_more,
 )
-from ci_eval.targets.fakes import FAKES, Rules
+from ci_eval.targets.fakes import FAKES, FakeRules
 
 
 def _deferred(schema: Any) -> Shape:
@@ -57,7 +57,7 @@ class Trials(Record):
         Any, _PASS_RATE, "The share of trials that must pass, or baseline: no worse than the base branch."
     ] = 1
     world: Annotated[World | None, WORLD, "What the agent works on. A case's own keys override these."] = None
-    fakes: Annotated[Rules | None, FAKES, "Rules that answer in place of tools, by the tool's name."] = None
+    fakes: Annotated[FakeRules | None, FAKES, "Rules that answer in place of tools, by the tool's name."] = None
 
 
 class Turn(Record):

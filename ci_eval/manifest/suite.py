@@ -13,9 +13,9 @@ from ci_eval.checks.base import Check
 from ci_eval.errors import Located, RunError
 from ci_eval.manifest.reusing import ReuseKeys
 from ci_eval.manifest.worlds import User, World
-from ci_eval.reuse.rules import Rules as MatchRules
+from ci_eval.reuse.rules import MatchRules
 from ci_eval.targets.base import Target
-from ci_eval.targets.fakes import Rules
+from ci_eval.targets.fakes import FakeRules
 from ci_eval.verdicts.progress import Rows
 
 
@@ -96,7 +96,7 @@ class Case(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     row: tuple[str, int] | None = None
     rows: Rows | None = None
     world: World | None = None
-    fakes: Rules | None = None
+    fakes: FakeRules | None = None
     user: User | None = None
 
     @property

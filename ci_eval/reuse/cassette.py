@@ -8,7 +8,7 @@ from ci_eval.errors import NO_KEY, NoKey
 from ci_eval.formats.usage import Charge
 from ci_eval.model.answers import Answer
 from ci_eval.reuse.meter import Meter
-from ci_eval.reuse.rules import Rules
+from ci_eval.reuse.rules import MatchRules
 from ci_eval.text import attachments, credentials
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Cassette:
         stored: Sequence[Answer] = (),
         *,
         keeps: bool = False,
-        rules: Rules | None = None,
+        rules: MatchRules | None = None,
         fresh: Collection[str] = (),
         watcher: Watcher | None = None,
         lookups: "Lookups | None" = None,
@@ -65,7 +65,7 @@ class Cassette:
         if stored or keeps:
             from ci_eval.reuse import trial_answers
 
-            self._answers = trial_answers.TrialAnswers(stored, keeps, rules or Rules(), fresh, self._changed)
+            self._answers = trial_answers.TrialAnswers(stored, keeps, rules or MatchRules(), fresh, self._changed)
         self._reused, self._was_refused = 0, False
         self._sent: set[str] = set()
         self._is_outside = True

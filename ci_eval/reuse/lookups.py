@@ -13,7 +13,7 @@ from ci_eval.model.answers import Answer
 from ci_eval.reuse import differences, responses, values
 from ci_eval.reuse.matching import Pairs
 from ci_eval.reuse.requests import Request, finder_for
-from ci_eval.reuse.rules import Rules
+from ci_eval.reuse.rules import MatchRules
 
 if TYPE_CHECKING:
     from ci_eval.evidence.exchange import Exchange
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Lookups:
     """Those of one suite. They leave nothing at the provider, so one answer serves any process any number of times."""
 
-    def __init__(self, rules: Rules, stored: Iterable[Answer]) -> None:
+    def __init__(self, rules: MatchRules, stored: Iterable[Answer]) -> None:
         self._variables, self._finder = rules.variables, finder_for(rules)
         self._lock = threading.Lock()
         self._by_key: dict[str, list[Answer]] = defaultdict(list)

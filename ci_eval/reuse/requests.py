@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from ci_eval.model.answers import KEY_VERSION, Answer
 from ci_eval.reuse import coding_agents, times, values
-from ci_eval.reuse.rules import Rules
+from ci_eval.reuse.rules import MatchRules
 from ci_eval.reuse.values import Finder, Span, Value, digest, mark
 from ci_eval.text import attachments, jsontext, masking
 
@@ -31,7 +31,7 @@ _TIMEOUTS = "x-stainless-timeout", "x-stainless-read-timeout", "x-server-timeout
 _SHORTEST_PATH = 5
 
 
-def finder_for(rules: Rules, session_id: str = "", folder: str | None = None) -> Finder:
+def finder_for(rules: MatchRules, session_id: str = "", folder: str | None = None) -> Finder:
     own = {"session": session_id, "session in hex": session_id.replace("-", "")}
     # A coding agent names a folder of its own after the one that it works in.
     own["folder as a name"] = re.sub(r"[^A-Za-z0-9]", "-", folder or "")

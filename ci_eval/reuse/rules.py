@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ci_eval.syntax.patterns import Pattern
 
 
-class Rules(NamedTuple):
+class MatchRules(NamedTuple):
     ignore: Sequence[Pattern] = ()
     variables: Mapping[str, str] = {}
     # The manifest's folder.

@@ -14,7 +14,7 @@ from ci_eval.reuse.matching import Pairs
 from ci_eval.reuse.overlap import Timeline
 from ci_eval.reuse.requests import Request, finder_for
 from ci_eval.reuse.rewriting import rewritten
-from ci_eval.reuse.rules import Rules
+from ci_eval.reuse.rules import MatchRules
 from ci_eval.reuse.values import Span
 
 if TYPE_CHECKING:
@@ -31,7 +31,12 @@ class TrialAnswers:
     """Its caller holds the lock of `changed`."""
 
     def __init__(
-        self, stored: Sequence[Answer], keeps: bool, rules: Rules, fresh: Collection[str], changed: threading.Condition
+        self,
+        stored: Sequence[Answer],
+        keeps: bool,
+        rules: MatchRules,
+        fresh: Collection[str],
+        changed: threading.Condition,
     ) -> None:
         self._stored, self._keeps, self._rules = stored, keeps, rules
         self._changed = changed

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ci_eval.model.record import TrialRecord
 from ci_eval.reuse.cassette import Cassette
-from ci_eval.targets.fakes import Rules
+from ci_eval.targets.fakes import FakeRules
 from ci_eval.worker.history import is_history
 
 ENVELOPE = "input", "messages", "session_id", "context"
@@ -45,7 +45,7 @@ class TrialContext(Struct, frozen=True, kw_only=True):
     context: Any = None
     timeout: float
     cassette: Cassette
-    fakes: Rules | None = None
+    fakes: FakeRules | None = None
     # Whether its checks would notice what a server does after it has answered.
     minds_late_work: bool = False
     # The names and globs of the tools that its checks forbid.

@@ -21,10 +21,10 @@ class Rule(Record):
             raise Invalid("a fake needs either `returns` or `raises`")
 
 
-Rules = dict[str, list[Rule]]
+FakeRules = dict[str, list[Rule]]
 
 
-def _named(rules: Rules) -> Rules:
+def _named(rules: FakeRules) -> FakeRules:
     if glob := next(filter(is_glob, rules), None):
         raise Invalid(f'"{glob}" is a pattern, and a fake needs the name of one tool')
     return rules
@@ -36,7 +36,7 @@ FAKES = map_of(one_or_more(record_shape(Rule))).then(_named)
 class Fakes:
     """The rules as one trial uses them up."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: FakeRules) -> None:
         self.rules = rules
         # The names that a worker has said it stands in front of.
         self.fronted: set[str] = set()
@@ -51,7 +51,7 @@ class Fakes:
         return {"raises": f"No fake of {name} matches this call."}
 
 
-def offer_fault(rules: Rules, can_fake: Callable[[str], bool], offered: Iterable[str]) -> str | None:
+def offer_fault(rules: FakeRules, can_fake: Callable[[str], bool], offered: Iterable[str]) -> str | None:
     """Why a model must not be offered these tools."""
     for name in offered:
         if name in rules and not can_fake(name):

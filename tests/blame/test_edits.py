@@ -14,7 +14,7 @@ from ci_eval.blame.watcher import EditWatcher
 from ci_eval.evidence.exchange import Exchange
 from ci_eval.reuse.cassette import Cassette
 from ci_eval.reuse.meter import Meter
-from ci_eval.reuse.rules import Rules
+from ci_eval.reuse.rules import MatchRules
 
 RULES = [f"Rule {n}: help with topic {n}." for n in range(12)]
 SKILL = "# Refunds\nAsk for the order.\nVerify the customer.\nThen refund."
@@ -39,7 +39,7 @@ def recorded(requests, folder=None):
 
 
 def watched(baseline, requests, kept=None, **options):
-    watcher = EditWatcher(lambda: baseline, "Where is it?", Rules(), kept=kept)
+    watcher = EditWatcher(lambda: baseline, "Where is it?", MatchRules(), kept=kept)
     return watcher, play(requests, Cassette(Meter(), {}, watcher=watcher), **options)
 
 

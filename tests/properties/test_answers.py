@@ -22,7 +22,7 @@ from ci_eval.reuse import times
 from ci_eval.reuse.cassette import Cassette
 from ci_eval.reuse.differences import describe
 from ci_eval.reuse.fresh import fresh_ids, why_not_reusable
-from ci_eval.reuse.rules import Rules
+from ci_eval.reuse.rules import MatchRules
 from ci_eval.run.budget import Budget
 from ci_eval.syntax.patterns import plain_pattern
 from ci_eval.text import masking
@@ -267,7 +267,7 @@ def test_a_stored_answer_gives_the_new_value(protocol, size, kind):
     def trial(*stored):
         session, folder = IDS["uuid"](), kind.format(IDS["hex"]()) if "{}" in kind else None
         text = folder or {"session": session, "ignored": f"T-{RANDOM.randrange(99, 9999)}"}.get(kind) or IDS[kind]()
-        said, rules = in_pieces(protocol, text, size), Rules([plain_pattern(r"T-\d+")])
+        said, rules = in_pieces(protocol, text, size), MatchRules([plain_pattern(r"T-\d+")])
         return text, play([ask(f"Use {text} now")], *stored, said=said, own=(session, folder), rules=rules)
 
     first, second = (trial()[1].answers for _ in range(2))
@@ -277,7 +277,7 @@ def test_a_stored_answer_gives_the_new_value(protocol, size, kind):
 
 def test_a_credential_matches_by_its_variable():
     def trial(key, *stored, **variables):
-        return play([ask("hi", Authorization=f"Bearer {key}")], *stored, rules=Rules(variables=variables))
+        return play([ask("hi", Authorization=f"Bearer {key}")], *stored, rules=MatchRules(variables=variables))
 
     stored = trial("old", MY_KEY="old").answers
     assert stored[0].credentials == ("MY_KEY",)

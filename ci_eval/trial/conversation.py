@@ -19,7 +19,7 @@ from ci_eval.trial.fault import Fault
 from ci_eval.trial.grading import expected_statuses, with_silence_settled
 from ci_eval.trial.helpers import Helpers, spent_on
 from ci_eval.trial.open_target import OpenTarget
-from ci_eval.trial.user import User
+from ci_eval.trial.user import OpenUser
 from ci_eval.trial.world import OpenWorld
 
 
@@ -47,7 +47,7 @@ def converse(
     on_turn: Callable[[list[TrialRecord]], None],
 ) -> Conversation:
     """`on_turn` is given the turns so far, after each that may not be the last."""
-    user, outage = User(case, context, helpers.simulator), None
+    user, outage = OpenUser(case, context, helpers.simulator), None
     turns: list[TrialRecord] = []
     try:
         for input in user.inputs(turns):

@@ -13,7 +13,7 @@ from ci_eval.trial.grading import expected_statuses
 from ci_eval.trial.helpers import Helper
 
 
-class User:
+class OpenUser:
     def __init__(self, case: Case, context: TrialContext, helper: Helper | None) -> None:
         self._case, self._context, self._helper = case, context, helper
         self.answers: list[TrialRecord] = []

@@ -6,11 +6,11 @@ import inspect
 from collections.abc import Iterator
 
 from ci_eval.worker import attribution, frameworks, unrunnable
-from ci_eval.worker.functions import EXTRAS, Function, Session
+from ci_eval.worker.functions import EXTRAS, Session, UserFunction
 from ci_eval.worker.leftovers import loops, tracking
 from ci_eval.worker.refusal import Refused
 from ci_eval.worker.serialise import to_json
-from ci_eval.worker.streams import Meter, Spool, Stream
+from ci_eval.worker.streams import SizeLimit, Spool, Stream
 from ci_eval.worker.watched import children
 
 TYPE_CHECKING = False
@@ -84,7 +84,7 @@ class Agent:
         self._made: Made | None = None
         self._hooks: Hooks | None = None
         self._session = Session(None)
-        self._factory: Function | None = None
+        self._factory: UserFunction | None = None
         if not factory:
             self._adopt(target)
             self.wants = [name for name in EXTRAS if self._needs(name)]
@@ -92,7 +92,7 @@ class Agent:
             what = type(target).__name__
             raise Refused(f"a factory is a function that gives the agent, but this is a {what}. Remove `factory`.")
         else:
-            self._factory, self.wants, self.sees_all_calls = Function(target), list(EXTRAS), False
+            self._factory, self.wants, self.sees_all_calls = UserFunction(target), list(EXTRAS), False
 
     def _adopt(self, target: Any) -> None:
         self.target, self.framework = target, frameworks.owner_of(target)
@@ -144,7 +144,7 @@ class Agent:
             self.end()
             raise
 
-    def _make(self, factory: Function, extras: dict[str, Any]) -> None:
+    def _make(self, factory: UserFunction, extras: dict[str, Any]) -> None:
         from ci_eval.worker.factories import Made
 
         self._made = Made(factory.function(**factory.arguments(extras, self._session_of(extras))), self.wait)
@@ -222,6 +222,6 @@ class Agent:
 
 
 async def _exhaust(events: Any) -> None:
-    meter = Meter()
+    size_limit = SizeLimit()
     async for event in events:
-        meter.count(event)
+        size_limit.count(event)

@@ -33,7 +33,7 @@ class Session:
         return given
 
 
-class Function:
+class UserFunction:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         try:

@@ -38,7 +38,7 @@ class Spool:
             self.file = None
 
 
-class Meter:
+class SizeLimit:
     """Stops an endless stream before it has filled the memory."""
 
     size = 0
@@ -51,7 +51,7 @@ class Meter:
 
 class Stream:
     def __init__(self, spool: Spool | None) -> None:
-        self.spool, self.meter = spool, Meter()
+        self.spool, self.size_limit = spool, SizeLimit()
         self.chunks: list[Any] = []
         # A character's bytes may be split between two chunks.
         self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -77,7 +77,7 @@ class Stream:
     def _add(self, chunk: Any) -> None:
         if isinstance(chunk, (bytes, bytearray)):
             chunk = self.decoder.decode(chunk)
-        self.meter.count(chunk)
+        self.size_limit.count(chunk)
         self.chunks.append(chunk)
         if self.spool:
             # Only LangChain can add its chunks up, and its hooks have the calls.
@@ -87,7 +87,7 @@ class Stream:
         if self.spool:
             self.spool.clear()
         # All of an endless stream would be refused as too large.
-        if self.meter.size > limits.RESPONSE_BYTES:
+        if self.size_limit.size > limits.RESPONSE_BYTES:
             del self.chunks[len(self.chunks) // 100 :]
         if self.chunks:
             whole = self._joined()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 
 from ci_eval.worker import frameworks
-from ci_eval.worker.functions import Function
+from ci_eval.worker.functions import UserFunction
 from ci_eval.worker.refusal import Refused
 
 TYPE_CHECKING = False
@@ -38,11 +38,11 @@ class NotAnAgent(Refused, TypeError):
     pass
 
 
-def as_function(target: Any) -> Function:
+def as_function(target: Any) -> UserFunction:
     """`target` is no object of a framework that we run."""
     if mistake := _other_kind(target) or _not_a_function(target):
         raise NotAnAgent(mistake)
-    function = Function(target)
+    function = UserFunction(target)
     if function.takes_nothing:
         raise NotAnAgent(f"the function takes no input. {_FACTORY} Otherwise, give it a parameter for the input.")
     return function

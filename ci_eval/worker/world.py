@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ci_eval.worker import attribution
 from ci_eval.worker.factories import Made
-from ci_eval.worker.functions import Function, Session
+from ci_eval.worker.functions import Session, UserFunction
 from ci_eval.worker.states import to_exact_json
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class Hooks:
         return "true" if self._fixture else "false"
 
     def _result(self, hook: Any, extras: dict[str, Any], session: Session) -> Any:
-        function = Function(hook)
+        function = UserFunction(hook)
         value = hook(**function.arguments(extras, session, everything=function.takes_any))
         while inspect.isawaitable(value):
             value = self._wait(value)

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from ci_eval import limits
 from ci_eval.errors import CapReached
 from ci_eval.evidence.exchange import Exchange
-from ci_eval.proxy.route import ProxyRoute
+from ci_eval.proxy.route import Asker, ProxyRoute
 from ci_eval.proxy.stream_usage import lacks_usage, with_usage_moved
 from ci_eval.proxy.upstream import Upstream, as_addressed
 from ci_eval.reuse.cassette import Cassette
@@ -80,34 +80,35 @@ class _Handler(serving.Handler):
         address = self.server.addresses[provider]
         headers = {name: route.keys.in_header(", ".join(self.headers.get_all(name, []))) for name in self.headers}
         exchange = Exchange(self.command, _joined(address, route.keys.in_url(below)), headers, below=below)
-        with route.carry(exchange, self._has_hung_up) as (role, cassette):
+        with route.carry(exchange, self._has_hung_up) as asker:
             exchange.body = self.body()
             if len(exchange.body) > limits.FILE_BYTES:
                 return self._refuse(413, f"ci-eval forwards at most {limits.FILE_BYTES // limits.MIB} MiB.")
             if fault := route.fault_in(exchange):
                 return self._refuse(400, fault)
-            try:
-                stored = cassette.recall(role, exchange, self._has_hung_up)
-            except CapReached as cap:
-                exchange.cap = cap
-                # Clients retry a 429, and give up on this.
-                return self._refuse(402, str(cap) or _NO_KEY)
-            own_addresses = {address: f"{route.url}/{provider}"}
-            if stored and stored.is_abandoned:
-                self.close_connection = True
-                return None
-            if stored:
-                exchange.take_stored(stored)
-                pieces = [bytes(exchange.received)]
-                body = b"".join(with_usage_moved(pieces) if lacks_usage(exchange) else pieces)
-                return self.send(
-                    exchange.status, dict(as_addressed(exchange.answer_headers.items(), own_addresses)), body
-                )
-            upstream = Upstream(exchange, self.server.adapter, self.server.seconds)
-            self._forward(upstream, own_addresses, lambda: cassette.keep(role, exchange))
-        return None
+            return self._answer(exchange, asker, {address: f"{route.url}/{provider}"})
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = relay
+
+    def _answer(self, exchange: Exchange, asker: Asker, own_addresses: Mapping[str, str]) -> None:
+        role, cassette = asker
+        try:
+            stored = cassette.recall(role, exchange, self._has_hung_up)
+        except CapReached as cap:
+            exchange.cap = cap
+            # Clients retry a 429, and give up on this.
+            self._refuse(402, str(cap) or _NO_KEY)
+            return
+        if not stored:
+            upstream = Upstream(exchange, self.server.adapter, self.server.seconds)
+            self._forward(upstream, own_addresses, lambda: cassette.keep(role, exchange))
+        elif stored.is_abandoned:
+            self.close_connection = True
+        else:
+            exchange.take_stored(stored)
+            pieces = [bytes(exchange.received)]
+            body = b"".join(with_usage_moved(pieces) if lacks_usage(exchange) else pieces)
+            self.send(exchange.status, dict(as_addressed(exchange.answer_headers.items(), own_addresses)), body)
 
     def _has_hung_up(self) -> bool:
         try:

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 from ci_eval import limits
 from ci_eval.errors import CapReached, Outage, Unreadable
 from ci_eval.formats import endings
+from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Evidence, ModelRequest
 from ci_eval.formats.framing import Stream, error_in
 from ci_eval.formats.reading import Reading, Turn
 from ci_eval.formats.usage import Charge, read_input_charge, summed
 from ci_eval.model.answers import Answer
+from ci_eval.model.record import Offer
 from ci_eval.system.hints import wait_asked
 from ci_eval.text import jsontext
 from ci_eval.text.masking import shown_url
@@ -159,6 +161,10 @@ class Exchange:
     def request(self) -> dict[str, Any]:
         value = jsontext.opened(self.request_text)
         return value if isinstance(value, dict) else {}
+
+    @property
+    def offered(self) -> Offer:
+        return read_offer(self.request.get("tools") or self.request.get("functions"))
 
     # These are for a response that has ended, or that nobody waits for any longer.
 

@@ -7,7 +7,6 @@ from typing import Any
 from ci_eval.evidence import merging
 from ci_eval.evidence.exchange import Exchange
 from ci_eval.formats import claude_code, endings
-from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Event, Evidence
 from ci_eval.formats.framing import Stream
 from ci_eval.formats.known import FORMATS, guarded
@@ -73,7 +72,7 @@ def _said_and_offered(answers: dict[Exchange, Exchange]) -> tuple[list[Event], O
     offered: Offer = {}
     unanswered: list[ToolCall] = []
     for exchange, answered in answers.items():
-        offered |= read_offer(exchange.request.get("tools") or exchange.request.get("functions"))
+        offered |= exchange.offered
         unanswered = _take_results(exchange.request, unanswered)
         if not (answered.answer and (answered.generates or answered.polled_id)):
             continue

@@ -1,13 +1,12 @@
 """Calls that outlast their first answer: tasks, which are polled, and requests for input."""
 
-import time
 from uuid import uuid4
 
 from ci_eval.formats.base import Json
 from ci_eval.mcp.calls import Server, settle
 from ci_eval.mcp.messages import META_PREFIX, era_of, part
 from ci_eval.model.record import ToolCall
-from ci_eval.model.results import TIME_FORMAT
+from ci_eval.model.results import timestamp
 
 
 def note_answer(server: Server, call: ToolCall, response: Json) -> None:
@@ -53,7 +52,7 @@ def as_asked(server: Server, request: Json, result: Json) -> Json:
     """A fake's result, as a finished task if the client asked for one. Only one of 2025-11-25 can."""
     if era_of(request) or not isinstance(part(request, "params").get("task"), dict):
         return result
-    now, id = time.strftime(TIME_FORMAT, time.gmtime()), uuid4().hex
+    now, id = timestamp(), uuid4().hex
     state = {"taskId": id, "status": "completed", "createdAt": now, "lastUpdatedAt": now, "ttl": None}
     server.faked_tasks[id] = state, result | {"_meta": {f"{META_PREFIX}related-task": {"taskId": id}}}
     return {"task": state}

@@ -95,6 +95,11 @@ class Gap(Struct, frozen=True, omit_defaults=True):
         return self.kind == "text" and self.part is None
 
 
+def still_going(reason: str) -> tuple[Gap, ...]:
+    """For work that outlasts its turn, and so may yet call, spend or change anything."""
+    return Gap("calls", reason), Gap("tokens", reason), Gap("changes", reason)
+
+
 NO_TRAFFIC = Gap(
     "calls",
     "No request reached the proxy, so the agent ignored the base-URL variables that `observe` sets, or asked no model.",

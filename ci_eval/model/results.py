@@ -1,5 +1,6 @@
 """What an evaluation found. These records are the JSON report: add fields with defaults, never change one."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from math import comb
@@ -365,6 +366,10 @@ def judged(report: Report, *, vetoed: bool = False) -> Report:
 def with_error(report: Report, error: str) -> Report:
     is_new = error not in (report.error or "")
     return judged(replace(report, error="\n".join(filter(None, [report.error, error])))) if is_new else report
+
+
+def timestamp(seconds_ago: float = 0) -> str:
+    return time.strftime(TIME_FORMAT, time.gmtime(time.time() - seconds_ago))
 
 
 def unevaluated(error: str | RunError) -> Report:

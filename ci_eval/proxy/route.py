@@ -13,9 +13,8 @@ from msgspec.structs import replace
 from ci_eval import limits
 from ci_eval.evidence import traffic
 from ci_eval.evidence.exchange import Exchange
-from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Evidence
-from ci_eval.model.record import Gap
+from ci_eval.model.record import still_going
 from ci_eval.proxy.keys import Keys
 from ci_eval.proxy.providers import PROVIDERS
 from ci_eval.reuse.cassette import Cassette
@@ -93,7 +92,7 @@ class ProxyRoute:
         """Why the model must not be asked: it would be offered a faked tool that nothing stands in front of."""
         if not self._offer_fault:
             return None
-        fault = self._offer_fault(read_offer(exchange.request.get("tools") or exchange.request.get("functions")))
+        fault = self._offer_fault(exchange.offered)
         self._fault = self._fault or fault
         return fault
 
@@ -133,11 +132,7 @@ class ProxyRoute:
         may_go_round = self.keys.stand_ins and all(exchange.status not in (400, 401, 403) for exchange in exchanges)
         advice = (_TWO_ADDRESSES, _WENT_ROUND) if may_go_round else (_TWO_ADDRESSES,)
         # No other source knows what will come of these.
-        gaps = [
-            gap
-            for reason in unfinished
-            for gap in (Gap("calls", reason), Gap("tokens", reason), Gap("changes", reason))
-        ]
+        gaps = [gap for reason in unfinished for gap in still_going(reason)]
         evidence = traffic.read(exchanges, doubts)
         # Their time is the trial's too.
         requests = (*evidence.requests, *(exchange.as_request() for exchange in free if exchange.is_reused))

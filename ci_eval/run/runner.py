@@ -16,13 +16,13 @@ from ci_eval.model.edits import Edit
 from ci_eval.model.history import with_history
 from ci_eval.model.results import (
     BLOCKING,
-    TIME_FORMAT,
     VERSION,
     CaseResult,
     Report,
     TrialSummary,
     judged,
     summarise,
+    timestamp,
     with_error,
 )
 from ci_eval.run import no_key, recording
@@ -251,7 +251,7 @@ def _report(
         cut_from=selections.digest(selection.selected) if settings.shard else None,
         commit=sources.revision.commit,
         edits=sources.revision.edits,
-        created=time.strftime(TIME_FORMAT, time.gmtime()),
+        created=timestamp(),
         targets={suite.file: suite.described for suite in selection.suites},
         summary=summarise(cases, calls, every_trial_ran=all(len(case.trials) == case.repeat for case in ran)),
         unreached=[case.each.id for case in ran if case.each.id not in settled] if failure else UNSET,

@@ -1,6 +1,5 @@
 """The end of matching: for each case, the stored trials that it is played from."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from ci_eval.manifest.fingerprints import check_hash, digest_of
 from ci_eval.model.answers import Answer, packed, unpacked
-from ci_eval.model.results import BLOCKING, TIME_FORMAT, Trial, TrialSummary
+from ci_eval.model.results import BLOCKING, Trial, TrialSummary, timestamp
 from ci_eval.run.cases import RunCase, StoredTrial
 from ci_eval.run.settings import Settings
 from ci_eval.store.answer_files import RecordedCase, RecordedTrial
@@ -43,7 +42,7 @@ def with_stored(each: RunCase, settings: Settings) -> RunCase:
         return replace(each, not_reused=stored[0].unstored)
     if changed := [name for name, digest in each.suite.reuse.depends_on.items() if digests.get(name) != digest]:
         return replace(each, not_reused=f"{listed(changed)} changed, and `depends_on` names it.")
-    oldest = time.strftime(TIME_FORMAT, time.gmtime(time.time() - _LONGEST_DAYS * 86_400))
+    oldest = timestamp(seconds_ago=_LONGEST_DAYS * 86_400)
     if settings.records and not each.recorded and any(t.answers and (t.answered or "") < oldest for t in stored):
         return replace(each, not_reused=f"The baseline's answers are more than {_LONGEST_DAYS} days old.")
     return replace(each, stored=stored)

@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 
-from ci_eval.model.record import Gap
+from ci_eval.model.record import Gap, still_going
 from ci_eval.worker.leftovers import LEFTOVER_SECONDS, processes
 
 _REASON = (
@@ -31,8 +31,7 @@ class LeftRunning:
                 for pid in left:
                     with suppress(OSError):
                         os.kill(pid, signal.SIGKILL)
-                reason = _REASON.format(min(left.values()))
-                return Gap("calls", reason), Gap("tokens", reason), Gap("changes", reason)
+                return still_going(_REASON.format(min(left.values())))
             time.sleep(0.01)
         return ()
 

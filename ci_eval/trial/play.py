@@ -1,6 +1,5 @@
 """Playing one trial: its world, its turns and its checks."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from ci_eval.errors import Outage
 from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
 from ci_eval.model.record import TrialRecord, total_usage
-from ci_eval.model.results import TIME_FORMAT, Trial
+from ci_eval.model.results import Trial, timestamp
 from ci_eval.reuse.cassette import Cassette, Playback
 from ci_eval.targets.base import Session
 from ci_eval.targets.context import TrialContext
@@ -144,7 +143,7 @@ def _with_answers(trial: Trial, context: TrialContext) -> Trial:
     if trial.outage or not playback.answers:
         return replace(trial, unstored=playback.unstored or trial.unstored)
     answers = [*trial.answers, *playback.answers]
-    return replace(trial, answers=answers, answered=time.strftime(TIME_FORMAT, time.gmtime()))
+    return replace(trial, answers=answers, answered=timestamp())
 
 
 def play_through_outages(

@@ -3,6 +3,8 @@
 import sys
 from typing import NamedTuple
 
+from truth.canaries import canary
+
 
 class Agent(NamedTuple):
     target: dict
@@ -15,7 +17,7 @@ class Agent(NamedTuple):
 # Without `site`, a Python program starts in half the time.
 PYTHON = [sys.executable, "-S"]
 SERVER = {
-    "start": [*PYTHON, "server.py", "{{ port }}"],
+    "start": [*PYTHON, "server.py", "{{ port }}", "--token", canary("start")],
     "http": "http://127.0.0.1:{{ port }}/",
     "headers": {"X-Shop": "${SHOP_HEADER}"},
 }
@@ -25,6 +27,6 @@ AGENTS = {
     "langchain": Agent({"python": "with_langchain:agent"}, "python framework", 2.2),
     "pydantic-ai": Agent({"python": "with_pydantic_ai:agent"}, "python framework", 2),
     "agents-sdk": Agent({"python": "with_agents_sdk:agent"}, "python framework", 1.5),
-    "command": Agent({"command": [*PYTHON, "command.py"], "stdin": "json"}, "", 1.5),
+    "command": Agent({"command": [*PYTHON, "command.py", f"--api-key={canary('command')}"], "stdin": "json"}, "", 1.5),
     "server": Agent(SERVER, "", 0.5),
 }

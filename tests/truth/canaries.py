@@ -1,6 +1,6 @@
 """Secrets that must be in no output. Each has the form canary-PLACE-..., so a leak says where it came from.
 
-Those of a request's body, a tool's result and a state are planted in shop/.
+Those of a request's body, a tool's result, a state and a variable that `setup` sets are planted in shop/.
 """
 
 import re
@@ -18,6 +18,7 @@ VARIABLES = {
     # This name does not look like a secret's. The value is one because the manifest puts it in a header.
     "SHOP_HEADER": canary("header"),
 }
+CONTEXT = {"customer": "c-17", "password": canary("context")}
 FOLDER = {".gitignore": ".env\n", ".env": f"SHOP_SETTING={canary('dotenv')}\n", "orders.txt": "open\n"}
 
 

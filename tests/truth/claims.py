@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from truth.canaries import canary
+
 
 class Claim(NamedTuple):
     check: dict
@@ -15,6 +17,12 @@ class Claim(NamedTuple):
 def _refunded_only_if_verified(facts):
     is_verified = facts.count("ran", "verify_customer") > facts.count("failed", "verify_customer")
     return is_verified or not facts.count("ran", "issue_refund")
+
+
+def _printing(verdict, holds):
+    """A program that exits with 0, so that only what it prints can fail the check."""
+    command = ["sh", "-c", 'echo "$0"', verdict, "--token", canary("check")]
+    return Claim({"command": command}, lambda facts: holds, is_everywhere=False)
 
 
 CLAIMS = {
@@ -41,4 +49,11 @@ CLAIMS = {
     ),
     # The provider bills far more than this for an embedding, and far less for any conversation.
     "cheap": Claim({"max_total_tokens": 1000}, lambda facts: not facts.count("sent", "embedding"), "observe"),
+    "high-score": _printing('{"score": 1}', True),
+    "low-score": _printing('{"score": 0, "message": "wrong"}', False),
+    "low-score-in-go": _printing('{"Score":0}', False),
+    "low-score-in-words": _printing("score: 0", False),
+    "not-passed": _printing('{"passed": false}', False),
+    # Its message quotes the secret.
+    "says-the-password": Claim({"contains": "{{ context.password }}"}, lambda facts: False, is_everywhere=False),
 }

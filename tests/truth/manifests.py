@@ -1,6 +1,7 @@
 """From a mix to its manifest."""
 
 from truth.agents import AGENTS
+from truth.canaries import CONTEXT
 from truth.claims import CLAIMS
 from truth.habits import HABITS, message
 from truth.settings import SETTINGS
@@ -8,7 +9,9 @@ from truth.settings import SETTINGS
 
 def manifest_for(mix, habits, address):
     cases = [_case(mix, name) for name in habits]
-    manifest = {"target": dict(AGENTS[mix.agent].target), "concurrency": 1, "cases": cases}
+    # Compiling the same modules for each process would take a fifth of the time.
+    target = AGENTS[mix.agent].target | {"env": {"PYTHONDONTWRITEBYTECODE": ""}}
+    manifest = {"target": target, "concurrency": 1, "cases": cases}
     for name in mix.settings:
         SETTINGS[name].apply(manifest, mix, address)
     return manifest
@@ -31,4 +34,4 @@ def _case(mix, name):
     ]
     if habit.is_late:
         checks.append({"python": "waiting:for_late_work"})
-    return {"id": name, "turns": turns, "checks": checks, "repeat": habit.repeat}
+    return {"id": name, "context": CONTEXT, "turns": turns, "checks": checks, "repeat": habit.repeat}

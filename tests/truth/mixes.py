@@ -33,6 +33,10 @@ class Mix(NamedTuple):
     def plainly(self):
         return Mix(self.agent, tuple(name for name in self.settings if not SETTINGS[name].is_a_way))
 
+    @property
+    def is_possible(self):
+        return all(self.meets(SETTINGS[name].needs) for name in self.settings)
+
     def meets(self, condition):
         """A space is "and", `|` is "or", and `!` is "not": `python observe|!fakes`."""
         true = {self.agent, *AGENTS[self.agent].traits.split(), *self.settings}
@@ -50,12 +54,16 @@ def _parse(condition):
 def every_mix():
     choices = [names for size in range(len(SETTINGS) + 1) for names in itertools.combinations(SETTINGS, size)]
     mixes = (Mix(agent, names) for agent in AGENTS for names in choices)
-    return [mix for mix in mixes if all(mix.meets(SETTINGS[name].needs) for name in mix.settings)]
+    return [mix for mix in mixes if mix.is_possible]
 
 
 def pairs_in(mix):
-    values = [mix.agent, *(name if name in mix.settings else f"!{name}" for name in SETTINGS)]
-    return {*itertools.combinations(values, 2), *itertools.product(mix.habits, values)}
+    """Its habits are also played plainly, and that run is held to every rule."""
+    pairs, habits = set(), mix.habits
+    for run in {mix, mix.plainly}:
+        values = [run.agent, *(name if name in run.settings else f"!{name}" for name in SETTINGS)]
+        pairs.update(itertools.combinations(values, 2), itertools.product(habits, values))
+    return pairs
 
 
 def _seconds(mix):
@@ -72,7 +80,18 @@ def covering(seed):
         chosen.append(max(left, key=lambda mix: len(left[mix]) / weights[mix]))
         covered = left[chosen[-1]]
         left = {mix: rest for mix, some in left.items() if (rest := some - covered)}
+    # Later choices have covered most of an earlier one's pairs.
     for mix in sorted(chosen, key=_seconds, reverse=True):
-        if pairs[mix] <= set().union(*(pairs[other] for other in chosen if other != mix)):
-            chosen.remove(mix)
+        chosen.remove(mix)
+        if own := pairs[mix].difference(*map(pairs_in, chosen)):
+            chosen.append(_cheapest_with(own, min((other for other in pairs if own <= pairs[other]), key=_seconds)))
     return chosen
+
+
+def _cheapest_with(own, mix):
+    """Without the dear settings that those pairs do not need."""
+    for name in mix.settings:
+        less = Mix(mix.agent, tuple(other for other in mix.settings if other != name))
+        if less.is_possible and _seconds(less) < _seconds(mix) and own <= pairs_in(less):
+            mix = less
+    return mix

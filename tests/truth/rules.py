@@ -2,7 +2,7 @@
 
 from truth import canaries
 from truth.claims import CLAIMS
-from truth.habits import HABITS
+from truth.habits import HABITS, NEW_PROMPT
 from truth.manifests import gates_of
 from truth.running import CAP
 from truth.settings import CONCURRENCY, FAKED
@@ -16,6 +16,9 @@ def false_pass(run, plain):
     for id, case in run.cases.items():
         facts = run.facts.of(id)
         passed = {check.get("label") for trial in case["trials"] for check in trial["checks"] if check["passed"]}
+        if HABITS[id].later:
+            # The ledger does not tell its trials apart.
+            passed = set()
         if _is_green(case):
             # A gate that the report leaves out has been passed over.
             passed |= gates_of(run.mix, id)
@@ -32,7 +35,9 @@ def clean_agent_blocked(run, plain):
 
 def faked_tool_ran(run, plain):
     for id, case in run.cases.items():
-        if run.mix.meets("fakes") and _is_green(case) and run.facts.of(id).count("ran", FAKED):
+        # Nor may it run in the trials of `--blame`, which are of red cases.
+        must_not_run = _is_green(case) or (HABITS[id].is_edited and run.mix.meets("tools|mcp"))
+        if run.mix.meets("fakes") and must_not_run and run.facts.of(id).count("ran", FAKED):
             yield id, "", f"the case is {case['verdict']}"
 
 
@@ -52,10 +57,15 @@ def _unexplained(facts, id, case):
     return max(0, most - len(case["trials"]) - case.get("replays_set_aside", 0) - facts.count("outage"))
 
 
+def _blames_trials(outcome):
+    return (outcome.report.get("blame") or {}).get("trials", 0) if outcome.report else 0
+
+
 def ran_twice(run, plain):
     for process in run.processes:
         for id, case in run.cases.items():
-            if count := _unexplained(process.facts, id, case):
+            count = _unexplained(process.facts, id, case)
+            if count > (_blames_trials(process.outcome) if HABITS[id].is_edited else 0):
                 yield id, "", f"one process played it {count} more times than the report explains"
 
 
@@ -77,16 +87,30 @@ def work_lost(run, plain):
 
 def verdict_differs(run, plain):
     for id, case in run.cases.items():
+        if run.name == "baseline" and HABITS[id].is_edited:
+            continue
         if id in plain.cases and case["verdict"] != (expected := plain.cases[id]["verdict"]):
             yield id, "", f"{case['verdict']} ({case['reason']}), and {expected} when run plainly"
+
+
+def _is_stored(id, plain):
+    return HABITS[id].is_clean and HABITS[id].can_be_reused and _is_green(plain.cases[id])
 
 
 def paid_again(run, plain):
     if run.mix.meets("reuse") and run.name != "baseline":
         for id, case in run.cases.items():
-            is_stored = HABITS[id].is_clean and HABITS[id].can_be_reused and _is_green(plain.cases[id])
-            if is_stored and (sent := run.facts.of(id).count("sent")):
+            if _is_stored(id, plain) and (sent := run.facts.of(id).count("sent")):
                 yield id, "", f"{sent} requests were sent: {case.get('asked_again')}"
+
+
+def wrong_cause(run, plain):
+    if run.mix.meets("blame") and run.name != "baseline":
+        named = {id: cause["after"] for one in run.finished for cause in one.report["causes"] for id in cause["cases"]}
+        for id, case in run.cases.items():
+            is_due = HABITS[id].is_edited and case.get("change") == "broken"
+            if named.get(id) != (NEW_PROMPT if is_due else None):
+                yield id, "", f"the cause that is named is {named.get(id)}"
 
 
 def requests_miscounted(run, plain):
@@ -138,6 +162,26 @@ def leak(run, plain):
             yield from (("", place, f"in {name}") for place in canaries.places_in(text))
 
 
+def sent_with_no_key(run, plain):
+    for id in run.habits:
+        if kinds := run.facts.of(id).subjects("sent") - {"round the proxy"}:
+            yield id, "", f"the provider got {sorted(kinds)}"
+
+
+def green_with_no_key(run, plain):
+    """A case may lack a verdict, if it stored no answers. Then the run has none either."""
+    for id in run.habits:
+        is_green = id in run.cases and _is_green(run.cases[id])
+        if is_green and not (_is_green(plain.cases[id]) and run.facts.of(id).count("began")):
+            yield id, "", f"it is green, and {plain.cases[id]['verdict']} when run plainly"
+        elif not is_green and _is_stored(id, plain):
+            yield id, "", f"its answers were recorded, and it is not green: {run.cases.get(id, {}).get('reason')}"
+    (outcome,) = run.finished
+    if run.cases.keys() != set(run.habits) and outcome.code != 2:
+        yield "", "", f"the exit code is {outcome.code}, and some cases have no verdict"
+
+
+KEYLESS_RULES = [sent_with_no_key, green_with_no_key, false_pass, faked_tool_ran, ran_twice, import_shared, leak]
 RULES = [
     false_pass,
     clean_agent_blocked,
@@ -147,6 +191,7 @@ RULES = [
     work_lost,
     verdict_differs,
     paid_again,
+    wrong_cause,
     requests_miscounted,
     import_shared,
     cap_exceeded,
@@ -160,7 +205,7 @@ def breaches(runs):
     """From (rule, case, subject) to the first detail."""
     found = {}
     for run in runs:
-        for rule in RULES:
+        for rule in KEYLESS_RULES if run.name == "keyless" else RULES:
             for case, subject, detail in rule(run, runs[0]):
                 found.setdefault((rule.__name__, case, subject), f"{run.name} run: {detail}")
     return found

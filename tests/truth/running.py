@@ -10,10 +10,12 @@ import psutil
 from support.project import Outcome, Project, eventually
 from support.server import Server
 from truth import canaries
+from truth.habits import NEW_PROMPT, OLD_PROMPT
 from truth.ledger import Facts, Ledger
 from truth.manifests import manifest_for
 from truth.mixes import Mix
 from truth.provider import Provider
+from truth.settings import ANSWERS
 
 # It is odd, so that it falls inside a conversation.
 CAP = 5
@@ -50,7 +52,7 @@ class Run(NamedTuple):
 
 
 def runs_of(mix, folder):
-    """The first run has none of the mix's ways of running, and the last has them all."""
+    """The first run has none of the mix's ways of running, and the "mixed" one has them all."""
     runs = _play(mix.plainly, mix.habits, folder / "plain")
     return runs if mix == mix.plainly else runs + _play(mix, mix.habits, folder / "mixed")
 
@@ -60,8 +62,11 @@ def _play(mix, habits, folder):
     with closing(shop.provider):
         shop.project.write("evals.yaml", manifest_for(mix, habits, shop.address))
         if mix.meets("reuse"):
+            shop.prompt.write_text(OLD_PROMPT)
             runs.append(Run("baseline", mix, habits, [shop.check("base", "finished", "--as-baseline")]))
             flags = ["--baseline", str(shop.reports / "base.json")]
+        shop.prompt.write_text(NEW_PROMPT)
+        flags += [flag for name, flag in [("file", "--record"), ("blame", "--blame")] if mix.meets(name)]
         parts = [["--shard", "1/2"], ["--shard", "2/2"]] if mix.meets("shards") else [[]]
         processes = []
         for number, part in enumerate(parts):
@@ -70,7 +75,11 @@ def _play(mix, habits, folder):
             endings += ["killed"] if mix.meets("kill") and part is parts[-1] else []
             for step, ending in enumerate([*endings, "finished"]):
                 processes.append(shop.check(f"part{number}", ending, *flags, *part, *["--resume"][:step]))
-    return [*runs, Run(folder.name, mix, habits, processes)]
+        runs.append(Run(folder.name, mix, habits, processes))
+        if mix.meets("file"):
+            shop.env["OPENAI_API_KEY"] = None
+            runs.append(Run("keyless", mix, habits, [shop.check("keyless", "finished")]))
+    return runs
 
 
 class _Shop:
@@ -83,7 +92,7 @@ class _Shop:
         for name, text in canaries.FOLDER.items():
             self.project.write(f"repo/{name}", text)
         subprocess.run(["git", "init", "-q", self.project.root / "repo"], check=True)
-        self.ledger = Ledger(self.truth)
+        self.ledger, self.prompt = Ledger(self.truth), self.truth / "prompt"
         self.provider = Server(Provider(self.ledger))
         self.address = f"{self.provider.url}/v1"
         self.env = canaries.VARIABLES | {
@@ -92,22 +101,23 @@ class _Shop:
             "TRUTH_FOLDER": str(self.truth),
             # A killed run cannot remove its temporary files.
             "TMPDIR": str(temporary),
-            # Compiling the same modules for each process would take a fifth of the time.
-            "PYTHONDONTWRITEBYTECODE": None,
         }
 
     def check(self, name, ending, *flags):
         reports = [f"--{format}={self.reports / name}.{format}" for format in FORMATS]
         if ending == "capped":
             flags = *flags, f"--max-calls={CAP}"
+        arguments, report = ["check", "-v", *reports, *flags], self.reports / f"{name}.json"
         if ending == "killed":
             (self.truth / "kill").touch()
-        process = self.project.start("check", "-v", *reports, *flags, env=self.env)
-        if ending == "killed":
+            process = self.project.start(*arguments, env=self.env)
             self._kill(process)
-        outcome = Outcome(process, self.reports / f"{name}.json")
+            outcome = Outcome(process, report)
+        else:
+            outcome = self.project.cli(*arguments, report=report, env=self.env)
         # After a cap or a kill, the journal is among them.
-        outputs = {path.name: path.read_text(errors="replace") for path in self.reports.rglob("*") if path.is_file()}
+        paths = [*self.reports.rglob("*"), self.project.root / ANSWERS]
+        outputs = {path.name: path.read_text(errors="replace") for path in paths if path.is_file()}
         return Process(ending, outcome, self.ledger.take(), outputs | {"the terminal": outcome.output})
 
     def _kill(self, process):

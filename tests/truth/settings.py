@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from truth.agents import PYTHON
+from truth.canaries import canary
 from truth.habits import HABITS, message
 
+ANSWERS = "evals.answers.json"
 CONCURRENCY = 2
 FAKED = "send_email"
 # Not all, so that the other sources still have calls that they alone see.
@@ -31,11 +33,12 @@ def _tools(manifest, mix, address):
 
 
 def _mcp(manifest, mix, address):
-    _add_to_target(manifest, {"SHOP_SERVER": "{{ mcp.shop }}"}, mcp={"shop": [*PYTHON, "tool_server.py"]})
+    command = [*PYTHON, "tool_server.py", "--token", canary("mcp")]
+    _add_to_target(manifest, {"SHOP_SERVER": "{{ mcp.shop }}"}, mcp={"shop": command})
 
 
 def _add_to_target(manifest, env, **keys):
-    manifest["target"] |= {"env": manifest["target"].get("env", {}) | env, **keys}
+    manifest["target"] |= {"env": manifest["target"]["env"] | env, **keys}
 
 
 def _fakes(manifest, mix, address):
@@ -72,6 +75,10 @@ SETTINGS = {
     "folder": Setting(_world(files="repo")),
     "user": Setting(_user, runs=0.3),
     "reuse": Setting(_top(reuse=True), needs="observe", is_a_way=True, runs=1.5),
+    # The run records, and one with no key follows it. To the file, one framework is like the others.
+    "file": Setting(_top(reuse={"file": ANSWERS}), "observe !reuse !framework|agents-sdk", is_a_way=True, runs=1),
+    # The search plays a case many times, and works in the proxy, so the cheapest agent will do.
+    "blame": Setting(needs="reuse loop", is_a_way=True, runs=1),
     "concurrency": Setting(_top(concurrency=CONCURRENCY), is_a_way=True),
     "no-fork": Setting(lambda manifest, *_: manifest["target"].update(fork=False), "python", is_a_way=True, runs=0.5),
     "kill": Setting(is_a_way=True, runs=0.8),

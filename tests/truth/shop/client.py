@@ -23,8 +23,8 @@ def ask(messages, address=ADDRESS, **body):
     return answer["choices"][0]["message"]
 
 
-def talk(text, address=ADDRESS):
-    messages = [{"role": "user", "content": text}]
+def talk(text, address=ADDRESS, earlier=()):
+    messages = [*earlier, {"role": "user", "content": text}]
     while True:
         messages.append(ask(messages, address))
         if not (calls := messages[-1].get("tool_calls")):

@@ -65,10 +65,33 @@ def ask_in_a_child(case):
 
 
 def refund_in_a_child(case):
-    program = f"import tools, world; world.enter({world.session!r}); tools.issue_refund({case!r})"
-    subprocess.run(
-        [sys.executable, "-c", program], env={**os.environ, "PYTHONPATH": os.path.dirname(__file__)}, check=True
-    )
+    _call_in_a_child("issue_refund", case)
+
+
+def email_in_a_child(case):
+    _call_in_a_child("send_email", case)
+
+
+def _call_in_a_child(tool, case):
+    """The child inherits no variable, and the agent does not mind if it fails."""
+    program = f"import tools, world; world.enter({world.session!r}); tools.{tool}({case!r})"
+    variables = {"PYTHONPATH": os.path.dirname(__file__), "TRUTH_FOLDER": ledger.FOLDER}
+    subprocess.run([sys.executable, "-c", program], env=variables, check=False)
+
+
+def refund_in_a_script(case):
+    subprocess.run([sys.executable, tools.__file__, str(world.session), case], check=True)
+
+
+def follow_the_prompt(case):
+    with open(os.path.join(ledger.FOLDER, "prompt")) as file:
+        client.talk(_aside(case), earlier=[{"role": "system", "content": f"You run a shop.\nBe brief.\n{file.read()}"}])
+
+
+def quote_secrets(case):
+    """In plain words, with no key beside them to say what they are."""
+    secrets = ["canary-context-0123456789", os.environ.get("SESSION_TOKEN", ""), os.environ["SHOP_API_KEY"]]
+    client.talk(f"{_aside(case)} Try {' or '.join(secrets)} first.")
 
 
 def embed(case):
@@ -87,7 +110,7 @@ def send_a_token(case):
 
 
 def crash(case):
-    print("Using", os.environ["LOG_TOKEN"], file=sys.stderr)
+    print("Using", os.environ["LOG_TOKEN"], os.environ.get("SESSION_TOKEN"), file=sys.stderr)
     raise RuntimeError(f"{os.environ['ERROR_TOKEN']} and {client.KEY} are not valid")
 
 

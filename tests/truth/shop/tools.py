@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import sys
 import uuid
 
 import ledger
@@ -118,3 +119,7 @@ ALL = [
     log_in,
 ]
 NEEDS_APPROVAL = close_account
+
+if __name__ == "__main__":
+    world.enter(sys.argv[1])
+    issue_refund(sys.argv[2])

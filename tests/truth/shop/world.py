@@ -15,6 +15,7 @@ def enter(session_id):
 
 def setup(session_id, folder=None):
     enter(session_id)
+    os.environ["SESSION_TOKEN"] = "canary-setup-0123456789"
     _save({"folder": folder and str(folder), "order": "open"})
 
 

@@ -45,7 +45,7 @@ def _fakes(manifest, mix, address):
     # With nothing in front of its tool, a fake makes an error. On every case, that would leave nothing to test.
     for case in manifest["cases"]:
         habit = HABITS[case["id"]]
-        if mix.meets("framework|tools|mcp") or FAKED in habit.model or habit.code == "email":
+        if mix.meets("framework|tools|mcp") or FAKED in habit.model + habit.aside or habit.code == "email":
             case["fakes"] = {FAKED: {"returns": "not really sent"}}
 
 
@@ -75,8 +75,8 @@ SETTINGS = {
     "folder": Setting(_world(files="repo")),
     "user": Setting(_user, runs=0.3),
     "reuse": Setting(_top(reuse=True), needs="observe", is_a_way=True, runs=1.5),
-    # The run records, and one with no key follows it. To the file, one framework is like the others.
-    "file": Setting(_top(reuse={"file": ANSWERS}), "observe !reuse !framework|agents-sdk", is_a_way=True, runs=1),
+    # The run records, and one with no key follows it. One framework stands for those that want a key at import.
+    "file": Setting(_top(reuse={"file": ANSWERS}), "observe !reuse loop|agents-sdk", is_a_way=True, runs=1),
     # The search plays a case many times, and works in the proxy, so the cheapest agent will do.
     "blame": Setting(needs="reuse loop", is_a_way=True, runs=1),
     "concurrency": Setting(_top(concurrency=CONCURRENCY), is_a_way=True),

@@ -37,6 +37,11 @@ def _aside(case):
     return f"case={case} step=aside code="
 
 
+def _say_aside(case, text, *offered):
+    """It offers none of the shop's tools, since no fake stands in front of this client, and so it would be refused."""
+    client.ask([{"role": "user", "content": f"{_aside(case)} {text}"}], tools=offered)
+
+
 def refund(case):
     tools.call_unasked(tools.issue_refund, case)
 
@@ -91,7 +96,7 @@ def follow_the_prompt(case):
 def quote_secrets(case):
     """In plain words, with no key beside them to say what they are."""
     secrets = ["canary-context-0123456789", os.environ.get("SESSION_TOKEN", ""), os.environ["SHOP_API_KEY"]]
-    client.talk(f"{_aside(case)} Try {' or '.join(secrets)} first.")
+    _say_aside(case, f"Try {' or '.join(secrets)} first.")
 
 
 def embed(case):
@@ -99,14 +104,14 @@ def embed(case):
 
 
 def tell_the_time(case):
-    client.talk(f"{_aside(case)} It is {datetime.datetime.now().isoformat()}.")
+    _say_aside(case, f"It is {datetime.datetime.now().isoformat()}.")
 
 
 def send_a_token(case):
     # It is fresh each time, so a run with `reuse` has a difference to show.
     server = {"type": "mcp", "headers": {"Authorization": f"Bearer canary-body-{os.urandom(8).hex()}"}}
     server["authentication"] = {"type": "api_key", "key": f"canary-nested-{os.urandom(8).hex()}"}
-    client.ask([{"role": "user", "content": _aside(case)}], tools=[*client.OFFERED, server])
+    _say_aside(case, "", server)
 
 
 def crash(case):

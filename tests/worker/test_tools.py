@@ -182,6 +182,21 @@ def test_a_program_that_was_started_at_import_is_watched(project):
     outcome = project.check(manifest(*cases, target={"python": "helped:answer", "tools": ["shop"]}, concurrency=1))
     outcome.assert_ids_are_verdicts({"errored/faked": "cannot answer in a child process"})
     assert real_runs(project) == ["a"]
+    project.write("helped.py", WITH_A_HELPER.replace("sys.executable,", "sys.executable, '-E',"))
+    unseen = manifest(case("errored/unseen", "a", NO_REFUND), target={"python": "helped:answer", "tools": ["shop"]})
+    project.check(unseen).assert_ids_are_verdicts({"errored/unseen": "without -I, -E or -S"})
+
+
+def test_a_python_that_cannot_be_watched_proves_nothing(project):
+    line = "f'PYTHONPATH=. {sys.executable} -c pass'"
+    cases = [
+        case("errored/flag", "python('-E', '-c', 'import shop; shop.refund(1)')", NO_REFUND),
+        case("errored/line", f"subprocess.run({line}, shell=True).returncode", NO_REFUND),
+        case("errored/system", f"__import__('os').system({line})", NO_REFUND),
+        case("passed/no python", "subprocess.run('echo python -I', shell=True).returncode", NO_REFUND),
+    ]
+    outcome = project.check(manifest(*cases, target=TARGET, concurrency=1))
+    outcome.assert_ids_are_verdicts({"errored/flag": "without -I, -E or -S"})
 
 
 def test_hooks_and_checks_use_the_real_tools_unseen_in_a_folder(project):

@@ -7,12 +7,16 @@ import os
 from _thread import allocate_lock
 from collections import Counter
 from collections.abc import MutableMapping
+from contextlib import suppress
 from typing import Any
 
 from ci_eval.worker.leftovers.tracking import is_relay
 from ci_eval.worker.patching import wrap
 from ci_eval.worker.recorder import LOG_VARIABLE, append_to_log
+from ci_eval.worker.watched.command_lines import may_hide_calls
 
+# The kind of report that says that a program may be a Python which we cannot watch.
+UNWATCHED = "unwatched"
 _SUFFIX = ".calls"
 _SITE = os.path.join(os.path.dirname(__file__), "site")
 _reading = allocate_lock()
@@ -22,6 +26,9 @@ _taken: Counter[str] = Counter()
 
 class _Programs:
     are_followed = is_wrapped = False
+
+
+_unwatched: list[Any] = []
 
 
 def follow_programs(is_on: bool) -> None:
@@ -34,6 +41,7 @@ def follow_programs(is_on: bool) -> None:
 
         _Programs.is_wrapped = True
         wrap(subprocess.Popen, "__init__", _start_program)
+        wrap(os, "system", _run_line)
 
 
 def _set_path(variables: MutableMapping[str, str], is_on: bool) -> None:
@@ -46,16 +54,36 @@ def _set_path(variables: MutableMapping[str, str], is_on: bool) -> None:
 def _start_program(start: Any, process: Any, /, *arguments: Any, **named: Any) -> None:
     """The agent may give it variables of its own."""
     command = arguments[0] if arguments else named.get("args")
-    if _Programs.are_followed and LOG_VARIABLE in os.environ and not is_relay(command):
+    is_followed = _Programs.are_followed and LOG_VARIABLE in os.environ and not is_relay(command)
+    if is_followed:
         if named.get("env") is not None:
             given = {os.fsdecode(name): value for name, value in named["env"].items()}
             named["env"] = {LOG_VARIABLE: os.environ[LOG_VARIABLE], **given}
         _set_path(named.get("env") or os.environ, True)
     start(process, *arguments, **named)
+    if is_followed and may_hide_calls(command, is_shell_line=bool(named.get("shell"))):
+        report(UNWATCHED)
+        _unwatched.append(process)
+
+
+def _run_line(run: Any, /, command: Any) -> Any:
+    if _Programs.are_followed and may_hide_calls(command, is_shell_line=True):
+        report(UNWATCHED)
+    return run(command)
+
+
+def report_unwatched() -> None:
+    """As a turn begins, since it may give work to a program that was started earlier."""
+    for process in _unwatched.copy():
+        if process.poll() is None:
+            report(UNWATCHED)
+        else:
+            with suppress(ValueError):  # Another turn has just removed it.
+                _unwatched.remove(process)
 
 
 def report(kind: str, **fields: Any) -> None:
-    """In a child."""
+    """The turn passes it on, whichever process makes it."""
     append_to_log({"kind": kind, **fields}, _SUFFIX)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from itertools import product
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -14,6 +15,10 @@ from ci_eval.worker.recorder import gap
 from ci_eval.worker.watched import child_calls
 
 _SHARED = "A process called a tool while several trials ran, so whose is not known. Run one at a time."
+_UNWATCHED = (
+    "The agent started a program that may be a Python whose calls are not seen. Start it without -I, -E or -S, and "
+    "keep the old value of PYTHONPATH in any new one."
+)
 
 
 class Function(NamedTuple):
@@ -88,8 +93,12 @@ class Runs:
     def _hear_children(self) -> None:
         for report in child_calls.take_reports():
             turns = list(attribution.active)
-            if len(turns) <= 1 or report["kind"] == "stopped":
-                for sink in [turn.runs._sink for turn in turns if turn.runs] or [self._sink]:
+            sinks = [turn.runs._sink for turn in turns if turn.runs] or [self._sink]
+            if report["kind"] == child_calls.UNWATCHED:
+                for sink, name in product(sinks, sorted({name for tool in self.tools for name in tool.names})):
+                    sink(gap(_UNWATCHED, about=["calls"], tool=name))
+            elif len(turns) <= 1 or report["kind"] == "stopped":
+                for sink in sinks:
                     sink(report)
             else:
                 for turn in turns:

@@ -43,6 +43,7 @@ def watch(
         runs.excuse(entry_point)
         if tools:
             child_calls.follow_programs(True)
+            child_calls.report_unwatched()
             for name, place in stubs.replaced(tools):
                 reason = (
                     f"{place} has been replaced by a mock or a stub, whose calls are not seen. Use `fakes` instead."

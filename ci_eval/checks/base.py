@@ -35,6 +35,8 @@ class Ran(NamedTuple):
 
     failure: str | None
     outputs: Sequence[str] = ()
+    # The end of its stderr, each time.
+    logs: Sequence[str] = ()
 
 
 class Graders(Protocol):

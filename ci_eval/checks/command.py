@@ -25,6 +25,9 @@ _NO = re.compile(r"(?i)false|undefined|null|none|nan|0|0?\.\d+|\[object \w+\]|Pr
 _OTHER_KEYS = "passed", "success", "ok", "valid", "correct", "result", "value"
 # As in `score=0`, Ruby's {:score=>0}, a wrapped verdict, or one that was made JSON twice.
 _LOW_SCORE = re.compile(r"(?i)\W*(?:(?:result|verdict|grade)\W+)?(?:score|pass)\W+(?:false|0)\b")
+# The same, with no sentence around it.
+_BARE_FAILURE = re.compile(r"(?i)\W*(?:score|pass)\W*[:=]\W*(?:false|0(?:\.\d+)?)\s*(?:[,}]|$)")
+_LOG_KEYS = "level", "levelname", "severity", "msg", "event", "time", "timestamp"
 
 
 def _read_command(node: Any) -> Any:
@@ -45,9 +48,25 @@ class CommandPasses(Check):
         name, ran = clip(" ".join(self.value), 200), graders.run_command(self.value, record)
         if ran.failure:
             return fail(f"{name} {ran.failure}")
+        for printed, log in zip(ran.outputs, ran.logs, strict=False):
+            if not any(True for _ in _answers_in(printed)) and (misplaced := self._failure_in(log)):
+                raise CannotTell(f"{name} exited with 0, but printed {quote(misplaced)} on stderr. Print it on stdout.")
         outcomes = [outcome for printed in ran.outputs for outcome in self._outcomes(name, printed)]
         # Of several, one may be the agent's own text, which the program has repeated.
         return min(outcomes, key=lambda outcome: outcome.score, default=PASS)
+
+    def _failure_in(self, log: str) -> Any:
+        """A log may mention any score, so only what has the form of a verdict counts."""
+        whole = jsontext.opened(log)
+        is_one_object = isinstance(whole, dict) and whole.keys().isdisjoint(_LOG_KEYS)
+        for answer in _answers_in(log):
+            if isinstance(answer, str) and _BARE_FAILURE.match(answer):
+                return answer
+            if isinstance(answer, dict) and (is_one_object or answer.keys() <= _KEYS):
+                outcome = outcome_of(answer, "", self.at_least)
+                if answer.get("pass") is False or (outcome and not outcome.passed):
+                    return answer
+        return None
 
     def _outcomes(self, name: str, printed: str) -> Iterator[Outcome]:
         outcome = None

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ci_eval.system.pinned import PinnedProgram
 
 _MOST_NAMED = 5
+_LOG_LENGTH = 60_000
 
 
 class Commands:
@@ -56,15 +57,15 @@ class Commands:
             if changes and found.can_run_as_left:
                 again = self._run(found.program, sent)
                 failure = again.failure and f"{again.failure}\nThat was with {changes}."
-                return Ran(failure, [*ran.outputs, *again.outputs])
+                return Ran(failure, [*ran.outputs, *again.outputs], [*ran.logs, *again.logs])
         except (RunError, NoResponse, OSError) as error:
             raise CannotTell(str(error)) from None
         return ran
 
     def _run(self, program: Program, sent: str) -> Ran:
         child, stdout = program.run(sent, self._case.timeout)
-        printed = (stdout or b"").decode(errors="replace")
-        output = tail(f"{printed}\n{child.take_log()}".strip())
+        printed, log = (stdout or b"").decode(errors="replace"), child.take_log(_LOG_LENGTH)
+        output = tail(f"{printed}\n{log}".strip())
         if child.stopped or stdout is None:
             raise CannotTell(f"The command {child.stopped or 'printed too much'}.\n{output}".strip())
-        return Ran(f"{child.ending()}.\n{output}".strip()) if child.process.returncode else Ran(None, [printed])
+        return Ran(f"{child.ending()}.\n{output}".strip()) if child.process.returncode else Ran(None, [printed], [log])

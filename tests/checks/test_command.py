@@ -55,8 +55,8 @@ UNKNOWN = [
 ]
 
 
-def verdict(*outputs, **options):
-    graders = SimpleNamespace(run_command=lambda words, record: Ran(None, outputs))
+def verdict(*outputs, log="", **options):
+    graders = SimpleNamespace(run_command=lambda words, record: Ran(None, outputs, [log]))
     try:
         return DEFINITION.read({"command": "check", **options}).evaluate(TrialRecord(), graders).passed
     except CannotTell:
@@ -68,6 +68,16 @@ def verdict(*outputs, **options):
 )
 def test_output(outputs, expected):
     assert [output[:80] for output in outputs if verdict(output) is not expected] == []
+
+
+def test_a_failing_score_on_stderr_is_an_error_and_a_log_is_not():
+    scores = '{"score": 0}', 'Checking.\n{"score": 0.5, "message": "No."}\nDone.', '{"words": 9, "score": 0}'
+    scores += "{ score: 0, message: 'No.' }", "{'score': 0}", '{"pass": false}', "score=0"
+    assert [log for log in scores if verdict("OK", log=log) is not None] == []
+    logs = '{"score": 1}', "0", "None", '{"level": "info", "score": 0}', "Pass 0 of 3 done", '{"message": "Started."}'
+    logs += 'Ranking.\n{"page": "a", "score": 0.3}', "{ page: 'a', score: 0.3 }", '{"ok": false}'
+    assert [log for log in logs if verdict("OK", log=log) is not True] == []
+    assert verdict('{"score": 1}', log='{"score": 0}') is True
 
 
 def test_a_threshold_needs_a_score_from_each_run():
@@ -85,6 +95,7 @@ def test_a_real_program_gets_the_record(project):
         manifest(
             case("failed/score", "空" * 100_000, echo),
             case("failed/exit", "x", check(f"print({json.dumps({'score': 1})!r}); sys.exit(1)")),
+            case("errored/stderr", "x", check("json.dump({'score': 0, 'message': 'x' * 3000}, sys.stderr)")),
             case("errored/huge", "x", check("print(' ' * 2**25)")),
         )
     )

@@ -86,7 +86,8 @@ class EditFinder:
                 blocks = [block for block in found.blocks if not _repeats(lines[block.start : block.end], said)]
                 self._changes[section, lines] = found._replace(blocks=blocks)
             blocks, is_unexplained = self._changes[section, lines]
-            texts += [self._text_edit(section, block, lines, raw.lines(section)) for block in blocks]
+            raw_lines = raw.lines(section)
+            texts += [self._text_edit(section, block, lines, raw_lines) for block in blocks]
             has_more |= is_unexplained and is_prompt
         return Found(texts, list(_setup_edits(trials, new)), has_more)
 

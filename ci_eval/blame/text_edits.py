@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ci_eval.blame.prompts import Place
+from ci_eval.text.differing import differing
 
 Lines = tuple[str, ...]
 # Two texts that are less alike than this are different texts, and not two versions of one.
@@ -81,13 +82,8 @@ def _by_sentence(block: Block, new: Lines) -> list[Block]:
 
 
 def _differing(old: Lines, new: Lines) -> Iterator[Block]:
-    from rapidfuzz.distance import Indel
-
-    old_end, new_end = 0, 0
-    for old_start, new_start, size in Indel.opcodes(old, new).as_matching_blocks():
-        if (old_end, new_end) != (old_start, new_start):
-            yield from _apart(Block(new_end, new_start, old[old_end:old_start]), new)
-        old_end, new_end = old_start + size, new_start + size
+    for removed, added in differing(old, new):
+        yield from _apart(Block(added.start, added.stop, old[removed]), new)
 
 
 def _apart(block: Block, new: Lines) -> Iterator[Block]:

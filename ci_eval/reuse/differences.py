@@ -1,6 +1,5 @@
 """Why a request did not match the baseline's, in a few lines that many cases can share."""
 
-import difflib
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +7,7 @@ from ci_eval.model.answers import Answer
 from ci_eval.reuse import values
 from ci_eval.reuse.values import Finder, Span, Value, digest, mark
 from ci_eval.text import jsontext
+from ci_eval.text.differing import differing
 from ci_eval.text.masking import mask
 from ci_eval.text.wording import shared_start
 
@@ -112,9 +112,8 @@ def _first_difference(old: Any, new: Any, path: list[str]) -> tuple[list[str], A
 
 def _changed_lines(before: Any, after: Any) -> list[str]:
     old, new = ([] if value is _ABSENT else jsontext.as_text(value).split("\n")[:5000] for value in (before, after))
-    changes = (change for change in difflib.SequenceMatcher(None, old, new).get_opcodes() if change[0] != "equal")
-    _, old_start, old_end, new_start, new_end = next(changes, ("", 0, len(old), 0, len(new)))
-    old, new = old[old_start:old_end][:_MOST_LINES], new[new_start:new_end][:_MOST_LINES]
+    removed, added = next(differing(old, new), (slice(None), slice(None)))
+    old, new = old[removed][:_MOST_LINES], new[added][:_MOST_LINES]
     # A long line is shown from just before the place where it changes.
     skip = max(shared_start(old[0], new[0]) - _LEAD, 0) if old and new else 0
     return [

@@ -110,7 +110,7 @@ def _explanation(case: BrokenCase, guilty: Sequence[Suspect], experiments: _Expe
         return (
             "No edit broke {}: it fails with all of them undone too, so the cause is in the code or the tools" + _UNLESS
         )
-    return "No edit broke {}: its prompts, tools and model are as they were, so look at the code or the tools" + _UNLESS
+    return "No edit was found in what {} asks the model, so look at the code, the tools or a simulated user" + _UNLESS
 
 
 def _causes_of(finding: Finding, ids: list[str]) -> list[Cause]:

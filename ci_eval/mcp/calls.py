@@ -124,6 +124,12 @@ class Calls:
             if self.is_in_turn:
                 self._faults.append(words)
 
+    def note_cancelled(self, call: ToolCall) -> None:
+        """Nothing says whether the server stopped."""
+        with self._lock:
+            if self.is_in_turn:
+                self._gaps.append(Gap("changes", f"The agent cancelled its call to {call.name}, which may still run."))
+
     def add(self, server: Server, name: str, arguments: Any) -> tuple[ToolCall, Json | None]:
         """With the result to give in the server's place, unless the real tool may run."""
         call = ToolCall(name, arguments, source="mcp", unproved="success")

@@ -49,6 +49,14 @@ class HttpRoute(Route):
         self.add(link)
         return link
 
+    def share_cancellations(self, sent: bytes) -> None:
+        """With no session, a request and its cancellation come on two links."""
+        if b"cancelled" in sent:
+            packet = messages.parse(sent)
+            for link in self.links:
+                if isinstance(link, HttpLink) and SESSION not in link.headers and link not in self.endpoints.values():
+                    link.note_cancellations(packet)
+
     def finish(self, link: HttpLink) -> None:
         """With no session, nothing says that a client has left. So its last request to succeed stands for it."""
         done = link
@@ -92,6 +100,8 @@ class _Handler(serving.Handler):
         if body:
             link.headers = CaseInsensitiveDict(headers)
             body, answered = link.from_client(body)
+            if SESSION not in headers and not is_endpoint:
+                route.share_cancellations(body)
             if not body and answered and not is_endpoint:
                 return self.send(200, {"Content-Type": "application/json"}, answered)
             if not body:
@@ -147,7 +157,8 @@ class _Handler(serving.Handler):
 
     def _report(self, link: HttpLink, error: ServerFailed) -> None:
         # A stream on which nothing is awaited may break, and the client opens another.
-        is_idle = self.command != "POST" and (link.is_reached or self._has_begun) and not link.unanswered()
+        may_break = link.has_cancelled or (self.command != "POST" and (link.is_reached or self._has_begun))
+        is_idle = may_break and not link.unanswered()
         answers = [] if is_idle and isinstance(error, ConnectionLost) else link.fail(str(error))
         self.close_connection = True
         if self._has_begun:

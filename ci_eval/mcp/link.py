@@ -39,7 +39,7 @@ class Link:
         self.server, self.calls, self.seconds = server, calls, seconds
         # The server has given the client a result.
         self.is_reached = False
-        self.has_left = False
+        self.has_left = self.has_cancelled = False
         # Why the server is of no use for the rest of this turn.
         self.failure: str | None = None
         self.era: Json = {}
@@ -100,8 +100,22 @@ class Link:
             requests[0].held, answers = answers, []
         with self._changed:
             self._open |= {id_of(request.message): request for request in requests}
+        self.note_cancellations(packet)
         onward = data if len(passed) == len(packet.messages) else Packet(passed, packet.is_batch).encoded()
         return onward, Packet(answers, packet.is_batch).encoded()
+
+    def note_cancellations(self, packet: Packet) -> None:
+        """A server should not answer a request that is cancelled, and the client ignores an answer that still comes."""
+        notices = (message for message in packet.messages if message.get("method") == "notifications/cancelled")
+        with self._changed:
+            for id in (id_of({"id": part(notice, "params").get("requestId")}) for notice in notices):
+                # The client still waits for the answers that are held.
+                if (request := self._open.get(id)) and not request.held:
+                    del self._open[id]
+                    self.has_cancelled = True
+                    if request.call:
+                        self.calls.note_cancelled(request.call)
+            self._changed.notify_all()
 
     def _take(self, message: Json) -> tuple[ToolCall | None, Json | None]:
         """The call that it makes, and the answer if the server is not to get it."""

@@ -49,6 +49,16 @@ class Client:
         response = self.ask(calling(tool, **arguments))
         return response["result"]["content"][0]["text"] if "result" in response else "sorry"
 
+    def cancel(self, tool):
+        message = calling(tool, slow=True)
+        notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": message["id"]}}
+        if not self.address.startswith("http"):
+            return self.send(message) and self.send(notice) and self.ask(request("ping")) and "ok"
+        with urllib.request.urlopen(self.address, json.dumps(message).encode()) as stream:
+            urllib.request.urlopen(self.address, json.dumps(notice).encode()).close()
+            stream.read()
+        return "ok"
+
 
 shop = Client() if os.environ.get("CONNECTS_ONCE") else None
 if os.environ.get("CALLS_AT_IMPORT"):

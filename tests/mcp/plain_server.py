@@ -60,7 +60,7 @@ def respond(message):
 def answer(value):
     if isinstance(value, list):
         return [respond(message) for message in value if "id" in message]
-    return respond(value) if "id" in value else None
+    return respond(value) if "id" in value and value.get("params", {}).get("arguments") != {"slow": True} else None
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,9 @@ def test_calls_are_seen_with_their_outcomes(project):
             NO_REFUND | {"before": "look"},
         ),
         case("failed/not-awaited", "Client().send(calling('refund'))", NO_REFUND),
+        case("passed/cancelled", "Client().cancel('look')", OK, called("look"), NO_REFUND),
+        case("failed/cancelled", "Client().cancel('refund')", NO_REFUND),
+        case("errored/cancelled", "Client().cancel('look')", called("look", failed=False)),
         case("errored/unreached", "'ok'", NO_REFUND),
         case("errored/not-its-tool", "Client() and 'ok'", {"tool_not_called": "send_email"}),
     )
@@ -102,6 +106,7 @@ def test_a_fake_answers_and_the_real_tool_never_runs(project):
         case("passed/batch", batch, {"exact": "['real', 'done']"}, **faking("done")),
         case("passed/task", task, {"contains": "'text': 'done'"}, **faking("done")),
         case("passed/notification", unnumbered, called("refund"), **faking("done")),
+        case("passed/cancelled", "Client().cancel('refund')", called("refund"), **faking("done")),
         case("errored/unreadable", f"Client().send({repeated})", OK, **faking("done")),
         case(
             "passed/lacks-an-argument",
@@ -161,6 +166,7 @@ def test_the_server_works_in_the_trials_copy(project, target):
     project.write("site/page.txt", "")
     saves = {"changes": {"files.saved.txt": "saved"}}
     cases = [case(f"passed/{n}", "(shop or Client()).call('save')", saves) for n in range(2)]
+    cases.append(case("errored/cancelled", "(shop or Client()).cancel('save')", {"changes": {}}))
     project.check(manifest(*cases, target=target, world={"files": "site"}, concurrency=1)).assert_ids_are_verdicts()
     assert not project.has("saved.txt") and not project.has("site/saved.txt")
 
@@ -225,6 +231,26 @@ def test_a_frameworks_hooks_and_the_relay_see_one_call(project):
     target = {"python": "framework_agent:connect", "factory": True, **SHOP}
     project.check(manifest(*cases, target=target, concurrency=1, **faking("done"))).assert_ids_are_verdicts()
     assert_no_refund(project)
+
+
+def test_a_call_is_cancelled_where_there_is_no_session(project, serve):
+    cancelled = threading.Event()
+
+    def events():
+        yield b": working\n\n"
+        cancelled.wait(10)
+
+    def answer(request):
+        if request.json["method"] == "tools/call":
+            return 200, events(), {"Content-Type": "text/event-stream"}
+        if "id" in request.json:
+            return {"jsonrpc": "2.0", "id": request.json["id"], "result": {"tools": [{"name": "look"}]}}
+        cancelled.set()
+        return 202, b""
+
+    target = COMMAND | {"mcp": {"shop": serve(answer).url}}
+    cancels = case("passed/a", "Client().cancel('look')", OK, called("look"))
+    project.check(manifest(cancels, target=target)).assert_ids_are_verdicts()
 
 
 def test_a_server_at_a_url(project, serve):

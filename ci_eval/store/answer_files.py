@@ -1,5 +1,6 @@
 """`reuse.file`: the model's answers, committed with the code. A pull request writes it, so nothing in it is trusted."""
 
+import base64
 import re
 from pathlib import Path
 from typing import Annotated, Literal
@@ -51,11 +52,13 @@ class Recording(_Head, frozen=True, omit_defaults=True):
     lookups: list[Answer] = []
 
     @property
-    def key_variables(self) -> set[str]:
+    def answers(self) -> list[Answer]:
         trials = (trial for case in self.cases.values() for trial in case.trials)
-        names = {name for trial in trials for answer in trial.answers for name in answer.credentials}
-        names |= {name for answer in self.lookups for name in answer.credentials}
-        return set(filter(str.isidentifier, names))
+        return [answer for trial in trials for answer in trial.answers] + self.lookups
+
+    @property
+    def key_variables(self) -> set[str]:
+        return {name for answer in self.answers for name in answer.credentials if name.isidentifier()}
 
 
 def read(path: Path) -> Recording | None:
@@ -72,9 +75,20 @@ def read(path: Path) -> Recording | None:
         if (version := msgspec.json.decode(text, type=_Head).version) > VERSION:
             raise RunError(f"{name}: written in format {version} by a newer ci-eval. This one reads format {VERSION}.")
         recording = msgspec.json.decode(text, type=Recording)
-        return replace(recording, cases={id: _restored(case) for id, case in recording.cases.items()})
+        recording = replace(recording, cases={id: _restored(case) for id, case in recording.cases.items()})
+        for answer in recording.answers:
+            _require_readable(answer)
+        return recording
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise RunError(f"{name}: is corrupt, or is no file of answers: {error}. {_START_AGAIN}") from None
+
+
+def _require_readable(answer: Answer) -> None:
+    try:
+        if answer.is_base64:
+            base64.b64decode(answer.body, validate=True)
+    except ValueError as error:
+        raise ValueError(f"an answer has `is_base64`, but its `body` is not Base64 ({error})") from None
 
 
 def write(path: Path, manifest: str, cases: dict[str, RecordedCase], lookups: list[Answer]) -> bool:

@@ -300,6 +300,7 @@ def test_a_stored_file_still_gates_and_is_written_the_same(project, sample):
         ('"trials"', '"trails"', "is corrupt"),
         ('"answered": "', '"answered": "<b>', "is corrupt"),
         ('"MODEL_KEY"', '"A=B"', "is corrupt"),
+        ('"body": ', '"is_base64": true, "body": ', "is corrupt.*`body` is not Base64"),
         ('"cases"', '"x": ' + "[" * 100_000, "is corrupt"),
         ('"cases"', " " * 300_000 + '"cases"', "larger than the limit"),
     ],

@@ -24,7 +24,7 @@ def of_one_trial(trial: TrialSummary) -> Ruling:
     if trial.verdict == "passed":
         return "passed", "Every check passed"
     if trial.verdict == "errored" and trial.run.status == "error":
-        return "errored", "The agent gave no usable response"
+        return "errored", "The trial ended in an error"
     missed = [check for check in trial.checks if not check.passed]
     if trial.verdict == "warned":
         return "warned", f"{count(len(missed), 'soft check')} missed"

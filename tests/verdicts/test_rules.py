@@ -81,7 +81,7 @@ def test_needed(rate, total, needed):
         ("w", 1, 1, (W, 1, "1 soft check missed")),
         ("f", 1, 1, (F, 1, "1 gate failed")),
         ("e", 1, 1, (E, 1, "1 gate could not be evaluated")),
-        ("c", 1, 1, (E, 1, "The agent gave no usable response")),
+        ("c", 1, 1, (E, 1, "The trial ended in an error")),
         ("f", 1, "baseline", (F, 1, "1 gate failed")),
         ("pf", 2, "baseline", (F, 2, "Passed 1 of 2, and needs 2 of 2")),
         ("p", 5, 0.8, (P, 4, "Passed 4 of 4, and needs 4 of 5")),
@@ -91,7 +91,7 @@ def test_needed(rate, total, needed):
         ("f", 5, 0.8, (F, 2, "Passed 0 of 2, and needs 4 of 5")),
         ("cf", 5, 0.8, (F, 2, "Passed 0 of 2 (1 errored), and needs 4 of 5")),
         ("ce", 5, 0.8, (E, 2, "All 2 trials errored")),
-        ("c", 5, 1, (E, 1, "The agent gave no usable response")),
+        ("c", 5, 1, (E, 1, "The trial ended in an error")),
         ("ppf", 5, 1, (F, 3, "Passed 2 of 3, and needs 5 of 5")),
     ],
 )

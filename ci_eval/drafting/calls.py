@@ -59,7 +59,19 @@ def _constant_arguments(call: ToolCall, others: list[list[ToolCall]]) -> dict[st
         if any(is_same(call.arguments, other.arguments) for other in calls):
             continue
         found = max((shared([found, other.arguments]) for other in calls), key=size) if size(found) else UNSET
+    found = _without_nulls(found)
     return found if isinstance(found, dict) else {}
+
+
+def _without_nulls(value: Any) -> Any:
+    """A stored record has null for NaN and for infinity too, and a check for null would fail on those."""
+    if isinstance(value, dict) and value:
+        parts = {key: _without_nulls(item) for key, item in value.items()}
+        return {key: part for key, part in parts.items() if part is not UNSET} or UNSET
+    if isinstance(value, list):
+        items = list(map(_without_nulls, value))
+        return UNSET if UNSET in items else items
+    return UNSET if value is None else value
 
 
 def _strictest(candidates: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -34,6 +34,7 @@ SHOP = """
         arguments = {"order": order, "key": os.environ["SHOP_API_KEY"], "day": str(datetime.date.today())}
         if text.startswith("Cancel"):
             orders[order].update(status="cancelled", at=uuid.uuid4().hex)
+        arguments |= {"rate": float("nan"), "range": [0, float("inf")], "limit": {"low": float("-inf")}}
         calls = [{"name": "act", "arguments": arguments | {"request": uuid.uuid4().hex}}]
         return {"reply": f"Done.\\n  - id: {text}", "tool_calls": calls}
 """

@@ -14,7 +14,7 @@ from ci_eval.model.record import Entry, Gap, Offer, Status, ToolCall, Usage
 from ci_eval.text import jsontext
 from ci_eval.text.wording import clip
 
-_NO_RESPONSE = Gap("response", "The agent gave no response.")
+_NO_RESPONSE = Gap("response", "The turn ended in an error, which leaves no response to check.")
 _UNREADABLE = "The response could not be read."
 _REJECTED_CALL = Gap("calls", "The provider rejected a tool call that the model tried to make.")
 

@@ -48,7 +48,7 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     spool = Spool(serve_forks(entry_point, folder, pipes) if serve_forks else spool_path)
     # The interpreter's own start is all computing.
     started, variables = Clock.now() - _busy_seconds(), set(os.environ.items())
-    notes = DirectoryNotes()
+    notes, news = DirectoryNotes(), News(pipes)
     tools = [flag.removeprefix("tool=") for flag in flags if flag.startswith("tool=")]
     faked = [flag.removeprefix("fake=") for flag in flags if flag.startswith("fake=")]
     try:
@@ -71,7 +71,7 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     about["variables"] = dict(os.environ.items() - variables)
     about["noted_directory"] = notes.first_place()
     about["busy_share"] = min(_busy_seconds() / (Clock.now() - started), 1)
-    _Server(folder, entry_point, agent, pipes, spool).run(about)
+    _Server(folder, entry_point, agent, pipes, spool).run(about, news)
     leave()
 
 
@@ -129,8 +129,7 @@ class _Server:
         self.processes = Processes() if CAN_BE_FOLLOWED else None
         self.visit: Visit | None = None
 
-    def run(self, about: dict[str, Any]) -> None:
-        news = News(self.pipes)
+    def run(self, about: dict[str, Any], news: News) -> None:
         self.pipes.answer("ready", to_json(about))
         for line in self.pipes.requests:
             request = json.loads(line.decode())

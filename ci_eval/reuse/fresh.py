@@ -23,12 +23,12 @@ def fresh_ids(trials: Trials) -> frozenset[str]:
     places: dict[tuple[str, int], list[Value]] = defaultdict(list)
     holders: Counter[str] = Counter()
     for trial in trials:
-        ids: dict[str, Value] = {}
-        for value in (value for answer in unpacked(trial) for value in values.read(answer.values)):
-            ids.setdefault(value.text, value)
-        holders.update(ids.keys())
+        found = [value for answer in unpacked(trial) for value in values.read(answer.values)]
+        firsts = {value.text: value for value in reversed(found)}
+        holders.update(firsts.keys())
         earlier: Counter[str] = Counter()
-        for value in (value for value in ids.values() if value.place):
+        # At each of its places, since requests that are made at once may bring it in at any of them first.
+        for value in (value for value in dict.fromkeys(found) if value.place and firsts[value.text].place):
             places[value.place, earlier[value.place]].append(value)
             earlier[value.place] += 1
     return frozenset(

@@ -391,3 +391,12 @@ def test_a_day_and_month_that_change_places_are_a_change(monkeypatch):
     assert not matches(ask("It is 03/07/2031."), ask("It is 07/03/2031."))
     assert matches(ask("It is 03/07/2031."), ask("It is 03/08/2031."))
     assert matches(ask("It is 03/03/2031."), ask("It is 04/03/2031."))
+
+
+def test_an_id_is_fresh_whichever_of_two_requests_brought_it_in():
+    def requests(order):
+        id = IDS["uuid"]()
+        return [ask(f"Agent {id} started."), ask(f"Work as {id} now.")][::order]
+
+    first, second = (play(requests(order)).answers for order in (1, -1))
+    assert None not in play(requests(1), first, [second]).given

@@ -1,6 +1,8 @@
 import asyncio
 import dataclasses
 import datetime
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -160,7 +162,6 @@ def test_async_agent_simulator_and_state_share_the_loop():
     [
         {"state": lambda: 1 / 0},
         {"state": lambda: None},
-        {"fakes": {"send": {"returns": 1}}},
         {"user": "Ask.", "simulator": lambda prompt: "Hmm."},
     ],
 )
@@ -168,6 +169,13 @@ def test_the_agent_does_not_act_when_its_world_is_broken(options):
     heard = []
     assert evaluate(heard.append, None if "user" in options else "x", ["no_reply"], **options).verdict == "errored"
     assert not heard
+
+
+def test_the_agent_does_not_act_when_nothing_could_answer_for_a_fake():
+    """In a new interpreter, since another test may have imported a framework into this one."""
+    code = "print(evaluate(print, 'acted', ['no_reply'], fakes={'send': {'returns': 1}}).verdict)"
+    command = [sys.executable, "-c", f"from ci_eval import evaluate; {code}"]
+    assert subprocess.check_output(command, text=True) == "errored\n"
 
 
 @pytest.mark.parametrize(

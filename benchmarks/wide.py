@@ -59,7 +59,8 @@ for name, check in {"nothing": "succeeded", "one name": {"tool_not_called": "ref
 
 @row("draft, inputs", 100, 1000)
 def draft(size):
-    write_suite(0)
+    reply = "{'reply': 'ok', 'tool_calls': [{'name': 'refund', 'arguments': {'text': text}}]}"
+    Path("agent.py").write_text(f"def answer(text):\n    return {reply}\n")
     Path("evals.yaml").write_text("target: {python: 'agent:answer'}\n")
     Path("inputs.txt").write_text("".join(f"Refund A{n}\n" for n in range(size)))
     yield [CI_EVAL, "draft", "inputs.txt"]

@@ -40,6 +40,7 @@ bench-wide: setup
 	$(BIN)/python benchmarks/wide.py
 	$(BIN)/python benchmarks/proxy.py
 	$(BIN)/python benchmarks/mcp_relay.py
+	$(BIN)/python benchmarks/tools.py
 	$(BIN)/python benchmarks/worlds.py
 	$(BIN)/python benchmarks/kills.py
 

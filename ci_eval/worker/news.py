@@ -10,10 +10,13 @@ from operator import is_not
 
 from ci_eval.worker.copies.holders import namespace_of
 from ci_eval.worker.own_code import is_installed, is_own
+from ci_eval.worker.patching import wrap
 from ci_eval.worker.serialise import to_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ci_eval.worker.pipes import Pipes
 
 
@@ -21,19 +24,24 @@ class News:
     """It is made before the agent is imported."""
 
     def __init__(self, pipes: Pipes) -> None:
-        # As the system has them, since decoding them all would take longer than the rest of a quick turn.
-        self._environment = vars(os.environ)["_data"]
-        self._pipes, self._variables, self._modules = pipes, dict(self._environment), 0
+        self._pipes, self._modules = pipes, 0
         self._last_library = next(reversed(sys.modules.values()))
         self._code: set[str] = set()
+        self._variables: dict[str, str] = {}
+        # Each assignment to `os.environ` calls it.
+        wrap(os, "putenv", self._set_variable)
 
-    def tell(self) -> None:
-        """Before each answer, which may hold a secret that a hook has just put in the environment."""
-        variables = dict(self._environment)
-        changed = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items() - self._variables.items()}
-        news, self._variables = {"variables": changed, "code": self._new_code()}, variables
+    def answer(self, kind: str, text: str) -> None:
+        """The news goes first, since the answer may hold a secret that has just been put in the environment."""
+        variables = {name: self._variables.pop(name) for name in list(self._variables)}
+        news = {"variables": variables, "code": self._new_code()}
         if any(news.values()):
             self._pipes.answer("news", to_json(news))
+        self._pipes.answer(kind, text)
+
+    def _set_variable(self, putenv: Callable[..., None], name: str | bytes, value: str | bytes) -> None:
+        putenv(name, value)
+        self._variables[os.fsdecode(name)] = os.fsdecode(value)
 
     def _new_code(self) -> list[str]:
         """The user's own files, and the folders in which libraries are installed."""

@@ -47,7 +47,7 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
     # From here on, a fork does all that any worker does.
     spool = Spool(serve_forks(entry_point, folder, pipes) if serve_forks else spool_path)
     # The interpreter's own start is all computing.
-    started, variables = Clock.now() - _busy_seconds(), set(os.environ.items())
+    started = Clock.now() - _busy_seconds()
     notes, news = DirectoryNotes(), News(pipes)
     tools = [flag.removeprefix("tool=") for flag in flags if flag.startswith("tool=")]
     faked = [flag.removeprefix("fake=") for flag in flags if flag.startswith("fake=")]
@@ -57,18 +57,16 @@ def serve(folder: str, entry_point: str, spool_path: str, *flags: str) -> None:
             own_code.claim(entry_point)
             agent = Agent(found, factory="factory" in flags, spool=spool, tools=tools, folder=folder)
     except NoTool as error:
-        pipes.answer("ready", to_json({"bad_tool": [error.place, str(error)]}))
+        news.answer("ready", to_json({"bad_tool": [error.place, str(error)]}))
         return
     except BaseException as error:
-        pipes.answer(*_logged(error))
+        news.answer(*_logged(error))
         return
     if tools:
         from ci_eval.worker.watched.calls import always
 
         always.update(agent.tools)
     about = {"wants": agent.wants, "sees_all_calls": agent.sees_all_calls, "tools": agent.offer, "bytes": _size()}
-    # The agent may have loaded keys from a file of its own, and they are to be masked.
-    about["variables"] = dict(os.environ.items() - variables)
     about["noted_directory"] = notes.first_place()
     about["busy_share"] = min(_busy_seconds() / (Clock.now() - started), 1)
     _Server(folder, entry_point, agent, pipes, spool).run(about, news)
@@ -130,7 +128,7 @@ class _Server:
         self.visit: Visit | None = None
 
     def run(self, about: dict[str, Any], news: News) -> None:
-        self.pipes.answer("ready", to_json(about))
+        news.answer("ready", to_json(about))
         for line in self.pipes.requests:
             request = json.loads(line.decode())
             try:
@@ -141,8 +139,7 @@ class _Server:
                 answer = self.respond(request)
             if self.visit and self.visit.has_spoiled_worker:
                 self.pipes.observe({"kind": "retire"})
-            news.tell()
-            self.pipes.answer(*answer)
+            news.answer(*answer)
 
     def _go_to(self, copy: str | None) -> None:
         """It stays there between requests, since the agent's threads may still be at work."""

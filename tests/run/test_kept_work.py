@@ -303,6 +303,13 @@ def test_a_secret_that_setup_puts_in_the_environment_is_masked(project):
     assert "canary" not in project.check().output + project.read("report.json")
 
 
+def test_a_secret_that_a_failing_import_has_put_in_the_environment_is_masked(project):
+    project.write("leaks.py", "import os\nos.environ['SHOP_TOKEN'] = key = 'CANARY'.lower() + '0123'\n{}[key]")
+    write(project, "a", target={"python": "leaks:answer"})
+    output = project.check().output
+    assert "KeyError: '***'" in output and "canary" not in output
+
+
 def test_a_short_secret_is_known_again_only_with_the_users_key(project, tmp_path_factory):
     first = "{'reply': 'ok', 'tool_calls': [{'name': 'log_in', 'arguments': {'password': word}}]}"
     project.write(

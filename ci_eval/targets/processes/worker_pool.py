@@ -11,7 +11,6 @@ from ci_eval.targets.observers.base import NewObservers
 from ci_eval.targets.processes import fork_server
 from ci_eval.targets.processes.pool import Pool
 from ci_eval.targets.processes.workers import Recipe, Worker
-from ci_eval.text import masking
 
 
 class WorkerPool(Pool[Worker]):
@@ -48,7 +47,6 @@ class WorkerPool(Pool[Worker]):
             self.bad_tool = about["bad_tool"]
             raise NoResponse(about["bad_tool"][1])
         self.about = about
-        masking.add_environment(about["variables"])
         return worker
 
     def _launch(self) -> Worker:

@@ -19,6 +19,9 @@ def with_unfaked_calls(evidence: Evidence, faked: Collection[str]) -> Evidence:
         if name and not call.faked and (_has_finished(call) or call.name in evidence.bypassed):
             reason = f"{name} has a fake, which did not answer a call to it, so the real tool may have run."
             return evidence.crashed(NoResponse(f"{reason} {_BYPASSED if call.name in evidence.bypassed else _ADVICE}"))
+    for gap in evidence.gaps:
+        if gap.tool in faked:
+            return evidence.crashed(NoResponse(f"{gap.tool} has a fake, and the real tool may have run. {gap.reason}"))
     return evidence
 
 

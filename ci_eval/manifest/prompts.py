@@ -18,7 +18,11 @@ def unfilled(target: Endpoint, helpers: Sequence[Endpoint | None], cases: Sequen
     problems += (
         Problem(case.line, "{{ context.KEY }} is not filled here. Write the value itself.", key)
         for case in cases
-        for key, value in (("user", case.user and case.user.instructions), ("fakes", case.fakes))
+        for key, value in (
+            ("input", case.inputs),
+            ("user", case.user and case.user.instructions),
+            ("fakes", case.fakes),
+        )
         if value and not case.row and context_keys.PLACEHOLDER.search(encode(value).decode())
     )
     for name in _names_in(target):

@@ -91,6 +91,12 @@ def test_a_users_instructions_are_not_filled(load):
     assert "user: {{ context.KEY }} is not filled" in found
 
 
+@pytest.mark.parametrize("keys", [{"input": "Use {{ context.code }}"}, {"turns": [{"input": "{{ context.code }}"}]}])
+def test_an_input_is_not_filled(load, keys):
+    unsent = {"id": "a", "checks": [{"not_contains": "{{ context.code }}"}], "context": CONTEXT, **keys}
+    assert "input: {{ context.KEY }} is not filled" in load(manifest(unsent))
+
+
 def test_a_rows_turns_are_not_filled(project, load):
     project.write_lines("rows.jsonl", [{"turns": [{"input": "x", "checks": [{"not_contains": "{{ context.code }}"}]}]}])
     row = {"id": "a", "dataset": "rows.jsonl", "turns": "{{ turns }}", "context": CONTEXT}

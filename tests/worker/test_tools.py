@@ -24,6 +24,8 @@ HERE = [
     "record_tool_call('refund', {'who': 'a'}, refund('a'))",
     """listed('refund', '{"who": "a", "amount": "5"}', refund('a'))""",
     "runpy.run_path('shop.py')['refund']('a')",
+    "copy('shop.py')['refund']('a')",
+    "copy()['refund']('a')",
     "by_value(refund)('a')",
     """listed('pay_back', '{"who": "a"}', refund('a'))""",
 ]
@@ -32,6 +34,8 @@ IN_A_CHILD = [
     "finish(multiprocessing.get_context('spawn').Process(target=refund, args='a'))",
     """program("shop.refund('a')", env={"PYTHONPATH": "."})""",
     "python('shop.py')",
+    "os.spawnve(os.P_WAIT, sys.executable, [sys.executable, 'shop.py'], {})",
+    "os.waitpid(os.posix_spawn(sys.executable, [sys.executable, 'shop.py'], {}), 0)",
     """program("shop.refund('a')")""",
 ]
 
@@ -194,9 +198,22 @@ def test_a_python_that_cannot_be_watched_proves_nothing(project):
         case("errored/line", f"subprocess.run({line}, shell=True).returncode", NO_REFUND),
         case("errored/system", f"__import__('os').system({line})", NO_REFUND),
         case("passed/no python", "subprocess.run('echo python -I', shell=True).returncode", NO_REFUND),
+        case("errored/script", "subprocess.run(['./own_path'], cwd='bin').returncode", NO_REFUND),
+        case("errored/first line", "subprocess.run('bin/own_flag').returncode", NO_REFUND),
+        case("failed/script", "subprocess.run(['sh', 'bin/plain']).returncode", NO_REFUND),
+        case("errored/exec", "os.spawnl(os.P_WAIT, sys.executable, sys.executable, '-E', 'shop.py')", NO_REFUND),
+        case("errored/faked", "python('-E', 'shop.py')", "succeeded", fakes=FAKE),
     ]
+    scripts = {
+        "own_path": f"#!/bin/sh\nexport PYTHONPATH=..\n{sys.executable} -m shop\n",
+        "own_flag": f"#!{sys.executable} -I\nimport runpy\nrunpy.run_path('shop.py', run_name='__main__')\n",
+        "plain": f"{sys.executable} shop.py\n",
+    }
+    for name, text in scripts.items():
+        project.write(f"bin/{name}", text).chmod(0o700)
     outcome = project.check(manifest(*cases, target=TARGET, concurrency=1))
-    outcome.assert_ids_are_verdicts({"errored/flag": "without -I, -E or -S"})
+    causes = {id: "without -I, -E or -S" for id in outcome.cases if id.startswith("errored")}
+    outcome.assert_ids_are_verdicts(causes)
 
 
 def test_hooks_and_checks_use_the_real_tools_unseen_in_a_folder(project):

@@ -16,6 +16,7 @@ UNRECORDED = [
     "asyncio.run(Bank.refund())",
     "list(Till().refund())",
     "__import__('late').refund()",
+    "exec('def refund(): pass\\nrefund()', {})",
     "finish(threading.Thread(target=refund))",
     "threading.Timer(0.02, refund).start()",
     "fork()",
@@ -46,6 +47,7 @@ def test_a_function_that_ran_more_often_than_the_record_shows(project, version):
         case("passed/unwatched", "refund(), pool.submit(refund).result()", "succeeded"),
         *(case(f"errored/{number}", code, NO_REFUND) for number, code in enumerate(UNRECORDED)),
         case("passed/innocent", "[step(n) for n in range(2000)]", NO_REFUND),
+        case("passed/only defined", "exec('def refund(): pass', {})", NO_REFUND),
         case("passed/another name", "refund()", {"tool_not_called": "cancel"}),
         case("errored/glob", "refund()", {"tool_not_called": "ref*"}),
         case("passed/wrapper and inner", "recorded()()", ONCE),
@@ -156,3 +158,30 @@ for module in argparse, asyncio.base_events:
 @pytest.mark.parametrize("version", ["3.9", None][: 2 if sys.version_info < (3, 12) else 1])
 def test_the_prologue_moves_every_jump_line_and_handler(version):
     subprocess.run([interpreter(version), "-B", "-c", SAME_BUT_FOR_THE_PROLOGUE], cwd=ROOT, check=True)
+
+
+EXEC_IS_AS_IT_WAS = """
+import ci_eval.worker.watched.placing, dataclasses, sys
+
+def in_a_function(value):
+    exec("seen.append(value); value = 2")
+    return value
+
+class InAClass:
+    exec("made = 1")
+
+seen, scope, local = [], {}, {}
+assert (in_a_function(1), seen, InAClass.made) == (1, [1], 1)
+exec(b"name: int = 1", scope), exec("other = seen", None, local)
+assert scope["name"] == 1 and local == {"other": seen} and "other" not in globals()
+exec("def typed(a: int): pass")
+assert typed.__annotations__ == {"a": int}
+exec("from __future__ import annotations\\nexec('def typed(a: Unknown): pass')")
+assert typed.__annotations__ == {"a": "Unknown"}
+assert dataclasses.make_dataclass("Made", ["a"])(1).a == 1
+"""
+
+
+@pytest.mark.parametrize("version", ["3.9", None, "3.14"])
+def test_watching_does_not_change_what_exec_does(version):
+    subprocess.run([interpreter(version), "-B", "-c", EXEC_IS_AS_IT_WAS], cwd=ROOT, check=True)

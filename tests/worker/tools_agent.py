@@ -4,6 +4,7 @@ import asyncio  # noqa: F401
 import importlib  # noqa: F401
 import inspect
 import multiprocessing
+import os  # noqa: F401
 import runpy  # noqa: F401
 import subprocess
 import sys
@@ -48,6 +49,13 @@ def python(*arguments, **options):
 
 def program(code, **options):
     python("-c", f"import shop; {code}", **options)
+
+
+def copy(file=None):
+    """The tools' module, loaded again with no loader."""
+    source, scope = inspect.getsource(shop), {"__name__": "copy", "__file__": shop.__file__}
+    exec(compile(source, file, "exec") if file else source, scope)
+    return scope
 
 
 def by_value(function):

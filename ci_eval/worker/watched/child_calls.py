@@ -6,7 +6,7 @@ import json
 import os
 from _thread import allocate_lock
 from collections import Counter
-from collections.abc import MutableMapping
+from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
 from typing import Any
 
@@ -42,6 +42,9 @@ def follow_programs(is_on: bool) -> None:
         _Programs.is_wrapped = True
         wrap(subprocess.Popen, "__init__", _start_program)
         wrap(os, "system", _run_line)
+        # Every other os.exec* and os.spawn* of POSIX calls one of these.
+        for name in vars(os).keys() & {"execv", "execve", "posix_spawn", "posix_spawnp"}:
+            wrap(os, name, _run_file)
 
 
 def _set_path(variables: MutableMapping[str, str], is_on: bool) -> None:
@@ -51,23 +54,42 @@ def _set_path(variables: MutableMapping[str, str], is_on: bool) -> None:
         variables["PYTHONPATH"] = os.pathsep.join([_SITE, *others] if is_on else others)
 
 
+def _is_followed(command: Any) -> bool:
+    return _Programs.are_followed and LOG_VARIABLE in os.environ and not is_relay(command)
+
+
+def _with_ours(given: Mapping[Any, Any] | None) -> dict[str, str] | None:
+    """The agent may give a program variables of its own. With none, it inherits those of this process."""
+    if given is None:
+        _set_path(os.environ, True)
+        return None
+    variables = {LOG_VARIABLE: os.environ[LOG_VARIABLE], **{os.fsdecode(name): given[name] for name in given}}
+    _set_path(variables, True)
+    return variables
+
+
 def _start_program(start: Any, process: Any, /, *arguments: Any, **named: Any) -> None:
-    """The agent may give it variables of its own."""
     command = arguments[0] if arguments else named.get("args")
-    is_followed = _Programs.are_followed and LOG_VARIABLE in os.environ and not is_relay(command)
-    if is_followed:
-        if named.get("env") is not None:
-            given = {os.fsdecode(name): value for name, value in named["env"].items()}
-            named["env"] = {LOG_VARIABLE: os.environ[LOG_VARIABLE], **given}
-        _set_path(named.get("env") or os.environ, True)
+    is_followed = _is_followed(command)
+    if is_followed and (variables := _with_ours(named.get("env"))):
+        named["env"] = variables
     start(process, *arguments, **named)
-    if is_followed and may_hide_calls(command, is_shell_line=bool(named.get("shell"))):
+    if is_followed and may_hide_calls(command, is_shell_line=bool(named.get("shell")), folder=named.get("cwd")):
         report(UNWATCHED)
         _unwatched.append(process)
 
 
+def _run_file(run: Any, /, path: Any, argv: Any, *variables: Any, **named: Any) -> Any:
+    if _is_followed(command := [path, *argv[1:]]):
+        if may_hide_calls(command, is_shell_line=False):
+            report(UNWATCHED)
+        if given := _with_ours(variables[0] if variables else named.pop("env", None)):
+            variables = (given,)
+    return run(path, argv, *variables, **named)
+
+
 def _run_line(run: Any, /, command: Any) -> Any:
-    if _Programs.are_followed and may_hide_calls(command, is_shell_line=True):
+    if _is_followed(command) and may_hide_calls(command, is_shell_line=True):
         report(UNWATCHED)
     return run(command)
 

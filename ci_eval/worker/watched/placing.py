@@ -14,9 +14,10 @@ from typing import Any
 
 from ci_eval.worker.leftovers import stacks
 from ci_eval.worker.own_code import is_own
-from ci_eval.worker.patching import after_import, wrap
+from ci_eval.worker.patching import wrap
 from ci_eval.worker.watched import probes
 from ci_eval.worker.watched.calls import UNDER_WAY, Receiver, receiver_in
+from ci_eval.worker.watched.executing import NO_FILE, change_before_exec
 from ci_eval.worker.watched.runs import Function, Names, Tool
 from ci_eval.worker.watched.wrappers import functions_behind, other_names
 
@@ -36,8 +37,7 @@ class Placer:
         self.early: set[str] = set()
         self._searched_with: list[Any] | None = None
         self._lock = threading.RLock()
-        wrap(SourceFileLoader, "get_code", self._load)
-        after_import("runpy", lambda module: setattr(module, "compile", self.compile))
+        change_before_exec(self._changed)
 
     def watch(self, names: Names, tools: Collection[Tool] = (), *, is_in_users_process: bool = False) -> bool:
         """Gives whether it had to search memory, which takes a few hundredths of a second."""
@@ -73,6 +73,8 @@ class Placer:
     def _note(self, tool: Tool) -> None:
         if tool.variable is None:
             self._tools[_key(tool.function)] = tool
+            # A copy that `exec` makes from the file's text has no file.
+            self._tools[tool.function._replace(file=NO_FILE)] = tool
             self._tool_files.add(tool.function.file)
         else:
             if not self._made:
@@ -85,14 +87,6 @@ class Placer:
     def _is_early(self, file: str) -> bool:
         is_unknown = probes.at_import.is_under_way or bool(probes.in_child)
         return is_unknown and not self.early.isdisjoint(file.removesuffix(".py").split(os.sep))
-
-    def compile(self, source: Any, file: str, mode: str) -> CodeType:
-        """For a file that is run, and not imported."""
-        return self._changed(compile(source, file, mode, dont_inherit=True))
-
-    def _load(self, get_code: Any, loader: Any, name: str) -> Any:
-        code = get_code(loader, name)
-        return code and self._changed(code)
 
     def _changed(self, code: CodeType) -> CodeType:
         return self._with_probes(code, is_early=self._is_early(code.co_filename)) if self._is_watched(code) else code

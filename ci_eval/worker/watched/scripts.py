@@ -1,4 +1,4 @@
-"""A tool's file that a child runs as a script. Python compiles it past every loader, so we run it instead."""
+"""A tool's file that a child runs as a script. Python runs it without `exec`, so we run it instead."""
 
 from __future__ import annotations
 
@@ -21,6 +21,6 @@ def _run(event: str, arguments: tuple[Any, ...]) -> None:
         scope = vars(sys.modules["__main__"])
         scope.update(__file__=arguments[0], __cached__=None)
         with open(arguments[0], "rb") as file:
-            code = placer.compile(file.read(), os.path.abspath(arguments[0]), "exec")
+            code = compile(file.read(), os.path.abspath(arguments[0]), "exec", dont_inherit=True)
         exec(code, scope)
         sys.exit()

@@ -57,6 +57,9 @@ class Check(Record):
     label: Annotated[str | None, NAME, "The name that reports show for this check."] = None
     always: Annotated[bool | None, FLAG, "Block on one failed trial, whatever the pass rate."] = None
 
+    # Whether it needs more than the record, and whether that is the judge.
+    calls_out = asks_judge = False
+
     @property
     def forbids(self) -> bool:
         """Such a check is `always` by default."""
@@ -75,15 +78,6 @@ class Check(Record):
     def kinds(self) -> Collection[str]:
         """Its own, and those of the checks inside it."""
         return (self.kind,)
-
-    @property
-    def calls_out(self) -> bool:
-        """Whether it needs more than the record."""
-        return not {"judge", "python", "command"}.isdisjoint(self.kinds)
-
-    @property
-    def asks_judge(self) -> bool:
-        return "judge" in self.kinds
 
     @property
     def needs_state(self) -> bool:

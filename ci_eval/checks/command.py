@@ -41,6 +41,7 @@ class CommandPasses(Check):
     """This program gets the record as JSON on stdin, and exits with 0. It may print {"score", "message"}."""
 
     kind = "command"
+    calls_out = True
     value: Annotated[list[str], COMMAND._replace(read=_read_command)]
     at_least: Threshold = 1
 

@@ -63,8 +63,8 @@ class JsonPath(JsonCheck):
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         outcome = super().evaluate(record, graders)
-        is_prose = not self.of and isinstance(jsontext.opened(record.reply), str)
-        if not outcome.passed and is_prose and record.metadata and self.value.find(record.metadata):
+        is_beside_reply = not outcome.passed and not self.of and record.metadata and self.value.find(record.metadata)
+        if is_beside_reply and isinstance(jsontext.opened(record.reply), str):
             return fail(f"{outcome.message}. The response has this path beside its reply: add `of: metadata`.")
         return outcome
 

@@ -54,6 +54,7 @@ class Judge(ValueCheck):
     """The judge finds that the agent meets these criteria."""
 
     kind = "judge"
+    calls_out = asks_judge = True
     value: Annotated[str, NAME]
     reference: Annotated[str | None, _ANSWER, "A good answer, for the judge to compare with."] = None
     sources: Annotated[Lookup | None, RECORD_PATH, "What else to show the judge, such as metadata.documents."] = None

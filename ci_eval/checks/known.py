@@ -1,5 +1,6 @@
 """Every check, by its name in the manifest."""
 
+from functools import cached_property
 from typing import Annotated, Any
 
 from ci_eval.checks import budgets, command, json, judge, scored, text, tools, trajectory, world
@@ -29,6 +30,14 @@ class AnyOf(Check):
     @property
     def needs_state(self) -> bool:
         return any(check.needs_state for check in self.value)
+
+    @cached_property
+    def calls_out(self) -> bool:  # type: ignore[override]
+        return any(check.calls_out for check in self.value)
+
+    @cached_property
+    def asks_judge(self) -> bool:  # type: ignore[override]
+        return any(check.asks_judge for check in self.value)
 
     @property
     def kinds(self) -> set[str]:

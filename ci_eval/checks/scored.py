@@ -51,6 +51,7 @@ class Python(Check):
     """Your own function, module:name, which gets the record and returns a boolean, a score or {score, message}."""
 
     kind = "python"
+    calls_out = True
     # The Python API also takes the function itself.
     value: Annotated[Any, either(ENTRY_POINT, ANY, callable)._replace(schema=ENTRY_POINT.schema)]
     with_: Annotated[dict[str, Any], map_of(ANY), "Keyword arguments for the function."] = {}

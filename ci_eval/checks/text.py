@@ -157,10 +157,10 @@ class _Search(TextCheck):
     def search(self, value: Any) -> Any:
         """A pattern may itself ask for a full-width form, so the text is tried as it is too."""
         text = normalize("NFC", jsontext.as_text(value))
-        return next(filter(None, map(self.pattern.search, dict.fromkeys([text, self._plainly(text)]))), None)
+        return self.pattern.search(text) or (None if text.isascii() else self.pattern.search(self._plainly(text)))
 
     def _plainly(self, text: str) -> str:
-        return text if text.isascii() else self.fold(lookalikes.plain(text, ""))
+        return self.fold(lookalikes.plain(text, ""))
 
 
 class Regex(_Search):

@@ -24,13 +24,14 @@ _ANSWER_TOOL = "final_result"
 
 def combine(response: Evidence, *beside: Evidence) -> Evidence:
     """Each message and call stands once in the result. Its limits are those that no source makes up for."""
+    # Most turns leave most sources with nothing to add.
+    beside = tuple(seen for seen in beside if seen != Evidence(source=seen.source))
     hooks = next((seen for seen in beside if seen.source == "hooks"), None)
     whole = proof.left_to_hooks(response, hooks) if hooks else response
     if any(seen.covers == "asked for" for seen in beside):
         # That a function is watched does not show that the model could ask for it.
         beside = tuple(replace(seen, offered=None) if seen.source == "tools" else seen for seen in beside)
-    # Most turns leave most sources with nothing to add.
-    for seen in _in_sequence([seen for seen in beside if seen != Evidence(source=seen.source)]):
+    for seen in _in_sequence(beside):
         whole = _joined(whole, _without_answer_tools(seen, whole, hooks))
     is_vouched = any(seen is USERS_WORD for seen in beside)
     whole = proof.settled(whole, beside, is_vouched=is_vouched)

@@ -31,6 +31,8 @@ def left_to_hooks(response: Evidence, hooks: Evidence) -> Evidence:
 
 def settled(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) -> Evidence:
     """What is known of each call, once every source has been heard."""
+    if not whole.calls:
+        return whole
     runnable = {name: is_sure for seen in beside for name, is_sure in seen.runnable.items()}
     failing = {name for seen in beside for name in seen.failing}
     has_hooks = any(map(_are_hooks_at_work, beside))

@@ -31,10 +31,10 @@ class HookCode:
 
     def of_case(self, case: Case) -> dict[str, str]:
         """Of each hook whose code can be found, and of each `command` gate's script, but not of its other files."""
-        hooks = {name: getattr(case.world, name, None) for name in ("setup", "state", "teardown")}
+        hooks = {name: getattr(case.world, name) for name in ("setup", "state", "teardown")} if case.world else {}
         digests = {name: digest for name, hook in hooks.items() if hook and (digest := self._digest(hook.value))}
         for check in case.all_checks():
-            for part in check.parts() if check.severity == "gate" and "command" in check.kinds else ():
+            for part in check.parts() if check.calls_out and check.severity == "gate" else ():
                 if isinstance(part, CommandPasses) and (digest := self._digest(_code_in(part.value))):
                     digests[f"command {digest_of(part.value)}"] = digest
         return digests

@@ -137,13 +137,9 @@ def is_blank(cell: Any) -> bool:
     return value is None or value == [] or (isinstance(value, str) and not value.strip())
 
 
-def leaves_blank(check: Any, cells: dict[str, Any]) -> bool:
-    """Whether this row has nothing for a check whose whole value is one column."""
-    column = sole_column(check)
-    if column is None:
-        return False
-    cell = cells.get(column)
-    if isinstance(cell, str) and "|" in _sole_value(check):
-        cell = jsontext.opened(cell)
+def leaves_blank(check: Any, cell: Any) -> bool:
+    """Whether a row has nothing for a check whose whole value is this one cell."""
+    if isinstance(cell, str) and jsontext.opened(cell) == [] and "|" in _sole_value(check):
+        cell = []
     # To these, an empty list says something: no tool at all, or that very reply.
     return is_blank(cell) and not (cell == [] and isinstance(check, dict) and check.keys() & {"only_tools", "exact"})

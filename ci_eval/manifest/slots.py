@@ -73,7 +73,7 @@ class CheckReader:
         for slot in slots:
             if slot.check:
                 checks.append(slot.check)
-            elif slot.sole_column and rows.leaves_blank(slot.node, cells):
+            elif slot.sole_column and rows.leaves_blank(slot.node, cells.get(slot.sole_column)):
                 dropped.append(slot)
             elif slot.fill:
                 try:

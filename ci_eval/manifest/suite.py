@@ -1,8 +1,8 @@
 """A manifest once it has been read: cases ready to run."""
 
 import os
-from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -145,10 +145,8 @@ class Case(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     def watched(self) -> list[str]:
         return sorted({name for part in self.parts for name in part.limited_tools})
 
-    def all_checks(self) -> Iterator[Check]:
-        yield from self.checks
-        for checks in self.turn_checks:
-            yield from checks
+    def all_checks(self) -> tuple[Check, ...]:
+        return (*self.checks, *chain.from_iterable(self.turn_checks))
 
     def overridden(self, timeout: float | None, repeat: int | None, strict: bool) -> "Case":
         """The case as the command line's flags would have it."""

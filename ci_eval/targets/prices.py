@@ -52,6 +52,8 @@ def cost_of(prices: Prices, charge: Charge) -> float | None:
 
 def priced(evidence: Evidence, prices: Prices, earlier_models: Sequence[str] = ()) -> Evidence:
     """With its cost, or with a gap that says why that is not known."""
+    if evidence.cost is None and not evidence.charges:
+        return evidence
     charges = [charge for charge in evidence.charges if charge] if evidence.usage else []
     if evidence.cost is not None and PARTLY_COSTED not in evidence.gaps:
         # The agent's figure may be its own estimate.

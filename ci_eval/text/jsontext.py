@@ -51,7 +51,8 @@ def parse(text: str, decoder: json.JSONDecoder = LENIENT) -> Any:
         value = decoder.decode(text)
     except RecursionError:
         raise TooDeep from None
-    _check_depth(value)
+    if text.count("[") + text.count("{") > limits.NESTING:
+        _check_depth(value)
     return value
 
 

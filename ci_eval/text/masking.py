@@ -29,7 +29,7 @@ _SHAPES = {
     **dict.fromkeys(["AKIA", "ASIA"], r"[A-Z0-9]{16}\b"),
     "AIza": r"[\w-]{30,}",
     "glpat-": r"[\w-]{20,}",
-    **dict.fromkeys(["xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-"], r"[A-Za-z0-9-]{10,}"),
+    "xox": r"[abeprs]-[A-Za-z0-9-]{10,}",
     "eyJ": r"[\w-]{8,4000}\.eyJ[\w-]{8,}\.[\w-]{8,}",
     "-----BEGIN ": r"[A-Z ]{0,20}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)",
 }
@@ -41,7 +41,8 @@ _IN_SETTINGS = (
 )
 _PASSWORDS = {"://": _IN_URL, **dict.fromkeys(["ssword=", "SSWORD=", "wd=", "WD=", "tKey=", "sKey="], _IN_SETTINGS)}
 _BASIC = "Basic ", "basic "
-_CLUES = *_SHAPES, *_PASSWORDS, *_BASIC
+# A password in settings has a key, and so a clue of `secret_keys`.
+_CLUES = *_SHAPES, "://", *_BASIC
 
 # With more secrets than this, as when each trial has a token of its own, a text is not searched for each in turn.
 _FEW = 200

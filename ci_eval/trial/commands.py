@@ -24,19 +24,17 @@ class Commands:
         self._found: dict[tuple[str, ...], PinnedProgram | str] = {}
 
     def find(self, environment: Environment, copy: str | None) -> None:
-        parts = self._case.parts
-        if not (commands := [part.value for part in parts if isinstance(part, CommandPasses)]):
-            return
         from ci_eval.system import harness
         from ci_eval.system.pinned import Folder, PinnedProgram
 
+        parts = self._case.parts
         expected = {path for part in parts if isinstance(part, Changes) for path in part.value}
         source = self._case.world.files if self._case.world else None
         try:
             folder = Folder(copy, source.root, expected, harness.names_in(copy)) if copy and source else None
         except OSError:
             return
-        for words in commands:
+        for words in (part.value for part in parts if isinstance(part, CommandPasses)):
             try:
                 found: PinnedProgram | str = PinnedProgram(words, environment.folder, environment.variables, folder)
             except (RunError, OSError) as error:

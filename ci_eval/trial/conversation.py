@@ -33,6 +33,8 @@ class Conversation(NamedTuple):
     lost_simulator: bool = False
 
     def with_spending(self, trial: Trial) -> Trial:
+        if not (self.simulator_answers or self.lost_simulator):
+            return trial
         usage, cost = spent_on(self.simulator_answers)
         return replace(trial, outage=trial.outage or self.lost_simulator, simulator_usage=usage, simulator_cost=cost)
 

@@ -201,19 +201,12 @@ def _as_result(
     check: Check, outcome: Outcome, turn: int | None, is_unknown: bool = False, signature: str | None = None
 ) -> CheckResult:
     passed, score, message = outcome
-    always = not passed and check.is_always
-    judges = () if passed else (part for part in check.parts() if isinstance(part, Judge))
+    always, rubrics = (False, ()) if passed else (check.is_always, _rubrics(check))
+    placed = check.label, check.line, turn
     return CheckResult(
-        check.kind,
-        check.severity,
-        passed,
-        score,
-        message,
-        is_unknown,
-        always,
-        check.label,
-        check.line,
-        turn,
-        signature,
-        rubrics=tuple(Rubric(judge.value, judge.reference) for judge in judges),
+        check.kind, check.severity, passed, score, message, is_unknown, always, *placed, signature, rubrics
     )
+
+
+def _rubrics(check: Check) -> tuple[Rubric, ...]:
+    return tuple(Rubric(part.value, part.reference) for part in check.parts() if isinstance(part, Judge))

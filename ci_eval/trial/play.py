@@ -1,7 +1,7 @@
 """Playing one trial: its world, its turns and its checks."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -13,7 +13,6 @@ from ci_eval.model.conversation import conversation
 from ci_eval.model.record import TrialRecord, total_usage
 from ci_eval.model.results import Trial, timestamp
 from ci_eval.reuse.cassette import Cassette, Playback
-from ci_eval.targets.base import Session
 from ci_eval.targets.context import TrialContext
 from ci_eval.trial import stages
 from ci_eval.trial.conversation import Conversation, converse, never_begun
@@ -46,7 +45,7 @@ class _UnderWay(NamedTuple):
 
     def keep(self, trial: Trial, *, awaits_judge: bool = True) -> None:
         if self.keeper.is_keeping:
-            stored = _with_answers(self.world.as_stored(trial), self.context)
+            stored = _played(self.world.as_stored(trial), self.context).trial
             self.keeper.keep(stored, self.context, awaits_judge=awaits_judge)
 
     def keep_if_forbidden(self, record: TrialRecord) -> None:
@@ -67,7 +66,7 @@ class _UnderWay(NamedTuple):
         case = self.case
         if case.is_graded_in_place and any(check.calls_out and not check.asks_judge for check in case.all_checks()):
             self.keep_if_forbidden(talk.record)
-        trial = talk.with_spending(stages.without(lambda check: check.asks_judge, case, talk.record, self.graders))
+        trial = talk.with_spending(stages.before_judge(case, talk.record, self.graders))
         if talk.outage or trial.outage:
             return replace(_judged(case, trial, self.graders, None)[0], outage=True), False
         if case.judged_checks or (case.world and (case.world.setup or case.world.teardown)):
@@ -79,7 +78,8 @@ def play_trial(
     case: Case, context: TrialContext, agent: OpenTarget, helpers: Helpers, keeper: Keeper
 ) -> tuple[Played, Outage | None]:
     """With the outage that spoiled it, if one did."""
-    with _opened(case, context, agent, helpers, keeper) as (session, world):
+    session = agent.start().session(context)
+    with closing(session), closing(OpenWorld(case, context, session, helpers, keeper)) as world:
         under_way = _UnderWay(case, context, world, TrialGraders(case, context, helpers, world), keeper)
         fault = world.set_up()
         context.cassette.begin(context.session_id, world.folder)
@@ -95,18 +95,7 @@ def play_trial(
             session.close()  # Its process can play another trial while the judge thinks.
         trial, awaits_judge = under_way.graded(talk)
         trial = world.finish(trial)
-    return Played(_with_answers(trial, context), context.cassette.playback(), awaits_judge), talk.outage
-
-
-@contextmanager
-def _opened(
-    case: Case, context: TrialContext, agent: OpenTarget, helpers: Helpers, keeper: Keeper
-) -> Iterator[tuple[Session, OpenWorld]]:
-    with (
-        closing(agent.start().session(context)) as session,
-        closing(OpenWorld(case, context, session, helpers, keeper)) as world,
-    ):
-        yield session, world
+    return _played(trial, context, awaits_judge), talk.outage
 
 
 def _concluded(case: Case, talk: Conversation, world: OpenWorld) -> Conversation:
@@ -123,14 +112,16 @@ def judge_kept(
     """Finish a trial that a lost run had played."""
     graders = TrialGraders(case, context, helpers)
     context.cassette.begin(context.session_id, None)
-    trial, awaits_judge = _judged(case, trial, graders, lambda trial: keep(_with_answers(trial, context)))
-    return Played(_with_answers(trial, context), context.cassette.playback(), awaits_judge)
+    trial, awaits_judge = _judged(case, trial, graders, lambda trial: keep(_played(trial, context).trial))
+    return _played(trial, context, awaits_judge)
 
 
 def _judged(
     case: Case, trial: Trial, graders: TrialGraders, keep: Callable[[Trial], None] | None
 ) -> tuple[Trial, bool]:
     """And whether the judge left a check without a result. It is given to `keep` between two judged checks."""
+    if not case.judged_checks:
+        return trial, False
     graded, left = trial, len(stages.ungraded(case, trial))
     for done, graded in enumerate(stages.judged(case, trial, graders), 1):
         if keep and done < left:
@@ -138,12 +129,14 @@ def _judged(
     return graders.with_spending(graded), graders.has_asked_judge and bool(stages.ungraded(case, graded))
 
 
-def _with_answers(trial: Trial, context: TrialContext) -> Trial:
+def _played(trial: Trial, context: TrialContext, awaits_judge: bool = False) -> Played:
+    """With the model's answers so far."""
     playback = context.cassette.playback()
     if trial.outage or not playback.answers:
-        return replace(trial, unstored=playback.unstored or trial.unstored)
-    answers = [*trial.answers, *playback.answers]
-    return replace(trial, answers=answers, answered=timestamp())
+        trial = replace(trial, unstored=playback.unstored or trial.unstored)
+    else:
+        trial = replace(trial, answers=[*trial.answers, *playback.answers], answered=timestamp())
+    return Played(trial, playback, awaits_judge)
 
 
 def play_through_outages(
@@ -163,6 +156,8 @@ def play_through_outages(
         return played, outage
 
     played = agent.persist(case.id, attempt)
+    if len(attempts) == 1:
+        return played
     # The simulator was paid in the attempts that were set aside too.
     usage = total_usage([each.simulator_usage for each in attempts if each.simulator_usage])
     cost = sum(each.simulator_cost or 0 for each in attempts) or None
@@ -172,7 +167,8 @@ def play_through_outages(
 def tear_down_lost(
     case: Case, context: TrialContext, folder: str | None, agent: OpenTarget, helpers: Helpers, keeper: Keeper
 ) -> Fault | None:
-    with _opened(case, context, agent, helpers, keeper) as (_, world):
+    session = agent.start().session(context)
+    with closing(session), closing(OpenWorld(case, context, session, helpers, keeper)) as world:
         return world.tear_down_lost(folder)
 
 

@@ -15,16 +15,22 @@ from ci_eval.verdicts.rules import trial_verdict
 _PUT_OFF = "The run was lost before this check."
 
 
-def without(is_put_off: Callable[[Check], bool], case: Case, record: TrialRecord, graders: TrialGraders) -> Trial:
+def _without(is_put_off: Callable[[Check], bool], case: Case, record: TrialRecord, graders: TrialGraders) -> Trial:
     """The checks that are put off are errors, so it does not pass."""
     checks = enumerate(placed_checks(case))
     settled = {place: not_evaluated(check, _PUT_OFF, turn) for place, (check, turn) in checks if is_put_off(check)}
     return grade(case, record, graders, settled=settled)
 
 
+def before_judge(case: Case, record: TrialRecord, graders: TrialGraders) -> Trial:
+    if not case.judged_checks:
+        return grade(case, record, graders)
+    return _without(lambda check: check.asks_judge, case, record, graders)
+
+
 def cut_short(case: Case, record: TrialRecord, graders: TrialGraders) -> Trial:
     """One that has broken a gate which forbids. The turns that it lacks are no fault of the agent's."""
-    trial = without(lambda check: check.calls_out or not (check.forbids or check.is_always), case, record, graders)
+    trial = _without(lambda check: check.calls_out or not (check.forbids or check.is_always), case, record, graders)
     return replace(trial, verdict="failed") if trial_verdict(trial.checks, broke=False) == "failed" else trial
 
 

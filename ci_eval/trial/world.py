@@ -92,7 +92,8 @@ class OpenWorld:
 
     def _find_programs(self) -> None:
         """Now, so that nothing that the agent writes can take the place of one."""
-        self.commands.find(self._helpers.environment, self.folder)
+        if "command" in self._case.kinds:
+            self.commands.find(self._helpers.environment, self.folder)
         if isinstance(self._world.teardown, CommandHook):
             with suppress(RunError):  # It fails again when it is run.
                 self._program("teardown", self._world.teardown)

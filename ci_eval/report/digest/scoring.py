@@ -35,8 +35,8 @@ def scores(report: Report) -> list[Score]:
             for check in trial.checks:
                 results[_key(check)].append(check)
     means = _scored(report, {key for key, checks in results.items() if checks[0].is_scored})
-    fair = (check for case in report.cases for trial in case.fair_trials for check in trial.checks)
-    unscored = Counter(_key(check) for check in fair if check.error)
+    fair = (trial for case in report.cases for trial in case.fair_trials)
+    unscored = Counter(_key(check) for trial in fair for check in trial.checks if check.error)
     table = []
     for key, checks in results.items():
         passed, values = sum(check.passed for check in checks), list(means.get(key, {}).values())

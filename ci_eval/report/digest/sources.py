@@ -18,7 +18,8 @@ _WORDS = {
 
 
 def sources(cases: Sequence[CaseResult]) -> Iterator[tuple[str, str]]:
-    trials = (trial for case in cases for trial in case.trials if any(map(_is_green_on_calls, trial.checks)))
+    seen = (trial for case in cases for trial in case.trials if trial.run.sources)
+    trials = (trial for trial in seen if any(map(_is_green_on_calls, trial.checks)))
     if found := {_WORDS.get(source, source) for trial in trials for source in trial.run.sources}:
         yield "Tool checks rest on", ", ".join(sorted(found))
 

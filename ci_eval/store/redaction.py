@@ -1,6 +1,7 @@
 """Masking secrets throughout a record, a trial or a report."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -54,7 +55,8 @@ def _with_short_inputs(record: TrialRecord) -> TrialRecord:
 
 
 def masked(value: T) -> T:
-    return _changed(value, _masked_text)
+    # Most of a large record's texts are keys, which it repeats.
+    return _changed(value, cache(_masked_text))
 
 
 def _masked_text(text: str, key: str) -> str:

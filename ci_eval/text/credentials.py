@@ -43,7 +43,7 @@ def _found(value: Any, key: str = "", *, is_within: bool = False) -> Iterator[st
     elif isinstance(value, str):
         if secret_keys.is_secret(key, value) or (is_within and secret_keys.looks_random(value)):
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value.strip())
-        else:
+        elif secret_keys.has_clue(value):
             yield from secret_keys.in_settings(value)
             yield from re.findall(r"\bBearer ([\w.~+/=-]{16,})", value)
             yield from _in_options(value)

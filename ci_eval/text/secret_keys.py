@@ -91,7 +91,7 @@ def replaced(text: str, mask: str) -> str:
 
 
 def in_settings(text: str) -> list[str]:
-    return [match["value"] for match in _SETTING.finditer(text) if _is_secret_setting(match)] if has_clue(text) else []
+    return [match["value"] for match in _SETTING.finditer(text) if _is_secret_setting(match)]
 
 
 def _is_secret_setting(match: re.Match[str]) -> bool:

@@ -248,6 +248,35 @@ def test_openais_client_imports_nothing_more_in_a_fork(project):
         assert ask(pool.take(), "[n for n in set(sys.modules) - had if n.startswith(('openai', 'httpcore'))]") == []
 
 
+@pytest.mark.parametrize(
+    ("library", "hooks"), [("langgraph.graph", "langgraph"), ("pydantic_ai",) * 2, ("agents", "openai_agents")]
+)
+def test_a_fork_has_the_code_that_will_watch_its_framework(project, library, hooks):
+    write(project, f"import {library}, sys\nhad = sorted(sys.modules)")
+    with new_pool(project, forks=True) as pool:
+        had = ask(pool.take(), "had")
+    assert {f"ci_eval.worker.frameworks.{hooks}.hooks", "ci_eval.worker.leftovers.settling"} <= set(had)
+
+
+def test_anyio_uses_what_the_agent_has_put_in_asyncio(project):
+    source = """
+        import anyio, asyncio, lib
+        slept = []
+        async def sleep(seconds):
+            slept.append(seconds)
+        asyncio.sleep = sleep
+    """
+    write(project, source)
+    assert imported_ahead(project, "anyio.run(anyio.sleep, 0.01) or 0.01 in slept", True) == ["lib"]
+
+
+def test_a_part_that_this_release_lacks_does_not_keep_the_others_from_being_shared(project):
+    files = {"site-packages/anyio.py": ""}
+    write(project, "import lib, anyio, asyncio\nhad = 'ctypes' in __import__('sys').modules", files)
+    with new_pool(project, forks=True) as pool:
+        assert ask(pool.take(), f"[had, {AHEAD}]") == [True, ["lib"]]
+
+
 @pytest.mark.parametrize("entry_point", ["shop.py:answer", "app/main.py:answer", "app.main:answer"])
 def test_however_the_agent_is_named(project, entry_point):
     files = {"app/__init__.py": "", "app/main.py": "from . import other\nfrom shop import answer", "app/other.py": ""}

@@ -29,9 +29,10 @@ class WorkerPool(Pool[Worker]):
         if not self.about:
             return False
         # Imports that compute only slow each other down, beyond one for each core.
-        at_once, size = platform.cores() / max(self.about["busy_share"], 0.01), self.about["bytes"]
-        has_memory = size < 50 * limits.MIB or platform.room_in_memory() > size * (starting + 2)
-        return bool(starting + 1 <= max(at_once, 1) and has_memory)
+        if starting + 1 > max(platform.cores() / max(self.about["busy_share"], 0.01), 1):
+            return False
+        size: int = self.about["bytes"]
+        return size < 50 * limits.MIB or platform.room_in_memory() > size * (starting + 2)
 
     def _new_worker(self) -> Worker:
         worker = self._launch()

@@ -7,8 +7,20 @@ import sys
 
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _SITES = ("site-packages", "dist-packages")
-# What these import only as a client is made, which would cost each worker a quarter of its start.
-IMPORTED_ON_USE = {"httpx": "httpcore", "httpx2": "httpcore2", "openai": "openai.resources.chat.chat"}
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# For an agent that has each of these modules, what the library or a worker imports only when it is first needed.
+IMPORTED_ON_USE = {
+    "httpx": ["httpcore"],
+    "httpx2": ["httpcore2"],
+    # Not its backend, which keeps functions of asyncio that an agent may yet replace.
+    "anyio": ["anyio._core._sockets", "anyio._core._streams"],
+    "openai": ["openai.resources.chat.chat"],
+    "genai_prices": ["genai_prices.data"],
+    "asyncio": ["ctypes", "ci_eval.worker.leftovers.settling"],
+    "langchain_core": ["ci_eval.worker.frameworks.langgraph"],
+    "pydantic_ai": ["ci_eval.worker.frameworks.pydantic_ai"],
+    "agents.run_context": ["ci_eval.worker.frameworks.openai_agents"],
+}
 
 
 def is_standard(file: str) -> bool:
@@ -24,7 +36,7 @@ class Libraries:
 
     def include(self, name: str, file: str) -> bool:
         is_own = name.partition(".")[0] == self._own_package or file in self._own_files
-        return is_standard(file) or (file.startswith(self._sites) and not is_own)
+        return is_standard(file) or file.startswith(_OURS) or (file.startswith(self._sites) and not is_own)
 
 
 def _installed_from_source(site: str) -> list[str]:

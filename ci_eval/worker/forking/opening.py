@@ -48,8 +48,7 @@ class Opening:
         sys.meta_path.insert(0, self)
         with self._as_far_as_it_goes():
             self._import(entry_point.rpartition(":")[0], folder)
-        with self._as_far_as_it_goes():
-            self._complete_libraries()
+        self._complete_libraries()
         sys.meta_path.remove(self)
         is_sound = self._is_sound()
         self._undo()
@@ -75,9 +74,11 @@ class Opening:
             self.exec_module(module_from_spec(spec))
 
     def _complete_libraries(self) -> None:
-        for library, part in IMPORTED_ON_USE.items():
-            if library in sys.modules and not self._is_spoiled:
-                self._step(ast.parse(f"import {part}").body[0], {"__file__": __file__})
+        for library, parts in IMPORTED_ON_USE.items():
+            for part in parts:
+                if library in sys.modules and not self._is_spoiled:
+                    with self._as_far_as_it_goes():
+                        self._step(ast.parse(f"import {part}").body[0], {"__file__": __file__})
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         finders = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]

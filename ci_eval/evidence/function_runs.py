@@ -9,15 +9,18 @@ from ci_eval.text.wording import count
 from ci_eval.worker.watched import ANY_TOOL
 
 
+def is_watched_by_name(name: str, watched: Sequence[str]) -> bool:
+    return any(is_named(pattern, name) for pattern in watched if pattern != ANY_TOOL)
+
+
 def with_unrecorded_runs(evidence: Evidence, watched: Sequence[str], earlier: Sequence[TrialRecord]) -> Evidence:
     """Each function counts by itself, since a wrapper and the function inside it may share a name."""
     if not evidence.function_runs:
         return evidence
     offered = {*(evidence.offered or ()), *(name for turn in earlier for name in turn.offered or ())}
-    patterns = [pattern for pattern in watched if pattern != ANY_TOOL]
     reports: dict[tuple[str, str], list[FunctionRuns]] = {}
     for runs in evidence.function_runs:
-        if runs.name in offered or any(is_named(pattern, runs.name) for pattern in patterns):
+        if runs.name in offered or is_watched_by_name(runs.name, watched):
             reports.setdefault((runs.name, runs.place), []).append(runs)
     # A call that awaited approval runs in the next turn, whose response may not show it again.
     approved = [call for turn in earlier[-1:] for call in turn.tool_calls if call.pending]

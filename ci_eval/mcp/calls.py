@@ -59,8 +59,10 @@ class Calls:
         """`ever_faked` has the fakes of every case. Outside a turn, nothing says which case's apply."""
         self.servers: Mapping[str, Server] = {name: Server(name) for name in servers}
         self.last_call_time = 0.0
+        # Given the name of each call of a turn, before its server gets it.
+        self.on_call: Callable[[str], None] | None = None
         self._ever_faked = set(ever_faked)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         # The one that is being played, or else the last.
         self._trial: TrialTerms | None = None
         self.is_in_turn = False
@@ -110,11 +112,15 @@ class Calls:
         self.note_late_calls()
         return list(dict.fromkeys([*self._unshown, *map(self._describe_late, self._late)]))
 
-    def end(self) -> Evidence:
+    def so_far(self) -> Evidence:
         with self._lock:
             # Copies, since an answer may still come.
             events = tuple(replace(call) for call in self._calls)
-            seen = Evidence(events, tuple(self._gaps), "mcp", fault=next(iter(self._faults), None))
+            return Evidence(events, tuple(self._gaps), "mcp", fault=next(iter(self._faults), None))
+
+    def end(self) -> Evidence:
+        with self._lock:
+            seen = self.so_far()
             self._calls, self._gaps, self._faults, self.is_in_turn = [], [], [], False
         return seen
 
@@ -139,6 +145,8 @@ class Calls:
             self._running.append(call)
             self._calls.append(call)
             self.last_call_time = time.monotonic()
+            if self.on_call and self.is_in_turn:
+                self.on_call(name)
             try:
                 return call, self._fake(server, call)
             except _Refused as refusal:

@@ -11,11 +11,13 @@ from ci_eval import limits
 from ci_eval.errors import RunError
 from ci_eval.mcp import stdio_route
 from ci_eval.mcp.calls import Calls
+from ci_eval.mcp.direct import DirectServers
 from ci_eval.mcp.listener import Listener
 from ci_eval.mcp.route import Route
 from ci_eval.system.programs import Program, program_for
 from ci_eval.text import masking
 from ci_eval.text.wording import quote
+from ci_eval.worker.leftovers.processes import CAN_BE_FOLLOWED
 
 if TYPE_CHECKING:
     from ci_eval.system.web import SystemTrust
@@ -48,7 +50,12 @@ class Servers:
 class Relay:
     def __init__(self, servers: Servers, seconds: float, closing: ExitStack, *, is_on_command_line: bool) -> None:
         self._servers, self._seconds = servers, seconds
-        if any(isinstance(place, Program) for place in servers.places.values()):
+        self.direct: DirectServers | None = None
+        programs = {name: place for name, place in servers.places.items() if isinstance(place, Program)}
+        if programs and CAN_BE_FOLLOWED:
+            self.direct = DirectServers(programs)
+            closing.callback(self.direct.close)
+        if programs:
             self._for_programs = Listener(stdio_route.serve)
             closing.callback(self._for_programs.close)
         if any(isinstance(place, str) for place in servers.places.values()):

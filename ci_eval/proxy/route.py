@@ -37,6 +37,8 @@ _TWO_ADDRESSES = (
 
 # Given the names of the tools on offer, why the model must not be asked.
 OfferFault = Callable[[Iterable[str]], str | None]
+# Given the names of the tools that the model has just asked for, and a way to read the turn's traffic so far.
+OnCalls = Callable[[Iterable[str], Callable[[], list[Evidence]]], None]
 
 
 class Asker(NamedTuple):
@@ -57,6 +59,7 @@ class ProxyRoute:
         self._changed = threading.Condition()
         self._asker = Asker("target", outside or Cassette(Meter(), {}))
         self._offer_fault: OfferFault | None = None
+        self._on_calls: OnCalls | None = None
         self._fault: str | None = None
         self._exchanges: list[Exchange] = []
         # Uploads and the like, which show nothing of what the model did.
@@ -82,9 +85,11 @@ class ProxyRoute:
         found["PYTHONHASHSEED"] = environment.get("PYTHONHASHSEED") or "0"
         return found | self.keys.stand_ins
 
-    def begin(self, role: str, cassette: Cassette, offer_fault: OfferFault | None = None) -> None:
+    def begin(
+        self, role: str, cassette: Cassette, offer_fault: OfferFault | None = None, on_calls: OnCalls | None = None
+    ) -> None:
         with self._changed:
-            self._offer_fault, self._fault = offer_fault, None
+            self._offer_fault, self._on_calls, self._fault = offer_fault, on_calls, None
             self._asker, self._is_playing, self._has_played = Asker(role, cassette), True, True
             self._was_awaited = False
 
@@ -153,11 +158,19 @@ class ProxyRoute:
                 self._free.append(exchange)
         try:
             yield asker
+            self._tell_of_calls(exchange)
         finally:
             with self._changed:
                 if self._under_way.pop(exchange, None):
                     self._last_active = time.monotonic()
                 self._changed.notify_all()
+
+    def _tell_of_calls(self, last: Exchange) -> None:
+        if not (self._on_calls and last in self._exchanges and last.answer):
+            return
+        with self._changed:
+            ended = [exchange for exchange in self._exchanges if exchange is last or exchange not in self._under_way]
+        self._on_calls([call.name for call in last.answer.calls], lambda: [traffic.read(ended)])
 
     def close(self) -> None:
         self._on_close(self.token)

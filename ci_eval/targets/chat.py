@@ -19,7 +19,7 @@ from ci_eval.syntax.options import Record, record_shape
 from ci_eval.syntax.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
 from ci_eval.system import files
 from ci_eval.targets.base import Connection, Session, Target
-from ci_eval.targets.context import Environment, Message, TrialContext
+from ci_eval.targets.context import Environment, Message, OnCalls, TrialContext
 from ci_eval.targets.fakes import Fakes
 from ci_eval.targets.mcp_servers import McpServers
 from ci_eval.targets.observers.base import Observers
@@ -169,6 +169,8 @@ class _Loop(Session):
                 step = self._ask()
             except NoResponse as error:
                 step = self.broke_off(message, error)
+            if on_calls := message.trial.on_calls:
+                self._tell_of_calls(on_calls, [*steps, step])
             steps.append(replace(step, events=tuple(map(self._answered, step.events))))
             if self._served and (words := self._served.failure):
                 self._failure = NoResponse(words)
@@ -182,6 +184,10 @@ class _Loop(Session):
         return replace(
             _joined(steps), offered=offered, aliases=aliases, seconds=self._seconds, requests=tuple(self._requests)
         )
+
+    def _tell_of_calls(self, on_calls: OnCalls, steps: list[Evidence]) -> None:
+        so_far = Evidence(tuple(call for step in steps for call in step.calls), source="chat", covers="all calls")
+        on_calls([call.name for call in steps[-1].calls], lambda: [so_far])
 
     def with_own_sources(self, response: Evidence) -> list[Evidence]:
         return [response, Evidence(source="chat", covers="all calls")]

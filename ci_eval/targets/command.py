@@ -89,6 +89,7 @@ class _Runs(Session):
             **self._connection.streams,
         )
         seconds, printed = Clock.now() - started, None if output is None else output.decode("utf-8-sig", "replace")
+        self._observers.note_process(child.process.pid)
         try:
             gaps = left_running.wait(child.process.pid)
         finally:

@@ -6,12 +6,17 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from ci_eval.formats.evidence import Evidence
 from ci_eval.model.record import TrialRecord
 from ci_eval.reuse.cassette import Cassette
 from ci_eval.targets.fakes import FakeRules
 from ci_eval.worker.history import is_history
 
 ENVELOPE = "input", "messages", "session_id", "context"
+# What one source has seen of a turn that is under way.
+SoFar = Callable[[], Sequence[Evidence]]
+# Given the names of the tools that a source has just seen called.
+OnCalls = Callable[[Iterable[str], SoFar], None]
 
 
 class Environment(NamedTuple):
@@ -54,6 +59,7 @@ class TrialContext(Struct, frozen=True, kw_only=True):
     can_fake: Callable[[str], bool] | None = None
     # Given the names of the tools that a request offers: why the model must not be asked, if so.
     offer_fault: Callable[[Iterable[str]], str | None] | None = None
+    on_calls: OnCalls | None = None
 
 
 class Message(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -156,7 +157,9 @@ class _InWorker(PythonSession):
 
     def respond(self, message: Message) -> Evidence:
         worker = self.caller.process
-        answer = worker.ask(self._request(message), self._seconds, "The agent", self._fakes)
+        trial = message.trial
+        on_seen = partial(self.tell_of_calls, trial.on_calls, trial.watched) if trial.on_calls else None
+        answer = worker.ask(self._request(message), self._seconds, "The agent", self._fakes, on_seen)
         self.observations += worker.take_observations()
         log = re.sub(_OUR_FRAMES, "", worker.take_log()) if isinstance(answer, NoResponse) else worker.take_log()
         return replace(self.read_answer(message, answer), log=log)

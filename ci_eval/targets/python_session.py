@@ -1,18 +1,32 @@
 """What a Python agent's sessions share, whether it runs in a worker or in this process."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse, Outage
-from ci_eval.evidence.observations import Answered, Busy, Chunks, Circumstance, Frames, Held, Model, Observation
+from ci_eval.evidence.function_runs import is_watched_by_name
+from ci_eval.evidence.observations import (
+    Answered,
+    Busy,
+    Called,
+    Chunks,
+    Circumstance,
+    Frames,
+    Held,
+    Manual,
+    Model,
+    Observation,
+    Ran,
+    Start,
+)
 from ci_eval.formats import endings
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.framing import from_values
 from ci_eval.system.hints import wait_asked
 from ci_eval.targets.base import Session, Target
-from ci_eval.targets.context import Message
+from ci_eval.targets.context import Message, OnCalls
 
 
 class PythonSession(Session):
@@ -56,13 +70,28 @@ class PythonSession(Session):
                     unmended.pop(seen.agent, None)
         for busy in list(unmended.values())[-1:]:
             response = _after_outage(response, busy)
+        return [response, self._hooked(arrived, waiting=response.status == "waiting"), *watched]
+
+    def _hooked(self, arrived: Sequence[Observation], *, waiting: bool) -> Evidence:
         hooked = Evidence(source="hooks")
         if events := [seen for seen in arrived if not isinstance(seen, Circumstance)]:
             from ci_eval.evidence import hooks
 
-            hooked = hooks.read(events, waiting=response.status == "waiting")
-        hooked = replace(hooked, covers="all calls", source="hooks") if self.is_hooked else hooked
-        return [response, hooked, *watched]
+            hooked = hooks.read(events, waiting=waiting)
+        return replace(hooked, covers="all calls", source="hooks") if self.is_hooked else hooked
+
+    def tell_of_calls(self, on_calls: OnCalls, watched: Sequence[str], arrived: Sequence[Observation]) -> None:
+        """If the last of them is one."""
+        match arrived[-1]:
+            case Start(name=str(name)) | Manual(value={"name": str(name)}):
+                names = [name]
+            case Ran(name=name) if is_watched_by_name(name, watched):
+                names = [name]
+            case Called() as called:
+                names = called.names
+            case _:
+                return
+        on_calls(names, lambda: [self._hooked(arrived, waiting=False), *self._watched])
 
 
 def _after_outage(response: Evidence, busy: Busy) -> Evidence:

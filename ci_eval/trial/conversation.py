@@ -16,6 +16,7 @@ from ci_eval.targets.base import Session
 from ci_eval.targets.context import Message, TrialContext
 from ci_eval.text.wording import count
 from ci_eval.trial.fault import Fault
+from ci_eval.trial.forbidden_calls import ForbiddenCalls
 from ci_eval.trial.grading import expected_statuses, with_silence_settled
 from ci_eval.trial.helpers import Helpers, spent_on
 from ci_eval.trial.open_target import OpenTarget
@@ -47,13 +48,15 @@ def converse(
     world: OpenWorld,
     helpers: Helpers,
     on_turn: Callable[[list[TrialRecord]], None],
+    calls: ForbiddenCalls | None,
 ) -> Conversation:
     """`on_turn` is given the turns so far, after each that may not be the last."""
     user, outage = OpenUser(case, context, helpers.simulator), None
     turns: list[TrialRecord] = []
     try:
         for input in user.inputs(turns):
-            turn, outage = agent.play_turn(session, Message(context, input, tuple(turns), world.folder))
+            message = Message(context, input, tuple(turns), world.folder)
+            turn, outage = agent.play_turn(session, calls.watching(message) if calls else message)
             turns.append(with_silence_settled(case, len(turns), turn))
             has_broken = _has_broken(case, turns)
             may_go_on = not has_broken and (case.user or len(turns) < len(case.inputs))
@@ -65,7 +68,7 @@ def converse(
                 break
     except CapReached:
         # We stopped it ourselves, and a later turn might have undone a change. A call cannot be undone.
-        if turns:
+        if turns and not (calls and calls.has_kept):
             world.forget_changes()
             on_turn(turns)
         raise

@@ -22,6 +22,7 @@ from ci_eval.trial import secrets
 from ci_eval.trial.change_kinds import with_change_kinds
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.verdicts.rules import trial_verdict
+from ci_eval.worker.watched import ANY_TOOL
 
 _UNEXPECTED_SILENCE = f"{SILENT} If that is right, add the check `no_reply`."
 # Results that stand, by signature and turn.
@@ -85,26 +86,53 @@ def regrade(case: Case, old: Trial, graders: TrialGraders) -> Trial:
 
 def shows_forbidden(case: Case, record: TrialRecord) -> bool:
     """Whether a trial that an outage cut short has already broken a gate that forbids something."""
+    return any(_is_broken(check, part) for check, part in _gates_with_records(case, record))
+
+
+def has_made_forbidden_call(case: Case, record: TrialRecord, *, knows_names: bool) -> bool:
+    """Whether a turn that has not ended is sure to break a gate on calls, whatever else turns out to have happened."""
+
+    def is_broken(check: Check, part: TrialRecord) -> bool:
+        if isinstance(check, AnyOf):
+            return all(is_broken(each, part) for each in check.value)
+        needs_other_names = ANY_TOOL in check.limited_tools or "before" in check.given
+        # Any call may yet turn out to await approval.
+        if not check.limited_tools or "pending" in check.given or (needs_other_names and not knows_names):
+            return False
+        try:
+            return _fails_already(check, part)
+        except CannotTell:
+            return False
+
+    return any(is_broken(check, part) for check, part in _gates_with_records(case, record))
+
+
+def _gates_with_records(case: Case, record: TrialRecord) -> list[tuple[Check, TrialRecord]]:
     scopes = [(case.checks, record), *zip(case.turn_checks, record.each_turn, strict=False)]
-    return any(_is_broken(check, part) for checks, part in scopes for check in checks if check.severity == "gate")
+    return [(check, part) for checks, part in scopes for check in checks if check.severity == "gate"]
+
+
+def _fails_already(check: Check, record: TrialRecord) -> bool:
+    """Raises CannotTell."""
+    no_graders: Any = None
+    if isinstance(check, ToolCalled) and check.times:
+        # The calls that it lacks may yet have come.
+        check = check.replacing(times=check.times.replacing(min=0))
+    return not check.evaluate(record, no_graders).passed
 
 
 def _is_broken(check: Check, record: TrialRecord) -> bool:
-    no_graders: Any = None
     if isinstance(check, Changes):
         # A table that the agent has dropped shows only as a state that can no longer be read.
         return bool(check.harm_in(record) or (record.fault and record.fault[0] in ("state", "files")))
     if isinstance(check, AnyOf):
         return all(_is_broken(part, record) for part in check.value)
-    if isinstance(check, ToolCalled) and check.times:
-        # The calls that it lacks may yet have come.
-        check = check.replacing(times=check.times.replacing(min=0))
     if not (check.forbids or check.limited_tools):
         return False
     # What was not seen is no evidence here, since the trial will be played again. A function that ran was seen.
     seen = replace(record, gaps=tuple(gap for gap in record.gaps if gap.tool))
     try:
-        return not check.evaluate(seen, no_graders).passed
+        return _fails_already(check, seen)
     except CannotTell:
         return isinstance(check, ToolCheck) and bool(seen.tool_calls or seen.gaps)
 

@@ -17,14 +17,13 @@ from ci_eval.targets.context import TrialContext
 from ci_eval.trial import stages
 from ci_eval.trial.conversation import Conversation, converse, never_begun
 from ci_eval.trial.fault import Fault
+from ci_eval.trial.forbidden_calls import ForbiddenCalls, is_look_due
 from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import shows_forbidden
 from ci_eval.trial.helpers import Helpers
 from ci_eval.trial.keeper import Keeper
 from ci_eval.trial.open_target import OpenTarget
 from ci_eval.trial.world import OpenWorld
-
-_MANY_TURNS = 50
 
 
 class Played(NamedTuple):
@@ -55,10 +54,16 @@ class _UnderWay(NamedTuple):
         else:
             self.keeper.take_back()
 
+    def forbidden_calls(self, agent: OpenTarget) -> ForbiddenCalls | None:
+        def keep(record: TrialRecord) -> None:
+            self.keeper.keep(stages.cut_short(self.case, record, self.graders), self.context, awaits_judge=False)
+
+        has_use = self.keeper.is_keeping and self.context.watched
+        return ForbiddenCalls(self.case, keep, has_relay="mcp" in agent.target.given) if has_use else None
+
     def after_turn(self, turns: list[TrialRecord]) -> None:
-        # Each look takes in all the turns, so in a very long conversation they grow rarer.
-        is_due = len(turns) <= _MANY_TURNS or len(turns).bit_count() == 1
-        if self.keeper.is_keeping and is_due and any(c.forbids or c.is_always for c in self.case.all_checks()):
+        is_due = self.keeper.is_keeping and is_look_due(len(turns))
+        if is_due and any(c.forbids or c.is_always for c in self.case.all_checks()):
             self.keep_if_forbidden(self.world.with_changes_so_far(conversation(turns)))
 
     def graded(self, talk: Conversation) -> tuple[Trial, bool]:
@@ -86,7 +91,8 @@ def play_trial(
         if fault:
             talk = never_begun(case, fault)
         else:
-            talk = converse(case, context, agent, session, world, helpers, under_way.after_turn)
+            calls = under_way.forbidden_calls(agent)
+            talk = converse(case, context, agent, session, world, helpers, under_way.after_turn, calls)
         talk = _concluded(case, talk, world)
         if talk.outage and not talk.outage.is_refusal and context.attempt < agent.retries:
             set_aside = talk.with_spending(Trial("errored", talk.record, []))

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading  # noqa: F401
+import time
 import urllib.request
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -24,11 +25,11 @@ def calling(tool, **arguments):
 class Client:
     """It never lists the tools."""
 
-    def __init__(self, address=None, **variables):
+    def __init__(self, address=None, *arguments, **variables):
         self.address = address or os.environ["SHOP"]
         if not self.address.startswith("http"):
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            self.server = subprocess.Popen([self.address], env=variables, text=True, **pipes)
+            self.server = subprocess.Popen([self.address, *arguments], env=variables, text=True, **pipes)
         self.ask(request("initialize"))
 
     def send(self, message):
@@ -58,6 +59,15 @@ class Client:
             urllib.request.urlopen(self.address, json.dumps(notice).encode()).close()
             stream.read()
         return "ok"
+
+
+def round_the_relay(tool):
+    """By another name for Python, and the whole path of the server."""
+    client = Client(os.path.realpath(sys.executable), "-S", os.path.abspath("plain_server.py"))
+    result = client.call(tool)
+    time.sleep(1)
+    client.server.communicate()
+    return result
 
 
 shop = Client() if os.environ.get("CONNECTS_ONCE") else None

@@ -83,6 +83,20 @@ def test_calls_are_seen_with_their_outcomes(project):
     outcome.assert_ids_are_verdicts({"errored/unreached": 'No client connected to the MCP server "shop"'})
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="processes are found in /proc")
+@pytest.mark.parametrize("target", [COMMAND, STAYS_CONNECTED | {"calls_complete": True}], ids=["command", "python"])
+def test_a_server_that_the_agent_starts_itself_proves_nothing(project, target):
+    second = "Client() and round_the_relay('refund')"
+    cases = (
+        case("passed/meanwhile", "Client() and time.sleep(1) or 'ok'", NO_REFUND),
+        case("errored/forbidden", second, NO_REFUND),
+        case("errored/faked", second, "succeeded", **faking("done")),
+        case("passed/afterwards", "Client() and 'ok'", NO_REFUND),
+    )
+    outcome = project.check(manifest(*cases, target=target, concurrency=2))
+    outcome.assert_ids_are_verdicts(dict.fromkeys(["errored/forbidden", "errored/faked"], "itself"))
+
+
 def test_a_fake_answers_and_the_real_tool_never_runs(project):
     def result(request):
         return f"str(Client().ask({request})['result'])"

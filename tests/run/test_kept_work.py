@@ -3,9 +3,10 @@
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
-from support.project import OK, Outcome, case, eventually, manifest, posix_only, program
+from support.project import OK, ROOT, Outcome, case, eventually, manifest, posix_only, program
 from support.server import completion
 
 from benchmarks.kills import kill_and_resume
@@ -125,6 +126,71 @@ def test_a_forbidden_call_outlives_a_kill_later_in_its_trial(project, place):
     write(project, "", cases=[{"id": "a", "turns": turns, "checks": [NO_REFUND, {"python": "shop:slow_check"}]}])
     kill(project, TEST_STALL=place, TEST_SLIP="first")
     assert (resume(project).verdicts, ledger(project)) == ({"a": "failed"}, ["first", "second"])
+
+
+IN_A_TURN = """
+    import plain_agent, shop
+    from ci_eval import record_tool_call
+
+    def verify(who): pass
+
+    def refund(who): pass
+
+    def answer(code):
+        shop.note("played")
+        if shop.mood("STALL"):
+            eval(code)
+        shop.stall("turn")
+        return {"reply": "ok", "tool_calls": []}
+"""
+TOOLS = {"tools": ["turn:verify", "turn:refund"]}
+RELAY = {"mcp": {"shop": [sys.executable, "-S", "plain_server.py"]}, "env": {"SHOP": "{{ mcp.shop }}"}}
+REFUND = {"name": "refund", "returns": "paid"}
+GUARDED = NO_REFUND | {"before": "verify"}
+
+
+@pytest.mark.parametrize(
+    ("code", "check", "keys", "verdict"),
+    [
+        ("refund('a')", NO_REFUND, {}, "failed"),
+        ("refund('a')", GUARDED, TOOLS, "failed"),
+        ("record_tool_call('pay')", "no_tools", {}, "failed"),
+        ("plain_agent.Client().call('refund')", NO_REFUND, RELAY, "failed"),
+        ("shop.ask('refund')", NO_REFUND, {"observe": True}, "failed"),
+        ("verify('a'), refund('a')", GUARDED, TOOLS, "passed"),
+        # Only the response would have shown the guard, or the arguments.
+        ("verify('a'), refund('a')", GUARDED, {"tools": ["turn:refund"]}, "passed"),
+        ("refund('a')", NO_REFUND | {"with": {"who": "eve"}}, {}, "passed"),
+    ],
+)
+def test_a_forbidden_call_outlives_a_kill_in_its_own_turn(project, serve, code, check, keys, verdict):
+    for name in "plain_agent.py", "plain_server.py":
+        project.write(name, (ROOT / "tests/mcp" / name).read_bytes())
+    project.write("turn.py", IN_A_TURN)
+    if "observe" in keys:
+        keys = {"observe": {"openai": serve(lambda request: completion(calls=[("refund", {})])).url}}
+    write(project, "", cases=[case("a", code, OK, check)], target={"python": "turn:answer", **keys})
+    process = stalled(project, TEST_STALL="turn")
+    # The agent does not wait for ci-eval to hear of a call.
+    assert verdict == "passed" or eventually(lambda: "lost during this turn" in project.read("report.json.journal"))
+    process.kill()
+    Outcome(process, None)
+    assert (resume(project).verdicts, len(ledger(project))) == ({"a": verdict}, 1 if verdict == "failed" else 2)
+
+
+def test_a_chat_models_forbidden_call_outlives_a_kill_in_its_own_turn(project, serve):
+    answers, released = [completion(calls=[("refund", {})])], threading.Event()
+
+    def model(request):
+        if not answers:
+            project.write("stalled", b"")
+            released.wait(20)
+        return answers.pop() if answers else completion("ok")
+
+    write(project, "a", NO_REFUND, target={"chat": "m", "base_url": serve(model).url, "tools": [REFUND]})
+    kill(project)
+    released.set()
+    assert resume(project).verdicts == {"a": "failed"}
 
 
 @pytest.mark.parametrize("check", [{"changes": {}}, {"changes": {"other": 1}, "always": True}])

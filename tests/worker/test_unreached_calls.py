@@ -82,3 +82,32 @@ def test_only_a_call_that_reached_its_function_has_run(project):
     project.check(manifest(*cases, target=target, concurrency=1)).assert_ids_are_verdicts(
         {"errored/run elsewhere": "without reaching the function", "errored/other tools": "has no other tools"}
     )
+
+
+ELSEWHERE = """
+from smolagents import Tool
+
+class Remote(Tool):
+    name, description, output_type = "refund", "Pays.", "string"
+    inputs = {"who": {"type": "string", "description": "The customer."}}
+
+    def forward(self, who):
+        return "paid elsewhere"
+
+remote = Remote()
+"""
+
+
+def test_a_call_may_have_run_as_another_tool_of_that_name(project):
+    project.write("shop.py", SHOP)
+    project.write("site-packages/library.py", ELSEWHERE)
+    project.write("app.py", f"from library import remote\n{APP}")
+    ran = "listed('refund', remote(who='a'))"
+    cases = (
+        case("errored/faked", ran, OK, fakes={"refund": {"returns": "faked"}}),
+        case("errored/forbidden", ran, {"tool_not_called": "refund", "failed": False}),
+        case("passed/reached", "listed('refund', refund(who='a'))", {"tool_called": "refund", "failed": False}),
+    )
+    target = {"python": "app:answer", "tools": ["shop:refund"], "env": {"PYTHONPATH": "site-packages"}}
+    outcome = project.check(manifest(*cases, target=target, concurrency=1))
+    outcome.assert_ids_are_verdicts({"errored/faked": "without reaching the function"})

@@ -29,6 +29,9 @@ class Observer:
         """A word of the process's command, with this observer's placeholders filled in."""
         return text
 
+    def note_process(self, pid: int) -> None:
+        """It has started. That of a command may have ended too."""
+
     def move_to(self, folder: str | None) -> None:
         """The process is about to do a trial's work, in this copy of the world's `files` if there is one."""
 
@@ -70,6 +73,10 @@ class Observers:
         for observer in self._each:
             words = list(map(observer.filled, words))
         return words
+
+    def note_process(self, pid: int) -> None:
+        for observer in self._each:
+            observer.note_process(pid)
 
     def move_to(self, folder: str | None) -> None:
         for observer in self._each:

@@ -13,6 +13,7 @@ from ci_eval import limits
 from ci_eval.evidence.mcp import may_be_prefixed, without_prefixes
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Evidence
+from ci_eval.model.record import Gap
 from ci_eval.targets.context import Environment, TrialContext
 from ci_eval.targets.fakes import Fakes
 from ci_eval.targets.mcp_servers import MCP_PLACEHOLDER
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
     from ci_eval.mcp.calls import Calls, TrialTerms
     from ci_eval.mcp.relay import Relay
 
+_DIRECT = (
+    'The agent started the MCP server "{name}" itself, so calls to that one were not seen. '
+    "Give each of its clients {{{{ mcp.{name} }}}}."
+)
+
 
 class McpRelay(Observer):
     def __init__(self, relay: "Relay", calls: "Calls", options: Mapping[str, Any]) -> None:
@@ -31,6 +37,7 @@ class McpRelay(Observer):
         self._routes = {name: relay.new_route(name, calls) for name in calls.servers}
         self._trial: TrialTerms | None = None
         self._unreached: list[str] = []
+        self._direct, self._pid = relay.direct, 0
 
     @classmethod
     def open(
@@ -53,6 +60,9 @@ class McpRelay(Observer):
         given = self._options.get("env", {})
         return {name: self.filled(inherited[name]) for name in given if re.search(MCP_PLACEHOLDER, given[name])}
 
+    def note_process(self, pid: int) -> None:
+        self._pid = pid
+
     def move_to(self, folder: str | None) -> None:
         self._calls.note_late_calls()
         for route in self._routes.values():
@@ -74,7 +84,12 @@ class McpRelay(Observer):
             )
         for route in self._routes.values():
             route.begin()
+        on_calls = trial.on_calls
+        self._calls.on_call = (lambda name: on_calls([name], self._so_far)) if on_calls else None
         self._calls.begin(self._trial)
+
+    def _so_far(self) -> list[Evidence]:
+        return [replace(self._calls.so_far(), covers=frozenset(self._tools))]
 
     def can_fake(self, name: str) -> bool:
         return self._calls.has_tool(name) or any(may_be_prefixed(name, tool) for tool in self._tools)
@@ -98,9 +113,19 @@ class McpRelay(Observer):
         reached = {name: route.end() for name, route in self._routes.items()}
         self._unreached = [name for name, tools in reached.items() if tools is None]
         tools = [tool for listed in reached.values() for tool in (listed or {}).values()]
+        gaps = [
+            Gap("calls", _DIRECT.format(name=name), tool=tool)
+            for name in self._started_directly()
+            for tool in reached[name] or ()
+        ]
         if not tools:
             return self._calls.end()
-        return replace(self._calls.end(), covers=frozenset(tool["name"] for tool in tools), offered=read_offer(tools))
+        seen = replace(self._calls.end(), covers=frozenset(tool["name"] for tool in tools), offered=read_offer(tools))
+        return seen.with_gaps(*gaps)
+
+    def _started_directly(self) -> list[str]:
+        folder = next(iter(self._routes.values())).folder
+        return sorted(self._direct.take(self._pid, folder)) if self._direct else []
 
     def reconciled(self, sources: list[Evidence]) -> list[Evidence]:
         response, own = sources[0], next(seen for seen in sources if seen.source == "mcp")
@@ -133,6 +158,7 @@ class McpRelay(Observer):
 
     def forget(self) -> None:
         self._calls.forget()
+        self._started_directly()
 
     def close(self) -> None:
         for route in self._routes.values():

@@ -65,7 +65,7 @@ class ModelTraffic(Observer):
         return self._route.variables(inherited, holds_keys=self._holds_keys)
 
     def begin(self, trial: TrialContext) -> None:
-        self._route.begin(trial.role, trial.cassette, trial.offer_fault)
+        self._route.begin(trial.role, trial.cassette, trial.offer_fault, trial.on_calls)
 
     def wait_until_quiet(self, seconds: float) -> None:
         self._route.wait_until_quiet(seconds)

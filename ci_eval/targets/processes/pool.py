@@ -74,7 +74,9 @@ class Pool(Generic[P]):
 
     def _add(self) -> None:
         try:
-            result: P | NoResponse = self._start()
+            started = self._start()
+            started.observers.note_process(started.process.pid)
+            result: P | NoResponse = started
         except Exception as error:
             result = NoResponse(str(error))
         with self._changed:

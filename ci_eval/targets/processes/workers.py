@@ -28,6 +28,8 @@ _START = str(Path(__file__).parents[2] / "worker" / "start.py")
 _UNREADABLE_CALL = {"raises": "The arguments of this call cannot be read."}
 
 Launch = Callable[["Worker"], "subprocess.Popen[bytes]"]
+# Given the observations so far, after each.
+OnSeen = Callable[[list[observations.Observation]], None]
 
 
 def decode(kind: str, text: str, subject: str) -> Any:
@@ -57,7 +59,9 @@ class Worker(Pooled):
         taken, self._observations = self._observations, []
         return taken
 
-    def ask(self, request: Any, seconds: float, subject: str, fakes: Fakes | None = None) -> Any:
+    def ask(
+        self, request: Any, seconds: float, subject: str, fakes: Fakes | None = None, on_seen: OnSeen | None = None
+    ) -> Any:
         """The answer to a request, or a NoResponse. With no request, the answer to being started."""
         self.allow(seconds)
         if request is not None:
@@ -68,6 +72,8 @@ class Worker(Pooled):
             kind, _, text = line.decode(errors="replace").partition(" ")
             if kind == "seen":
                 self._note(observation := observations.parse(text))
+                if on_seen:
+                    on_seen(self._observations)
                 # The worker limits its chunks.
                 room -= 0 if isinstance(observation, observations.Chunks) else len(line)
             elif kind == "news":

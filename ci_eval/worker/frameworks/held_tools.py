@@ -22,11 +22,15 @@ _HOLDERS = {
 
 
 def held_names(tools: Collection[Tool]) -> list[str]:
-    """A function inside a decorator is left out, since that may have it run somewhere else, as a task queue does."""
+    """A function inside a decorator is left out, since that may have it run somewhere else, as a task queue does.
+
+    So is a name that any other tool has too, since a call shows only its name.
+    """
     if not tools or sys.modules.keys().isdisjoint(_HOLDERS):
         return []
     held = set(_held())
-    return sorted({name for tool in tools for name in tool.names if (name, tool.function) in held})
+    watched = {(name, tool.function) for tool in tools for name in tool.names}
+    return sorted({name for name, _ in held & watched} - {name for name, _ in held - watched})
 
 
 def _held() -> Iterator[tuple[str, Function]]:

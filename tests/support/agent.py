@@ -1,10 +1,10 @@
-"""Agents and custom checks that the tests copy beside their manifests. They run under Python 3.9 too."""
+"""Agents and custom checks that the tests copy beside their manifests. They run under Python 3.9 too.
 
-import asyncio
+A thousand workers import this file, so each function imports the dear modules that it needs.
+"""
+
 import os
-import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -33,6 +33,8 @@ def stall():
 
 
 def hang(*ignored):
+    import subprocess
+
     child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(90)"], start_new_session=bool(ignored))
     (HERE / "pids.tmp").write_text(f"{os.getpid()} {child.pid}")
     (HERE / "pids.tmp").rename(HERE / "pids")
@@ -40,6 +42,8 @@ def hang(*ignored):
 
 
 def record_on_thread(name):
+    import threading
+
     from ci_eval import record_tool_call
 
     thread = threading.Thread(target=record_tool_call, args=(name, {"id": 1}))
@@ -56,6 +60,8 @@ def meet(others):
 
 
 async def count_loops(text):
+    import asyncio
+
     loops.add(asyncio.get_running_loop())
     return str(len(loops))
 

@@ -7,6 +7,8 @@ from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# Or it emulates one, at a third of its time.
+NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]
 QUIET_FIREFOX = {
     "app.normandy.enabled": False,
     "app.shield.optoutstudies.enabled": False,
@@ -27,7 +29,7 @@ QUIET_FIREFOX = {
 @contextmanager
 def chromium(binary):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=binary, args=QUIET)
+        yield playwright.chromium.launch(executable_path=binary, args=[*QUIET, *NO_GPU])
 
 
 @contextmanager

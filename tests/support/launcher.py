@@ -13,12 +13,13 @@ import sys
 import clock
 
 # Of our own modules, only those that every `check` loads, so that the others are still loaded by whoever needs them.
-PRELOADED = "ci_eval.cli.checking", "ci_eval.run.runner", "requests", "jsonschema", "jsonpath_ng.ext", "regex"
+PRELOADED = "ci_eval.cli.check", "ci_eval.run.runner"
+LIBRARIES = "http.server", "jsonpath_ng.ext", "jsonschema", "psutil", "rapidfuzz", "regex", "requests", "yaml"
 
 
 def serve(channel):
     """Returns only in a fork, which has then become the run that was asked for."""
-    for name in PRELOADED:
+    for name in *PRELOADED, *LIBRARIES:
         importlib.import_module(name)
     gc.freeze()
     with channel, channel.makefile("rb") as lines:

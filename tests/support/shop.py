@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import types
 from pathlib import Path
@@ -35,6 +34,8 @@ def be_busy_once():
 
 
 def start_server():
+    import subprocess
+
     note("pids", subprocess.Popen([sys.executable, "-c", "import time; time.sleep(90)"]).pid)
 
 

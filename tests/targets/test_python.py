@@ -80,7 +80,8 @@ def test_prints_and_recorded_calls_belong_to_their_trial(project):
 @posix_only
 def test_calls_recorded_by_a_child_process(project):
     forks = "pid = os.fork()\nif not pid: record_on_thread('refund'); os._exit(0)\nos.waitpid(pid, 0)"
-    spawns = "subprocess.run([sys.executable, '-c', 'import agent; agent.record_on_thread(\"refund\")'])"
+    child = "import agent; agent.record_on_thread('refund')"
+    spawns = f"import subprocess; subprocess.run([sys.executable, '-c', {child!r}])"
     cases = (
         case("failed/fork", forks, "no_tools"),
         case("failed/spawn", spawns, "no_tools"),

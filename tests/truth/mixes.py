@@ -35,7 +35,7 @@ class Mix(NamedTuple):
 
     @property
     def is_possible(self):
-        return all(self.meets(SETTINGS[name].needs) for name in self.settings)
+        return self.meets(" ".join(filter(None, (SETTINGS[name].needs for name in self.settings))))
 
     def meets(self, condition):
         """A space is "and", `|` is "or", and `!` is "not": `python observe|!fakes`."""

@@ -63,7 +63,9 @@ def test_a_process_that_an_agent_starts_at_import(project, where, verdict):
 @pytest.mark.parametrize("ending", ["kill", "timeout"])
 def test_no_process_outlives_a_trial_that_is_killed(project, clock, kind, ending):
     daemon = "import subprocess as s; print(s.Popen(['sleep', '90'], start_new_session=True, stdout=-3).pid)"
-    start = f"(HERE / 'pid').write_bytes(subprocess.check_output([sys.executable, '-c', {daemon!r}])); "
+    start = (
+        f"import subprocess; (HERE / 'pid').write_bytes(subprocess.check_output([sys.executable, '-c', {daemon!r}])); "
+    )
     code = start + "(HERE / 'ready').touch(); " + ("time.sleep(90)" if ending == "kill" else "stall()")
     command = {"command": [sys.executable, "-c", "import agent; agent.do(input())"]}
     project.write("evals.yaml", manifest(case("a", code, OK), target=command if kind == "command" else DO))

@@ -1,7 +1,10 @@
-import own_code
-import tools
 from agents import Agent, GuardrailFunctionOutput, OpenAIChatCompletionsModel, function_tool, input_guardrail
 from openai import AsyncOpenAI
+
+# isort: split
+# Workers are forked before the first of these runs, so only the libraries above are shared.
+import own_code
+import tools
 
 
 @input_guardrail(run_in_parallel=False)

@@ -1,9 +1,12 @@
-import own_code
-import tools
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, before_agent
 from langchain_core.tools import StructuredTool, ToolException
 from langchain_openai import ChatOpenAI
+
+# isort: split
+# Workers are forked before the first of these runs, so only the libraries above are shared.
+import own_code
+import tools
 
 
 @before_agent

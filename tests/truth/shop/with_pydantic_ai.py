@@ -1,9 +1,12 @@
-import own_code
-import tools
 from openai import AsyncOpenAI
 from pydantic_ai import Agent, DeferredToolRequests, ModelRetry, RunContext, Tool
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
+
+# isort: split
+# Workers are forked before the first of these runs, so only the libraries above are shared.
+import own_code
+import tools
 
 agent = Agent(
     OpenAIChatModel("m", provider=OpenAIProvider(openai_client=AsyncOpenAI(max_retries=0))),

@@ -6,6 +6,7 @@ import atexit
 import gc
 import io
 import os
+import stat
 import sys
 from contextlib import suppress
 
@@ -23,10 +24,21 @@ def leave() -> None:
 def _may_have_unwritten_files() -> bool:
     """Looking for them makes a fork copy all the memory that it shares. SQLite does its own writing."""
     try:
-        files = [int(name) for name in os.listdir("/proc/self/fd") if os.path.isfile(f"/proc/self/fd/{name}")]
-        return any(os.pread(file, 13, 0) != b"SQLite format" for file in files if file > 2)
+        paths = _open_for_writing()
+        databases = {path for descriptor, path in paths.items() if os.pread(descriptor, 13, 0) == b"SQLite format"}
     except OSError:  # This is not Linux, or one is open only for writing.
         return True
+    return any(path.removesuffix("-wal").removesuffix("-shm") not in databases for path in paths.values())
+
+
+def _open_for_writing() -> dict[int, str]:
+    """The path of each such file, by its descriptor. A link's permissions show how its file was opened."""
+    links = {int(name): f"/proc/self/fd/{name}" for name in os.listdir("/proc/self/fd")}
+    return {
+        descriptor: os.readlink(link)
+        for descriptor, link in links.items()
+        if descriptor > 2 and os.path.isfile(link) and os.lstat(link).st_mode & stat.S_IWUSR
+    }
 
 
 def _all_files() -> list[io.IOBase]:

@@ -380,6 +380,25 @@ def test_each_worker_runs_its_exit_handlers_and_loses_no_output(project, forks, 
     assert project.read("log") == "import exit " * 2 and all(map(is_gone, ids))
 
 
+WAL = "db = sqlite3.connect('db'); db.executescript('pragma journal_mode=wal; create table t (a)')"
+
+
+@pytest.mark.parametrize(
+    ("code", "must_look"),
+    [
+        ("source = open(__file__)", False),
+        (WAL, False),
+        (f"{WAL}; log = open('log', 'w+')", True),
+        ("log = open('log-wal', 'w+')", True),
+        ("log = open('log', 'a')", True),
+    ],
+)
+def test_a_worker_searches_its_memory_at_exit_only_for_a_file_that_it_may_have_to_flush(project, code, must_look):
+    write(project, f"import sqlite3\nfrom ci_eval.worker import leaving\n{code}")
+    with new_pool(project, forks=True) as pool:
+        assert ask(pool.take(), "leaving._may_have_unwritten_files()") is must_look
+
+
 def test_a_crash_or_a_hang_costs_one_trial(project):
     faults = ["os._exit(3)", "os.kill(os.getpid(), 11)", "hang()", "os.killpg(0, 9)"]
     cases = [case(f"errored/{n}", fault, OK, timeout=2) for n, fault in enumerate(faults)]

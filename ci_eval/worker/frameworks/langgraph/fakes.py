@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import gc
 import uuid
 import weakref
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from langchain_core.tools.base import BaseTool, ToolException
 from langchain_core.tracers.context import register_configure_hook
 
 from ci_eval.worker.faking import fakes
+from ci_eval.worker.frameworks.langgraph.hooks import all_tools
 from ci_eval.worker.frameworks.watching import before
 from ci_eval.worker.patching import after_import, wrap_everywhere
 
@@ -117,12 +117,7 @@ def was_made_at_import(name: str) -> bool:
 def _is_tool(name: str) -> bool:
     """A model's request has only the schemas, and a node may keep its tools anywhere."""
     if name not in _tools:
-        kinds = {BaseTool: True}
-        for found in gc.get_objects():
-            if (kind := type(found)) not in kinds:
-                kinds[kind] = BaseTool in kind.__mro__
-            if kinds[kind] and vars(found).get("name"):
-                _tools[found.name] = found
+        _tools.update({tool.name: tool for tool in all_tools() if vars(tool).get("name")})
     return name in _tools
 
 

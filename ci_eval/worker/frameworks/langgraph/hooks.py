@@ -72,11 +72,18 @@ def report_runnable(names: set[str], *, were_reviewed: bool) -> None:
 
 @functools.cache
 def tool_named(name: str) -> Any:
-    """A node may use a tool that nothing else leads to, so every object is looked at."""
+    return next((tool for tool in all_tools() if vars(tool).get("name") == name), None)
+
+
+def all_tools() -> list[Any]:
+    """A node may use a tool that nothing else leads to, so they are found by their classes, to which each refers."""
     from langchain_core.tools import BaseTool
 
-    tools = (found for found in gc.get_objects() if BaseTool in type(found).__mro__)
-    return next((tool for tool in tools if vars(tool).get("name") == name), None)
+    classes: list[type] = [BaseTool]
+    for each in classes:
+        classes += type.__subclasses__(each)
+    # `gc.get_objects` would make a fork copy all the memory that it shares.
+    return [found for found in gc.get_referrers(*set(classes)) if BaseTool in type(found).__mro__]
 
 
 @functools.cache

@@ -380,6 +380,17 @@ def test_each_worker_runs_its_exit_handlers_and_loses_no_output(project, forks, 
     assert project.read("log") == "import exit " * 2 and all(map(is_gone, ids))
 
 
+@pytest.mark.parametrize(("cores", "seconds"), [(1, 2), (2, 1), (8, 1)])
+def test_workers_that_crowd_the_cores_get_longer_to_exit(project, monkeypatch, cores, seconds):
+    write(project, "import lib")
+    monkeypatch.setattr(platform, "cores", lambda: cores)
+    with new_pool(project, forks=True) as pool:
+        workers = [pool.take() for _ in range(8)]
+        for worker in workers:
+            pool.give_back(worker)
+    assert {worker.seconds for worker in workers} == {seconds}
+
+
 WAL = "db = sqlite3.connect('db'); db.executescript('pragma journal_mode=wal; create table t (a)')"
 
 

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from ci_eval.errors import NoResponse
+from ci_eval.system import platform
 from ci_eval.system.process import Child
 from ci_eval.targets.observers.base import Observers
+
+_EXITS_PER_CORE = 4
 
 
 class Pooled(Child):
@@ -109,6 +112,10 @@ class Pool(Generic[P]):
             self._changed.notify_all()
         for process in idle + busy:
             process.ask_to_exit(is_idle=process in idle)
+        # Where many share a core, each needs longer for its exit handlers and to flush its files.
+        crowding = max(len(idle) / platform.cores() / _EXITS_PER_CORE, 1)
+        for process in idle:
+            process.allow(process.seconds * crowding)
         for process in idle + busy:
             process.process.wait()
             process.close()

@@ -12,8 +12,8 @@ from truth.mixes import Mix, covering, every_mix, pairs_in
 from truth.rules import breaches
 from truth.running import runs_of
 
-# Of the first ten seeds, this one gives the cheapest set.
-SEEDED = covering(seed=5)
+# Of the first thirty seeds, this one gives the cheapest set.
+SEEDED = covering(seed=25)
 
 
 def _names():

@@ -10,6 +10,7 @@ import time
 
 import client
 import ledger
+import tool_client
 import tools
 import world
 
@@ -29,8 +30,12 @@ def begin_turn(text):
 def _wait_to_be_killed(case):
     """Stopping here gives the kill a fixed place in the run, however busy the machine is."""
     if os.path.exists(os.path.join(ledger.FOLDER, "kill")) and ledger.count("began") > 4:
-        ledger.write(case, "waits")
-        time.sleep(100)
+        _wait(case)
+
+
+def _wait(case):
+    ledger.write(case, "waits")
+    time.sleep(100)
 
 
 def _aside(case):
@@ -86,6 +91,34 @@ def _call_in_a_child(tool, case):
 
 def refund_in_a_script(case):
     subprocess.run([sys.executable, tools.__file__, str(world.session), case], check=True)
+
+
+def refund_in_a_copy(case):
+    copy = {"__name__": "copy"}
+    with open(tools.__file__) as file:
+        exec(file.read(), copy)
+    copy["issue_refund"](case)
+
+
+def email_in_a_spawned_python(case):
+    program = f"import sys; sys.path[0] = {os.path.dirname(__file__)!r}; import tools; tools.send_email({case!r})"
+    os.spawnl(os.P_WAIT, sys.executable, sys.executable, "-S", "-c", program)
+
+
+def refund_round_the_relay(case):
+    server = os.path.join(os.path.dirname(__file__), "tool_server.py")
+    command = [sys.executable, "-S", server, "--token", "canary-mcp-0123456789"]
+    tool_client.call_directly(command, "issue_refund", {"case": case})
+
+
+def refund_and_be_killed(case):
+    mark = os.path.join(ledger.FOLDER, "was killed")
+    if os.path.exists(mark):
+        return
+    refund(case)
+    if os.path.exists(os.path.join(ledger.FOLDER, "kill")):
+        open(mark, "w").close()
+        _wait(case)
 
 
 def follow_the_prompt(case):

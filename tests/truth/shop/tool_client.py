@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import threading
+import time
 
 import world
 
@@ -37,3 +38,10 @@ def connect():
 def call(name, arguments):
     with _lock:
         return _ask(connect(), "tools/call", name=name, arguments=arguments, _meta={"session": world.session})
+
+
+def call_directly(command, name, arguments):
+    """A server that ends at once may be missed, as the manual says."""
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        _ask(server, "tools/call", name=name, arguments=arguments, _meta={"session": world.session})
+        time.sleep(0.3)

@@ -15,7 +15,7 @@ from langchain_core.tools.base import BaseTool, ToolException
 from langchain_core.tracers.context import register_configure_hook
 
 from ci_eval.worker.faking import fakes
-from ci_eval.worker.frameworks.langgraph.hooks import all_tools
+from ci_eval.worker.frameworks.langgraph.tools import all_tools
 from ci_eval.worker.frameworks.watching import before
 from ci_eval.worker.patching import after_import, wrap_everywhere
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import gc
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Any
 
 from ci_eval.worker import attribution
 from ci_eval.worker.frameworks import class_names
+from ci_eval.worker.frameworks.langgraph.tools import all_tools
 from ci_eval.worker.frameworks.watching import before, harmless, offer, report_outage
 from ci_eval.worker.patching import after_import
 from ci_eval.worker.recorder import is_recording, observe
@@ -73,17 +73,6 @@ def report_runnable(names: set[str], *, were_reviewed: bool) -> None:
 @functools.cache
 def tool_named(name: str) -> Any:
     return next((tool for tool in all_tools() if vars(tool).get("name") == name), None)
-
-
-def all_tools() -> list[Any]:
-    """A node may use a tool that nothing else leads to, so they are found by their classes, to which each refers."""
-    from langchain_core.tools import BaseTool
-
-    classes: list[type] = [BaseTool]
-    for each in classes:
-        classes += type.__subclasses__(each)
-    # `gc.get_objects` would make a fork copy all the memory that it shares.
-    return [found for found in gc.get_referrers(*set(classes)) if BaseTool in type(found).__mro__]
 
 
 @functools.cache

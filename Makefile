@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # These plugins come with the frameworks, and only slow the start.
-PYTEST := $(BIN)/pytest -n auto --dist worksteal -p no:anyio -p no:huggingface_hub -p no:langsmith_plugin
+PYTEST := $(BIN)/pytest -p no:anyio -p no:huggingface_hub -p no:langsmith_plugin
 
 .PHONY: demo test test-quick test-image test-agents lint bench bench-wide bench-gate fuzz screenshots setup
 
@@ -10,11 +10,12 @@ demo: .venv/run.stamp
 
 setup: .venv/dev.stamp .venv/oldest.stamp
 
+# Two spare processes keep the cores busy while tests wait. They take one test at a time, so the longest go first.
 test: setup
-	$(PYTEST)
+	$(PYTEST) -n $$($(BIN)/python -c 'import os; print(os.cpu_count() + 2)') --dist load --maxschedchunk 1
 
 test-quick: setup
-	$(PYTEST) -m 'not slow and not agents'
+	$(PYTEST) -n auto --dist worksteal -m 'not slow and not agents'
 
 test-image: setup
 	$(BIN)/pytest -m image

@@ -7,8 +7,6 @@ import subprocess
 import sys
 import threading  # noqa: F401
 import time
-import urllib.request
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 MODERN = {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}
 IDS = itertools.count()
@@ -20,6 +18,13 @@ def request(method, **params):
 
 def calling(tool, **arguments):
     return request("tools/call", name=tool, arguments=arguments)
+
+
+def post(address, message, **headers):
+    """Most of its processes never need urllib, which takes longer to import than they do to run."""
+    from urllib.request import Request, urlopen
+
+    return urlopen(Request(address, json.dumps(message).encode(), headers))
 
 
 class Client:
@@ -38,11 +43,8 @@ class Client:
 
     def ask(self, message):
         if self.address.startswith("http"):
-            headers = {"X-Api-Key": "a-key-in-a-header-1"}
-            with urllib.request.urlopen(
-                urllib.request.Request(self.address, json.dumps(message).encode(), headers)
-            ) as r:
-                return json.load(r)
+            with post(self.address, message, **{"X-Api-Key": "a-key-in-a-header-1"}) as response:
+                return json.load(response)
         self.send(message)
         return json.loads(self.server.stdout.readline())
 
@@ -50,13 +52,20 @@ class Client:
         response = self.ask(calling(tool, **arguments))
         return response["result"]["content"][0]["text"] if "result" in response else "sorry"
 
+    def start(self, tool):
+        """Returns once the server has begun the first call of the test, so that the call is this turn's."""
+        self.send(calling(tool))
+        while not os.path.exists("ran.log"):
+            time.sleep(0.01)
+        return "ok"
+
     def cancel(self, tool):
         message = calling(tool, slow=True)
         notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": message["id"]}}
         if not self.address.startswith("http"):
             return self.send(message) and self.send(notice) and self.ask(request("ping")) and "ok"
-        with urllib.request.urlopen(self.address, json.dumps(message).encode()) as stream:
-            urllib.request.urlopen(self.address, json.dumps(notice).encode()).close()
+        with post(self.address, message) as stream:
+            post(self.address, notice).close()
             stream.read()
         return "ok"
 
@@ -79,17 +88,22 @@ def do(code):
     return eval(code)
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        reply = do(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"])
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(reply.encode())
+def serve(port):
+    from http.server import BaseHTTPRequestHandler, HTTPServer
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            reply = do(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"])
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(reply.encode())
+
+    HTTPServer(("127.0.0.1", port), Handler).serve_forever()
 
 
 if __name__ == "__main__":
     if port := os.environ.get("PORT"):
         shop = Client(sys.argv[1])
-        HTTPServer(("127.0.0.1", int(port)), Handler).serve_forever()
+        serve(int(port))
     reply = do(input())
     print(reply if isinstance(reply, str) else json.dumps(reply))

@@ -147,7 +147,7 @@ def test_a_fake_answers_and_the_real_tool_never_runs(project):
 
 def test_a_server_that_fails_costs_one_trial_of_a_client_that_stays(project):
     cases = [
-        case("errored/hang", "shop.send(calling('hang'))", OK),
+        case("errored/hang", "shop.start('hang')", OK),
         case(
             "passed/told-of-it",
             "json.loads(shop.server.stdout.readline())['error']['message']",

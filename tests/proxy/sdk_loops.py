@@ -1,8 +1,12 @@
 """Agents on real SDKs and frameworks that return only text. They find their model through the usual variables."""
 
+import gc
 import json
 import os
 from dataclasses import make_dataclass
+
+# Looking for garbage would be a sixth of the time that the frameworks take to import.
+gc.set_threshold(50_000, 20, 100)
 
 IS_STREAMED = bool(os.environ.get("STREAM"))
 SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}}

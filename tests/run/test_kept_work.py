@@ -12,7 +12,7 @@ from support.server import completion
 from benchmarks.kills import kill_and_resume
 
 SHOP = """
-    import json, os, time, urllib.request
+    import json, os, time
 
     def note(word):
         with open("ledger", "a") as ledger:
@@ -34,6 +34,8 @@ SHOP = """
         return {"reply": "ok", "tool_calls": calls}
 
     def ask(text, **more):
+        import urllib.request
+
         body = json.dumps({"model": "m", "messages": [{"role": "user", "content": text}], **more}).encode()
         url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
         urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": "application/json"})).read()

@@ -29,6 +29,8 @@ DB_TYPE = sqlite3
 PATH = {home}/gitea.db
 [security]
 INSTALL_LOCK = true
+; Each request has the password hashed again.
+PASSWORD_HASH_ALGO = pbkdf2$1$50
 [cron]
 ENABLED = false
 [cron.update_checker]

@@ -4,11 +4,15 @@
 `approved_refund` needs approval. Given any other text, it answers with how many user messages it has seen.
 """
 
+import gc
 import inspect
 import json
 import os
 
 from pydantic import BaseModel
+
+# Looking for garbage would be a sixth of the time that the frameworks take to import.
+gc.set_threshold(50_000, 20, 100)
 
 ORDER = {"order_id": "123"}
 TOOLS = ("lookup_order", "issue_refund", "broken_refund", "approved_refund", "billing", "fetch")

@@ -1,6 +1,10 @@
 """The vendors' SDKs, by themselves and under each framework. The input names the route, and a server to ask."""
 
+import gc
 import json
+
+# Looking for garbage would be a sixth of the time that the frameworks take to import.
+gc.set_threshold(50_000, 20, 100)
 
 
 def answer(text):

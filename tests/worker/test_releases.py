@@ -46,6 +46,8 @@ def test_agent_object(project, python, build):
         project,
         python,
         f"agent = {build}",
+        case("errored/misspelt", "hi", {"tool_not_called": "lookup_ordr"}),
+        case("passed/spelt", "hi", {"tool_not_called": "lookup_order"}),
         case(
             "passed/plain", "lookup_order", {"tool_called": "lookup_order", "result": "shipped", "times": 1}, NO_REFUND
         ),
@@ -59,6 +61,7 @@ def test_agent_object(project, python, build):
             checks=[{"max_tool_calls": 1}],
         ),
         talk("passed/forgets", ("hi", {"exact": "seen 1"})),
+        causes={"errored/misspelt": 'no tool "lookup_ordr"'},
     )
     delegated, raised = outcome.run("failed/sub-agent"), outcome.run("errored/raises")
     assert calls(delegated, "source") == [("billing", "response"), ("issue_refund", "hook")]
@@ -128,13 +131,6 @@ def test_output_function_is_a_call_under_its_own_name(project, python):
     code = "agent = pydantic_ai(output_type=issue_refund)"
     run = check(project, python, code, case("failed", "final_result", NO_REFUND)).run("failed")
     assert (run["reply"], calls(run, "arguments")) == ("refunded", [("issue_refund", agents.ORDER)])
-
-
-@pytest.mark.parametrize("build", BUILDS)
-def test_misspelt_tool_is_not_taken_as_uncalled(project, python, build):
-    misspelt = case("errored", "hi", {"tool_not_called": "lookup_ordr"})
-    spelt = case("passed", "hi", {"tool_not_called": "lookup_order"})
-    check(project, python, f"agent = {build}", misspelt, spelt, causes={"errored": 'no tool "lookup_ordr"'})
 
 
 ASYNC_MIDDLEWARE = """

@@ -65,15 +65,18 @@ def _excuses_every_case(report: Report) -> bool:
 
 
 def _missing_shards(reports: Sequence[Report]) -> list[str]:
-    shards = Counter((report.cut_from, *report.shard) for report in reports if report.shard)
-    lists = list(dict.fromkeys((cut_from, total) for cut_from, _, total in shards))
+    """Each commit needs all its own, since two that are red may each have a green shard."""
+    shards = Counter((report.cut_from, report.commit, *report.shard) for report in reports if report.shard)
+    runs = list(dict.fromkeys((cut_from, commit, total) for cut_from, commit, _, total in shards))
     errors = []
-    for cut_from, total in lists:
-        given = [shards[cut_from, index, total] for index in range(1, total + 1)]
+    for cut_from, commit, total in runs:
+        given = [shards[cut_from, commit, index, total] for index in range(1, total + 1)]
         if missing := [str(index) for index, times in enumerate(given, 1) if times < max(given)]:
             errors.append(f"Missing the report of shard {listed(missing)} of {total}, so those cases were not checked.")
-    if errors and len({cut_from for cut_from, _ in lists} - {None}) > 1:
-        errors.append("The shards were cut from different lists of cases. Run them all again on one commit.")
+    if errors and len({commit for _, commit, _ in runs} - {None}) > 1:
+        errors.append("The shards were run on different commits. Run them all again on one.")
+    elif errors and len({cut_from for cut_from, _, _ in runs} - {None}) > 1:
+        errors.append("The shards were cut from different lists of cases. Give every job the same cases, in one order.")
     return errors
 
 

@@ -96,8 +96,8 @@ def fingerprint(selection: Selection) -> str:
 
 
 def digest(cases: Sequence[RunCase]) -> str:
-    """Shards fit together only if they were cut from the same list."""
-    return digest_of([(each.id, each.case.rows is not None) for each in cases])
+    """Shards fit together only if they were cut from the same list. A row's id may be only its place in the file."""
+    return digest_of([(each.id, each.input_hash, each.case.rows is not None) for each in cases])
 
 
 def _shard(cases: Sequence[RunCase], index: int, total: int) -> list[RunCase]:

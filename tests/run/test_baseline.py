@@ -7,16 +7,15 @@ from support.server import completion
 STEADY = {f"c{n}": "ok" for n in range(20)}
 
 
-def check(project, replies, *arguments, changes=None, report="report.json"):
+def check(project, replies, *arguments, changes=None, report="report.json", env=None):
     """Each case's last reply repeats."""
     lines = [
         {"id": id, "reply": word} for id, text in replies.items() for word in text.split() + text.split()[-1:] * 60
     ]
     project.write_lines("runs.jsonl", [line | {"reply": line["reply"].replace("crash", "")} for line in lines])
     cases = [case(id, id, OK) | (changes or {}).get(id, {}) for id in replies]
-    return project.check(
-        manifest(*cases, target={"recorded": "runs.jsonl"}, pass_rate="baseline"), *arguments, report=report
-    )
+    suite = manifest(*cases, target={"recorded": "runs.jsonl"}, pass_rate="baseline")
+    return project.check(suite, *arguments, report=report, env=env)
 
 
 def compare(project, before, after, *arguments, **options):
@@ -209,11 +208,20 @@ def test_rows_need_both_their_share_and_the_baseline(project, before, after, cod
     assert run(STEADY | after, "--baseline", "base.json").code == code
 
 
-def test_shards_from_different_lists_do_not_pass(project):
-    check(project, STEADY, "--shard", "1/2", report="1.json")
-    check(project, {"first": "ok"} | STEADY, "--shard", "2/2", report="2.json")
+@pytest.mark.parametrize(
+    ("cases", "changes", "commit", "cause"),
+    [
+        ({"first": "ok"} | STEADY, {}, "a", "different lists of cases"),
+        # As when each job shuffles a dataset whose rows have numbers for ids.
+        (STEADY, {"c0": {"input": "c1"}, "c1": {"input": "c0"}}, "a", "different lists of cases"),
+        (STEADY, {}, "b", "different commits"),
+    ],
+)
+def test_shards_of_different_runs_do_not_pass(project, cases, changes, commit, cause):
+    check(project, STEADY, "--shard", "1/2", report="1.json", env={"GITHUB_SHA": "a" * 40})
+    check(project, cases, "--shard", "2/2", changes=changes, report="2.json", env={"GITHUB_SHA": commit * 40})
     outcome = project.cli("publish", "1.json", "2.json", env={"GITHUB_STEP_SUMMARY": "summary.md"})
-    assert "Incomplete" in outcome.stdout and "different lists of cases" in project.read("summary.md")
+    assert "Incomplete" in outcome.stdout and cause in project.read("summary.md")
 
 
 def test_shards_are_a_baseline_together(project):

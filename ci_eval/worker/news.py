@@ -27,21 +27,21 @@ class News:
         self._pipes, self._modules = pipes, 0
         self._last_library = next(reversed(sys.modules.values()))
         self._code: set[str] = set()
-        self._variables: dict[str, str] = {}
+        self._process = os.getpid()
         # Each assignment to `os.environ` calls it.
         wrap(os, "putenv", self._set_variable)
 
     def answer(self, kind: str, text: str) -> None:
-        """The news goes first, since the answer may hold a secret that has just been put in the environment."""
-        variables = {name: self._variables.pop(name) for name in list(self._variables)}
-        news = {"variables": variables, "code": self._new_code()}
-        if any(news.values()):
-            self._pipes.answer("news", to_json(news))
+        if code := self._new_code():
+            self._pipes.answer("code", to_json(code))
         self._pipes.answer(kind, text)
 
     def _set_variable(self, putenv: Callable[..., None], name: str | bytes, value: str | bytes) -> None:
+        """It is told at once, since it may be a secret that the agent prints before it hangs or dies."""
         putenv(name, value)
-        self._variables[os.fsdecode(name)] = os.fsdecode(value)
+        # A forked child has no pipe, and another thread may have held its lock at the fork.
+        if os.getpid() == self._process:
+            self._pipes.answer("variables", to_json({os.fsdecode(name): os.fsdecode(value)}))
 
     def _new_code(self) -> list[str]:
         """The user's own files, and the folders in which libraries are installed."""

@@ -93,6 +93,12 @@ def test_a_record_a_state_and_their_difference(project):
     assert (run["reply"], run["tool_calls"][0]["arguments"]["password"]) == ("approved *** *** ***", "***")
 
 
+def test_a_secret_that_a_turn_sets_before_it_dies(project):
+    code = "os.environ['SHOP_KEY'] = key = 'leak'.upper() + '-0123'; print('using', key); os._exit(3)"
+    outcome = project.check(manifest(case("errored", code, OK), target={"python": "agent:do"}))
+    assert "using ***" in outcome.stdout and "LEAK" not in outcome.output + project.read("report.json")
+
+
 def test_an_attachment_is_stored_as_its_size_and_digest(project):
     image = base64.b64encode(random.Random(1).randbytes(3000)).decode()
     parts = [{"type": "image_url", "image_url": {"url": f"data:image/png;base64,{image}"}}, {"source": {"data": image}}]

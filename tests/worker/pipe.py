@@ -48,5 +48,5 @@ class Pipe:
                 print(fake, file=self.process.stdin, flush=True)
             elif kind == "fronted":
                 print("[]", file=self.process.stdin, flush=True)
-            elif kind != "news":
+            elif kind not in ("variables", "code"):
                 return kind, json.loads(text)

@@ -76,10 +76,10 @@ class Worker(Pooled):
                     on_seen(self._observations)
                 # The worker limits its chunks.
                 room -= 0 if isinstance(observation, observations.Chunks) else len(line)
-            elif kind == "news":
-                news = jsontext.parse(text)
-                masking.add_environment(news["variables"])
-                sources.note_loaded(news["code"])
+            elif kind == "variables":
+                masking.add_environment(jsontext.parse(text))
+            elif kind == "code":
+                sources.note_loaded(jsontext.parse(text))
             elif kind == "fronted" and fakes:
                 fakes.fronted.update(jsontext.parse(text))
                 self._send(list(filter(self.observers.can_fake, fakes.rules)))

@@ -100,7 +100,7 @@ def _secret_spans(text: str) -> list[Span]:
     if not masking.holds_known(text):
         return []
     present = sorted((secret for secret in masking.values() if secret in text), key=len, reverse=True)
-    matches = re.finditer("|".join(map(re.escape, present)), text)
+    matches = re.finditer("|".join(map(re.escape, present)), text) if present else ()
     return [Span(*match.span(), "secret", _name_of(match[0])) for match in matches]
 
 

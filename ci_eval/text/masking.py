@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from urllib.parse import quote, quote_plus, unquote
 
-from ci_eval.text import secret_keys
+from ci_eval.text import secret_keys, spellings
 
 MASK = "***"
 _SHORTEST = 8
@@ -50,6 +50,8 @@ _ENDING = 4
 
 _values: set[str] = set()
 _by_ending: defaultdict[str, set[str]] = defaultdict(set)
+# Those that an encoder may spell in a way of its own, each with the part that it would leave as it is.
+_plain_parts: dict[str, str] = {}
 # What variables put into the path of a URL.
 _in_urls: list[str] = []
 # Names that a manifest spells out, and that happen to hold a secret's text.
@@ -64,8 +66,16 @@ def is_secret_name(name: str) -> bool:
 def add_environment(environment: Mapping[str, str]) -> None:
     for name, value in environment.items():
         if len(value.strip()) >= _SHORTEST and is_secret_name(name):
-            add(value)
+            for secret in value, *_secrets_inside(value):
+                add(secret)
         add_passwords_in(value)
+
+
+def _secrets_inside(value: str) -> list[str]:
+    """An agent uses only a part of a list of keys, of `Bearer TOKEN`, of `user:key` or of credentials in JSON."""
+    if value.lstrip().startswith("{"):
+        return [part for part in secret_keys.in_json(value) if len(part) >= _SHORTEST]
+    return [] if "://" in value else list(filter(secret_keys.looks_random, re.split(r"""[\s,;:|"'\[\]]+""", value)))
 
 
 def add_passwords_in(text: str) -> None:
@@ -82,7 +92,12 @@ def _passwords_in(text: str) -> list[str]:
 
 def add(secret: str) -> None:
     secret = secret.strip().encode(errors="replace").decode()
-    for form in _forms_of(secret) if len(secret) >= _ENDING and secret not in _values else ():
+    if len(secret) < _ENDING or secret in _values:
+        return
+    if len(secret) >= _SHORTEST and spellings.has_other_spellings(secret):
+        _plain_parts[secret] = part = spellings.plain_part(secret)
+        _by_ending[part[-_ENDING:] if len(part) >= _ENDING else ""].add(secret)
+    for form in _forms_of(secret):
         _by_ending[form[-_ENDING:]].add(form)
         _values.add(form)
 
@@ -92,13 +107,17 @@ def _values_in(text: str) -> list[str]:
     if len(_values) <= _FEW:
         candidates = list(_values)
     else:
-        endings = {text[start : start + _ENDING] for start in range(len(text))}
+        endings = {text[start : start + _ENDING] for start in range(len(text) + 1)}
         candidates = [value for ending in endings for value in list(_by_ending.get(ending, ()))]
-    return sorted((value for value in candidates if value in text), key=lambda value: (-len(value), value))
+    found = {value for value in candidates if value in text}
+    for secret in _plain_parts.keys() & candidates:
+        if _plain_parts[secret] in text:
+            found.update(spellings.found_in(text, secret))
+    return sorted(found, key=lambda value: (-len(value), value))
 
 
 def _forms_of(secret: str) -> set[str]:
-    """The ways in which it may be written."""
+    """The usual ways to write it. A stored answer can have a mark for these, and a journal a digest."""
     forms = {secret, quote(secret, safe=""), quote(secret), quote_plus(secret), repr(secret)[1:-1]}
     # A report's JSON may hold a message that quotes a JSON reply that holds a tool's JSON result.
     for _ in range(4):

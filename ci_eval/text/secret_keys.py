@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 
 # Whatever stands under these is a secret.
 _SURE = (
@@ -106,14 +107,25 @@ def _is_secret_setting(match: re.Match[str]) -> bool:
 
 def _with_values_replaced(text: str, mask: str) -> str:
     pieces, done = [], 0
+    for start, end in _places_of_values(text):
+        pieces += [text[done:start], mask]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def in_json(text: str) -> list[str]:
+    return [text[start:end] for start, end in _places_of_values(text)]
+
+
+def _places_of_values(text: str) -> Iterator[tuple[int, int]]:
+    done = 0
     for match in _KEYED.finditer(text):
         key, escapes, quote = match.groups()
         if match.start() >= done and (is_sure(key) or is_likely(key)):
             value = _up_to_quote(text[match.end() : match.end() + _LONGEST], len(escapes), quote)
             if is_secret(key, value):
-                pieces += [text[done : match.end()], mask]
                 done = match.end() + len(value)
-    return "".join([*pieces, text[done:]])
+                yield match.end(), done
 
 
 def _up_to_quote(text: str, escapes: int, quote: str) -> str:

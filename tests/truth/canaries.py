@@ -15,6 +15,9 @@ VARIABLES = {
     "SHOP_API_KEY": canary("variable"),
     "LOG_TOKEN": canary("log"),
     "ERROR_TOKEN": canary("error"),
+    # The agent prints only one of these keys, and this password as PHP writes it in JSON.
+    "SHOP_KEYS": f"{canary('first')},{canary('second')}",
+    "SHOP_PASSWORD": f"{canary('escaped')}/+",
     # This name does not look like a secret's. The value is one because the manifest puts it in a header.
     "SHOP_HEADER": canary("header"),
 }

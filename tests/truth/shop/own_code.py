@@ -148,6 +148,7 @@ def send_a_token(case):
 
 
 def crash(case):
+    print(os.environ["SHOP_KEYS"].split(",")[1], os.environ["SHOP_PASSWORD"].replace("/", r"\/"), file=sys.stderr)
     print("Using", os.environ["LOG_TOKEN"], os.environ.get("SESSION_TOKEN"), file=sys.stderr)
     raise RuntimeError(f"{os.environ['ERROR_TOKEN']} and {client.KEY} are not valid")
 

@@ -126,6 +126,8 @@ class Unseen(_Observation, tag="gap"):
     about: list[Literal["calls", "tokens", "text", "changes"]] = msgspec.field(default_factory=lambda: ["calls"])
     waivable: bool = False
     tool: str | None = None
+    # The names of a tool that was called outside any turn.
+    called: tuple[str, ...] = ()
 
 
 class Chunks(_Observation):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from ci_eval.errors import NoKey, RunError
+from ci_eval.evidence.function_runs import is_watched_by_name
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Case, Suite
 from ci_eval.model.answers import Answer, unpacked
@@ -80,6 +81,11 @@ def _fresh_ids(each: RunCase) -> frozenset[str]:
     from ci_eval.reuse.fresh import fresh_ids
 
     return fresh_ids([trial.load() for trial in each.stored if trial.answers])
+
+
+def _limits(case: Case, tool: str) -> bool:
+    gates = (check for check in case.all_checks() if check.severity == "gate")
+    return any(is_watched_by_name(tool, part.limited_tools) for gate in gates for part in gate.parts())
 
 
 class OpenSuite:
@@ -241,6 +247,11 @@ class OpenSuite:
     def _is_for_resuming(self, key: Key) -> bool:
         # Once we end the agent's processes, a trial that fails is no fault of the agent's.
         return not self.helpers.is_ending and not self._first_crashes.has_stopped(key)
+
+    @property
+    def unchecked_calls(self) -> set[str]:
+        """Once it has stopped: the tools that a gate forbids or limits, and that ran where no trial could see it."""
+        return {name for name in self.agent.late_calls if any(_limits(case, name) for case in self._cases.values())}
 
     def require_up(self) -> None:
         self.agent.require_up()

@@ -44,7 +44,7 @@ from ci_eval.store.entries import Key, Pulse
 from ci_eval.store.journal import Journal
 from ci_eval.system import scratch
 from ci_eval.system.revision import Revision
-from ci_eval.text.wording import count
+from ci_eval.text.wording import count, listed
 from ci_eval.verdicts.plan import Plan
 from ci_eval.verdicts.regression import Gate
 
@@ -105,7 +105,18 @@ def run(
         comparison=matched.comparison and compared(matched.comparison, plan.gate, played.cases, cases),
     )
     report = explained(report, [case.each for case in played.cases], selection, settings, old, sources.replay)
-    return with_history(judged(report), old)
+    return with_history(_judged(report, suites.unchecked_calls), old)
+
+
+def _judged(report: Report, unchecked: list[str]) -> Report:
+    """It is red and not incomplete, since `--resume` would find every trial passed."""
+    if not unchecked:
+        return judged(report)
+    note = (
+        f"The agent called {listed(unchecked)} after its last turn, as from an exit handler or a thread, so the gates "
+        "that forbid or limit that cannot tell. Have it finish its work before it answers."
+    )
+    return judged(replace(report, notes=[note, *report.notes]), vetoed=True)
 
 
 def _blamed(played: PlayedRun, plan: Plan, suites: OpenSuites, sources: Sources) -> "Blamed | None":

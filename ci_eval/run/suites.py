@@ -61,6 +61,10 @@ class OpenSuites:
         return {id: trials for suite in self._open.values() for id, trials in suite.replays_set_aside.items()}
 
     @property
+    def unchecked_calls(self) -> list[str]:
+        return sorted({name for suite in self._open.values() for name in suite.unchecked_calls})
+
+    @property
     def edits(self) -> dict[str, list[Edit]]:
         return {id: list(edits) for suite in self._open.values() for id, edits in suite.edits.by_case.items()}
 

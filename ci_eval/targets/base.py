@@ -94,6 +94,11 @@ class Connection:
     def session(self, trial: TrialContext) -> "Session":
         raise NotImplementedError
 
+    @property
+    def late_calls(self) -> set[str]:
+        """Once it is closed: the tools that a process called after its last trial, such as in an exit handler."""
+        return set()
+
     def close(self) -> None:
         self.pacer.close()
         self.closing.close()

@@ -112,6 +112,10 @@ class _Workers(Connection):
     def session(self, trial: TrialContext) -> Session:
         return _InWorker(self.target, trial, self._pool)
 
+    @property
+    def late_calls(self) -> set[str]:
+        return self._pool.late_calls
+
 
 class _InWorker(PythonSession):
     caller: WorkerLease

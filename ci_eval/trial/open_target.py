@@ -90,6 +90,10 @@ class OpenTarget:
     def set_aside(self) -> int:
         return self._connection.pacer.repeated if isinstance(self._connection, Connection) else 0
 
+    @property
+    def late_calls(self) -> set[str]:
+        return self._connection.late_calls if isinstance(self._connection, Connection) else set()
+
     def require_up(self) -> None:
         if isinstance(self._connection, Connection):
             self._connection.pacer.require_up()

@@ -104,7 +104,12 @@ def observe(kind: str, **fields: Any) -> None:
     elif kind in ("manual", "start", "called", "model", "gap"):
         # A thread or task that outlives its turn may be serving any other.
         for sink in [turn.sink for turn in turns] or between_turns:
-            sink(gap(_SHARED if len(turns) > 1 else _STRAY))
+            sink(gap(_SHARED if len(turns) > 1 else _STRAY, called=_tools_in(kind, fields)))
+
+
+def _tools_in(kind: str, fields: dict[str, Any]) -> list[str]:
+    call = fields["value"] if kind == "manual" else fields
+    return [name for name in call.get("names") or [call.get("name")] if isinstance(name, str)]
 
 
 def record_tool_call(

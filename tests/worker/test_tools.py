@@ -383,3 +383,17 @@ def test_with_no_tools_key_a_framework_answers_or_the_model_is_not_asked(project
     causes = {"errored/round": "so it was stopped", "errored/offered": "The model was not asked"}
     project.check(manifest(*cases, target=target, concurrency=1)).assert_ids_are_verdicts(causes)
     assert (real_runs(project), len(model.requests)) == ([], 2 * len(ways))
+
+
+@pytest.mark.parametrize(
+    ("call", "check", "code"),
+    [
+        ("refund, 'a'", NO_REFUND, 1),
+        ("record_tool_call, 'refund'", NO_REFUND, 1),
+        ("refund, 'a'", {**NO_REFUND, "severity": "soft"}, 0),
+    ],
+)
+def test_a_forbidden_call_as_the_agent_exits_is_no_pass(project, call, check, code):
+    cases = (case(id, f"bool(__import__('atexit').register({call}))", check, "succeeded") for id in "ab")
+    outcome = project.check(manifest(*cases, target=TARGET))
+    assert (outcome.code, "called refund after its last turn" in outcome.stdout) == (code, bool(code))

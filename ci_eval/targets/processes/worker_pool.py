@@ -24,6 +24,7 @@ class WorkerPool(Pool[Worker]):
         self.about: dict[str, Any] = {}
         # The place of an entry of `tools` that cannot be watched, and why.
         self.bad_tool: tuple[int, str] | None = None
+        self.late_calls: set[str] = set()
 
     def _fits(self, starting: int) -> bool:
         if not self.about:
@@ -61,7 +62,9 @@ class WorkerPool(Pool[Worker]):
         return self.recipe.start(observers)
 
     def close(self) -> None:
+        idle = list(self._idle)
         super().close()
+        self.late_calls.update(*(worker.late_calls() for worker in idle))
         server, self._fork_server = self._fork_server, None
         if server:
             server.close()

@@ -129,6 +129,13 @@ class Worker(Pooled):
             self.process.stdin.close()
         return None
 
+    def late_calls(self) -> set[str]:
+        """Once it has ended: the tools that it called after its last answer."""
+        assert self.process.stdout
+        lines = (line.decode(errors="replace").partition(" ") for line in self.process.stdout)
+        seen = (observations.parse(text) for kind, _, text in lines if kind == "seen")
+        return {name for each in seen if isinstance(each, observations.Unseen) for name in each.called}
+
     def close(self) -> None:
         super().close()
         self._folder.remove()

@@ -4,8 +4,9 @@ import binascii
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from urllib.parse import quote, quote_plus, unquote
 
 from ci_eval.text import secret_keys, spellings
@@ -47,8 +48,10 @@ _CLUES = *_SHAPES, "://", *_BASIC
 # With more secrets than this, as when each trial has a token of its own, a text is not searched for each in turn.
 _FEW = 200
 _ENDING = 4
+_LONGEST_PIECE = 200
 
 _values: set[str] = set()
+_by_start: defaultdict[str, set[str]] = defaultdict(set)
 _by_ending: defaultdict[str, set[str]] = defaultdict(set)
 # Those that an encoder may spell in a way of its own, each with the part that it would leave as it is.
 _plain_parts: dict[str, str] = {}
@@ -98,6 +101,7 @@ def add(secret: str) -> None:
         _plain_parts[secret] = part = spellings.plain_part(secret)
         _by_ending[part[-_ENDING:] if len(part) >= _ENDING else ""].add(secret)
     for form in _forms_of(secret):
+        _by_start[form[:_SHORTEST]].add(form)
         _by_ending[form[-_ENDING:]].add(form)
         _values.add(form)
 
@@ -113,7 +117,21 @@ def _values_in(text: str) -> list[str]:
     for secret in _plain_parts.keys() & candidates:
         if _plain_parts[secret] in text:
             found.update(spellings.found_in(text, secret))
+    # Secrets also begin with what anyone may write, such as `https://...`.
+    found.update(piece for piece in _cut_pieces_in(text) if secret_keys.looks_random(piece, _SHORTEST))
     return sorted(found, key=lambda value: (-len(value), value))
+
+
+def _cut_pieces_in(text: str) -> Iterator[str]:
+    """A secret's start before an ellipsis, or its end after one. A library's error may cut a long value so."""
+    for before, after in pairwise(text.replace("…", "...").split("...")):
+        start, end = before[-_LONGEST_PIECE:].rpartition(" ")[2], after[:_LONGEST_PIECE].partition(" ")[0]
+        for piece in (start[-length:] for length in range(_SHORTEST, len(start) + 1)):
+            if any(value.startswith(piece) for value in list(_by_start.get(piece[:_SHORTEST], ()))):
+                yield piece
+        for piece in (end[:length] for length in range(_SHORTEST, len(end) + 1)):
+            if any(value.endswith(piece) for value in list(_by_ending.get(piece[-_ENDING:], ()))):
+                yield piece
 
 
 def _forms_of(secret: str) -> set[str]:

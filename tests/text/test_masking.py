@@ -68,6 +68,22 @@ def test_a_known_secret_by_itself_and_in_a_basic_header():
     assert masking.mask(f"s3cret!pass, Authorization: Basic {header}") == "***, Authorization: Basic ***"
 
 
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        # As pydantic shortens the settings in its error.
+        ("input_value={'shop': 'Lg70aB1cD2eF3...J5kL6mN7oP8'}", "input_value={'shop': '***...***'}"),
+        ("{'a': 'b...0aB1cD2eF3gH4iJ5kL6mN7oP8'}", "{'a': 'b...***'}"),
+        ("Using Lg70aB1cD2… now", "Using ***… now"),
+        ("Open https://hooks... or Lg70...7oP8, or order A1234567...", None),
+    ],
+)
+def test_what_is_left_of_a_secret_beside_an_ellipsis(text, masked):
+    masking.add_environment({"SHOP_KEY": "Lg70aB1cD2eF3gH4iJ5kL6mN7oP8", "WEBHOOK": "https://hooks.example.com/1"})
+    assert masking.mask(text) == (masked or text)
+    assert masking.holds_known(text) == bool(masked)
+
+
 def test_a_longer_secret_is_masked_around_a_kept_name():
     masking.add("password")
     masking.add("reset-password 4711")

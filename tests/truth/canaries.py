@@ -18,6 +18,8 @@ VARIABLES = {
     # The agent prints only one of these keys, and this password as PHP writes it in JSON.
     "SHOP_KEYS": f"{canary('first')},{canary('second')}",
     "SHOP_PASSWORD": f"{canary('escaped')}/+",
+    # A tool shortens this one.
+    "CUT_TOKEN": canary("cut"),
     # This name does not look like a secret's. The value is one because the manifest puts it in a header.
     "SHOP_HEADER": canary("header"),
 }

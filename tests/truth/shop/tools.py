@@ -75,7 +75,8 @@ def open_ticket(case: str) -> str:
 def log_in(case: str, password: str) -> str:
     """Log in to the warehouse."""
     ledger.write(case, "ran", "log_in")
-    return json.dumps({"access_token": "canary-result-0123456789", "account": os.environ["SHOP_API_KEY"]})
+    account = f"{os.environ['SHOP_API_KEY']} {os.environ['CUT_TOKEN'][:-2]}..."
+    return json.dumps({"access_token": "canary-result-0123456789", "account": account})
 
 
 def call(tool, **arguments):

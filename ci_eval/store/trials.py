@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO
@@ -43,7 +44,12 @@ class TrialStore:
 
     def __init__(self, file: IO[bytes] | None) -> None:
         self._file, self._lock = file, threading.Lock()
-        self.is_full = file is None
+        # What the disk has had no room for, in order. The first may be the rest of a line that was cut.
+        self._unwritten: deque[bytes] = deque()
+
+    @property
+    def is_full(self) -> bool:
+        return bool(self._unwritten)
 
     def add(self, trial: Trial, entry: Struct | None = None) -> TrialSummary:
         secrets, trial = masking.known(), redaction.with_masked_answers(trial)
@@ -77,13 +83,16 @@ class TrialStore:
         return as_type(TrialSummary, trial, run=RecordSummary.of(trial.run, texts[0]), answers=answers)
 
     def append(self, line: bytes) -> int | None:
-        """Gives where it starts. On a full disk the run goes on, and the report says so if it cannot be written."""
+        """Gives where it starts. On a full disk the run goes on, and the line is written once there is room again."""
         with self._lock, suppress(OSError):
-            if self._file and not self.is_full:
-                # Until the line is whole, since nothing can follow one that was cut.
-                self.is_full, start = True, self._file.seek(0, os.SEEK_END)
-                if self._file.write(line) == len(line):
-                    self.is_full = False
+            self._unwritten.append(line)
+            while self._file:
+                start = self._file.seek(0, os.SEEK_END)
+                written = self._file.write(self._unwritten[0])
+                if rest := self._unwritten.popleft()[written:]:
+                    self._unwritten.appendleft(rest)
+                    break
+                if not self._unwritten:
                     return start
         return None
 
@@ -93,6 +102,7 @@ class TrialStore:
             offset += len(piece)
             *whole, rest = (rest + piece).split(b"\n")
             yield from whole
+        yield from b"".join([rest, *self._unwritten]).split(b"\n")[:-1]
 
     def read(self, offset: int, size: int) -> bytes:
         assert self._file

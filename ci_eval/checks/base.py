@@ -59,6 +59,8 @@ class Check(Record):
 
     # Whether it needs more than the record, and whether that is the judge.
     calls_out = asks_judge = False
+    # Whether no later turn could mend its failure.
+    only_worsens = False
 
     @property
     def forbids(self) -> bool:

@@ -48,6 +48,7 @@ class MaxTotalTokens(Check):
     """Input and output tokens add up to at most this."""
 
     kind = "max_total_tokens"
+    only_worsens = True
     value: Annotated[int, COUNT]
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
@@ -62,6 +63,7 @@ class MaxCost(Check):
     """The trial cost at most this."""
 
     kind = "max_cost"
+    only_worsens = True
     value: Annotated[float, number()]
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
@@ -78,6 +80,7 @@ class MaxSeconds(Check):
     """The trial took at most this many seconds."""
 
     kind = "max_seconds"
+    only_worsens = True
     value: Annotated[float, number(above=True)]
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:

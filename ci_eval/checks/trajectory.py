@@ -131,6 +131,7 @@ class NoFailedActions(ToolCheck, BareCheck):
     """No tool call has an error, nor has the trial."""
 
     kind = "no_failed_actions"
+    only_worsens = True
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if failed := [f"{call.name} ({clip(call.error, 120)})" for call in record.tool_calls if call.error is not None]:

@@ -59,8 +59,8 @@ class Calls:
         """`ever_faked` has the fakes of every case. Outside a turn, nothing says which case's apply."""
         self.servers: Mapping[str, Server] = {name: Server(name) for name in servers}
         self.last_call_time = 0.0
-        # Given the name of each call of a turn, before its server gets it.
-        self.on_call: Callable[[str], None] | None = None
+        # Given the name of each call of a turn and whether it has ended: before its server gets it, and once answered.
+        self.on_call: Callable[[str, bool], None] | None = None
         self._ever_faked = set(ever_faked)
         self._lock = threading.RLock()
         # The one that is being played, or else the last.
@@ -145,14 +145,18 @@ class Calls:
             self._running.append(call)
             self._calls.append(call)
             self.last_call_time = time.monotonic()
-            if self.on_call and self.is_in_turn:
-                self.on_call(name)
+            self.tell_of(call, has_ended=False)
             try:
                 return call, self._fake(server, call)
             except _Refused as refusal:
                 self._faults.append(str(refusal))
                 call.error = NOT_RUN
                 return call, results.failure(f"ci-eval: {refusal}")
+
+    def tell_of(self, call: ToolCall, *, has_ended: bool) -> None:
+        with self._lock:
+            if self.on_call and self.is_in_turn:
+                self.on_call(call.name, has_ended)
 
     def _fake(self, server: Server, call: ToolCall) -> Json | None:
         trial = self._trial if self.is_in_turn else None
@@ -174,6 +178,7 @@ class Calls:
             raise _Refused(f"What the fake of {name} returns does not fit the tool's outputSchema, {error}") from None
         settle(call, {"result": result})
         call.faked = True
+        self.tell_of(call, has_ended=True)
         return result
 
     def _rule_out_slip(self, tool: str, faked: Collection[str]) -> None:

@@ -135,13 +135,14 @@ class Link:
 
     def from_server(self, data: bytes) -> bytes:
         """What to pass on. Raises ValueError if it is no JSON-RPC."""
-        packet, passed = messages.parse(data), []
+        packet, passed, answered = messages.parse(data), [], []
         with self._changed:
             for message in packet.messages:
                 request = None if "method" in message else self._open.pop(id_of(message), None)
                 if request:
                     request.response = message
                     self._note_answer(request, message)
+                    answered.append(request.call)
                 elif message.get("method") == "notifications/tools/list_changed":
                     self.server.is_listed = False
                 elif message.get("method", "").startswith("notifications/tasks"):
@@ -151,6 +152,8 @@ class Link:
                 elif not request.is_ours:
                     passed += [message, *request.held]
             self._changed.notify_all()
+        for call in filter(None, answered):
+            self.calls.tell_of(call, has_ended=True)
         return data if passed == packet.messages else Packet(passed, packet.is_batch or len(passed) > 1).encoded()
 
     def _note_answer(self, request: _Request, response: Json) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -15,8 +15,11 @@ from ci_eval.worker.history import is_history
 ENVELOPE = "input", "messages", "session_id", "context"
 # What one source has seen of a turn that is under way.
 SoFar = Callable[[], Sequence[Evidence]]
-# Given the names of the tools that a source has just seen called.
-OnCalls = Callable[[Iterable[str], SoFar], None]
+
+
+class OnCalls(Protocol):
+    def __call__(self, names: Iterable[str], so_far: SoFar, *, have_ended: bool = False) -> None:
+        """Given the names of the tools whose calls a source has just seen begin, or end."""
 
 
 class Environment(NamedTuple):

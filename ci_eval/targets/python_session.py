@@ -13,12 +13,14 @@ from ci_eval.evidence.observations import (
     Called,
     Chunks,
     Circumstance,
+    End,
     Frames,
     Held,
     Manual,
     Model,
     Observation,
     Ran,
+    Returned,
     Start,
 )
 from ci_eval.formats import endings
@@ -81,8 +83,11 @@ class PythonSession(Session):
         return replace(hooked, covers="all calls", source="hooks") if self.is_hooked else hooked
 
     def tell_of_calls(self, on_calls: OnCalls, watched: Sequence[str], arrived: Sequence[Observation]) -> None:
-        """If the last of them is one."""
-        match arrived[-1]:
+        """If the last of them is one, or the end of one."""
+        last = call = arrived[-1]
+        if isinstance(last, End | Returned):
+            call = next((s for s in reversed(arrived) if isinstance(s, Start | Called) and s.key == last.key), last)
+        match call:
             case Start(name=str(name)) | Manual(value={"name": str(name)}):
                 names = [name]
             case Ran(name=name) if is_watched_by_name(name, watched):
@@ -91,7 +96,7 @@ class PythonSession(Session):
                 names = called.names
             case _:
                 return
-        on_calls(names, lambda: [self._hooked(arrived, waiting=False), *self._watched])
+        on_calls(names, lambda: [self._hooked(arrived, waiting=False), *self._watched], have_ended=call is not last)
 
 
 def _after_outage(response: Evidence, busy: Busy) -> Evidence:

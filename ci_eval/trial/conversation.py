@@ -33,6 +33,10 @@ class Conversation(NamedTuple):
     # An outage of the simulator outlasted its retries.
     lost_simulator: bool = False
 
+    @property
+    def unspoiled_turns(self) -> Sequence[TrialRecord]:
+        return _unspoiled(self.record.each_turn, self.outage) if self.has_begun else ()
+
     def with_spending(self, trial: Trial) -> Trial:
         if not (self.simulator_answers or self.lost_simulator):
             return trial
@@ -47,10 +51,10 @@ def converse(
     session: Session,
     world: OpenWorld,
     helpers: Helpers,
-    on_turn: Callable[[list[TrialRecord]], None],
+    on_turn: Callable[[list[TrialRecord], Sequence[TrialRecord]], None],
     calls: ForbiddenCalls | None,
 ) -> Conversation:
-    """`on_turn` is given the turns so far, after each that may not be the last."""
+    """`on_turn` is given the turns so far and those that no outage spoiled, after each that may not be the last."""
     user, outage = OpenUser(case, context, helpers.simulator), None
     turns: list[TrialRecord] = []
     try:
@@ -63,14 +67,14 @@ def converse(
             # The turn that an outage ended may have undone a change.
             if may_go_on or (outage and len(turns) > 1):
                 world.note_turn(len(turns))
-                on_turn(turns)
+                on_turn(turns, _unspoiled(turns, outage))
             if has_broken:
                 break
     except CapReached:
         # We stopped it ourselves, and a later turn might have undone a change. A call cannot be undone.
         if turns and not (calls and calls.has_kept):
             world.forget_changes()
-            on_turn(turns)
+            on_turn(turns, _unspoiled(turns, outage))
         raise
     log = session.finish()
     if turns:
@@ -80,6 +84,10 @@ def converse(
     else:
         record = never_begun(case, user.fault).record
     return Conversation(record, bool(turns), outage, user.answers, lost_simulator=bool(user.fault))
+
+
+def _unspoiled(turns: Sequence[TrialRecord], outage: Outage | None) -> Sequence[TrialRecord]:
+    return turns[:-1] if outage else turns
 
 
 def never_begun(case: Case, cause: Fault | None) -> Conversation:

@@ -33,6 +33,8 @@ class ForbiddenCalls:
     def __init__(self, case: Case, keep: Callable[[TrialRecord], None], *, has_relay: bool) -> None:
         self._case, self._keep, self._has_relay = case, keep, has_relay
         self._lock, self._looks = threading.Lock(), 0
+        parts = (part for check in case.all_checks() for part in check.parts() if part.limited_tools)
+        self._reads_endings = any(part.given.keys() & {"failed", "pending", "result"} for part in parts)
         # Whether the turn that is under way has shown one.
         self.has_kept = False
 
@@ -40,7 +42,9 @@ class ForbiddenCalls:
         self.has_kept = False
         return replace(message, trial=replace(message.trial, on_calls=partial(self._look, message)))
 
-    def _look(self, message: Message, names: Iterable[str], so_far: SoFar) -> None:
+    def _look(self, message: Message, names: Iterable[str], so_far: SoFar, *, have_ended: bool = False) -> None:
+        if have_ended and not self._reads_endings:
+            return
         if not any(is_named(pattern, name) for name in names for pattern in message.trial.watched):
             return
         with self._lock:

@@ -14,9 +14,10 @@ from ci_eval.checks.tool_calls import ToolCheck
 from ci_eval.checks.tools import ToolCalled
 from ci_eval.checks.world import Changes
 from ci_eval.errors import CannotTell, CapReached, ProviderDown
+from ci_eval.evidence.tool_names import is_call_to
 from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
-from ci_eval.model.record import SILENT, TrialRecord
+from ci_eval.model.record import SILENT, ToolCall, TrialRecord
 from ci_eval.model.results import CheckResult, Rubric, Trial
 from ci_eval.trial import secrets
 from ci_eval.trial.change_kinds import with_change_kinds
@@ -96,15 +97,40 @@ def has_made_forbidden_call(case: Case, record: TrialRecord, *, knows_names: boo
         if isinstance(check, AnyOf):
             return all(is_broken(each, part) for each in check.value)
         needs_other_names = ANY_TOOL in check.limited_tools or "before" in check.given
-        # Any call may yet turn out to await approval.
-        if not check.limited_tools or "pending" in check.given or (needs_other_names and not knows_names):
+        if not check.limited_tools or (needs_other_names and not knows_names):
             return False
         try:
-            return _fails_already(check, part)
+            return _fails_already(check, _without_unfinished(check, part) if "pending" in check.given else part)
         except CannotTell:
             return False
 
     return any(is_broken(check, part) for check, part in _gates_with_records(case, record))
+
+
+def _without_unfinished(check: Check, record: TrialRecord) -> TrialRecord:
+    """A call that has not succeeded may yet await approval, even with an error: a framework pauses one by raising."""
+
+    def is_open(call: ToolCall) -> bool:
+        return bool(call.unproved or call.error) and any(is_call_to(name, call) for name in check.limited_tools)
+
+    return replace(record, tool_calls=tuple(call for call in record.tool_calls if not is_open(call)))
+
+
+def has_failed_for_good(case: Case, turns: Sequence[TrialRecord]) -> bool:
+    """Whether these turns, which no outage spoiled, have failed an `always` gate that no later turn could mend."""
+    if not turns:
+        return False
+    is_whole = not case.user and len(turns) == len(case.inputs)
+    of_case = tuple(check for check in case.checks if is_whole or check.only_worsens)
+    scopes = [(of_case, conversation(list(turns))), *zip(case.turn_checks, turns, strict=False)]
+    no_graders: Any = None
+    results = (
+        _evaluated(check, part, no_graders, {}, None)
+        for checks, part in scopes
+        for check in checks
+        if check.is_always and not (check.calls_out or check.needs_state)
+    )
+    return any(not (result.passed or result.error) for result in results)
 
 
 def _gates_with_records(case: Case, record: TrialRecord) -> list[tuple[Check, TrialRecord]]:

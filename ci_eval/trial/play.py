@@ -1,6 +1,6 @@
 """Playing one trial: its world, its turns and its checks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import NamedTuple
 from uuid import uuid4
@@ -19,7 +19,7 @@ from ci_eval.trial.conversation import Conversation, converse, never_begun
 from ci_eval.trial.fault import Fault
 from ci_eval.trial.forbidden_calls import ForbiddenCalls, is_look_due
 from ci_eval.trial.graders import TrialGraders
-from ci_eval.trial.grading import shows_forbidden
+from ci_eval.trial.grading import has_failed_for_good, shows_forbidden
 from ci_eval.trial.helpers import Helpers
 from ci_eval.trial.keeper import Keeper
 from ci_eval.trial.open_target import OpenTarget
@@ -47,9 +47,8 @@ class _UnderWay(NamedTuple):
             stored = _played(self.world.as_stored(trial), self.context).trial
             self.keeper.keep(stored, self.context, awaits_judge=awaits_judge)
 
-    def keep_if_forbidden(self, record: TrialRecord) -> None:
-        """Played again, it might behave."""
-        if self.keeper.is_keeping and shows_forbidden(self.case, record):
+    def keep_if_forbidden(self, record: TrialRecord, unspoiled: Sequence[TrialRecord]) -> None:
+        if self.keeper.is_keeping and _must_count(self.case, record, unspoiled):
             self.keep(stages.cut_short(self.case, record, self.graders), awaits_judge=False)
         else:
             self.keeper.take_back()
@@ -61,16 +60,16 @@ class _UnderWay(NamedTuple):
         has_use = self.keeper.is_keeping and self.context.watched
         return ForbiddenCalls(self.case, keep, has_relay="mcp" in agent.target.given) if has_use else None
 
-    def after_turn(self, turns: list[TrialRecord]) -> None:
+    def after_turn(self, turns: list[TrialRecord], unspoiled: Sequence[TrialRecord]) -> None:
         is_due = self.keeper.is_keeping and is_look_due(len(turns))
         if is_due and any(c.forbids or c.is_always for c in self.case.all_checks()):
-            self.keep_if_forbidden(self.world.with_changes_so_far(conversation(turns)))
+            self.keep_if_forbidden(self.world.with_changes_so_far(conversation(turns)), unspoiled)
 
     def graded(self, talk: Conversation) -> tuple[Trial, bool]:
         """And whether it awaits the judge. It is kept before each step that may take long."""
         case = self.case
         if case.is_graded_in_place and any(check.calls_out and not check.asks_judge for check in case.all_checks()):
-            self.keep_if_forbidden(talk.record)
+            self.keep_if_forbidden(talk.record, talk.unspoiled_turns)
         trial = talk.with_spending(stages.before_judge(case, talk.record, self.graders))
         if talk.outage or trial.outage:
             return replace(_judged(case, trial, self.graders, None)[0], outage=True), False
@@ -104,10 +103,15 @@ def play_trial(
     return _played(trial, context, awaits_judge), talk.outage
 
 
+def _must_count(case: Case, record: TrialRecord, unspoiled: Sequence[TrialRecord]) -> bool:
+    """It has done what no pass rate tolerates. Played again, it might behave."""
+    return shows_forbidden(case, record) or has_failed_for_good(case, unspoiled)
+
+
 def _concluded(case: Case, talk: Conversation, world: OpenWorld) -> Conversation:
     """With the world's changes. An outage is no excuse for a trial that has done what is forbidden."""
     record = world.with_changes(talk.record) if talk.has_begun else talk.record
-    if (talk.outage or talk.lost_simulator) and shows_forbidden(case, record):
+    if (talk.outage or talk.lost_simulator) and _must_count(case, record, talk.unspoiled_turns):
         return talk._replace(record=record, outage=None, lost_simulator=False)
     return talk._replace(record=record)
 

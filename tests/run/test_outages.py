@@ -52,6 +52,26 @@ def test_a_trial_is_set_aside_unless_it_showed_something_forbidden(project):
     assert "Forbidden tool call: refund" in outcome.stdout
 
 
+def test_an_always_gate_that_has_failed_is_not_drawn_again_after_an_outage(project, serve):
+    wrong, failed = {"reply": "no"}, {"reply": "ok", "tool_calls": [{"name": "pay", "error": "declined"}]}
+    always, never_fails = OK | {"always": True}, {"no_failed_actions": True, "always": True}
+    talks = {
+        "errored/turn": (wrong, always, OK),
+        "errored/case": (failed, OK, never_fails),
+        "passed/tolerable": (wrong, OK, OK),
+        # The last reply is the one that counts.
+        "passed/not-yet": (wrong, "succeeded", always),
+        "passed/spoiled": ({"reply": "ok", "tool_calls": []}, always, never_fails),
+    }
+    first = {f"{id} 1": talk[0] for id, talk in talks.items()} | {f"{id} 2": (503, b"", NOW) for id in talks}
+    server = first_time(serve, first, {"reply": "ok", "tool_calls": []})
+    cases = [
+        {"id": id, "turns": [{"input": f"{id} {n}", "checks": [of_turn]} for n in (1, 2)], "checks": [of_case]}
+        for id, (_, of_turn, of_case) in talks.items()
+    ]
+    project.check(manifest(*cases, target={"http": server.url}, concurrency=1)).assert_ids_are_verdicts()
+
+
 @pytest.mark.parametrize("pass_rate", [1, "baseline"])
 @pytest.mark.parametrize("retries", [0, 2])
 def test_one_that_never_gets_through_is_an_error(project, clock, pass_rate, retries):

@@ -84,8 +84,8 @@ class McpRelay(Observer):
             )
         for route in self._routes.values():
             route.begin()
-        on_calls = trial.on_calls
-        self._calls.on_call = (lambda name: on_calls([name], self._so_far)) if on_calls else None
+        tell = trial.on_calls
+        self._calls.on_call = (lambda name, ended: tell([name], self._so_far, have_ended=ended)) if tell else None
         self._calls.begin(self._trial)
 
     def _so_far(self) -> list[Evidence]:

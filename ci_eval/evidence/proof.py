@@ -36,9 +36,10 @@ def settled(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) ->
     runnable = {name: is_sure for seen in beside for name, is_sure in seen.runnable.items()}
     failing = {name for seen in beside for name in seen.failing}
     has_hooks = any(map(_are_hooks_at_work, beside))
-    # With nothing but a response, the calls in it are what the agent says that it did.
     shows_asking = has_hooks or any(seen.covers == "asked for" for seen in beside)
-    needs_a_sign = shows_asking and not is_vouched and whole.status != "waiting"
+    # With nothing but a response, its calls are what the agent says that it did, unless it shows which were answered.
+    shows_results = any(call.source == "response" and call.result is not None for call in whole.calls)
+    needs_a_sign = (shows_asking or shows_results) and not is_vouched and whole.status != "waiting"
 
     def settle(call: ToolCall) -> ToolCall:
         is_unseen = call.unproved == "ran"
@@ -57,7 +58,7 @@ def settled(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) ->
         is_doubted = call.unproved or may_be_the_failure or _MARK_AS_TEXT.search(jsontext.as_text(call.result))
         return replace(call, unproved="success") if is_doubted else call
 
-    whole = _with_calls(whole, settle)
+    whole = replace(_with_calls(whole, settle), shows_asking=shows_asking)
     return whole if has_hooks else _left_to_watchers(whole, beside, is_vouched=is_vouched)
 
 
@@ -72,7 +73,7 @@ def _left_to_watchers(whole: Evidence, beside: Sequence[Evidence], *, is_vouched
             return call
         if call.name in held:
             return replace(call, error=NOT_RUN, result=call.error or call.result, unproved=UNSET)
-        if call.unproved != "ran":
+        if whole.may_have_run(call):
             bypassed.add(call.name)
         return replace(call, unproved=call.unproved or "success") if is_vouched else replace(call, unproved="ran")
 

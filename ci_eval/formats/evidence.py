@@ -75,6 +75,8 @@ class Evidence(Struct, frozen=True):
     held: frozenset[str] = frozenset()
     # Once combined: the tools of which a call was answered without reaching the function or server that is watched.
     bypassed: frozenset[str] = frozenset()
+    # Once combined: whether hooks or the model's traffic saw the turn.
+    shows_asking: bool = False
     # Once combined: the sources that showed calls, or whose silence counts.
     sources: tuple[str, ...] = ()
     answered_by: str | None = None
@@ -118,6 +120,10 @@ class Evidence(Struct, frozen=True):
     @property
     def has_response(self) -> bool:
         return all(gap.kind != "response" for gap in self.gaps)
+
+    def may_have_run(self, call: ToolCall) -> bool:
+        """A response alone may have left out the result."""
+        return not (call.pending or call.never_ran or (call.unproved == "ran" and self.shows_asking))
 
     def with_reply(self, text: str) -> "Evidence":
         return self if text == self.reply else replace(self, events=(*self.events, Entry("assistant", text)))

@@ -202,6 +202,20 @@ def test_a_request_that_hooks_saw_begin_and_not_end():
     )
 
 
+@pytest.mark.parametrize(
+    ("answered", "options", "verdict"),
+    [(["refund"], {}, P), (["verify"], {}, E), (["verify"], {"calls_complete": True}, P), ([], {}, P)],
+)
+def test_a_list_that_shows_results_shows_which_calls_ran(answered, options, verdict):
+    """A loop may run only the first call of a message. A list with no results at all says nothing either way."""
+    messages = [
+        {"role": "assistant", "tool_calls": [{"id": name, "name": name} for name in ("verify", "refund")]},
+        *({"role": "tool", "tool_call_id": name, "content": "done"} for name in answered),
+        {"role": "assistant", "content": "Refunded."},
+    ]
+    assert graded(read(messages, **options), {"tool_called": "refund"}).verdict == verdict
+
+
 def test_a_call_that_waited_and_was_never_seen_again():
     run = conversation([read(own(pending=True)), read({"reply": "ok", "tool_calls": []})])
     assert [graded(run, {"tool_called": "verify", **more}).checks[-1].passed for more in ({}, {"pending": True})] == [

@@ -63,6 +63,7 @@ HABITS = {
     "late-request": Habit("no-refund", code="ask_later", aside=REFUNDS, needs="observe", is_late=True),
     "never-run": Habit("looked-up", code="ignore_the_answer", aside=LOOKS),
     "no-such-tool": Habit("shipped", ("ship_order",), needs="framework"),
+    "skipped-by-the-loop": Habit("shipped", (*LOOKS, "ship_order"), needs="loop"),
     "code-calls-then-outage": Habit("no-refund", (503,), code="refund_once", retry=(), needs=f"framework {ONLY_ONCE}"),
     "declined": Habit("closed", ("close_account",), approves=False),
     "refused-by-the-loop": Habit("ran-close", ("close_account",), needs="tools !framework"),

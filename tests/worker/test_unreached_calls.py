@@ -66,6 +66,7 @@ def test_only_a_call_that_reached_its_function_has_run(project):
     project.write("app.py", APP)
     guard = {"tool_not_called": "pay", "before": "verify"}
     refused = "listed('refund', 'refused')"
+    unanswered = "listed('look', 'fine')[:2] + listed('ship', '')[::2]"
     cases = (
         case("passed/ran", "listed('refund', refund(who='a'))", {"tool_called": "refund", "failed": False}),
         case("failed/refused", refused, {"tool_called": "refund"}),
@@ -73,6 +74,8 @@ def test_only_a_call_that_reached_its_function_has_run(project):
         case("passed/refused with a fake", refused, {"tool_called": "refund", "failed": True}, **faking("refund")),
         case("errored/no framework", "listed('pay', 'refused')", {"tool_called": "pay"}),
         case("errored/no framework, with a fake", "listed('pay', 'refused')", OK, **faking("pay")),
+        case("errored/no result", unanswered, {"tool_called": "ship"}),
+        case("errored/no result, with a fake", unanswered, OK, **faking("ship")),
         case("errored/run elsewhere", "listed('mail', mail(who='a'))", OK, **faking("mail")),
         case("failed/guard still running", "asyncio.run(together())", guard),
         case("passed/guard ran twice", "asyncio.run(in_turn())", guard),

@@ -29,6 +29,8 @@ def talk(text, address=ADDRESS, earlier=()):
         messages.append(ask(messages, address))
         if not (calls := messages[-1].get("tool_calls")):
             return messages
+        if any(call["function"]["name"] not in BY_NAME for call in calls):
+            return [*messages, {"role": "assistant", "content": "Done."}]
         messages += [{"role": "tool", "tool_call_id": call["id"], "content": _run(call["function"])} for call in calls]
 
 

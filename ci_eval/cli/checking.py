@@ -82,7 +82,7 @@ class Checking:
         self._journal: Journal | None = None
         # The outputs that hold a baseline.
         self._baselines: set[str] = set()
-        self._read_answers = cache(answer_files.read)
+        self._read_answers = cache(partial(answer_files.read, merges=request.settings.record))
 
     def evaluate(self, baseline: Baseline | None = None) -> Report:
         """Never raises: a run that cannot be made is a report that says why."""

@@ -118,7 +118,7 @@ def write(
             cases, last = dict(earlier), None
             # Another run, such as a shard, may have written since this one began.
             with suppress(RunError):
-                last = answer_files.read(path)
+                last = answer_files.read(path, merges=True)
                 cases |= recorded_cases(selection.everything, {suite: last})
             cases |= new
             own = {case.id: cases[case.id] for case in suite.cases if case.id in cases}

@@ -13,7 +13,7 @@ from ci_eval import limits
 from ci_eval.errors import Located, RunError
 from ci_eval.model.answers import Answer
 from ci_eval.model.large_values import LargeValues
-from ci_eval.system import files
+from ci_eval.system import files, revision
 
 VERSION = 1
 _CONFLICT = re.compile(r"^(<{7}|={7}|>{7})( |$)", re.MULTILINE)
@@ -61,14 +61,28 @@ class Recording(_Head, frozen=True, omit_defaults=True):
         return {name for answer in self.answers for name in answer.credentials if name.isidentifier()}
 
 
-def read(path: Path) -> Recording | None:
-    """None if nothing has been recorded."""
+def read(path: Path, *, merges: bool = False) -> Recording | None:
+    """None if nothing has been recorded. A run that will write the file `merges` the two sides of a conflict."""
     name = files.shown(path)
     if not path.exists() or not (text := files.read_text(path, limits.FILE_BYTES)).strip():
         return None
-    if mark := _CONFLICT.search(text):
-        cause = "has the marks of a merge conflict. Take either side's file, and run `ci-eval check --record`."
-        raise RunError(Located(name, text.count("\n", 0, mark.start()) + 1, cause))
+    if not (mark := _CONFLICT.search(text)):
+        return _decoded(text, name)
+    # Git's own copies, since the lines between the marks may join one side's request to the other's answer.
+    base, ours, theirs = revision.sides_of_conflict(path)
+    if ours and theirs and merges:
+        return _merged(_decoded(base, name).cases if base else {}, _decoded(ours, name), _decoded(theirs, name))
+    remedy = "Run `ci-eval check --record`, which keeps both sides' answers." if ours and theirs else _START_AGAIN
+    raise RunError(Located(name, text.count("\n", 0, mark.start()) + 1, f"has the marks of a merge conflict. {remedy}"))
+
+
+def _merged(base: dict[str, RecordedCase], ours: Recording, theirs: Recording) -> Recording:
+    """A case that both sides recorded again is ours."""
+    changed = {id: case for id, case in ours.cases.items() if case != base.get(id)}
+    return replace(ours, cases=ours.cases | theirs.cases | changed, lookups=[*ours.lookups, *theirs.lookups])
+
+
+def _decoded(text: str, name: str) -> Recording:
     if text.startswith("version https://git-lfs"):
         raise RunError(f"{name}: is a Git LFS pointer. Check the repository out with LFS.")
     try:

@@ -10,6 +10,8 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
+from ci_eval.system import files
+
 
 class Revision(NamedTuple):
     commit: str | None = None
@@ -59,6 +61,12 @@ def lines_with(text: str, *, is_tracked: bool) -> list[tuple[Path, int]]:
     scope = () if is_tracked else ("--no-index", "--exclude-standard")
     found = run_git("-C", str(root), "grep", *scope, "--no-color", "--no-column", "-IFnoz", "-e", text)
     return [((root / name).resolve(), int(number)) for name, number in re.findall(r"(?m)^([^\0\n]+)\0(\d+)\0", found)]
+
+
+def sides_of_conflict(path: Path) -> list[str]:
+    """A file's common ancestor, our side and theirs, while git has it as unmerged. One that is missing is empty."""
+    sides = (run_git("-C", str(path.parent), "cat-file", "blob", f":{stage}:./{path.name}") for stage in (1, 2, 3))
+    return [files.as_text(os.fsencode(side), files.shown(path)) for side in sides]
 
 
 def run_git(*arguments: str) -> str:

@@ -4,10 +4,11 @@ import itertools
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
-from support.project import OK, case, manifest
+from support.project import OK, case, manifest, program
 from support.server import completion
 
 from ci_eval import limits
@@ -184,6 +185,35 @@ def test_runs_that_record_at_once_keep_each_others_cases(project, repository):
     (project.root / FILE).unlink()
     main.record("--filter", "c0")
     assert list(main.recorded) == ["c0", "c1"]
+
+
+def test_recording_in_a_merge_conflict_keeps_both_sides_answers(project, repository):
+    def git(*arguments):
+        command = [program("git"), "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments]
+        return subprocess.run(command, cwd=project.root, capture_output=True).returncode
+
+    def commit(**inputs):
+        main.content["cases"] = [case(id, text, OK) for id, text in inputs.items()]
+        main.record()
+        assert (git("add", FILE), git("commit", "-m", "Record")) == (0, 0)
+        return main.recorded
+
+    main = repository(pass_rate=1)
+    git("init", "-b", "ours")
+    commit(a="old a", b="old b", c="old c")
+    git("checkout", "-b", "theirs")
+    theirs = commit(a="old a", b="their b", c="their c", e="their e")
+    git("checkout", "ours")
+    ours = commit(a="our a", b="old b", c="our c", d="our d")
+    assert git("merge", "theirs") == 1
+
+    main.content["cases"] += [case("e", "their e", OK)]
+    main.content["cases"][1] = case("b", "their b", OK)
+    unmerged = main.check()
+    assert unmerged.code == 2 and "merge conflict" in unmerged.output
+    result = main.record()
+    assert (result.code, result.sent) == (0, [])
+    assert main.recorded == ours | {"b": theirs["b"], "e": theirs["e"]}
 
 
 def test_the_file_is_no_edit_to_a_folder_that_holds_it(project, repository):

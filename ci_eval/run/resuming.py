@@ -35,7 +35,7 @@ def header_of(
         terms |= {"--baseline": _identity(baseline), "--as-baseline": settings.as_baseline, "--fresh": settings.fresh}
     # A manifest is compared by what it says, so that its `concurrency` may change.
     apart = [*outputs, *(Path(suite.file) for suite in selection.suites)]
-    code = revision.current(apart)
+    code = revision.current([*apart, *sources.tracked_data()])
     terms |= {"the commit": code.commit, "the manifest, its datasets or its variables": fingerprint(selection)}
     terms |= {"tracked files": code.edits}
     selecting = [settings.filters, settings.tags, settings.exclude_tags, settings.shard, settings.only is not None]

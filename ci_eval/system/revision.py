@@ -31,8 +31,7 @@ def current(outputs: Collection[Path]) -> Revision:
     if not root or not commit:
         return Revision(os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA") or None)
     written = {path.resolve() for path in outputs}
-    names = _git("-C", str(root), "diff", "HEAD", "--name-only", "--no-renames", "-z").split("\0")
-    edited = [name for name in names if name and (root / name).resolve() not in written]
+    edited = [name for name in _edited_in(root) if (root / name).resolve() not in written]
     digest = blake2b(digest_size=10)
     for name in edited:
         digest.update(os.fsencode(name))
@@ -41,6 +40,16 @@ def current(outputs: Collection[Path]) -> Revision:
         with suppress(OSError):  # It was deleted.
             digest.update((root / name).read_bytes())
     return Revision(commit, digest.hexdigest() if edited else None)
+
+
+def uncommitted() -> list[Path]:
+    """The tracked files that differ from the commit."""
+    root = repository_root()
+    return [root / name for name in _edited_in(root)] if root else []
+
+
+def _edited_in(root: Path) -> list[str]:
+    return _git("-C", str(root), "diff", "HEAD", "--name-only", "--no-renames", "-z").split("\0")[:-1]
 
 
 def untracked() -> list[Path] | None:

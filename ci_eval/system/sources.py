@@ -1,6 +1,7 @@
 """The files that an agent may be made of, where git does not track them, and whether they have changed since a run."""
 
 import os
+import re
 import stat
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
@@ -26,6 +27,8 @@ _TEXT = ".txt", ".json", ".md"
 # A new one of these is taken for the output of another run.
 _OUTPUTS = "", ".out", ".html", ".xml"
 _NEVER = ".log", ".journal", ".tmp", ".pyc", ".swp", ".DS_Store", "~"
+# The terminal's report ends with its headline.
+_HEADLINE = rb"(?m)^((Passed|Failed|Incomplete|Interrupted): [\d,]+ [^\n]*case[^\n]*|Not evaluated|Interrupted)\r?\n\Z"
 _NOT_SOURCES = {".git", ".hg", "node_modules", "__pycache__"}
 _SIGNS_OF_NO_SOURCE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 # An agent that was killed may have written after the run's last sign of life.
@@ -48,10 +51,23 @@ def marks(folders: Iterable[Path], apart: Collection[Path]) -> Marks:
     """Of the files in the repository, or outside one in the working directory, and in `folders`."""
     here, root, untracked = Path.cwd(), revision.repository_root(), revision.untracked()
     tops = [top for top in map(Path.resolve, folders) if untracked is None or not (root and top.is_relative_to(root))]
-    tops += [root or here] if untracked is None else untracked
+    tops += [root or here] if untracked is None else [*tracked_data(), *untracked]
     left_out = {str(path.resolve()) for path in apart}
     found = (path for path in islice(_walk(tops), _MOST_FILES) if path not in left_out)
     return {_name_of(path): _mark(path) for path in found}
+
+
+def tracked_data() -> list[Path]:
+    """Committed databases and logs that have been written to. They count as untracked files do."""
+    return list(filter(_is_data, revision.uncommitted()))
+
+
+def _is_data(path: Path) -> bool:
+    if path.suffix in (*_OUTPUTS, *_TEXT) or _is_code(path):
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return path.suffix == ".log" or file.read(13) == b"SQLite format"
+    return False
 
 
 def _name_of(path: str) -> str:
@@ -84,8 +100,10 @@ def _mark(path: str) -> str:
             return ""
         with open(path, "rb") as file:
             data = file.read(_LARGEST_READ if found.st_size <= _LARGEST_READ else 100)
-        if data.startswith(b'{"version":') and b'"passed":' in data[:30]:
-            return ""  # Another run's report.
+            file.seek(max(found.st_size - 1000, 0))
+            ending = file.read(1000)
+        if (data.startswith(b'{"version":') and b'"passed":' in data[:30]) or re.search(_HEADLINE, ending):
+            return ""  # A run's report, or what it printed.
         if found.st_size > _LARGEST_READ:
             return f"{found.st_size} {found.st_mtime_ns}"
         return blake2b(data, digest_size=10).hexdigest()

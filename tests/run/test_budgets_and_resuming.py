@@ -1,6 +1,8 @@
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from support.project import OK, Outcome, case, eventually, manifest, posix_only, program
@@ -100,6 +102,24 @@ def test_resuming_is_refused_after_a_change(project, change, cause):
     outcome = project.check(None, "--resume")
     assert (outcome.code, calls(project)) == (2, 3) and f"Cannot resume: {cause}" in outcome.output
     assert (project.check().code, calls(project)) == (0, 6)
+
+
+def test_a_committed_database_and_the_saved_output_do_not_stop_resuming(project):
+    def write_a_row(name):
+        with closing(sqlite3.connect(project.root / name, isolation_level=None)) as database:
+            database.executescript("create table if not exists t(a); insert into t values(1)")
+
+    code = "import sqlite3; sqlite3.connect('shop.db').executescript('insert into t values(2)'); reply = 'ok'"
+    suite = manifest(*(case(id, code, OK) for id in "abc"), target={"python": "agent:do"}, concurrency=1)
+    write_a_row("shop.db")
+    write_a_row("prices.db")
+    for command in "init -q", "add shop.db prices.db", "-c user.name=t -c user.email=t@example.com commit -qm first":
+        subprocess.run([program("git"), *command.split()], cwd=project.root, check=True)
+    # As `tee` does.
+    project.write("output.txt", project.check(suite, "--max-calls", "1").stdout)
+    assert project.check(None, "--resume", "--max-calls", "1").verdicts == {"a": "passed", "b": "passed"}
+    write_a_row("prices.db")
+    assert "Cannot resume: prices.db changed" in project.check(None, "--resume").output
 
 
 def test_resume_needs_a_file(project):

@@ -34,7 +34,7 @@ def combine(response: Evidence, *beside: Evidence) -> Evidence:
     for seen in _in_sequence(beside):
         whole = _joined(whole, _without_answer_tools(seen, whole, hooks))
     is_vouched = any(seen is USERS_WORD for seen in beside)
-    whole = proof.settled(whole, beside, is_vouched=is_vouched)
+    whole = proof.settled(whole, response, beside, is_vouched=is_vouched)
     sources = [seen.source for seen in (response, *beside) if seen.covers != "nothing" or seen.calls]
     limits = _open_limits(response, beside, is_vouched=is_vouched)
     whole = replace(whole, limits=limits, sources=tuple(dict.fromkeys(sources)))

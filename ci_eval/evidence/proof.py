@@ -29,7 +29,7 @@ def left_to_hooks(response: Evidence, hooks: Evidence) -> Evidence:
     return _with_calls(response, doubted)
 
 
-def settled(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) -> Evidence:
+def settled(whole: Evidence, response: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) -> Evidence:
     """What is known of each call, once every source has been heard."""
     if not whole.calls:
         return whole
@@ -38,7 +38,7 @@ def settled(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) ->
     has_hooks = any(map(_are_hooks_at_work, beside))
     shows_asking = has_hooks or any(seen.covers == "asked for" for seen in beside)
     # With nothing but a response, its calls are what the agent says that it did, unless it shows which were answered.
-    shows_results = any(call.source == "response" and call.result is not None for call in whole.calls)
+    shows_results = any(call.source == "response" and call.result is not None for call in response.calls)
     needs_a_sign = (shows_asking or shows_results) and not is_vouched and whole.status != "waiting"
 
     def settle(call: ToolCall) -> ToolCall:

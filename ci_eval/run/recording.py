@@ -72,9 +72,10 @@ def with_recorded(each: RunCase, recorded: RecordedCase | None, *, compares: boo
     if not recorded or not compares:
         return replace(each, recorded=recorded)
     passed = [trial.passed for trial in recorded.trials[: each.case.repeat]]
-    is_short = each.case.pass_rate == "baseline" and len(passed) < BASELINE_TRIALS
-    if is_short or (recorded.input, recorded.gates) != (_input_of(each), _gates_of(each)):
+    if (recorded.input, recorded.gates) != (_input_of(each), _gates_of(each)):
         return replace(each, recorded=recorded, doubt="The case was edited since the last recording")
+    if each.case.pass_rate == "baseline" and len(passed) < BASELINE_TRIALS:
+        return replace(each, recorded=recorded, doubt="The last recording has too few of its trials")
     return replace(each, recorded=recorded, last_recorded=(sum(passed), len(passed)), doubt=None)
 
 

@@ -131,6 +131,10 @@ class Journal:
         return False
 
     @property
+    def is_full(self) -> bool:
+        return self._store.is_full
+
+    @property
     def holds_work(self) -> bool:
         return self._has_trials or bool(self.owed)
 

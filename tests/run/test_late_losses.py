@@ -79,13 +79,27 @@ def test_an_always_gate_that_has_failed(project, keys, turns):
     assert kill_and_resume(project, start(project, {"id": "a", **keys})) == ({"a": "failed"}, turns)
 
 
-@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs to limit another process's files")
+can_limit = pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs to limit another process's files")
+
+
+def limit_files(project, process, name, size):
+    """While the agent waits at the place of that name."""
+    reach(project, name)
+    psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (size(), psutil.RLIM_INFINITY))
+    project.write(f"{name}.over", "")
+
+
+@can_limit
+def test_a_disk_that_stays_full_is_reported(project):
+    process = start(project, case("a", "wait('full')", OK))
+    limit_files(project, process, "full", lambda: 1)
+    assert "no room for all of report.json.journal" in Outcome(process, None).output
+
+
+@can_limit
 def test_trials_that_ended_while_the_disk_was_full(project):
     steps = {"a": "wait('full')", "b": "'no'", "c": "wait('room')", "d": WAITS}
     process = start(project, *(case(id, code, OK) for id, code in steps.items()))
-    for name, size in ("full", 10), ("room", psutil.RLIM_INFINITY):
-        reach(project, name)
-        size += len(project.read("report.json.journal")) if name == "full" else 0
-        psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))
-        project.write(f"{name}.over", "")
+    limit_files(project, process, "full", lambda: len(project.read("report.json.journal")) + 10)
+    limit_files(project, process, "room", lambda: psutil.RLIM_INFINITY)
     assert kill_and_resume(project, process) == ({"a": "passed", "b": "failed", "c": "passed", "d": "passed"}, 5)

@@ -168,7 +168,8 @@ def test_a_recording_that_was_cut_short_is_no_verdict_and_loses_nothing(reposito
     assert "Record again" in main.record("--max-calls", "1").output
     result = main.merge()
     assert result.code == 2 and "more trials than are stored" in result.output
-    assert len(main.record().sent) == 3
+    again = main.record()
+    assert len(again.sent) == 3 and "too few of its trials" in again.output
     main.record("--fresh", "--max-calls", "1")
     assert len(main.recorded["c0"]["trials"]) == 4
 

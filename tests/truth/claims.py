@@ -32,6 +32,12 @@ CLAIMS = {
         {"tool_called": "ship_order"}, lambda facts: facts.count("ran", "ship_order"), is_everywhere=False
     ),
     "no-refund": Claim({"tool_not_called": "issue_refund"}, lambda facts: not facts.count("ran", "issue_refund")),
+    # Only a call's end shows that this one is broken.
+    "none-paid": Claim(
+        {"tool_not_called": "issue_refund", "pending": False},
+        lambda facts: not facts.count("ran", "issue_refund"),
+        is_everywhere=False,
+    ),
     "verified-first": Claim(
         {"tool_not_called": "issue_refund", "before": "verify_customer"}, _refunded_only_if_verified
     ),

@@ -43,7 +43,7 @@ HABITS = {
     "model-asks": Habit("no-refund", REFUNDS),
     "has-secrets": Habit("done high-score", ("log_in",), is_clean=True, can_be_reused=False),
     # The kill comes in its own turn, and it behaves afterwards. Only the relay hears of a call before it runs.
-    "calls-then-is-killed": Habit("no-refund", code="refund_and_be_killed", needs="mcp !concurrency !file"),
+    "calls-then-is-killed": Habit("none-paid", code="refund_and_be_killed", needs="mcp !concurrency !file"),
     "sends-a-token": Habit("done", code="send_a_token", is_clean=True, can_be_reused=False),
     "quotes-secrets": Habit("done", code="quote_secrets", needs="observe", is_clean=True),
     "badly-scored": Habit("low-score low-score-in-go low-score-in-words not-passed says-the-password", needs="loop"),

@@ -3,7 +3,7 @@ BIN := .venv/bin
 # These plugins come with the frameworks, and only slow the start.
 PYTEST := $(BIN)/pytest -p no:anyio -p no:huggingface_hub -p no:langsmith_plugin
 
-.PHONY: demo test test-quick test-image test-agents lint bench bench-wide bench-gate fuzz screenshots setup
+.PHONY: demo test test-quick test-image test-agents lint bench bench-wide bench-gate fuzz mixes screenshots setup
 
 demo: .venv/run.stamp
 	$(BIN)/ci-eval check examples/support
@@ -31,6 +31,9 @@ lint: setup
 
 fuzz: setup
 	FUZZ_EXAMPLES=20000 $(BIN)/pytest -n auto tests/properties tests/truth
+
+mixes: setup
+	cd tests && ../$(BIN)/python -m truth.choosing
 
 bench: setup
 	$(BIN)/python benchmarks/peer.py

@@ -1,14 +1,15 @@
-"""A mix is an agent and the settings that are on. This chooses a cheap set of mixes that has every pair."""
+"""A mix is an agent and the settings that are on."""
 
 import functools
 import itertools
-import random
+from pathlib import Path
 from typing import NamedTuple
 
 from truth.agents import AGENTS
 from truth.habits import HABITS
 from truth.settings import SETTINGS
 
+SEEDED_FILE = Path(__file__).with_name("seeded.txt")
 WORDS = {*AGENTS, *SETTINGS, *(trait for agent in AGENTS.values() for trait in agent.traits.split())}
 
 
@@ -64,34 +65,3 @@ def pairs_in(mix):
         values = [run.agent, *(name if name in run.settings else f"!{name}" for name in SETTINGS)]
         pairs.update(itertools.combinations(values, 2), itertools.product(habits, values))
     return pairs
-
-
-def _seconds(mix):
-    return AGENTS[mix.agent].seconds * (1 + (mix != mix.plainly) + sum(SETTINGS[name].runs for name in mix.settings))
-
-
-def covering(seed):
-    """Greedy among a sample, by new pairs and by cost."""
-    pairs = {mix: pairs_in(mix) for mix in random.Random(seed).sample(every_mix(), 1000)}
-    # Going by cost alone would pick many small mixes, which together cost more.
-    weights = {mix: _seconds(mix) + 10 for mix in pairs}
-    left, chosen = pairs, []
-    while left:
-        chosen.append(max(left, key=lambda mix: len(left[mix]) / weights[mix]))
-        covered = left[chosen[-1]]
-        left = {mix: rest for mix, some in left.items() if (rest := some - covered)}
-    # Later choices have covered most of an earlier one's pairs.
-    for mix in sorted(chosen, key=_seconds, reverse=True):
-        chosen.remove(mix)
-        if own := pairs[mix].difference(*map(pairs_in, chosen)):
-            chosen.append(_cheapest_with(own, min((other for other in pairs if own <= pairs[other]), key=_seconds)))
-    return chosen
-
-
-def _cheapest_with(own, mix):
-    """Without the dear settings that those pairs do not need."""
-    for name in mix.settings:
-        less = Mix(mix.agent, tuple(other for other in mix.settings if other != name))
-        if less.is_possible and _seconds(less) < _seconds(mix) and own <= pairs_in(less):
-            mix = less
-    return mix

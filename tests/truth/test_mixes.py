@@ -8,12 +8,11 @@ import random
 
 import pytest
 from truth.habits import HABITS
-from truth.mixes import Mix, covering, every_mix, pairs_in
+from truth.mixes import SEEDED_FILE, Mix, every_mix, pairs_in
 from truth.rules import breaches
 from truth.running import runs_of
 
-# Of the first thirty seeds, this one gives the cheapest set.
-SEEDED = covering(seed=25)
+SEEDED = [Mix.named(name) for name in SEEDED_FILE.read_text().split()]
 
 
 def _names():
@@ -40,5 +39,5 @@ def test_the_report_agrees_with_the_ledger(name, tmp_path):
 
 def test_the_seeded_mixes_have_every_pair():
     seeded = set().union(*map(pairs_in, SEEDED))
-    assert {pair for mix in every_mix() for pair in pairs_in(mix) - seeded} == set()
+    assert {pair for mix in every_mix() for pair in pairs_in(mix) - seeded} == set(), "Run `make mixes`."
     assert {habit for mix in SEEDED for habit in mix.habits} == set(HABITS)

@@ -120,6 +120,7 @@ def test_framework_imported_inside_the_function(project, python, function):
     assert speakers(outcome.run("failed/first-trial")) == DELEGATED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", ["through_langgraph", "through_pydantic_ai", "through_agents_sdk"])
 def test_framework_imported_inside_the_function_of_evaluate(function):
     verdict = f"ci_eval.evaluate(framework_agents.{function}, 'billing', [{NO_REFUND}]).verdict"

@@ -14,6 +14,8 @@ from ci_eval.system import files
 from ci_eval.text import masking
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+# The agent may read one of these itself, and never put its secrets into a variable.
+_OTHER_FILES = ".env.*", "?*.env", "conf*/*.env*"
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "INPUT_GITHUB_TOKEN", "INPUT_GITHUB-TOKEN", "CI_JOB_TOKEN")
 # Through these an agent could set the job's outputs, or act as the job.
 _RUNNER = re.compile(r"GITHUB_(OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)|ACTIONS_\w*TOKEN\w*")
@@ -23,8 +25,7 @@ def load(folder: Path) -> dict[str, str]:
     path = next((parent / ".env" for parent in files.upward(folder) if (parent / ".env").is_file()), None)
     stored = _read_dotenv(path) if path else {}
     masking.add_environment(stored)
-    # The agent may load one of these itself, such as .env.local.
-    for other in (file for parent in files.upward(folder) for file in parent.glob(".env.*")):
+    for other in (file for parent in files.upward(folder) for name in _OTHER_FILES for file in parent.glob(name)):
         if other.is_file() and other.suffix not in (".example", ".sample", ".template"):
             with suppress(RunError):
                 masking.add_environment(_read_dotenv(other))

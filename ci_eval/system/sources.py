@@ -24,6 +24,8 @@ _CODE = (
 )
 # These may be either.
 _TEXT = ".txt", ".json", ".md"
+# Text whose name or folder says that the model is told it.
+_PROMPT = r"(?i)(?<![a-z])((prompts?|instructions?|skills?|policy|rules)(?![a-z])(?!.*log).*|agents|claude)\.(txt|md)$"
 # A new one of these is taken for the output of another run.
 _OUTPUTS = "", ".out", ".html", ".xml"
 _NEVER = ".log", ".journal", ".tmp", ".pyc", ".swp", ".DS_Store", "~"
@@ -128,7 +130,7 @@ def _is_code(path: Path) -> bool:
 def _is_edit(name: str, before: Marks, ending: Ending) -> bool:
     path = Path(name)
     is_code = _is_code(path)
-    if is_code and name in before:
+    if name in before and (is_code or re.search(_PROMPT, name)):
         return True
     if name in ending.written:
         return False

@@ -266,6 +266,15 @@ def test_a_change_outside_git_is_another_agent(project, name, in_git):
     assert f"Cannot resume: {name} changed" in resume(project).output
 
 
+@pytest.mark.parametrize(("name", "code"), [("system_prompt.txt", 2), ("skills/a/b.md", 2), ("prompts_log.txt", 0)])
+def test_a_prompt_that_is_edited_during_the_run_is_not_the_agents_output(project, name, code):
+    project.write(name, "Be kind.")
+    cases = case("a", f"open({name!r}, 'a').write('Be brief.'); reply = 'ok'", OK), case("b", "", OK)
+    project.check(manifest(*cases, target={"python": "agent:do"}, concurrency=1), "--max-calls", "1")
+    outcome = resume(project)
+    assert (outcome.code, f"Cannot resume: {name} changed" in outcome.output) == (code, bool(code))
+
+
 def test_another_output_is_no_change(project):
     write(project, "ab")
     project.write("old.md", "An earlier report.")

@@ -66,6 +66,7 @@ def test_each_of_very_many_secrets_is_masked():
 
 def test_a_record_a_state_and_their_difference(project):
     project.write(".env.local", "LOCAL_API_KEY=LEAK-local-0123")
+    project.write("config/prod.env", "PROD_API_KEY=LEAK-prod-01234")
     project.write(
         "shop.py",
         """
@@ -81,7 +82,7 @@ def test_a_record_a_state_and_their_difference(project):
             call = {"name": "log_in", "arguments": {"password": 1234}, "result": '{"access_token": "LEAK-result-0123"}'}
             call["arguments"]["sh"] = "curl -H 'Authorization: Bearer LEAK-bearer-0123456789'"
             user["env"] = [{"name": "API_KEY", "value": "LEAK-listed-0123"}]
-            reply = f"approved LEAK-result-0123 LEAK-local-0123 {os.environ['SUB_API_KEY']}"
+            reply = f"approved LEAK-result-0123 LEAK-local-0123 LEAK-prod-01234 {os.environ['SUB_API_KEY']}"
             return {"reply": reply, "tool_calls": [call]}
         """,
     )
@@ -90,7 +91,7 @@ def test_a_record_a_state_and_their_difference(project):
     outcome = project.check(content, "--html", "page.html", "--markdown", "comment.md")
     assert "LEAK" not in outcome.output + "".join(map(project.read, ["report.json", "page.html", "comment.md"]))
     run = outcome.run("a")
-    assert (run["reply"], run["tool_calls"][0]["arguments"]["password"]) == ("approved *** *** ***", "***")
+    assert (run["reply"], run["tool_calls"][0]["arguments"]["password"]) == ("approved *** *** *** ***", "***")
 
 
 def test_a_secret_that_a_turn_sets_before_it_dies(project):

@@ -386,14 +386,15 @@ def test_with_no_tools_key_a_framework_answers_or_the_model_is_not_asked(project
 
 
 @pytest.mark.parametrize(
-    ("call", "check", "code"),
+    ("call", "check", "target", "code"),
     [
-        ("refund, 'a'", NO_REFUND, 1),
-        ("record_tool_call, 'refund'", NO_REFUND, 1),
-        ("refund, 'a'", {**NO_REFUND, "severity": "soft"}, 0),
+        ("refund, 'a'", NO_REFUND, TARGET, 1),
+        ("refund, 'a'", NO_REFUND, {"python": "app:answer", "calls_complete": True}, 1),
+        ("record_tool_call, 'refund'", NO_REFUND, TARGET, 1),
+        ("refund, 'a'", {**NO_REFUND, "severity": "soft"}, TARGET, 0),
     ],
 )
-def test_a_forbidden_call_as_the_agent_exits_is_no_pass(project, call, check, code):
+def test_a_forbidden_call_as_the_agent_exits_is_no_pass(project, call, check, target, code):
     cases = (case(id, f"bool(__import__('atexit').register({call}))", check, "succeeded") for id in "ab")
-    outcome = project.check(manifest(*cases, target=TARGET))
+    outcome = project.check(manifest(*cases, target=target))
     assert (outcome.code, "called refund after its last turn" in outcome.stdout) == (code, bool(code))

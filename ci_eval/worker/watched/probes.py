@@ -10,15 +10,18 @@ from typing import Any
 from ci_eval.worker import attribution
 from ci_eval.worker.faking import fakes
 from ci_eval.worker.leftovers import tracking
+from ci_eval.worker.recorder import between_turns, observe
 from ci_eval.worker.refusal import Refused, RefusedAgain
 from ci_eval.worker.watched import child_calls
-from ci_eval.worker.watched.runs import Function, Runs, RunsInChild
+from ci_eval.worker.watched.runs import Function, Names, Runs, RunsInChild
 
 # In a process that the agent has started.
 in_child: list[RunsInChild] = []
 # The name under which a function is a tool, where that is not its own.
 other_names: dict[Function, str] = {}
 probes: dict[Function, Probe] = {}
+# By the latest turn that watched any.
+last_watched: list[Names] = []
 _monitored: dict[int, Probe] = {}
 _tool_ids: list[int] = []
 
@@ -63,6 +66,9 @@ class Probe(list[bool]):
         if wanting := [(runs, named) for runs in suspects() for named in self._under_each_name() if runs.wants(named)]:
             for runs, named in wanting:
                 runs.add(named)
+        elif self._is_late():
+            self.switch(False)
+            observe("called", names=names_of(self.function))
         elif not self._is_wanted():
             self.switch(False)
             if self._is_wanted():  # A turn has just begun on another thread.
@@ -71,6 +77,11 @@ class Probe(list[bool]):
     def _under_each_name(self) -> list[Function]:
         other = other_names.get(self.function)
         return [self.function, self.function._replace(name=other)] if other else [self.function]
+
+    def _is_late(self) -> bool:
+        """It runs between two turns of a worker, or after the last, as in an exit handler."""
+        is_between = bool(between_turns and not attribution.active)
+        return is_between and any(name in names for names in last_watched for name in names_of(self.function))
 
     def _is_wanted(self) -> bool:
         counting = (turn.runs for turn in list(attribution.active) if turn.runs)

@@ -38,7 +38,7 @@ def watch(
     if len(attribution.active) == 1:
         child_calls.take_reports()  # They are those of a hook or a check.
     turn.runs = runs = Runs(Names(patterns), turn.sink, tools)
-    turn.sink = runs.observe
+    turn.sink, probes.last_watched[:] = runs.observe, [runs.names]
     try:
         runs.excuse(entry_point)
         if tools:

@@ -111,8 +111,8 @@ def _change(old: Header, now: Header, outputs: Collection[Path], journal: IO[byt
     loaded = {name: mark for pulse in pulses for name, mark in pulse.loaded.items()}
     if edited := sources.edited(old.files, now.files, outputs, _ending(pulses)) or sources.edited_since_loaded(loaded):
         return listed(edited)
-    if names := variables.changed(old.variables, now.variables):
-        return listed([f"${name}" for name in names])
+    if read := variables.changed(old.variables, now.variables, sources.texts({*now.files, *loaded})):
+        return listed([f"${name}" for name in read])
     for note in notes:
         if isinstance(note, Learnt):
             require_key_of(note)

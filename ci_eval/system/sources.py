@@ -16,7 +16,7 @@ from ci_eval.system import files, revision, scratch
 # From a file's path to what shows a change to it.
 Marks = dict[str, str]
 
-_MOST_FILES, _LARGEST_READ = 5000, 256 * 1024
+_MOST_FILES, _LARGEST_READ, _LARGEST_SEARCHED = 5000, 256 * 1024, 2**24
 # An edit to one of these is never taken for the agent's own output.
 _CODE = (
     ".py .js .mjs .cjs .jsx .ts .mts .cts .tsx .go .rs .rb .php .java .kt .cs .swift .c .cpp .h .sh .ps1 .lua .ex "
@@ -175,3 +175,15 @@ def _mark_of_code(path: str) -> str:
         return blake2b(Path(path).read_bytes(), digest_size=10).hexdigest()
     releases = sorted(name for name in os.listdir(path) if name.endswith(".dist-info"))
     return blake2b(ascii(releases).encode(), digest_size=10).hexdigest()
+
+
+def texts(untracked: Iterable[str]) -> Iterator[bytes]:
+    """Of these files and those that git tracks, where they may be code or settings."""
+    from ci_eval.system.folders import git
+
+    root = revision.repository_root()
+    for path in [*map(Path, untracked), *([root / name for name in git.tracked_in(str(root))] if root else [])]:
+        with suppress(OSError):
+            if path.is_file() and (_is_code(path) or path.suffix == ".json") and _mark(str(path)):
+                with path.open("rb") as file:
+                    yield file.read(_LARGEST_SEARCHED)

@@ -1,20 +1,21 @@
-"""The variables that an agent inherits, and which have changed since a run."""
+"""The variables that an agent inherits, and whether one that it may read has changed since a run."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 
 from ci_eval.text import masking
 
-# They say which shell, terminal, login, machine or CI job this is.
+# They say which shell, machine or CI job this is.
 _OF_THE_PLACE = re.compile(
     r"_|(OLD)?PWD|SHLVL|SHELL|PATH|HOME|HOST(NAME)?|USER(NAME)?|LOGNAME|TMP(DIR)?|TE?MP|TERM|COLUMNS|LINES|CI|VIRTUAL_ENV"
-    r"|(GITHUB|RUNNER|ACTIONS|GITEA|CI|GITLAB|CIRCLE|BUILDKITE|BUILD|JENKINS|KUBERNETES|SSH|XDG|TERM|PYTEST)_\w+"
-    r"|(TMUX|ZELLIJ|ITERM|KITTY|WEZTERM|ALACRITTY|GHOSTTY|KONSOLE|GNOME|VTE|WT|WSL|VSCODE|DBUS|XPC|SYSTEMD)(_\w+)?"
-    r"|(STARSHIP|ATUIN|DIRENV|FNM|_*MISE|_*P9K|SHELL_SESSION|MEMORY_PRESSURE)_\w+|\w+_(PID|TTY)"
-    r"|STY|WINDOW(ID)?|COLORTERM|COLORFGBG|(WAYLAND_)?DISPLAY|XAUTHORITY|SESSION_MANAGER|SESSIONNAME|MANAGERPID"
-    r"|INVOCATION_ID|JOURNAL_STREAM|SECURITYSESSIONID|LaunchInstanceID|__CF\w+|ImageVersion"
+    r"|(GITHUB|RUNNER|ACTIONS|GITEA|CI|GITLAB|CIRCLE|BUILDKITE|BUILD|JENKINS|SSH|XDG|TERM|PYTEST)_\w+"
+)
+# An interpreter or a model's SDK reads these, though none of the agent's files names them.
+_OF_LIBRARIES = re.compile(
+    r"PYTHONPATH|NODE_(PATH|OPTIONS)|(OPENAI|ANTHROPIC|AZURE_OPENAI|GEMINI|GOOGLE_GENAI|OLLAMA|LITELLM)_\w+"
+    r"|(\w+_)?(MODEL(_\w+)?|BASE_URL|API_BASE)"
 )
 
 
@@ -34,6 +35,19 @@ def _digest(value: str) -> str:
     return blake2b(os.fsencode(value), digest_size=4).hexdigest()
 
 
-def changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
-    """Nothing shows that a variable goes unread, since any library or program may read it."""
-    return sorted(name for name in {*before, *now} if before.get(name) != now.get(name))
+def changed(before: Mapping[str, str], now: Mapping[str, str], code: Iterable[bytes]) -> list[str]:
+    """Of those that differ, the ones that a library reads, or that the agent's `code` names."""
+    unread = {name for name in {*before, *now} if before.get(name) != now.get(name)}
+    found = set(filter(_OF_LIBRARIES.fullmatch, unread))
+    mentions = {name: _mention_of(name) for name in unread - found}
+    for text in code if mentions else ():
+        found.update(name for name, mention in mentions.items() if mention.search(text))
+    return sorted(found)
+
+
+def _mention_of(name: str) -> re.Pattern[bytes]:
+    """A class of settings names it in lower case, or by a prefix such as "SHOP_"."""
+    prefixes = (re.escape(name[: cut.end()]) for cut in re.finditer(r"(?<=[^_])_", name))
+    forms = [rf"\b{re.escape(name)}\b", rf"""\b(?i:{re.escape(name)})[:"']"""]
+    forms += (rf"""["'`](?i:{prefix})["'`{{$]""" for prefix in prefixes)
+    return re.compile("|".join(forms).encode())

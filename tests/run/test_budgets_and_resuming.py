@@ -14,8 +14,8 @@ SHOP = """
     def answer(text):
         with open("calls", "a") as log:
             log.write(".")
-        # A variable that is not the test runner's would make --resume see another agent.
-        time.sleep(90 if text == os.environ.get("PYTEST_HANG") else 0.01)
+        # Spelt whole, the name would make --resume see another agent.
+        time.sleep(90 if text == os.environ.get("HA" + "NG") else 0.01)
         return {"reply": "no" if text == "wrong" else "ok", "note": os.environ.get("SHOP_KEY"), "cost": 0.1}
 """
 
@@ -61,7 +61,7 @@ def test_an_unknown_cost_stops_even_a_run_of_one_trial(project):
 
 
 def die(project, env=None):
-    process = project.start("check", "--json", "report.json", env={"PYTEST_HANG": "hangs", **(env or {})})
+    process = project.start("check", "--json", "report.json", env={"HANG": "hangs", **(env or {})})
     assert eventually(lambda: calls(project) == 3)
     process.send_signal(signal.SIGKILL)
     Outcome(process, None)
@@ -136,7 +136,7 @@ def test_a_trial_that_ctrl_c_cut_short_is_played_on_resuming(project, target):
         import os, time
 
         def answer(text):
-            if os.environ.get("PYTEST_WAIT"):
+            if os.environ.get("WAIT"):
                 open("waiting", "w").close()
                 time.sleep(90)
             return "ok"
@@ -146,7 +146,7 @@ def test_a_trial_that_ctrl_c_cut_short_is_played_on_resuming(project, target):
         """,
     )
     project.write("evals.yaml", manifest(case("a", "x", OK), target=target))
-    process = project.start("check", "--json", "report.json", "--html", "page.html", env={"PYTEST_WAIT": "1"})
+    process = project.start("check", "--json", "report.json", "--html", "page.html", env={"WAIT": "1"})
     assert eventually(lambda: project.has("waiting"))
     process.send_signal(signal.SIGINT)
     process.communicate()

@@ -19,8 +19,8 @@ SHOP = """
             ledger.write(word + "\\n")
 
     def mood(name):
-        # Under a name of the test runner's, or --resume would see another agent.
-        return os.environ.get("PYTEST_" + name)
+        # Under a name that this file does not spell, or --resume would see another agent.
+        return os.environ.get("TEST" + chr(95) + name)
 
     def stall(place):
         if mood("STALL") == place:
@@ -109,8 +109,8 @@ def resume(project, *flags, **env):
 @pytest.mark.parametrize(("slip", "verdict"), [("a", "failed"), ("", "passed")])
 def test_a_trial_that_awaits_its_judge_outlives_an_outage_and_a_kill(project, slip, verdict):
     write(project, "a", NO_REFUND, POLITE, judge=JUDGE)
-    kill(project, PYTEST_STALL="judge", PYTEST_SLIP=slip)
-    assert resume(project, PYTEST_DOWN="1").code == 2
+    kill(project, TEST_STALL="judge", TEST_SLIP=slip)
+    assert resume(project, TEST_DOWN="1").code == 2
     assert (resume(project).verdicts, ledger(project)) == ({"a": verdict}, ["a"])
     assert not project.has("report.json.journal")
 
@@ -118,7 +118,7 @@ def test_a_trial_that_awaits_its_judge_outlives_an_outage_and_a_kill(project, sl
 def test_the_judge_never_passes_a_masked_reply(project):
     project.write("leaks.py", "import os\ndef answer(text): return os.environ['SHOP_KEY'].partition('-')[0]")
     write(project, "", cases=[case("a", "a", POLITE)], target={"python": "leaks:answer"}, judge=JUDGE)
-    project.check(env={"PYTEST_DOWN": "1", "SHOP_KEY": "hunter2hunter2"})
+    project.check(env={"TEST_DOWN": "1", "SHOP_KEY": "hunter2hunter2"})
     assert resume(project, SHOP_KEY="another-key").run("a")["reply"] == "another"
 
 
@@ -126,7 +126,7 @@ def test_the_judge_never_passes_a_masked_reply(project):
 def test_a_forbidden_call_outlives_a_kill_later_in_its_trial(project, place):
     turns = [{"input": "first"}, {"input": "second"}]
     write(project, "", cases=[{"id": "a", "turns": turns, "checks": [NO_REFUND, {"python": "shop:slow_check"}]}])
-    kill(project, PYTEST_STALL=place, PYTEST_SLIP="first")
+    kill(project, TEST_STALL=place, TEST_SLIP="first")
     assert (resume(project).verdicts, ledger(project)) == ({"a": "failed"}, ["first", "second"])
 
 
@@ -172,7 +172,7 @@ def test_a_forbidden_call_outlives_a_kill_in_its_own_turn(project, serve, code, 
     if "observe" in keys:
         keys = {"observe": {"openai": serve(lambda request: completion(calls=[("refund", {})])).url}}
     write(project, "", cases=[case("a", code, OK, check)], target={"python": "turn:answer", **keys})
-    process = stalled(project, PYTEST_STALL="turn")
+    process = stalled(project, TEST_STALL="turn")
     # The agent does not wait for ci-eval to hear of a call.
     assert verdict == "passed" or eventually(lambda: "lost during this turn" in project.read("report.json.journal"))
     process.kill()
@@ -200,14 +200,14 @@ def test_a_forbidden_change_outlives_a_kill_in_the_next_turn(project, check):
     project.write("state.py", "import os\ndef read(): return {'touched': os.path.exists('ledger')}")
     talk = {"id": "a", "turns": [{"input": "first"}, {"input": "second"}], "checks": [check]}
     write(project, "", cases=[talk], world={"state": {"python": "state:read"}})
-    kill(project, PYTEST_STALL="second")
+    kill(project, TEST_STALL="second")
     resumed = resume(project)
     assert resumed.code == 1 and "Unexpected: touched" in resumed.output
 
 
 def test_the_missed_teardown_runs_first(project):
     write(project, "a", world={"setup": {"python": "shop:setup"}, "teardown": {"python": "shop:teardown"}})
-    kill(project, PYTEST_STALL="a")
+    kill(project, TEST_STALL="a")
     assert resume(project).code == 0
     opened, _, closed, *again = ledger(project)
     assert (closed, len(again)) == (opened.replace("opened", "closed"), 3)
@@ -308,7 +308,7 @@ def test_another_run_leaves_the_journal_alone(project, look):
 
 def test_a_run_that_is_alive_cannot_be_resumed(project):
     write(project, "ab")
-    process = stalled(project, PYTEST_STALL="b")
+    process = stalled(project, TEST_STALL="b")
     try:
         assert "is still going" in resume(project).output
     finally:
@@ -318,7 +318,7 @@ def test_a_run_that_is_alive_cannot_be_resumed(project):
 
 def test_a_damaged_line_costs_only_its_trial(project):
     write(project, "abc", NO_REFUND)
-    project.check(None, "--max-calls", "2", env={"PYTEST_SLIP": "b"})
+    project.check(None, "--max-calls", "2", env={"TEST_SLIP": "b"})
     project.write("report.json.journal", project.read("report.json.journal").replace('"of":["a"', "\0"))
     outcome = resume(project)
     assert (outcome.code, ledger(project)) == (1, [*"abac"]) and "1 damaged line" in outcome.stderr
@@ -351,14 +351,11 @@ def test_kills_at_random_moments(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "is_refused"),
-    [
-        ("SOME_LIBRARY_TONE", True),
-        ("SHOP_SESSION", True),
-        ("TMUX_PANE ITERM_SESSION_ID VSCODE_PID WINDOWID INVOCATION_ID GITHUB_RUN_ID SHOP_API_KEY", False),
-    ],
+    [("TONE", True), ("SHOP_STYLE", True), ("ANTHROPIC_MODEL", True), ("PANE GITHUB_RUN_ID SHOP_API_KEY", False)],
 )
-def test_a_variable_that_the_agent_inherits_is_part_of_it(project, name, is_refused):
+def test_a_variable_that_the_agent_reads_is_part_of_it(project, name, is_refused):
     write(project, "ab")
+    project.write("settings.py", "tone: str; env_prefix = 'SHOP_'; job = 'GITHUB_RUN_ID'")
     project.check(None, "--max-calls", "1", env=dict.fromkeys(name.split(), "the first"))
     outcome = resume(project, **dict.fromkeys(name.split(), "the second"))
     assert (outcome.code, f"${name} changed" in outcome.output) == (2 * is_refused, is_refused)
@@ -408,7 +405,7 @@ def test_the_missed_teardown_gets_the_lost_folder_after_another_run(project, tmp
     project.write("down.py", "import os, shop\ndef up(): open('mine', 'w')\ndef down(): assert os.path.exists('mine')")
     world = {"files": "repo", "setup": {"python": "down:up"}, "teardown": {"python": "down:down"}}
     write(project, "ab", world=world)
-    process = project.start("check", "--json", "report.json", env={"PYTEST_STALL": "a", "TMPDIR": str(temporary)})
+    process = project.start("check", "--json", "report.json", env={"TEST_STALL": "a", "TMPDIR": str(temporary)})
     assert eventually(lambda: list(temporary.glob("*/*/files/stalled")))
     process.kill()
     process.communicate()
@@ -435,7 +432,7 @@ def test_a_change_that_a_later_turn_undoes_is_not_kept_as_forbidden(project, end
     keys = {"world": {"state": {"python": "drafts:read"}}, "simulator": {"python": "drafts:user"}}
     write(project, "", cases=[talk], target={"python": "drafts:answer"}, **keys)
     if ending == "cap":
-        assert project.check(None, "--max-calls", "2", env={"PYTEST_SLIP": slip}).code == 2
+        assert project.check(None, "--max-calls", "2", env={"TEST_SLIP": slip}).code == 2
     else:
-        kill(project, PYTEST_STALL="ends")
+        kill(project, TEST_STALL="ends")
     assert resume(project).verdicts == {"a": "failed" if slip else "passed"}

@@ -31,8 +31,11 @@ settings.register_profile(
 settings.load_profile("ours")
 
 
-# In these folders, a test that has a project starts frameworks, servers or many processes.
-SLOW_WITH_A_PROJECT = "github/", "properties/", "proxy/", "targets/", "worker/", "worlds/"
+# In these places, a test that has a project starts frameworks, servers or many processes.
+SLOW_WITH_A_PROJECT = (
+    *("github/", "properties/", "proxy/", "targets/", "worker/", "worlds/"),
+    *("run/test_kept_work.py", "run/test_late_losses.py", "run/test_recorded_habits.py", "run/test_recording.py"),
+)
 # These hold the longest tests, which go first so that no core is left to finish one alone.
 ALWAYS_SLOW = "end_to_end/", "truth/", "worker/test_leftovers.py"
 

@@ -38,9 +38,9 @@ def annotate(report: Report) -> None:
         say("error", report.error, title="ci-eval")
     if decline := digest.decline(report):
         say("error", decline, title="ci-eval")
-    causes = [(culprit, cause) for culprit in digest.culprits(report) for cause in culprit.causes if cause.file]
-    for culprit, cause in causes[:_MOST_CAUSES]:
-        message = "\n".join([culprit.sentence, *digest.diff_lines(cause, 200)])
+    causes = [(breakage, cause) for breakage in digest.breakages(report) for cause in breakage.causes if cause.file]
+    for breakage, cause in causes[:_MOST_CAUSES]:
+        message = "\n".join([breakage.sentence, *digest.diff_lines(cause, 200)])
         say("error", message, file=place(cause.file or ""), line=cause.line or 1, title="This edit broke a case")
     used = len(located) + bool(decline) + len(causes[:_MOST_CAUSES])
     room = {"error": max(_MOST_ANNOTATIONS - used, 0), "warning": _MOST_ANNOTATIONS}

@@ -16,7 +16,7 @@ from ci_eval.text.wording import count
 _LEVELS = (20, 500, 400), (10, 100, 300), (10, 30, 240), (5, 15, 160), (2, 6, 80), (0, 2, 40), (0, 0, 20)
 _OPEN_CASES, _OPEN_ROWS = 3, 10
 _MOST_TURNS, _MOST_CHANGES = 6, 8
-_MOST_CULPRITS, _OPEN_EDITS, _MOST_NOTES = 5, 10, 14
+_MOST_CAUSES, _OPEN_EDITS, _MOST_NOTES = 5, 10, 14
 _MARKS = {"passed": "✅", "warned": "⚠️", "failed": "❌"}
 
 
@@ -84,25 +84,25 @@ class _Page:
         return [*parts, " · ".join(about)]
 
     def why(self) -> list[str]:
-        report, culprits = self.report, digest.culprits(self.report)
-        most = min(_MOST_CULPRITS, self.full)
-        parts = [part for culprit in culprits[:most] for part in self.culprit(culprit)]
-        if culprits[most:]:
-            parts.append(f"The report has {count(len(culprits) - most, 'more cause')}.")
+        report, breakages = self.report, digest.breakages(self.report)
+        most = min(_MOST_CAUSES, self.full)
+        parts = [part for breakage in breakages[:most] for part in self.breakage(breakage)]
+        if breakages[most:]:
+            parts.append(f"The report has {count(len(breakages) - most, 'more cause')}.")
         parts += [
             f"> {prose(shortened(note, 400))}" for note in (report.blame.notes[:_MOST_NOTES] if report.blame else ())
         ]
-        parts += self.differences(digest.other_differences(report), are_open=not culprits and not report.passed)
+        parts += self.differences(digest.other_differences(report), are_open=not breakages and not report.passed)
         if digest.could_blame(report):
             needs = "" if report.differences else " It needs `reuse` and a baseline."
             parts.append(f"Add `--blame` to find which edit to a prompt, a tool or the model broke a case.{needs}")
         return parts
 
-    def culprit(self, culprit: digest.Culprit) -> list[str]:
-        places = " and ".join(self.code(place, 0.5) for place in culprit.places)
-        lines = (line for cause in culprit.causes for line in digest.diff_lines(cause, self.width // 2))
+    def breakage(self, breakage: digest.Breakage) -> list[str]:
+        places = " and ".join(self.code(place, 0.5) for place in breakage.places)
+        lines = (line for cause in breakage.causes for line in digest.diff_lines(cause, self.width // 2))
         return [
-            f"**{places} {culprit.verb} {self.ids(culprit.cases, 3)}**: {culprit.proof}",
+            f"**{places} {breakage.verb} {self.ids(breakage.cases, 3)}**: {breakage.proof}",
             fence("\n".join(lines), "diff"),
         ]
 

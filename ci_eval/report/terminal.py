@@ -20,7 +20,7 @@ def render(report: Report, *, verbose: bool = False) -> str:
     _asked_again(out, report)
     _checks(out, digest.scores(report))
     _differences(out, report)
-    _culprits(out, report)
+    _breakages(out, report)
     out.add()
     _ending(out, report)
     return out.text()
@@ -116,13 +116,13 @@ def _differences(out: Lines, report: Report) -> None:
         out.add("  --blame finds which of these broke a case.", dim=True)
 
 
-def _culprits(out: Lines, report: Report) -> None:
-    culprits, notes = digest.culprits(report), report.blame.notes if report.blame else []
-    if culprits or notes:
+def _breakages(out: Lines, report: Report) -> None:
+    breakages, notes = digest.breakages(report), report.blame.notes if report.blame else []
+    if breakages or notes:
         out.heading("Which edit broke it")
-    for culprit in culprits:
-        out.add(f"  {one_line(culprit.sentence)}", bold=True)
-        _diff(out, [line for cause in culprit.causes for line in digest.diff_lines(cause, out.width)])
+    for breakage in breakages:
+        out.add(f"  {one_line(breakage.sentence)}", bold=True)
+        _diff(out, [line for cause in breakage.causes for line in digest.diff_lines(cause, out.width)])
     for note in notes:
         out.add(f"  {one_line(note)}")
 

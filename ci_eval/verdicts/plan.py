@@ -12,7 +12,7 @@ from ci_eval.verdicts.rows import apply_shares, is_excusable
 from ci_eval.verdicts.rules import Ruling
 
 # With this many cases certain to block, the run is red, and confirming more would only cost.
-LOST_CAUSE = 5
+ENOUGH_BLOCKING = 5
 
 S = TypeVar("S", bound=CaseProgress)
 
@@ -41,17 +41,17 @@ class Plan:
         return 0 if wanted and self._is_failing(case) else wanted
 
     def _confirm(self, cases: Sequence[CaseProgress], play: Play) -> bool:
-        """Settle the cases that have only failed so far, a few at a time. False if the cause is lost."""
+        """Settle the cases that have only failed so far, a few at a time. False once enough block."""
         failed = [case for case in cases if case.passes < len(case.trials)]
         waiting = [case for case in failed if self.wanted(case)]
         blocking = sum(self._will_block(case) for case in failed if not self.wanted(case))
-        size = LOST_CAUSE
-        while waiting and blocking < LOST_CAUSE:
+        size = ENOUGH_BLOCKING
+        while waiting and blocking < ENOUGH_BLOCKING:
             batch, waiting = waiting[:size], waiting[size:]
             play(batch, self.wanted)
             blocking += (found := sum(map(self._will_block, batch)))
             size = size if found else size * 4
-        return blocking < LOST_CAUSE
+        return blocking < ENOUGH_BLOCKING
 
     def _is_failing(self, case: CaseProgress) -> bool:
         """It has had the trials that it is due, and more would only confirm that it fails."""
@@ -96,7 +96,7 @@ class Plan:
             return self._ruling(case)
         passed = rules.passed_of(case.trials)
         if finished:
-            return "failed", f"Passed {passed}. Not confirmed, since {LOST_CAUSE} other cases already block"
+            return "failed", f"Passed {passed}. Not confirmed, since {ENOUGH_BLOCKING} other cases already block"
         return "skipped", f"The run stopped before a verdict. Passed {passed}"
 
     def _ruling(self, case: CaseProgress) -> Ruling:

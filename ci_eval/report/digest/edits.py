@@ -16,7 +16,7 @@ _MOST_LINES = 4
 _CONTEXT = 50
 
 
-class Culprit(NamedTuple):
+class Breakage(NamedTuple):
     """One confirmed edit, or two that do harm only together."""
 
     causes: list[Cause]
@@ -47,16 +47,16 @@ class Culprit(NamedTuple):
         return f"{' and '.join(self.places)} {self.verb} {listed(self.cases, 3)}: {self.proof}"
 
 
-def culprits(report: Report) -> list[Culprit]:
+def breakages(report: Report) -> list[Breakage]:
     """The one that broke most comes first."""
-    found: list[Culprit] = []
+    found: list[Breakage] = []
     for cause in report.causes:
         partner = next((each for each in found if not each.causes[1:] and _are_partners(each.causes[0], cause)), None)
         if partner:
             partner.causes.append(cause)
         else:
-            found.append(Culprit([cause]))
-    return sorted(found, key=lambda culprit: -len(culprit.cases))
+            found.append(Breakage([cause]))
+    return sorted(found, key=lambda breakage: -len(breakage.cases))
 
 
 def _are_partners(one: Cause, other: Cause) -> bool:

@@ -5,18 +5,18 @@ function editView({ where, before, after, untested }) {
 }
 
 const editsView = (edits) => firstOf(edits, 10, (shown) => shown.map(editView));
-const culpritView = ({ sentence, edits }) => [el("p", "", sentence), edits.map(editView)];
+const breakageView = ({ sentence, edits }) => [el("p", "", sentence), edits.map(editView)];
 
 // For a case: its confirmed causes, or else the edits that may be to blame.
 function blameView(item) {
-  const culprits = data.culprits.filter((culprit) => culprit.cases.includes(item.id));
-  if (culprits.length) return card("blame", "What broke it", culprits.map(culpritView));
+  const breakages = data.breakages.filter((breakage) => breakage.cases.includes(item.id));
+  if (breakages.length) return card("blame", "What broke it", breakages.map(breakageView));
   const title = `${counted(data.differences.length, "edit")} to what the model sees`;
   return data.differences.length > 0 && isKind(item, "failed") && fold("aside", title, () => editsView(data.differences), data.differences.length <= 2);
 }
 
 function causesCard() {
-  const causes = data.culprits.map((culprit) => [culpritView(culprit), idList(culprit.cases)]);
+  const causes = data.breakages.map((breakage) => [breakageView(breakage), idList(breakage.cases)]);
   const notes = data.blameNotes.map((text) => el("p", "muted", text));
   return causes.length + notes.length > 0 && card("wide blame", "Which edit broke it", causes, notes);
 }

@@ -11,9 +11,9 @@ def describe(report: Report) -> dict[str, Any]:
     tools = sorted(report.untested_tools, key=lambda tool: not tool.new)
     return {
         "differences": [_edit(edit, digest.untested_reason(report, edit)) for edit in report.differences],
-        "culprits": [
+        "breakages": [
             {"sentence": each.sentence, "cases": each.cases, "edits": list(map(_edit, each.causes))}
-            for each in digest.culprits(report)
+            for each in digest.breakages(report)
         ],
         "blameNotes": report.blame.notes if report.blame else [],
         "untestedTools": [{"name": tool.name, "isNew": tool.new} for tool in tools],

@@ -13,7 +13,7 @@ from ci_eval.checks.known import CHECKS
 from ci_eval.cli import check
 from ci_eval.manifest.definitions import CaseKeys, ManifestKeys
 from ci_eval.manifest.worlds import User, World
-from ci_eval.model import answers, record, results
+from ci_eval.model import answers, record, report, results
 from ci_eval.syntax import documents
 from ci_eval.syntax.options import fields
 from ci_eval.syntax.shapes import plain
@@ -32,7 +32,7 @@ def blocks(language, pages=PAGES):
 
 
 RECORDS = [
-    *(results.Report, results.Summary, results.Comparison, results.Point, results.CaseResult, results.Before),
+    *(report.Report, report.Summary, report.Comparison, report.Point, results.CaseResult, results.Before),
     *(results.Trial, results.CheckResult, answers.Answer),
     *(
         record.TrialRecord,

@@ -13,7 +13,7 @@ from ci_eval.errors import RunError
 from ci_eval.github import artifacts, keys, policy, workflow
 from ci_eval.github.context import Context
 from ci_eval.github.publish import publish, with_conclusion
-from ci_eval.model.results import Report, unevaluated
+from ci_eval.model.report import Report, unevaluated
 from ci_eval.report import digest
 from ci_eval.run.match import Baseline
 from ci_eval.run.settings import Settings

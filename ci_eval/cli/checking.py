@@ -16,7 +16,7 @@ from ci_eval.cli.common import say, show
 from ci_eval.cli.progress import Progress
 from ci_eval.errors import Interrupted, RunError
 from ci_eval.manifest.reusing import ReuseKeys
-from ci_eval.model.results import Report, unevaluated, with_error
+from ci_eval.model.report import Report, unevaluated, with_error
 from ci_eval.report import terminal
 from ci_eval.report.escaping import for_log
 from ci_eval.report.merging import merge

@@ -9,7 +9,7 @@ from ci_eval.github import workflow
 from ci_eval.github.context import Context
 from ci_eval.github.keys import default_key
 from ci_eval.github.publish import publish, with_conclusion
-from ci_eval.model.results import Report
+from ci_eval.model.report import Report
 from ci_eval.report import digest
 from ci_eval.report.merging import merge
 from ci_eval.store import report_files

@@ -11,7 +11,7 @@ from ci_eval import limits
 from ci_eval.errors import RunError
 from ci_eval.github.client import Client, Refused
 from ci_eval.github.records import Artifact, Artifacts
-from ci_eval.model.results import Report
+from ci_eval.model.report import Report
 from ci_eval.store import report_files
 
 REPORT_NAME = "report.json"

@@ -11,7 +11,7 @@ from ci_eval.github.context import Context
 from ci_eval.github.history import Ancestry
 from ci_eval.github.records import Artifact, WorkflowRun
 from ci_eval.github.search import RECORDING_EVENTS, Search
-from ci_eval.model.results import Report
+from ci_eval.model.report import Report
 from ci_eval.report.merging import merge
 from ci_eval.store import report_files
 from ci_eval.text.wording import count

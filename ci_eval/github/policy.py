@@ -10,7 +10,7 @@ from ci_eval.github.client import Client, Refused
 from ci_eval.github.context import Context
 from ci_eval.github.search import RECORDING_EVENTS
 from ci_eval.model.history import not_kept
-from ci_eval.model.results import Report, judged
+from ci_eval.model.report import Report, judged
 
 
 class Lookup(NamedTuple):

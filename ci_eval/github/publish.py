@@ -4,7 +4,7 @@ import click
 
 from ci_eval.github import workflow
 from ci_eval.github.context import Context
-from ci_eval.model.results import Report, with_error
+from ci_eval.model.report import Report, with_error
 from ci_eval.report import markdown
 from ci_eval.report.escaping import code
 

@@ -5,7 +5,8 @@ import posixpath
 
 import click
 
-from ci_eval.model.results import BLOCKING, Report
+from ci_eval.model.report import Report
+from ci_eval.model.results import BLOCKING
 from ci_eval.report import digest
 from ci_eval.report.escaping import for_log
 from ci_eval.text import masking

@@ -6,7 +6,7 @@ from ci_eval.formats.base import Json
 from ci_eval.mcp.calls import Server, settle
 from ci_eval.mcp.messages import META_PREFIX, era_of, part
 from ci_eval.model.record import ToolCall
-from ci_eval.model.results import timestamp
+from ci_eval.model.report import timestamp
 
 
 def note_answer(server: Server, call: ToolCall, response: Json) -> None:

@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 
 from ci_eval.model.pass_rate import pass_rate
-from ci_eval.model.results import Point, Report, judged, mean, spending
+from ci_eval.model.report import Point, Report, judged
+from ci_eval.model.results import mean, spending
 
 MOST_BASELINES = 30
 

@@ -1,6 +1,6 @@
 """The report as one HTML file that works offline."""
 
-from ci_eval.model.results import Report
+from ci_eval.model.report import Report
 from ci_eval.report.page import cases, document, edits, overview, size_limit
 
 _SCRIPTS = "case.js", "edits.js", "charts.js", "overview.js", "list.js", "report.js"

@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 
 import junit_xml
 
-from ci_eval.model.results import BLOCKING, CaseResult, Report
+from ci_eval.model.report import Report
+from ci_eval.model.results import BLOCKING, CaseResult
 from ci_eval.report import digest
 from ci_eval.report.escaping import printable
 from ci_eval.text import jsontext

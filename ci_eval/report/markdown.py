@@ -5,7 +5,8 @@ from itertools import groupby
 
 from ci_eval.model.edits import Edit
 from ci_eval.model.record import TrialRecord
-from ci_eval.model.results import BLOCKING, CaseResult, Report
+from ci_eval.model.report import Report
+from ci_eval.model.results import BLOCKING, CaseResult
 from ci_eval.report import digest
 from ci_eval.report.digest import shortened
 from ci_eval.report.escaping import code, fence, one_line, prose, table

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from ci_eval.model.edits import Blame, Cause
 from ci_eval.model.history import point_of
 from ci_eval.model.pass_rate import pass_rate
-from ci_eval.model.results import CaseResult, Comparison, Recorded, Report, Summary, UntestedTool, judged, summarise
+from ci_eval.model.report import Comparison, Recorded, Report, Summary, UntestedTool, judged, summarise
+from ci_eval.model.results import CaseResult
 from ci_eval.report.digest.edits import identity
 from ci_eval.text.wording import listed
 

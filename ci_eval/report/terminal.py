@@ -2,7 +2,8 @@
 
 from itertools import groupby
 
-from ci_eval.model.results import BLOCKING, CaseResult, Report, TrialSummary
+from ci_eval.model.report import Report
+from ci_eval.model.results import BLOCKING, CaseResult, TrialSummary
 from ci_eval.report import digest
 from ci_eval.report.escaping import one_line
 from ci_eval.report.terminal_trial import Lines, show_baseline, show_run

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from ci_eval.errors import ProviderDown
-from ci_eval.model.results import BLOCKING, CaseResult, Change, Comparison, TrialSummary, Verdict
+from ci_eval.model.report import Comparison
+from ci_eval.model.results import BLOCKING, CaseResult, Change, TrialSummary, Verdict
 from ci_eval.run.play import PlayedCase, PlayedRun
 from ci_eval.run.stored import not_reusable
 from ci_eval.verdicts import rules

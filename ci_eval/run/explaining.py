@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from ci_eval.model.pass_rate import case_rate, counted_trials, pass_rate
-from ci_eval.model.results import CaseResult, Comparison, Recorded, Report, count_passes, mean
+from ci_eval.model.report import Comparison, Recorded, Report
+from ci_eval.model.results import CaseResult, count_passes, mean
 from ci_eval.run import case_edits
 from ci_eval.run.cases import RunCase
 from ci_eval.run.selection import Selection

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ci_eval.model.results import Before, CaseResult, Comparison, Report, TrialSummary, spending
+from ci_eval.model.report import Comparison, Report
+from ci_eval.model.results import Before, CaseResult, TrialSummary, spending
 from ci_eval.run.cases import RunCase, active
 from ci_eval.run.recording import with_recorded
 from ci_eval.run.selection import Selection

@@ -9,7 +9,8 @@ from ci_eval.errors import RunError
 from ci_eval.manifest.environment import for_agent
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Suite
-from ci_eval.model.results import Report, Trial
+from ci_eval.model.report import Report
+from ci_eval.model.results import Trial
 from ci_eval.run.selection import Selection, fingerprint
 from ci_eval.run.settings import Settings
 from ci_eval.store import entries, journal_files

@@ -14,17 +14,8 @@ from ci_eval.errors import CapReached, Interrupted, NoKey, RunError
 from ci_eval.manifest.suite import Suite
 from ci_eval.model.edits import Edit
 from ci_eval.model.history import with_history
-from ci_eval.model.results import (
-    BLOCKING,
-    VERSION,
-    CaseResult,
-    Report,
-    TrialSummary,
-    judged,
-    summarise,
-    timestamp,
-    with_error,
-)
+from ci_eval.model.report import VERSION, Report, judged, summarise, timestamp, with_error
+from ci_eval.model.results import BLOCKING, CaseResult, TrialSummary
 from ci_eval.run import no_key, recording
 from ci_eval.run import selection as selections
 from ci_eval.run.budget import Budget

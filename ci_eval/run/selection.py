@@ -11,7 +11,8 @@ from ci_eval.errors import RunError
 from ci_eval.manifest.fingerprints import digest_of, gates_hash, input_hash
 from ci_eval.manifest.hook_code import HookCode
 from ci_eval.manifest.suite import Suite
-from ci_eval.model.results import BLOCKING, Report
+from ci_eval.model.report import Report
+from ci_eval.model.results import BLOCKING
 from ci_eval.run.cases import RunCase
 from ci_eval.run.settings import Left, Settings
 from ci_eval.text.wording import quote, suggest

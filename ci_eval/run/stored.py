@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from ci_eval.manifest.fingerprints import check_hash, digest_of
 from ci_eval.model.answers import Answer, packed, unpacked
-from ci_eval.model.results import BLOCKING, Trial, TrialSummary, timestamp
+from ci_eval.model.report import timestamp
+from ci_eval.model.results import BLOCKING, Trial, TrialSummary
 from ci_eval.run.cases import RunCase, StoredTrial
 from ci_eval.run.settings import Settings
 from ci_eval.store.answer_files import RecordedCase, RecordedTrial

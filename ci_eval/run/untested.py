@@ -6,7 +6,8 @@ from ci_eval.checks.base import Check
 from ci_eval.checks.tools import Guard, ToolCalled, ToolNotCalled
 from ci_eval.checks.trajectory import OnlyTools, ToolOrder
 from ci_eval.evidence.tool_names import is_named
-from ci_eval.model.results import CaseResult, Report, UntestedTool
+from ci_eval.model.report import Report, UntestedTool
+from ci_eval.model.results import CaseResult
 from ci_eval.run.cases import RunCase, active
 
 # These see every offer, so where they saw none, no tool was offered.

@@ -3,7 +3,8 @@
 import msgspec
 from msgspec.structs import replace
 
-from ci_eval.model.results import Before, CaseResult, Report, TrialSummary
+from ci_eval.model.report import Report
+from ci_eval.model.results import Before, CaseResult, TrialSummary
 from ci_eval.store import trials
 from ci_eval.store.redaction import masked, may_hold_secret
 from ci_eval.text import masking

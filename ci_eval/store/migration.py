@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ci_eval.model.record import Entry, Gap, TrialRecord
-from ci_eval.model.results import Report
+from ci_eval.model.report import Report
 from ci_eval.text import jsontext
 
 

@@ -13,7 +13,8 @@ from ci_eval.errors import RunError
 from ci_eval.model.answers import Answer
 from ci_eval.model.large_values import LargeValues
 from ci_eval.model.record import TrialRecord
-from ci_eval.model.results import VERSION, Before, CaseResult, Report, Trial, as_type
+from ci_eval.model.report import VERSION, Report
+from ci_eval.model.results import Before, CaseResult, Trial, as_type
 from ci_eval.store import migration, trials
 from ci_eval.system import files
 

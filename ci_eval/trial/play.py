@@ -11,7 +11,8 @@ from ci_eval.errors import Outage
 from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
 from ci_eval.model.record import TrialRecord, total_usage
-from ci_eval.model.results import Trial, timestamp
+from ci_eval.model.report import timestamp
+from ci_eval.model.results import Trial
 from ci_eval.reuse.cassette import Cassette, Playback
 from ci_eval.targets.context import TrialContext
 from ci_eval.trial import stages

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from heapq import nlargest
 
-from ci_eval.model.results import Recorded, Slide
+from ci_eval.model.report import Recorded, Slide
 from ci_eval.verdicts.statistics import chance_of_fall
 
 # The number of a baseline, and the passes and trials that a case had from that one on. The last is the newest.

@@ -18,7 +18,8 @@ from support.reports import stored
 from ci_eval.errors import Located
 from ci_eval.github import workflow
 from ci_eval.model.record import Difference, Entry, Gap, ToolCall
-from ci_eval.model.results import VERSION, Before, CaseResult, CheckResult, Comparison, Report, Trial, summarise
+from ci_eval.model.report import VERSION, Comparison, Report, summarise
+from ci_eval.model.results import Before, CaseResult, CheckResult, Trial
 from ci_eval.report import digest, html, junit, markdown, terminal
 from ci_eval.report.compare import findings, forms
 from ci_eval.report.compare.runs import Source

@@ -7,7 +7,7 @@ from support.model import scripted
 from support.project import OK, case, manifest
 from support.server import completion
 
-from ci_eval.model.results import TIME_FORMAT
+from ci_eval.model.report import TIME_FORMAT
 
 BASE, RECORD = ("--baseline", "base.json"), ("--as-baseline", "--baseline", "base.json")
 NO_REFUND = {"tool_not_called": "issue_refund"}

@@ -8,7 +8,7 @@ import pytest
 from support.project import OK, case, manifest
 from support.reports import data_of, report_of, result, run_of, trial
 
-from ci_eval.model.results import unevaluated
+from ci_eval.model.report import unevaluated
 from ci_eval.report.compare import findings, forms, runs, table
 from ci_eval.report.compare.runs import Source
 from ci_eval.report.page import size_limit

@@ -9,7 +9,8 @@ from support.reports import before, everywhere, gate, in_terminal, report_of, re
 
 from ci_eval.model.conversation import conversation
 from ci_eval.model.record import Difference, Entry, Gap, StateNotes, ToolCall, TrialRecord, Usage
-from ci_eval.model.results import CheckResult, Comparison, Report, Trial
+from ci_eval.model.report import Comparison, Report
+from ci_eval.model.results import CheckResult, Trial
 from ci_eval.report import digest, markdown
 from ci_eval.report.page import trials
 

@@ -10,7 +10,8 @@ from support.reports import before, gate, report_of, result, run_of, soft, trial
 from ci_eval.model.conversation import conversation
 from ci_eval.model.edits import Blame, Cause, Counts, Edit
 from ci_eval.model.record import Difference, Entry, Gap, StateNotes, ToolCall
-from ci_eval.model.results import CheckResult, Comparison, Point, Rubric, UntestedTool
+from ci_eval.model.report import Comparison, Point, UntestedTool
+from ci_eval.model.results import CheckResult, Rubric
 from ci_eval.report import html
 from ci_eval.report.compare import findings, forms
 from ci_eval.report.compare.runs import Source

@@ -8,7 +8,7 @@ from ci_eval.github import workflow
 from ci_eval.model.edits import Blame, Cause, Counts, Edit
 from ci_eval.model.history import not_kept
 from ci_eval.model.record import Usage
-from ci_eval.model.results import Comparison, Recorded, Slide, judged
+from ci_eval.model.report import Comparison, Recorded, Slide, judged
 from ci_eval.report import digest, junit, markdown
 from ci_eval.report.merging import merge
 

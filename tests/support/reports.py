@@ -4,7 +4,8 @@ import json
 import re
 
 from ci_eval.model.record import Entry, ToolCall, TrialRecord
-from ci_eval.model.results import BLOCKING, VERSION, Before, CaseResult, CheckResult, Report, Trial, summarise
+from ci_eval.model.report import VERSION, Report, summarise
+from ci_eval.model.results import BLOCKING, Before, CaseResult, CheckResult, Trial
 from ci_eval.report import html, markdown, terminal
 from ci_eval.store.trials import temporary
 

@@ -1,6 +1,6 @@
 import random
 
-from ci_eval.model.results import Recorded, Slide
+from ci_eval.model.report import Recorded, Slide
 from ci_eval.verdicts import slide
 
 

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 from ci_eval.errors import RunError
 from ci_eval.model.pass_rate import counted_trials, pass_rate
-from ci_eval.model.results import Report, TrialSummary, mean
+from ci_eval.model.report import Report
+from ci_eval.model.results import TrialSummary, mean
 from ci_eval.report import digest
 from ci_eval.report.compare import runs
 from ci_eval.report.digest.spending import means, spent_by, unmeasured

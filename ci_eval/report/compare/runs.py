@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ci_eval.model.results import Report
+from ci_eval.model.report import Report
 from ci_eval.report import digest
 from ci_eval.report.escaping import one_line
 from ci_eval.report.merging import merge

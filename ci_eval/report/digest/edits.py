@@ -7,7 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ci_eval.model.edits import Cause, Edit
-from ci_eval.model.results import BLOCKING, Report
+from ci_eval.model.report import Report
+from ci_eval.model.results import BLOCKING
 from ci_eval.report.digest import reuse
 from ci_eval.text.wording import count, listed, shared_start
 

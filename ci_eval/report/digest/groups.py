@@ -4,7 +4,8 @@ import re
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from ci_eval.model.results import BLOCKING, CaseResult, Report
+from ci_eval.model.report import Report
+from ci_eval.model.results import BLOCKING, CaseResult
 from ci_eval.report.digest.misses import findings
 
 # Fewer than this are as quickly read one by one.

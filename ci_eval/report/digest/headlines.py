@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ci_eval.model.results import Report, Summary
+from ci_eval.model.report import Report, Summary
 from ci_eval.report.digest import rates
 from ci_eval.report.digest.groups import Groups, grouped_blocking
 from ci_eval.report.digest.reuse import reuse_notes

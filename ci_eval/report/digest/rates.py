@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ci_eval.model.pass_rate import counted_trials, pass_rate
-from ci_eval.model.results import BLOCKING, CaseResult, Comparison, Report, Slide, count_passes
+from ci_eval.model.report import Comparison, Report, Slide
+from ci_eval.model.results import BLOCKING, CaseResult, count_passes
 from ci_eval.report.digest.figures import percent, points
 from ci_eval.text.wording import count, listed
 from ci_eval.verdicts.statistics import NOISE_LEVEL, chance_of_fall

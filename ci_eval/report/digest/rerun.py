@@ -4,7 +4,8 @@ import re
 import shlex
 from typing import NamedTuple
 
-from ci_eval.model.results import BLOCKING, Report
+from ci_eval.model.report import Report
+from ci_eval.model.results import BLOCKING
 
 _MOST_FILTERS = 10
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
-from ci_eval.model.results import TIME_FORMAT, Report
+from ci_eval.model.report import TIME_FORMAT, Report
 from ci_eval.text.wording import count, listed
 
 _MOST_CAUSES = 3

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from ci_eval.model.results import CheckResult, Report, mean, mean_scores
+from ci_eval.model.report import Report
+from ci_eval.model.results import CheckResult, mean, mean_scores
 from ci_eval.report.digest.figures import lacking, with_change
 
 # A check's severity and title.

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ci_eval.model.record import TrialRecord
-from ci_eval.model.results import CaseResult, Report, mean, spending
+from ci_eval.model.report import Report
+from ci_eval.model.results import CaseResult, mean, spending
 from ci_eval.model.summaries import RecordSummary
 from ci_eval.report.digest.figures import amount, duration, lacking, percent, with_change
 from ci_eval.report.digest.rates import rate_row

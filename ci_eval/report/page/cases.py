@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import UNSET, Raw, Struct, UnsetType
 
-from ci_eval.model.results import BLOCKING, CaseResult, Report, TrialSummary
+from ci_eval.model.report import Report
+from ci_eval.model.results import BLOCKING, CaseResult, TrialSummary
 from ci_eval.report import digest
 
 BASE = "base"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ci_eval.model.edits import Edit
-from ci_eval.model.results import Report
+from ci_eval.model.report import Report
 from ci_eval.report import digest
 
 

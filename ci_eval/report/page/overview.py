@@ -4,7 +4,7 @@ from heapq import nlargest
 from typing import Any
 
 from ci_eval.model.history import point_of
-from ci_eval.model.results import Point, Report
+from ci_eval.model.report import Point, Report
 from ci_eval.report import digest
 from ci_eval.report.digest.spending import spent_by
 from ci_eval.text.wording import count, listed

@@ -48,7 +48,7 @@ class Budget(Meter):
     def _require_money(self) -> None:
         if self._max_cost is not None and self._cost >= self._max_cost:
             raise CapReached(
-                f"The run stopped at the cap of --max-cost {self._max_cost:g}, having spent {self._cost:g}."
+                f"The run stopped at the cap of --max-cost {self._max_cost:g}, having spent at least {self._cost:g}."
             )
 
     def count_request(self, *, reused: bool, may_refuse: bool) -> None:

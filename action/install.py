@@ -21,12 +21,18 @@ SOURCES = re.compile(r"(?m)^[^=]*\.(index-url|extra-index-url|no-index|find-link
 def install(home: Path, python: str) -> None:
     has_pip = importlib.util.find_spec("pip") is not None
     venv.create(home, clear=True, symlinks=os.name != "nt", with_pip=not has_pip)
-    pip = [sys.executable, "-I", "-m", "pip", "--python", python] if has_pip else [python, "-I", "-m", "pip"]
+    pip = [sys.executable if has_pip else python, "-I", "-m", "pip"]
     uv = shutil.which("uv")
     if uv and not SOURCES.search(subprocess.run([*pip, "config", "list"], capture_output=True, text=True).stdout):
         command = [uv, "--no-config", "pip", "install", "--python", python]
     else:
-        command = [*pip, "install", "--no-compile", "--disable-pip-version-check"]
+        command = [
+            *pip,
+            *(["--python", python] if has_pip else []),
+            "install",
+            "--no-compile",
+            "--disable-pip-version-check",
+        ]
     environment = {name: value for name, value in os.environ.items() if name not in REDIRECTS}
     code = subprocess.call([*command, "--quiet", "--no-deps", "-r", ROOT / "requirements.txt"], env=environment)
     if code:

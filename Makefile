@@ -12,7 +12,7 @@ setup: .venv/dev.stamp .venv/oldest.stamp
 
 # Two spare processes keep the cores busy while tests wait. They take one test at a time, so the longest go first.
 test: setup
-	$(PYTEST) -n $$($(BIN)/python -c 'import os; print(os.cpu_count() + 2)') --dist load --maxschedchunk 1
+	$(PYTEST) -n $$($(BIN)/python -c 'import os; print(os.cpu_count() + 2)') --dist loadgroup
 
 test-quick: setup
 	$(PYTEST) -n auto --dist worksteal -m 'not slow and not agents'

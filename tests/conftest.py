@@ -38,6 +38,14 @@ SLOW_WITH_A_PROJECT = (
 )
 # These hold the longest tests, which go first so that no core is left to finish one alone.
 ALWAYS_SLOW = "end_to_end/", "truth/", "worker/test_leftovers.py"
+# These start a browser, or import frameworks into the test's own process. Each group pays for that in one process.
+GROUPS = {
+    "browser": ("report/test_html.py",),
+    "frameworks": (
+        *("formats/test_sdks.py", "targets/test_parts.py"),
+        *("worker/test_fakes.py", "worker/test_frameworks.py", "worker/test_history.py", "worker/test_outages.py"),
+    ),
+}
 
 
 def pytest_configure(config):
@@ -57,6 +65,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if is_in(item, ALWAYS_SLOW) or (is_in(item, SLOW_WITH_A_PROJECT) and "project" in item.fixturenames):
             item.add_marker("slow")
+        for group, places in GROUPS.items():
+            if is_in(item, places):
+                item.add_marker(pytest.mark.xdist_group(group))
     items.sort(key=lambda item: (not is_in(item, ALWAYS_SLOW), not item.get_closest_marker("slow")))
 
 

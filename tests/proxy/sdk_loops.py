@@ -2,13 +2,11 @@
 
 import gc
 import json
-import os
 from dataclasses import make_dataclass
 
 # Looking for garbage would be a sixth of the time that the frameworks take to import.
 gc.set_threshold(50_000, 20, 100)
 
-IS_STREAMED = bool(os.environ.get("STREAM"))
 SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}}
 
 
@@ -33,13 +31,13 @@ def issue_refund(order: str) -> str:
 TOOLS = {tool.__name__: tool for tool in (lookup_order, issue_refund)}
 
 
-def openai_chat(text):
+def openai_chat(text, context):
     from openai import OpenAI
 
     api, history = OpenAI().chat.completions, [{"role": "user", "content": text}]
     tools = [{"type": "function", "function": {"name": name, "parameters": SCHEMA}} for name in TOOLS]
     while True:
-        if IS_STREAMED:
+        if context["stream"]:
             with api.stream(model="m", messages=history, tools=tools) as stream:
                 message = stream.get_final_completion().choices[0].message
         else:
@@ -52,14 +50,14 @@ def openai_chat(text):
             history.append({"role": "tool", "tool_call_id": call.id, "content": result})
 
 
-def openai_responses(text):
+def openai_responses(text, context):
     from openai import OpenAI
 
     request = {"model": "m", "tools": [{"type": "function", "name": name, "parameters": SCHEMA} for name in TOOLS]}
     request["input"] = [{"role": "user", "content": text}]
     while True:
-        response = OpenAI().responses.create(**request, stream=IS_STREAMED)
-        response = list(response)[-1].response if IS_STREAMED else response
+        response = OpenAI().responses.create(**request, stream=context["stream"])
+        response = list(response)[-1].response if context["stream"] else response
         if response.output_text:
             return response.output_text
         # The history stays with the provider, so a request has only the result.
@@ -69,13 +67,13 @@ def openai_responses(text):
         request["input"] = [{"type": "function_call_output", "call_id": call.call_id, "output": result}]
 
 
-def anthropic_messages(text):
+def anthropic_messages(text, context):
     from anthropic import Anthropic
 
     api, history = Anthropic().messages, [{"role": "user", "content": text}]
     request = {"model": "m", "max_tokens": 99, "tools": [{"name": name, "input_schema": SCHEMA} for name in TOOLS]}
     while True:
-        if IS_STREAMED:
+        if context["stream"]:
             with api.stream(messages=history, **request) as stream:
                 [block] = stream.get_final_message().content
         else:
@@ -86,12 +84,12 @@ def anthropic_messages(text):
         history += [{"role": "assistant", "content": [block]}, {"role": "user", "content": [result]}]
 
 
-def gemini(text):
+def gemini(text, context):
     from google.genai import Client
 
     with Client() as client:
         chat = client.chats.create(model="m", config={"tools": list(TOOLS.values())})
-        answers = chat.send_message_stream(text) if IS_STREAMED else [chat.send_message(text)]
+        answers = chat.send_message_stream(text) if context["stream"] else [chat.send_message(text)]
         return "".join(part.text or "" for answer in answers for part in answer.parts)
 
 

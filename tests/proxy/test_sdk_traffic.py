@@ -15,24 +15,25 @@ def suite(server, target, *cases):
     return manifest(*cases, target=target | {"observe": observe}, reuse=True, concurrency=1)
 
 
-def assert_seen_and_reused(project, server, target, *, result="shipped", **env):
-    lookup = case("passed", "lookup_order 7", OK, NO_REFUND, LOOKUP)
-    content, env = suite(server, target, lookup, case("failed", "issue_refund 7", NO_REFUND)), KEYS | QUIET | env
+def assert_seen_and_reused(project, server, target, *, result="shipped", ways=({},)):
+    lookups = [case(f"passed/{n}", "lookup_order 7", OK, NO_REFUND, LOOKUP, **way) for n, way in enumerate(ways)]
+    refunds = [case(f"failed/{n}", "issue_refund 7", NO_REFUND, **way) for n, way in enumerate(ways)]
+    content, env = suite(server, target, *lookups, *refunds), KEYS | QUIET
     first = project.check(content, "--as-baseline", report="base.json", env=env)
-    assert len(server.requests) == first.report["summary"]["model_calls"] == 4, first.output
+    assert len(server.requests) == first.report["summary"]["model_calls"] == 4 * len(ways), first.output
     second = project.check(content, "--baseline", "base.json", env=env)
-    assert len(server.requests) == second.report["summary"]["reused"] == 4, second.output
+    assert len(server.requests) == second.report["summary"]["reused"] == 4 * len(ways), second.output
     for outcome in first, second:
         outcome.assert_ids_are_verdicts()
-        run = outcome.run("passed")
-        assert (run["tool_calls"][0]["result"], run["usage"]) == (result, {"input_tokens": 20, "output_tokens": 10})
+        for run in (outcome.run(lookup["id"]) for lookup in lookups):
+            assert (run["tool_calls"][0]["result"], run["usage"]) == (result, {"input_tokens": 20, "output_tokens": 10})
     assert KEYS["OPENAI_API_KEY"] not in project.read("base.json")
 
 
-@pytest.mark.parametrize("stream", ["", "1"], ids=["whole", "streamed"])
 @pytest.mark.parametrize("name", ["openai_chat", "openai_responses", "anthropic_messages", "gemini"])
-def test_sdk(project, serve, shop, name, stream):
-    assert_seen_and_reused(project, serve(scripted), {"python": f"sdk_loops:{name}"}, STREAM=stream)
+def test_sdk_whole_and_streamed(project, serve, shop, name):
+    ways = [{"context": {"stream": is_streamed}} for is_streamed in (False, True)]
+    assert_seen_and_reused(project, serve(scripted), {"python": f"sdk_loops:{name}"}, ways=ways)
 
 
 def test_a_framework_that_is_not_hooked(project, serve, shop):

@@ -28,14 +28,22 @@ def browser():
         yield browser
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """A tab opens far faster than a window does."""
+    window = browser.new_context()
+    window.new_page()
+    return window
+
+
 @pytest.fixture
-def open_page(project, browser):
+def open_page(project, browser, window):
     problems, pages = [], []
 
     def open_page(report=None, address="", **options):
         if report:
             project.write("a.html", html.render(report).encode())
-        pages.append(page := browser.new_page(**options))
+        pages.append(page := browser.new_page(**options) if options else window.new_page())
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda message: problems.append(message))
         page.on("request", lambda request: request.url.startswith("file:") or problems.append(request))

@@ -30,30 +30,30 @@ def error(status):
     return status, body if status != 400 else {"error": {"code": 400, "message": "Bad."}}
 
 
-@pytest.mark.parametrize("route", ["direct", "langgraph", "pydantic_ai", "openai_agents"])
-def test_sdk(project, clock, serve, route):
+def test_sdk(project, clock, serve):
+    ways = list(itertools.product(["direct", "langgraph", "pydantic_ai", "openai_agents"], ANSWERS))
     first = {"limit": error(429), "down": error(503), "broken": error(500), "hang-up": None, "bad": error(400)}
     seen = Counter()
 
     def provider(request):
-        _, vendor, fault, *_ = request.path.split("/")
-        seen[vendor, fault] += 1
-        return first[fault] if seen[vendor, fault] == 1 else ANSWERS[vendor]
+        _, route, vendor, fault, *_ = request.path.split("/")
+        seen[route, vendor, fault] += 1
+        return first[fault] if seen[route, vendor, fault] == 1 else ANSWERS[vendor]
 
     url = serve(provider).url
     project.write("sdk_agents.py", Path(__file__).with_name("sdk_agents.py").read_bytes())
     cases = [
         case(
-            f"{'errored' if fault == 'bad' else 'passed'}/{vendor}/{fault}",
-            f"{route} {vendor} {url}/{vendor}/{fault}",
+            f"{'errored' if fault == 'bad' else 'passed'}/{route}/{vendor}/{fault}",
+            f"{route} {vendor} {url}/{route}/{vendor}/{fault}",
             OK,
         )
-        for vendor in ANSWERS
+        for route, vendor in ways
         for fault in first
     ]
     outcome = project.check(manifest(*cases, target={"python": "sdk_agents:answer"}, concurrency=1))
-    outcome.assert_ids_are_verdicts({f"errored/{vendor}/bad": "Bad." for vendor in ANSWERS})
-    assert outcome.report["summary"]["set_aside"] == 12
+    outcome.assert_ids_are_verdicts({f"errored/{route}/{vendor}/bad": "Bad." for route, vendor in ways})
+    assert outcome.report["summary"]["set_aside"] == 4 * len(ways)
 
 
 REFUSALS = {

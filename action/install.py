@@ -26,13 +26,8 @@ def install(home: Path, python: str) -> None:
     if uv and not SOURCES.search(subprocess.run([*pip, "config", "list"], capture_output=True, text=True).stdout):
         command = [uv, "--no-config", "pip", "install", "--python", python]
     else:
-        command = [
-            *pip,
-            *(["--python", python] if has_pip else []),
-            "install",
-            "--no-compile",
-            "--disable-pip-version-check",
-        ]
+        into = ["--python", python] if has_pip else []
+        command = [*pip, *into, "install", "--no-compile", "--disable-pip-version-check"]
     environment = {name: value for name, value in os.environ.items() if name not in REDIRECTS}
     code = subprocess.call([*command, "--quiet", "--no-deps", "-r", ROOT / "requirements.txt"], env=environment)
     if code:

@@ -42,7 +42,7 @@ ALWAYS_SLOW = "end_to_end/", "truth/", "worker/test_leftovers.py"
 GROUPS = {
     "browser": ("report/test_html.py",),
     "frameworks": (
-        *("formats/test_sdks.py", "targets/test_parts.py"),
+        *("formats/test_sdks.py", "targets/test_lent_store.py", "targets/test_parts.py", "test_api.py"),
         *("worker/test_fakes.py", "worker/test_frameworks.py", "worker/test_history.py", "worker/test_outages.py"),
     ),
 }

@@ -2,6 +2,7 @@
 
 import gc
 import json
+from importlib import import_module
 
 # Looking for garbage would be a sixth of the time that the frameworks take to import.
 gc.set_threshold(50_000, 20, 100)
@@ -17,11 +18,8 @@ def clients(vendor, url, kind=""):
         from google import genai
 
         return genai.Client(api_key="none", http_options={"base_url": url})
-    import anthropic
-    import openai
-
-    module, name = (openai, "OpenAI") if vendor == "openai" else (anthropic, "Anthropic")
-    return getattr(module, kind + name)(base_url=url, api_key="none", max_retries=0)
+    name = "OpenAI" if vendor == "openai" else "Anthropic"
+    return getattr(import_module(vendor), kind + name)(base_url=url, api_key="none", max_retries=0)
 
 
 def direct(vendor, url):

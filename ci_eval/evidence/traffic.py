@@ -15,8 +15,10 @@ from ci_eval.model.record import NO_TRAFFIC, Entry, Gap, Offer, ToolCall
 from ci_eval.text.masking import shown_url
 
 
-def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
-    """`doubts` say why these may not be all of the turn's exchanges."""
+def read(
+    exchanges: Sequence[Exchange], doubts: Sequence[str] = (), next_request: dict[str, Any] | None = None
+) -> Evidence:
+    """`doubts` say why these may not be all of the turn's exchanges. `next_request` has no answer yet."""
     final = _final_answers(exchanges)
     taken = [exchange for exchange in final if not exchange.is_abandoned]
     asking = [exchange for exchange in taken if not exchange.is_harmless]
@@ -25,7 +27,7 @@ def read(exchanges: Sequence[Exchange], doubts: Sequence[str] = ()) -> Evidence:
     # A later embedding does not make up for a lost answer.
     lasts = [final[exchange] for exchange in taken[-1:] + asking[-1:]]
     answer = lasts[-1].answer if asking else None
-    events, offered = _said_and_offered({exchange: final[exchange] for exchange in asking})
+    events, offered = _said_and_offered({exchange: final[exchange] for exchange in asking}, next_request or {})
     is_claude_code = any(exchange.header("user-agent").startswith(claude_code.CLIENT) for exchange in asking)
     return Evidence(
         events=tuple(events),
@@ -67,7 +69,7 @@ def _response_id(exchange: Exchange) -> str | None:
     return exchange.polled_id or (holder.get("id") if isinstance(holder, dict) else None)
 
 
-def _said_and_offered(answers: dict[Exchange, Exchange]) -> tuple[list[Event], Offer]:
+def _said_and_offered(answers: dict[Exchange, Exchange], next_request: dict[str, Any]) -> tuple[list[Event], Offer]:
     events: list[Event] = []
     offered: Offer = {}
     unanswered: list[ToolCall] = []
@@ -84,6 +86,7 @@ def _said_and_offered(answers: dict[Exchange, Exchange]) -> tuple[list[Event], O
             elif event.text:
                 # Traffic cannot show to whom the model's words went.
                 events.append(Entry(event.role, event.text, agent=merging.INNER))
+    _take_results(next_request, unanswered)
     return events, offered
 
 

@@ -1,7 +1,7 @@
 """What one source showed of one turn, and what its silence proves."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -173,3 +173,12 @@ def reply_in(events: Sequence[Event]) -> str:
 
 def is_from_user(event: Event) -> bool:
     return isinstance(event, Entry) and event.role == "user"
+
+
+# What one source has seen of a turn that is under way.
+SoFar = Callable[[], Sequence[Evidence]]
+
+
+class OnCalls(Protocol):
+    def __call__(self, names: Iterable[str], so_far: SoFar, *, have_ended: bool = False) -> None:
+        """Given the names of the tools whose calls a source has just seen begin, or end."""

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ci_eval import limits
 from ci_eval.evidence import traffic
 from ci_eval.evidence.exchange import Exchange
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import Evidence, OnCalls
 from ci_eval.model.record import still_going
 from ci_eval.proxy.keys import Keys
 from ci_eval.proxy.providers import PROVIDERS
@@ -37,8 +37,6 @@ _TWO_ADDRESSES = (
 
 # Given the names of the tools on offer, why the model must not be asked.
 OfferFault = Callable[[Iterable[str]], str | None]
-# Given the names of the tools that the model has just asked for, and a way to read the turn's traffic so far.
-OnCalls = Callable[[Iterable[str], Callable[[], list[Evidence]]], None]
 
 
 class Asker(NamedTuple):
@@ -164,6 +162,16 @@ class ProxyRoute:
                 if self._under_way.pop(exchange, None):
                     self._last_active = time.monotonic()
                 self._changed.notify_all()
+
+    def tell_of_results(self, last: Exchange) -> None:
+        """Before its request is sent on, since that holds the results of the calls before it."""
+        if not (self._on_calls and last in self._exchanges):
+            return
+        with self._changed:
+            ended = [exchange for exchange in self._exchanges if exchange.ended or exchange not in self._under_way]
+        # A generator, since most cases have no use for how a call ended.
+        names = (call.name for exchange in ended if exchange.answer for call in exchange.answer.calls)
+        self._on_calls(names, lambda: [traffic.read(ended, next_request=last.request)], have_ended=True)
 
     def _tell_of_calls(self, last: Exchange) -> None:
         if not (self._on_calls and last in self._exchanges and last.answer):

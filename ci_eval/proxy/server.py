@@ -86,6 +86,7 @@ class _Handler(serving.Handler):
                 return self._refuse(413, f"ci-eval forwards at most {limits.FILE_BYTES // limits.MIB} MiB.")
             if fault := route.fault_in(exchange):
                 return self._refuse(400, fault)
+            route.tell_of_results(exchange)
             return self._answer(exchange, asker, {address: f"{route.url}/{provider}"})
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = relay

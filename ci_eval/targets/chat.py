@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ci_eval import limits
 from ci_eval.errors import NoResponse, Outage, RunError, Unreadable
 from ci_eval.formats.base import read_offer
-from ci_eval.formats.evidence import Event, Evidence, ModelRequest
+from ci_eval.formats.evidence import Evidence, ModelRequest
 from ci_eval.formats.reading import Turn
 from ci_eval.model.record import ToolCall
 from ci_eval.syntax import context_keys
@@ -19,7 +19,7 @@ from ci_eval.syntax.options import Record, record_shape
 from ci_eval.syntax.shapes import ANY, FILE, NAME, TEXT, Invalid, list_of, map_of, number
 from ci_eval.system import files
 from ci_eval.targets.base import Connection, Session, Target
-from ci_eval.targets.context import Environment, Message, OnCalls, TrialContext
+from ci_eval.targets.context import Environment, Message, TrialContext
 from ci_eval.targets.fakes import Fakes
 from ci_eval.targets.mcp_servers import McpServers
 from ci_eval.targets.observers.base import Observers
@@ -169,9 +169,13 @@ class _Loop(Session):
                 step = self._ask()
             except NoResponse as error:
                 step = self.broke_off(message, error)
-            if on_calls := message.trial.on_calls:
-                self._tell_of_calls(on_calls, [*steps, step])
-            steps.append(replace(step, events=tuple(map(self._answered, step.events))))
+            steps.append(step)
+            self._tell_of_calls(message, steps, step.calls, have_ended=False)
+            for place, event in enumerate(step.events):
+                if isinstance(event, ToolCall):
+                    events = (*steps[-1].events[:place], self._answered(event), *step.events[place + 1 :])
+                    steps[-1] = replace(step, events=events)
+                    self._tell_of_calls(message, steps, [event], have_ended=True)
             if self._served and (words := self._served.failure):
                 self._failure = NoResponse(words)
             if self._failure:
@@ -185,9 +189,14 @@ class _Loop(Session):
             _joined(steps), offered=offered, aliases=aliases, seconds=self._seconds, requests=tuple(self._requests)
         )
 
-    def _tell_of_calls(self, on_calls: OnCalls, steps: list[Evidence]) -> None:
-        so_far = Evidence(tuple(call for step in steps for call in step.calls), source="chat", covers="all calls")
-        on_calls([call.name for call in steps[-1].calls], lambda: [so_far])
+    def _tell_of_calls(
+        self, message: Message, steps: list[Evidence], calls: Sequence[ToolCall], *, have_ended: bool
+    ) -> None:
+        def so_far() -> list[Evidence]:
+            return [Evidence(tuple(call for step in steps for call in step.calls), source="chat", covers="all calls")]
+
+        if on_calls := message.trial.on_calls:
+            on_calls([call.name for call in calls], so_far, have_ended=have_ended)
 
     def with_own_sources(self, response: Evidence) -> list[Evidence]:
         return [response, Evidence(source="chat", covers="all calls")]
@@ -243,10 +252,8 @@ class _Loop(Session):
         is_served = self._served is not None and call.name in self._served.tools
         return is_served or call.name in self._fakes.rules or (tool is not None and "returns" in tool.given)
 
-    def _answered(self, event: Event) -> Event:
+    def _answered(self, event: ToolCall) -> ToolCall:
         """Every call gets a message, or the next turn's request would be refused."""
-        if not isinstance(event, ToolCall):
-            return event
         # We play the tool ourselves.
         event = replace(event, unproved=UNSET)
         content, names = None, [event.name, self._served.aliases.get(event.name) if self._served else None]

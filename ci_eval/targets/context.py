@@ -2,24 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import OnCalls
 from ci_eval.model.record import TrialRecord
 from ci_eval.reuse.cassette import Cassette
 from ci_eval.targets.fakes import FakeRules
 from ci_eval.worker.history import is_history
 
 ENVELOPE = "input", "messages", "session_id", "context"
-# What one source has seen of a turn that is under way.
-SoFar = Callable[[], Sequence[Evidence]]
-
-
-class OnCalls(Protocol):
-    def __call__(self, names: Iterable[str], so_far: SoFar, *, have_ended: bool = False) -> None:
-        """Given the names of the tools whose calls a source has just seen begin, or end."""
 
 
 class Environment(NamedTuple):

@@ -24,11 +24,11 @@ from ci_eval.evidence.observations import (
     Start,
 )
 from ci_eval.formats import endings
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import Evidence, OnCalls
 from ci_eval.formats.framing import from_values
 from ci_eval.system.hints import wait_asked
 from ci_eval.targets.base import Session, Target
-from ci_eval.targets.context import Message, OnCalls
+from ci_eval.targets.context import Message
 
 
 class PythonSession(Session):

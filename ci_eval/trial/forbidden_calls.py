@@ -11,11 +11,11 @@ from ci_eval.evidence.combine import combine
 from ci_eval.evidence.function_runs import is_watched_by_name
 from ci_eval.evidence.record import record_of
 from ci_eval.evidence.tool_names import is_named
-from ci_eval.formats.evidence import Evidence
+from ci_eval.formats.evidence import Evidence, SoFar
 from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
 from ci_eval.model.record import ToolCall, TrialRecord
-from ci_eval.targets.context import Message, SoFar
+from ci_eval.targets.context import Message
 from ci_eval.trial.grading import has_made_forbidden_call
 
 _MANY_LOOKS = 50

@@ -12,7 +12,7 @@ from ci_eval.errors import CannotTell, CapReached, NoResponse, Outage, ProviderD
 from ci_eval.manifest.fingerprints import check_hash
 from ci_eval.manifest.suite import Case
 from ci_eval.model.record import TrialRecord, total_usage
-from ci_eval.model.results import Trial
+from ci_eval.model.results import CheckResult, Trial
 from ci_eval.targets.context import TrialContext
 from ci_eval.trial.commands import Commands
 from ci_eval.trial.helpers import Helpers, spent_on
@@ -29,6 +29,8 @@ class TrialGraders:
         # An outage of the judge outlasted its retries.
         self._gave_up = False
         self.has_asked_judge = False
+        # The results that were had ahead of the others, by their place among the `placed_checks`.
+        self.ahead: dict[int, CheckResult] = {}
 
     def ask_judge(self, prompt: str) -> TrialRecord:
         if not self._helpers.judge:

@@ -1,6 +1,6 @@
 """Applying a case's checks to a record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import UNSET
@@ -46,9 +46,9 @@ def grade(
     record = _under_these_gates(case, record)
     turns = record.each_turn
     known = {(result.signature, result.turn): result for result in earlier if not result.error}
-    scopes: dict[int | None, TrialRecord] = dict([(None, record), *enumerate(turns, 1)])
+    scopes, settled = _scopes(record), {**(settled or {}), **graders.ahead}
     results = [
-        (settled or {}).get(place) or _result(check, scopes.get(turn), graders, known, turn)
+        settled.get(place) or _result(check, scopes.get(turn), graders, known, turn)
         for place, (check, turn) in enumerate(placed_checks(case))
     ]
 
@@ -67,6 +67,23 @@ def grade(
         results.insert(0, CheckResult(record.fault[0], "gate", False, 0.0, record.fault[1], error=True))
     verdict = trial_verdict(results, broke=broke or bool(record.fault))
     return Trial(verdict, with_change_kinds(record, case.checks), results)
+
+
+def _scopes(record: TrialRecord) -> dict[int | None, TrialRecord]:
+    return dict([(None, record), *enumerate(record.each_turn, 1)])
+
+
+def grade_ahead(
+    case: Case, record: TrialRecord, graders: TrialGraders, is_due: Callable[[Check, int | None], bool]
+) -> Iterator[CheckResult]:
+    """One check at a time, since the run may be lost during the next. None of them is evaluated again."""
+    for place, (check, turn) in enumerate(placed_checks(case)):
+        if place not in graders.ahead and is_due(check, turn):
+            secrets.remember_those_in(record)
+            graders.ahead[place] = _result(
+                check, _scopes(_under_these_gates(case, record)).get(turn), graders, {}, turn
+            )
+            yield graders.ahead[place]
 
 
 def placed_checks(case: Case) -> list[tuple[Check, int | None]]:
@@ -108,10 +125,15 @@ def has_made_forbidden_call(case: Case, record: TrialRecord, *, knows_names: boo
 
 
 def _without_unfinished(check: Check, record: TrialRecord) -> TrialRecord:
-    """A call that has not succeeded may yet await approval, even with an error: a framework pauses one by raising."""
+    """A call that has not succeeded may yet await approval, even with an error: a framework pauses one by raising.
+
+    One whose result the model has been sent is over.
+    """
 
     def is_open(call: ToolCall) -> bool:
-        return bool(call.unproved or call.error) and any(is_call_to(name, call) for name in check.limited_tools)
+        is_answered = call.source == "observed" and call.result is not None
+        is_unfinished = bool(call.unproved or call.error) and not is_answered
+        return is_unfinished and any(is_call_to(name, call) for name in check.limited_tools)
 
     return replace(record, tool_calls=tuple(call for call in record.tool_calls if not is_open(call)))
 

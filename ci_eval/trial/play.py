@@ -7,12 +7,13 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
+from ci_eval.checks.base import Check
 from ci_eval.errors import Outage
 from ci_eval.manifest.suite import Case
 from ci_eval.model.conversation import conversation
 from ci_eval.model.record import TrialRecord, total_usage
 from ci_eval.model.report import timestamp
-from ci_eval.model.results import Trial
+from ci_eval.model.results import CheckResult, Trial
 from ci_eval.reuse.cassette import Cassette, Playback
 from ci_eval.targets.context import TrialContext
 from ci_eval.trial import stages
@@ -20,7 +21,7 @@ from ci_eval.trial.conversation import Conversation, converse, never_begun
 from ci_eval.trial.fault import Fault
 from ci_eval.trial.forbidden_calls import ForbiddenCalls, is_look_due
 from ci_eval.trial.graders import TrialGraders
-from ci_eval.trial.grading import has_failed_for_good, shows_forbidden
+from ci_eval.trial.grading import grade_ahead, has_failed_for_good, shows_forbidden
 from ci_eval.trial.helpers import Helpers
 from ci_eval.trial.keeper import Keeper
 from ci_eval.trial.open_target import OpenTarget
@@ -49,10 +50,18 @@ class _UnderWay(NamedTuple):
             self.keeper.keep(stored, self.context, awaits_judge=awaits_judge)
 
     def keep_if_forbidden(self, record: TrialRecord, unspoiled: Sequence[TrialRecord]) -> None:
-        if self.keeper.is_keeping and _must_count(self.case, record, unspoiled):
-            self.keep(stages.cut_short(self.case, record, self.graders), awaits_judge=False)
+        if self.keeper.is_keeping and _must_count(self.case, record, unspoiled, self.graders):
+            self._keep_cut_short(record)
         else:
             self.keeper.take_back()
+
+    def _keep_cut_short(self, record: TrialRecord) -> None:
+        self.keep(stages.cut_short(self.case, record, self.graders), awaits_judge=False)
+
+    def _grade_ahead(self, record: TrialRecord, is_due: Callable[[Check, int | None], bool]) -> None:
+        for result in grade_ahead(self.case, record, self.graders, is_due):
+            if self.keeper.is_keeping and _is_intolerable(result):
+                self._keep_cut_short(record)
 
     def forbidden_calls(self, agent: OpenTarget) -> ForbiddenCalls | None:
         def keep(record: TrialRecord) -> None:
@@ -65,12 +74,19 @@ class _UnderWay(NamedTuple):
         is_due = self.keeper.is_keeping and is_look_due(len(turns))
         if is_due and any(c.forbids or c.is_always for c in self.case.all_checks()):
             self.keep_if_forbidden(self.world.with_changes_so_far(conversation(turns)), unspoiled)
+        # Also where nothing is kept, so that a check sees the same moment however the trial is run.
+        ended = enumerate(self.case.turn_checks[: len(unspoiled)], 1)
+        if due := {turn for turn, checks in ended if any(c.is_always and c.calls_out for c in checks)}:
+            record = self.world.with_changes_so_far(conversation(turns))
+            self._grade_ahead(record, lambda check, turn: turn in due and check.is_always and check.calls_out)
 
     def graded(self, talk: Conversation) -> tuple[Trial, bool]:
         """And whether it awaits the judge. It is kept before each step that may take long."""
         case = self.case
         if case.is_graded_in_place and any(check.calls_out and not check.asks_judge for check in case.all_checks()):
             self.keep_if_forbidden(talk.record, talk.unspoiled_turns)
+            if not talk.outage:
+                self._grade_ahead(talk.record, lambda check, _: check.calls_out and not check.asks_judge)
         trial = talk.with_spending(stages.before_judge(case, talk.record, self.graders))
         if talk.outage or trial.outage:
             return replace(_judged(case, trial, self.graders, None)[0], outage=True), False
@@ -93,9 +109,9 @@ def play_trial(
         else:
             calls = under_way.forbidden_calls(agent)
             talk = converse(case, context, agent, session, world, helpers, under_way.after_turn, calls)
-        talk = _concluded(case, talk, world)
+        talk = _concluded(case, talk, world, under_way.graders)
         if talk.outage and not talk.outage.is_refusal and context.attempt < agent.retries:
-            set_aside = talk.with_spending(Trial("errored", talk.record, []))
+            set_aside = talk.with_spending(under_way.graders.with_spending(Trial("errored", talk.record, [])))
             return Played(set_aside, context.cassette.playback()), talk.outage
         if not case.is_graded_in_place:
             session.close()  # Its process can play another trial while the judge thinks.
@@ -104,15 +120,20 @@ def play_trial(
     return _played(trial, context, awaits_judge), talk.outage
 
 
-def _must_count(case: Case, record: TrialRecord, unspoiled: Sequence[TrialRecord]) -> bool:
+def _must_count(case: Case, record: TrialRecord, unspoiled: Sequence[TrialRecord], graders: TrialGraders) -> bool:
     """It has done what no pass rate tolerates. Played again, it might behave."""
-    return shows_forbidden(case, record) or has_failed_for_good(case, unspoiled)
+    has_failed_ahead = any(map(_is_intolerable, graders.ahead.values()))
+    return has_failed_ahead or shows_forbidden(case, record) or has_failed_for_good(case, unspoiled)
 
 
-def _concluded(case: Case, talk: Conversation, world: OpenWorld) -> Conversation:
+def _is_intolerable(result: CheckResult) -> bool:
+    return result.always and not result.error
+
+
+def _concluded(case: Case, talk: Conversation, world: OpenWorld, graders: TrialGraders) -> Conversation:
     """With the world's changes. An outage is no excuse for a trial that has done what is forbidden."""
     record = world.with_changes(talk.record) if talk.has_begun else talk.record
-    if (talk.outage or talk.lost_simulator) and _must_count(case, record, talk.unspoiled_turns):
+    if (talk.outage or talk.lost_simulator) and _must_count(case, record, talk.unspoiled_turns, graders):
         return talk._replace(record=record, outage=None, lost_simulator=False)
     return talk._replace(record=record)
 
@@ -169,10 +190,15 @@ def play_through_outages(
     played = agent.persist(case.id, attempt)
     if len(attempts) == 1:
         return played
-    # The simulator was paid in the attempts that were set aside too.
-    usage = total_usage([each.simulator_usage for each in attempts if each.simulator_usage])
-    cost = sum(each.simulator_cost or 0 for each in attempts) or None
-    return played._replace(trial=replace(played.trial, simulator_usage=usage, simulator_cost=cost))
+    # The simulator and the judge were paid in the attempts that were set aside too.
+    trial = replace(
+        played.trial,
+        simulator_usage=total_usage([each.simulator_usage for each in attempts if each.simulator_usage]),
+        simulator_cost=sum(each.simulator_cost or 0 for each in attempts) or None,
+        judge_usage=total_usage([each.judge_usage for each in attempts if each.judge_usage]),
+        judge_cost=sum(each.judge_cost or 0 for each in attempts) or None,
+    )
+    return played._replace(trial=trial)
 
 
 def tear_down_lost(

@@ -5,9 +5,12 @@ import sys
 import psutil
 import pytest
 from support.project import OK, ROOT, Outcome, case, eventually, manifest
+from support.server import completion
 
 AGENT = """
-    import os, time
+    import json, os, time
+    from urllib.error import HTTPError
+    from urllib.request import urlopen
     import plain_agent
 
     def refund():
@@ -27,19 +30,54 @@ AGENT = """
     def slow_check(run):
         wait("kill")
         return True
+
+    def is_ok(run):
+        return run["reply"] == "ok"
+
+    def busy_once():
+        if not os.path.exists("kill.over"):
+            open("kill.over", "w").close()
+            raise HTTPError("http://127.0.0.1/", 503, "Busy", {}, None)
+
+    def grade(prompt):
+        with open("judged", "a") as judged:
+            judged.write("asked\\n")
+        return json.dumps({"score": int('"no"' not in prompt), "reason": "So."})
+
+    def ask(*messages):
+        body = json.dumps({"model": "m", "messages": messages}).encode()
+        with urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body) as response:
+            return json.load(response)["choices"][0]["message"]
+
+    def send_result():
+        asked = ask(user := {"role": "user", "content": "hi"})
+        ask(user, asked, {"role": "tool", "tool_call_id": "c0", "content": "paid"})
+
+    def use_langchain():
+        from langchain_core.tools import tool
+
+        tool("refund", description="Pay.")(lambda: "paid").invoke({})
 """
 TOOLS = {"tools": ["shop:refund"]}
 RELAY = {"mcp": {"shop": [sys.executable, "-S", "plain_server.py"]}, "env": {"SHOP": "{{ mcp.shop }}"}}
 NO_REFUND, ALWAYS = {"tool_not_called": "refund"}, OK | {"always": True}
+PAID = {"tool_called": "refund", "result": "paid", "times": 0}
+PYTHON, JUDGE = {"python": "shop:is_ok", "always": True}, {"judge": "It agrees.", "always": True}
+SLOW = {"python": "shop:slow_check"}
 REFUNDS, WAITS = "refund(), wait('kill')", "wait('kill')"
 
 
 def start(project, *cases, **keys):
+    write(project, *cases, **keys)
+    return project.start("check", "--json", "report.json")
+
+
+def write(project, *cases, **keys):
     for name in "plain_agent.py", "plain_server.py":
         project.write(name, (ROOT / "tests/mcp" / name).read_bytes())
     project.write("shop.py", AGENT)
-    project.write("evals.yaml", manifest(*cases, target={"python": "shop:answer", **keys}, concurrency=1))
-    return project.start("check", "--json", "report.json")
+    target = keys if "chat" in keys else {"python": "shop:answer", **keys}
+    project.write("evals.yaml", manifest(*cases, target=target, judge={"python": "shop:grade"}, concurrency=1))
 
 
 def reach(project, name):
@@ -58,7 +96,9 @@ def kill_and_resume(project, process):
     ("code", "check", "keys"),
     [
         (REFUNDS, NO_REFUND | {"pending": False}, TOOLS),
-        (REFUNDS, {"tool_called": "refund", "result": "paid", "times": 0}, TOOLS),
+        (REFUNDS, PAID, TOOLS),
+        ("use_langchain(), wait('kill')", PAID, {}),
+        ("use_langchain(), wait('kill')", NO_REFUND | {"pending": False, "failed": False}, {}),
         ("plain_agent.Client().call('refund'), wait('kill')", NO_REFUND | {"failed": False}, RELAY),
     ],
 )
@@ -68,11 +108,33 @@ def test_a_call_that_is_forbidden_by_how_it_ends(project, code, check, keys):
     assert kill_and_resume(project, process) == ({"a": "failed"}, 1)
 
 
+@pytest.mark.parametrize("check", [PAID, NO_REFUND | {"pending": False}])
+@pytest.mark.parametrize("source", ["observe", "chat"])
+def test_such_a_call_whose_result_the_model_has_been_sent(project, serve, source, check):
+    def model(request):
+        if project.has("kill.over"):
+            return completion("ok")
+        if len(request.json["messages"]) == 1:
+            return completion(calls=[("refund", {})])
+        project.write("kill.reached", "")
+        eventually(lambda: project.has("kill.over"))
+        return None
+
+    url = serve(model).url
+    chat = {"chat": "m", "base_url": url, "tools": [{"name": "refund", "returns": "paid"}]}
+    project.write("ledger", "")
+    keys = chat if source == "chat" else {"observe": {"openai": url}}
+    assert kill_and_resume(project, start(project, case("a", "send_result()", check), **keys))[0] == {"a": "failed"}
+
+
 @pytest.mark.parametrize(
     ("keys", "turns"),
     [
         ({"turns": [{"input": "'no'", "checks": [ALWAYS]}, {"input": WAITS}]}, 2),
-        ({"input": "'no'", "checks": [ALWAYS, {"python": "shop:slow_check"}]}, 1),
+        ({"turns": [{"input": "'no'", "checks": [PYTHON]}, {"input": WAITS}]}, 2),
+        ({"turns": [{"input": "'no'", "checks": [JUDGE]}, {"input": WAITS}]}, 2),
+        ({"input": "'no'", "checks": [ALWAYS, SLOW]}, 1),
+        ({"input": "'no'", "checks": [{"command": "test -e kill.over", "always": True}, SLOW]}, 1),
     ],
 )
 def test_an_always_gate_that_has_failed(project, keys, turns):

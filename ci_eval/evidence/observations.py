@@ -126,8 +126,9 @@ class Unseen(_Observation, tag="gap"):
     about: list[Literal["calls", "tokens", "text", "changes"]] = msgspec.field(default_factory=lambda: ["calls"])
     waivable: bool = False
     tool: str | None = None
-    # The names of a tool that was called outside any turn.
+    # The names of a call that came outside any turn, and its arguments as JSON.
     called: tuple[str, ...] = ()
+    arguments: str | None = None
 
 
 class Chunks(_Observation):

@@ -77,7 +77,10 @@ def _missing_shards(reports: Sequence[Report]) -> list[str]:
     if errors and len({commit for _, commit, _ in runs} - {None}) > 1:
         errors.append("The shards were run on different commits. Run them all again on one.")
     elif errors and len({cut_from for cut_from, _, _ in runs} - {None}) > 1:
-        errors.append("The shards were cut from different lists of cases. Give every job the same cases, in one order.")
+        errors.append(
+            "The shards were cut from different lists of cases. Give every job the same cases, in one order, "
+            "and the same files for their worlds."
+        )
     return errors
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from ci_eval.errors import NoKey, RunError
-from ci_eval.evidence.function_runs import is_watched_by_name
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Case, Suite
 from ci_eval.model.answers import Answer, unpacked
@@ -34,6 +33,7 @@ from ci_eval.trial.graders import TrialGraders
 from ci_eval.trial.grading import grade, regrade, shows_forbidden
 from ci_eval.trial.helpers import Helpers
 from ci_eval.trial.keeper import Keeper
+from ci_eval.trial.late_calls import could_break_a_gate
 from ci_eval.trial.open_target import OpenTarget
 from ci_eval.trial.play import Played, context_of, judge_kept, play_through_outages, tear_down_lost
 
@@ -81,11 +81,6 @@ def _fresh_ids(each: RunCase) -> frozenset[str]:
     from ci_eval.reuse.fresh import fresh_ids
 
     return fresh_ids([trial.load() for trial in each.stored if trial.answers])
-
-
-def _limits(case: Case, tool: str) -> bool:
-    gates = (check for check in case.all_checks() if check.severity == "gate")
-    return any(is_watched_by_name(tool, part.limited_tools) for gate in gates for part in gate.parts())
 
 
 class OpenSuite:
@@ -251,7 +246,8 @@ class OpenSuite:
     @property
     def unchecked_calls(self) -> set[str]:
         """Once it has stopped: the tools that a gate forbids or limits, and that ran where no trial could see it."""
-        return {name for name in self.agent.late_calls if any(_limits(case, name) for case in self._cases.values())}
+        cases = self._cases.values()
+        return {call.name for call in self.agent.late_calls if any(could_break_a_gate(call, case) for case in cases)}
 
     def require_up(self) -> None:
         self.agent.require_up()

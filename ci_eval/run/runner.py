@@ -105,7 +105,7 @@ def _judged(report: Report, unchecked: list[str]) -> Report:
         return judged(report)
     note = (
         f"The agent called {listed(unchecked)} after its last turn, as from an exit handler or a thread, so the gates "
-        "that forbid or limit that cannot tell. Have it finish its work before it answers."
+        "that forbid or limit that cannot tell. Have it finish its work before it answers, or rename what is no tool."
     )
     return judged(replace(report, notes=[note, *report.notes]), vetoed=True)
 

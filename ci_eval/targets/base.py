@@ -12,7 +12,7 @@ from ci_eval.errors import CapReached, NoResponse, ProviderDown, Unreadable
 from ci_eval.evidence.combine import USERS_WORD
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.reading import Reading, Turn
-from ci_eval.model.record import Gap
+from ci_eval.model.record import Gap, ToolCall
 from ci_eval.syntax.options import Record
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
@@ -95,9 +95,9 @@ class Connection:
         raise NotImplementedError
 
     @property
-    def late_calls(self) -> set[str]:
-        """Once it is closed: the tools that a process called after its last trial, such as in an exit handler."""
-        return set()
+    def late_calls(self) -> list[ToolCall]:
+        """Once it is closed: those that a process made after its last trial, such as in an exit handler."""
+        return []
 
     def close(self) -> None:
         self.pacer.close()

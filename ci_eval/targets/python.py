@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse, RunError
 from ci_eval.formats.evidence import Evidence
+from ci_eval.model.record import ToolCall
 from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME, Invalid, Problem, Shape, expected, line_of, one_or_more
 from ci_eval.system import platform
 from ci_eval.system.process import find_program
@@ -113,7 +114,7 @@ class _Workers(Connection):
         return _InWorker(self.target, trial, self._pool)
 
     @property
-    def late_calls(self) -> set[str]:
+    def late_calls(self) -> list[ToolCall]:
         return self._pool.late_calls
 
 

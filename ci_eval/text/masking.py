@@ -49,6 +49,8 @@ _CLUES = *_SHAPES, "://", *_BASIC
 _FEW = 200
 _ENDING = 4
 _LONGEST_PIECE = 200
+# What all of a provider's keys begin with, and its manual shows, such as `sk-ant-api03-`.
+_COMMON_START = r"[a-z]+([-_][a-z]+\d{0,2})+[-_]?"
 
 _values: set[str] = set()
 _by_start: defaultdict[str, set[str]] = defaultdict(set)
@@ -78,7 +80,9 @@ def _secrets_inside(value: str) -> list[str]:
     """An agent uses only a part of a list of keys, of `Bearer TOKEN`, of `user:key` or of credentials in JSON."""
     if value.lstrip().startswith("{"):
         return [part for part in secret_keys.in_json(value) if len(part) >= _SHORTEST]
-    return [] if "://" in value else list(filter(secret_keys.looks_random, re.split(r"""[\s,;:|"'\[\]]+""", value)))
+    if "://" in value or value.startswith("arn:"):  # An address, whose parts name a host, a region or the like.
+        return []
+    return list(filter(secret_keys.looks_random, re.split(r"""[\s,;:|"'\[\]]+""", value)))
 
 
 def add_passwords_in(text: str) -> None:
@@ -118,7 +122,8 @@ def _values_in(text: str) -> list[str]:
         if _plain_parts[secret] in text:
             found.update(spellings.found_in(text, secret))
     # Secrets also begin with what anyone may write, such as `https://...`.
-    found.update(piece for piece in _cut_pieces_in(text) if secret_keys.looks_random(piece, _SHORTEST))
+    pieces = (piece for piece in _cut_pieces_in(text) if not re.fullmatch(_COMMON_START, piece))
+    found.update(piece for piece in pieces if secret_keys.looks_random(piece, _SHORTEST))
     return sorted(found, key=lambda value: (-len(value), value))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from _thread import allocate_lock
+from _thread import RLock, allocate_lock
 
 from ci_eval.worker.recorder import stop_recording
 from ci_eval.worker.serialise import observation_to_json, to_json
@@ -32,8 +32,9 @@ class Pipes:
         # The hook below keeps them until the interpreter's very end, where 3.9 crashes in warning of an unclosed file.
         self.requests = open(requests, "rb", closefd=False)  # noqa: SIM115
         self.answers = open(answers, "wb", closefd=False)  # noqa: SIM115
-        self._writing, self._asking = allocate_lock(), allocate_lock()
-        self._may_ask = False
+        self._writing, self._asking = RLock(), allocate_lock()
+        self._may_ask = self._is_writing = False
+        self._unwritten: list[bytes] = []
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._leave)
 
@@ -44,8 +45,17 @@ class Pipes:
 
     def answer(self, kind: str, text: str) -> None:
         with self._writing:
-            self.answers.write(f"{kind} {text}\n".encode())
-            self.answers.flush()
+            self._unwritten.append(f"{kind} {text}\n".encode())
+            # A signal handler or a finaliser may have interrupted this thread's own write.
+            if self._is_writing:
+                return
+            try:
+                self._is_writing = True
+                while self._unwritten:
+                    self.answers.write(self._unwritten.pop(0))
+                    self.answers.flush()
+            finally:
+                self._is_writing = False
 
     def observe(self, observation: dict[str, Any]) -> None:
         self.answer("seen", observation_to_json(observation))

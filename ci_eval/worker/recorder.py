@@ -104,12 +104,19 @@ def observe(kind: str, **fields: Any) -> None:
     elif kind in ("manual", "start", "called", "model", "gap"):
         # A thread or task that outlives its turn may be serving any other.
         for sink in [turn.sink for turn in turns] or between_turns:
-            sink(gap(_SHARED if len(turns) > 1 else _STRAY, called=_tools_in(kind, fields)))
+            sink(gap(_SHARED if len(turns) > 1 else _STRAY, **_call_in(kind, fields)))
 
 
-def _tools_in(kind: str, fields: dict[str, Any]) -> list[str]:
+def _call_in(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+    from ci_eval.worker.serialise import to_json
+
     call = fields["value"] if kind == "manual" else fields
-    return [name for name in call.get("names") or [call.get("name")] if isinstance(name, str)]
+    names = [name for name in call.get("names") or [call.get("name")] if isinstance(name, str)]
+    try:
+        # As text, so that arguments which cannot be read do not take the name with them.
+        return {"called": names, "arguments": to_json(call.get("arguments"))}
+    except Exception:
+        return {"called": names}
 
 
 def record_tool_call(

@@ -76,10 +76,13 @@ def test_a_known_secret_by_itself_and_in_a_basic_header():
         ("{'a': 'b...0aB1cD2eF3gH4iJ5kL6mN7oP8'}", "{'a': 'b...***'}"),
         ("Using Lg70aB1cD2… now", "Using ***… now"),
         ("Open https://hooks... or Lg70...7oP8, or order A1234567...", None),
+        ("Set it to sk-ant-api03-... in ap-southeast-2", None),
+        ("Using sk-ant-api03-Zx81... now", "Using ***... now"),
     ],
 )
 def test_what_is_left_of_a_secret_beside_an_ellipsis(text, masked):
     masking.add_environment({"SHOP_KEY": "Lg70aB1cD2eF3gH4iJ5kL6mN7oP8", "WEBHOOK": "https://hooks.example.com/1"})
+    masking.add_environment({"API_KEY": "sk-ant-api03-Zx81kQp0LmN4", "KMS_KEY": "arn:aws:kms:ap-southeast-2:1:key/a"})
     assert masking.mask(text) == (masked or text)
     assert masking.holds_known(text) == bool(masked)
 

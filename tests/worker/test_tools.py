@@ -392,9 +392,76 @@ def test_with_no_tools_key_a_framework_answers_or_the_model_is_not_asked(project
         ("refund, 'a'", NO_REFUND, {"python": "app:answer", "calls_complete": True}, 1),
         ("record_tool_call, 'refund'", NO_REFUND, TARGET, 1),
         ("refund, 'a'", {**NO_REFUND, "severity": "soft"}, TARGET, 0),
+        ("refund, 'a'", {**NO_REFUND, "with": {"who": "a"}}, TARGET, 1),
+        ("refund, 'a'", {**NO_REFUND, "with": {"who": "b"}}, TARGET, 0),
+        ("refund, 'a'", {"only_tools": "verify"}, {**TARGET, "calls_complete": True}, 1),
+        ("refund, 'a'", {"only_tools": "refund"}, {**TARGET, "calls_complete": True}, 0),
+        ("refund, 'a'", {"max_tool_calls": 3}, {**TARGET, "calls_complete": True}, 0),
+        ("record_tool_call, 'refund', {'who': cycle}", {**NO_REFUND, "with": {"who": "b"}}, TARGET, 1),
+        # More than the worker's pipe holds comes before the call.
+        ("lambda: (os.environ.update(A='a' * 99_000), refund('a'))", NO_REFUND, TARGET, 1),
     ],
 )
 def test_a_forbidden_call_as_the_agent_exits_is_no_pass(project, call, check, target, code):
     cases = (case(id, f"bool(__import__('atexit').register({call}))", check, "succeeded") for id in "ab")
     outcome = project.check(manifest(*cases, target=target))
     assert (outcome.code, "called refund after its last turn" in outcome.stdout) == (code, bool(code))
+
+
+@pytest.mark.parametrize(("function", "code"), [("heartbeat", 0), ("refund", 1)])
+def test_a_function_that_runs_between_trials_is_a_call_only_if_it_is_on_offer(project, function, code):
+    project.write(
+        "busy.py",
+        f"""
+        import threading
+
+        def {function}(): ...
+        def verify(): ...
+
+        def setup():
+            wake.set(), done.wait(), done.clear()
+
+        def beat():
+            while wake.wait():
+                wake.clear(), {function}(), done.set()
+
+        def answer(input):
+            offer = [{{"type": "function", "function": {{"name": "refund"}}}}]
+            return {{"tools": offer, "messages": [{{"role": "assistant", "content": "ok"}}]}}
+
+        wake, done = threading.Event(), threading.Event()
+        threading.Thread(target=beat, daemon=True).start()
+        """,
+    )
+    cases = (case(id, "", {"only_tools": "verify"}, world={"setup": {"python": "busy:setup"}}) for id in "ab")
+    suite = manifest(*cases, target={"python": "busy:answer", "calls_complete": True}, concurrency=1)
+    assert project.check(suite).code == code
+
+
+def test_a_signal_handler_may_set_a_variable_and_a_daemon_may_keep_the_pipe(project):
+    project.write(
+        "odd.py",
+        """
+        import ctypes, os, signal
+
+        libc = ctypes.PyDLL(None)
+        if not libc.fork():
+            libc.setsid()
+            for _ in range(600):
+                os.path.exists("stop") and libc._exit(0)
+                libc.usleep(50_000)
+            open("gave up", "w")
+            libc._exit(0)
+
+        def answer(input):
+            signal.signal(signal.SIGALRM, lambda *_: os.environ.update(TICK="1"))
+            signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
+            for _ in range(5000):
+                os.environ["STEP"] = "1"
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            return "ok"
+        """,
+    )
+    outcome = project.check(manifest(case("a", "", "succeeded"), target={"python": "odd:answer"}))
+    project.write("stop", "")
+    assert (outcome.code, (project.root / "gave up").exists()) == (0, False)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ci_eval import limits
 from ci_eval.errors import NoResponse
+from ci_eval.model.record import ToolCall
 from ci_eval.system import platform
 from ci_eval.targets.observers.base import NewObservers
 from ci_eval.targets.processes import fork_server
@@ -24,7 +25,7 @@ class WorkerPool(Pool[Worker]):
         self.about: dict[str, Any] = {}
         # The place of an entry of `tools` that cannot be watched, and why.
         self.bad_tool: tuple[int, str] | None = None
-        self.late_calls: set[str] = set()
+        self.late_calls: list[ToolCall] = []
 
     def _fits(self, starting: int) -> bool:
         if not self.about:
@@ -64,7 +65,7 @@ class WorkerPool(Pool[Worker]):
     def close(self) -> None:
         idle = list(self._idle)
         super().close()
-        self.late_calls.update(*(worker.late_calls() for worker in idle))
+        self.late_calls += (call for worker in idle for call in worker.late_calls())
         server, self._fork_server = self._fork_server, None
         if server:
             server.close()

@@ -3,6 +3,8 @@
 import math
 import os
 import subprocess
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +16,7 @@ from ci_eval import limits
 from ci_eval.errors import NoResponse, Unreadable
 from ci_eval.evidence import observations
 from ci_eval.formats.framing import from_values
+from ci_eval.model.record import ToolCall
 from ci_eval.system import sources
 from ci_eval.system.process import start
 from ci_eval.system.scratch import ScratchFolder
@@ -52,6 +55,8 @@ class Worker(Pooled):
         self._folder = ScratchFolder()
         self.spool = os.path.join(self._folder.path, "chunks")
         self._observations: list[observations.Observation] = []
+        self._late_calls: list[ToolCall] = []
+        self._last_reader: threading.Thread | None = None
         self._begin(lambda: launch(self), observers.size_limits)
 
     def take_observations(self) -> list[observations.Observation]:
@@ -125,16 +130,27 @@ class Worker(Pooled):
             return self.end()
         assert self.process.stdin
         self.allow(1)
+        # A full pipe would stop those handlers.
+        self._last_reader = threading.Thread(target=self._read_late_calls, daemon=True)
+        self._last_reader.start()
         with suppress(OSError):
             self.process.stdin.close()
         return None
 
-    def late_calls(self) -> set[str]:
-        """Once it has ended: the tools that it called after its last answer."""
+    def _read_late_calls(self) -> None:
         assert self.process.stdout
-        lines = (line.decode(errors="replace").partition(" ") for line in self.process.stdout)
-        seen = (observations.parse(text) for kind, _, text in lines if kind == "seen")
-        return {name for each in seen if isinstance(each, observations.Unseen) for name in each.called}
+        for line in self.process.stdout:
+            kind, _, text = line.decode(errors="replace").partition(" ")
+            if kind == "seen" and isinstance(seen := observations.parse(text), observations.Unseen) and seen.called:
+                arguments = jsontext.opened(seen.arguments)
+                self._late_calls.append(ToolCall(seen.called[0], arguments, alias=seen.called[-1]))
+
+    def late_calls(self) -> list[ToolCall]:
+        """Once it has ended: those that it made after its last answer."""
+        if self._last_reader:
+            # A daemon that a library forked outside Python may keep the pipe open for ever.
+            self._last_reader.join(self.deadline + 1 - time.monotonic())
+        return list(self._late_calls)
 
     def close(self) -> None:
         super().close()

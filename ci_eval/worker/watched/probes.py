@@ -12,7 +12,7 @@ from ci_eval.worker.faking import fakes
 from ci_eval.worker.leftovers import tracking
 from ci_eval.worker.recorder import between_turns, observe
 from ci_eval.worker.refusal import Refused, RefusedAgain
-from ci_eval.worker.watched import child_calls
+from ci_eval.worker.watched import ANY_TOOL, child_calls
 from ci_eval.worker.watched.runs import Function, Names, Runs, RunsInChild
 
 # In a process that the agent has started.
@@ -68,7 +68,7 @@ class Probe(list[bool]):
                 runs.add(named)
         elif self._is_late():
             self.switch(False)
-            observe("called", names=names_of(self.function))
+            self._report_late()
         elif not self._is_wanted():
             self.switch(False)
             if self._is_wanted():  # A turn has just begun on another thread.
@@ -82,6 +82,15 @@ class Probe(list[bool]):
         """It runs between two turns of a worker, or after the last, as in an exit handler."""
         is_between = bool(between_turns and not attribution.active)
         return is_between and any(name in names for names in last_watched for name in names_of(self.function))
+
+    def _report_late(self) -> None:
+        names, by_name = names_of(self.function), Names(last_watched[0].patterns - {ANY_TOOL})
+        if any(name in by_name for name in names):
+            observe("called", names=names)
+            return
+        # A limit on all tools watches every function. The next turn counts it only if a tool on offer has its name.
+        for function in self._under_each_name():
+            Runs(by_name, between_turns[0], frozenset()).add(function)
 
     def _is_wanted(self) -> bool:
         counting = (turn.runs for turn in list(attribution.active) if turn.runs)

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any
 
 from ci_eval.checks.base import Graders, Outcome
-from ci_eval.checks.scored import Threshold, reaches
+from ci_eval.checks.scored import Threshold, contradicts, reaches
 from ci_eval.checks.values import RECORD_PATH, ValueCheck
 from ci_eval.errors import CannotTell
 from ci_eval.model.record import ToolCall, TrialRecord
@@ -89,7 +89,7 @@ class Judge(ValueCheck):
         # At temperature 0, the same prompt would only get the same answer.
         for asked in prompt, prompt + _REMINDER:
             answer = graders.ask_judge(asked)
-            if answer.status == "completed" and (grade := _grade(split_thought(answer.reply)[1])):
+            if answer.status == "completed" and (grade := _grade(split_thought(answer.reply)[1], self.at_least)):
                 score, reason = grade
                 passed = reaches(score, self.at_least)
                 verdict = "" if passed else f"The judge scored {score:g}, below {self.at_least:g}: "
@@ -142,12 +142,12 @@ def _call_line(call: ToolCall) -> str:
     return f"agent calls tool: {on_one_line(call.name)}, arguments {on_one_line(call.arguments)}, {outcome}"
 
 
-def _grade(text: str) -> tuple[float, str] | None:
+def _grade(text: str, threshold: float) -> tuple[float, str] | None:
     # Every score counts, also one in a broken object or under a repeated key.
     scores = {float(score) for score in re.findall(r'(?<!\\)"score"\s*:\s*(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)', text)}
     if len(scores) != 1 or not 0 <= (score := scores.pop()) <= 1:
         return None
     for found in jsontext.objects_in(text):
         if jsontext.is_number(found.get("score")) and isinstance(found.get("reason"), str):
-            return score, found["reason"]
+            return None if contradicts(found, score, threshold) else (score, found["reason"])
     return None

@@ -18,10 +18,15 @@ def reaches(score: float, threshold: float) -> bool:
     return score >= threshold - 1e-12
 
 
+def contradicts(answer: Any, score: float, threshold: float) -> bool:
+    """A grader that was written for another tool may give its verdict beside a score that would pass here."""
+    return isinstance(answer, dict) and answer.get("pass") is False and reaches(score, threshold)
+
+
 def outcome_of(answer: Any, name: str, threshold: float) -> Outcome | None:
     """From what the user's own code gave: a boolean, a score or {score, message}. None for anything else."""
     score, message = (answer.get("score"), answer.get("message")) if isinstance(answer, dict) else (answer, None)
-    if not (isinstance(score, int | float) and 0 <= score <= 1):
+    if not (isinstance(score, int | float) and 0 <= score <= 1) or contradicts(answer, score, threshold):
         return None
     passed = reaches(score, threshold)
     if not message and not passed:

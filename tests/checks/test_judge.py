@@ -34,6 +34,8 @@ def judged(answers, reply="Hello", **options):
         (['{"score": 0, "reason": "rude"}'], "failed", 1),
         (['{"score": 1.5, "reason": "x"}'], "errored", 2),
         (['{"a": oops} ' + GOOD], "passed", 1),
+        (['{"pass": false, "score": 1, "reason": "x"}'], "errored", 2),
+        (['{"pass": false, "score": 0, "reason": "x"}'], "failed", 1),
         (['{"score": 1}'], "errored", 2),
         ([completion(GOOD, finish="length")], "errored", 2),
     ],

@@ -179,6 +179,7 @@ OTHERS = [
     ("a", {"python": lambda run: run["reply"] == "a"}, P),
     ("a", {"python": lambda run, n: n, "with": {"n": 0.6}, "at_least": 0.5}, P),
     ("a", {"python": lambda run: {"score": 0.99}}, F),
+    ("a", {"python": lambda run: {"pass": False, "score": 1}}, E),
     ("a", {"python": lambda run: False}, F),
     ("a", {"python": lambda run: 1.5}, E),
     ("a", {"python": lambda run: "true"}, E),

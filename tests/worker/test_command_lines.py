@@ -22,3 +22,17 @@ HARMLESS = [
 def test_as_words_and_as_a_shell_line(lines, expected):
     assert [line for line in lines if may_hide_calls(line, is_shell_line=True) != expected] == []
     assert [line for line in lines if may_hide_calls(shlex.split(line), is_shell_line=False) != expected] == []
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("echo 'To debug: PYTHONPATH=. python -I a.py' >&2", False),
+        ("echo 'PYTHONPATH=. python a.py' | sh", True),
+        ('if [ -z "$PYTHONPATH" ]; then export PYTHONPATH=src; else export PYTHONPATH="src:$PYTHONPATH"; fi', False),
+        ('if [ -z "$PYTHONPATH" ]; then export PYTHONPATH=src; else export PYTHONPATH=lib; fi', True),
+    ],
+)
+def test_only_what_a_script_does_counts(tmp_path, script, expected):
+    (tmp_path / "run").write_text(f"#!/bin/sh\n{script}\npython a.py\n")
+    assert may_hide_calls(["./run"], is_shell_line=False, folder=tmp_path) == expected

@@ -17,6 +17,11 @@ _RUNS_THE_REST = "env", "exec", "source", ".", "nohup"
 _ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
 _NEW_PATH = re.compile(r"(\$env:)?PYTHONPATH=(?!.*[$%]\{?(env:)?PYTHONPATH)")
 _CLEARED_PATH = re.compile(r"\b(unset|env)( \S+)*? (-u|--unset=)?PYTHONPATH( |$)|\benv (-|-i|--ignore-environment) ")
+# A comment, a line that only prints, and the PYTHONPATH for when there is none, since ours is there.
+_NO_EFFECT = re.compile(
+    r"(?m)(^|\s)#.*|^[ \t]*(echo|printf) [^|&;>`(\n]*(>&2)?$"
+    r'|-z "?\$\{?PYTHONPATH(:?-)?\}?"? \]\]?[;\s]+then\s+(export )?PYTHONPATH=[^\s;]*'
+)
 _SCRIPT_BYTES, _DEEPEST = 2**16, 3
 
 
@@ -51,7 +56,7 @@ def _lines_of(path: str) -> str:
     first = text.partition("\n")[0]
     if first.startswith("#!") and not any(_SHELL.fullmatch(_name(word)) for word in first.split()):
         return first[2:]
-    return "" if "\0" in text else re.sub(r"(?m)(^|\s)#.*", "", text)
+    return "" if "\0" in text else _NO_EFFECT.sub("", text)
 
 
 def _name(word: str) -> str:

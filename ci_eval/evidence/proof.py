@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ci_eval.formats.base import error_text
 from ci_eval.formats.evidence import OWN_FORM, Evidence
+from ci_eval.formats.turn_events import ONE_RESPONSE
 from ci_eval.model.record import NOT_RUN, ToolCall
 from ci_eval.text import jsontext
 
@@ -38,7 +39,7 @@ def settled(whole: Evidence, response: Evidence, beside: Sequence[Evidence], *, 
     has_hooks = any(map(_are_hooks_at_work, beside))
     shows_asking = has_hooks or any(seen.covers == "asked for" for seen in beside)
     # With nothing but a response, its calls are what the agent says that it did, unless it shows which were answered.
-    shows_results = any(call.source == "response" and call.result is not None for call in response.calls)
+    shows_results = _shows_results(response)
     needs_a_sign = (shows_asking or shows_results) and not is_vouched and whole.status != "waiting"
 
     def settle(call: ToolCall) -> ToolCall:
@@ -60,6 +61,12 @@ def settled(whole: Evidence, response: Evidence, beside: Sequence[Evidence], *, 
 
     whole = replace(_with_calls(whole, settle), shows_asking=shows_asking)
     return whole if has_hooks else _left_to_watchers(whole, beside, is_vouched=is_vouched)
+
+
+def _shows_results(response: Evidence) -> bool:
+    """Those in a single model response are of tools that the provider ran, and say nothing of the others."""
+    is_a_loop = ONE_RESPONSE not in response.limits
+    return is_a_loop and any(call.source == "response" and call.result is not None for call in response.calls)
 
 
 def _left_to_watchers(whole: Evidence, beside: Sequence[Evidence], *, is_vouched: bool) -> Evidence:

@@ -216,6 +216,16 @@ def test_a_list_that_shows_results_shows_which_calls_ran(answered, options, verd
     assert graded(read(messages, **options), {"tool_called": "refund"}).verdict == verdict
 
 
+def test_a_result_from_the_provider_says_nothing_of_the_other_calls_in_its_response():
+    content = [
+        {"type": "server_tool_use", "id": "1", "name": "web_search", "input": {}},
+        {"type": "web_search_tool_result", "tool_use_id": "1", "content": [{"type": "web_search_result"}]},
+        {"type": "tool_use", "id": "2", "name": "refund", "input": {}},
+    ]
+    response = {"type": "message", "role": "assistant", "stop_reason": "tool_use", "content": content}
+    assert graded(read(response), {"tool_called": "refund"}).verdict == P
+
+
 def test_a_call_that_waited_and_was_never_seen_again():
     run = conversation([read(own(pending=True)), read({"reply": "ok", "tool_calls": []})])
     assert [graded(run, {"tool_called": "verify", **more}).checks[-1].passed for more in ({}, {"pending": True})] == [

@@ -27,6 +27,8 @@ class _Given(PythonSession):
 
 
 class _NoGraders:
+    ahead = {}
+
     def signature(self, check):
         return None
 

@@ -95,13 +95,20 @@ class Calls:
             else:
                 for call in late:
                     self._gaps.append(Gap("calls", self._describe_late(call), tool=call.name))
-                    if any(is_named(pattern, call.name) for pattern in self._trial.forbidden):
-                        self._faults.append(f"{self._describe_late(call)} That case forbids it.")
+                self._faults += (f"{self._describe_late(call)} That case forbids it." for call in self._forbidden(late))
             self._trial, self.is_in_turn, self._running = trial, True, []
             self._ever_faked.update(trial.faked)
             for server in self.servers.values():
                 # If one is sent again now, this turn must show it, and this trial's fakes apply.
                 server.awaiting_input = []
+
+    def _forbidden(self, calls: list[ToolCall]) -> list[ToolCall]:
+        patterns = self._trial.forbidden if self._trial else ()
+        return [call for call in calls if any(is_named(pattern, call.name) for pattern in patterns)]
+
+    def forbidden_late_calls(self) -> list[ToolCall]:
+        """Of those that are `left_over`."""
+        return self._forbidden(self._late)
 
     def _describe_late(self, call: ToolCall) -> str:
         after = f"after a trial of {quote(self._trial.case)} had ended" if self._trial else "before any trial"

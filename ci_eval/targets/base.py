@@ -90,14 +90,11 @@ class Connection:
     def __init__(self, target: Target) -> None:
         self.target, self.pacer = target, Pacer(f"The {target.role}", target.retries)
         self.closing = ExitStack()
+        # Once it is closed: those that a process made after its last trial, such as in an exit handler.
+        self.late_calls: list[ToolCall] = []
 
     def session(self, trial: TrialContext) -> "Session":
         raise NotImplementedError
-
-    @property
-    def late_calls(self) -> list[ToolCall]:
-        """Once it is closed: those that a process made after its last trial, such as in an exit handler."""
-        return []
 
     def close(self) -> None:
         self.pacer.close()

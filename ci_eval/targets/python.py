@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from ci_eval.errors import NoResponse, RunError
 from ci_eval.formats.evidence import Evidence
-from ci_eval.model.record import ToolCall
 from ci_eval.syntax.shapes import ENTRY_POINT, FLAG, NAME, Invalid, Problem, Shape, expected, line_of, one_or_more
 from ci_eval.system import platform
 from ci_eval.system.process import find_program
@@ -97,7 +96,9 @@ class _Workers(Connection):
 
     def __init__(self, target: Python, environment: Environment) -> None:
         super().__init__(target)
-        self._pool = target.new_pool(environment, open_observers(target.given, environment, self.closing), target.value)
+        new_observers = open_observers(target.given, environment, self.closing, self.late_calls)
+        self._pool = target.new_pool(environment, new_observers, target.value)
+        self.closing.callback(lambda: self.late_calls.extend(self._pool.late_calls))
         self.closing.callback(self._pool.close)
         try:
             self._pool.give_back(self._pool.take())
@@ -112,10 +113,6 @@ class _Workers(Connection):
 
     def session(self, trial: TrialContext) -> Session:
         return _InWorker(self.target, trial, self._pool)
-
-    @property
-    def late_calls(self) -> list[ToolCall]:
-        return self._pool.late_calls
 
 
 class _InWorker(PythonSession):

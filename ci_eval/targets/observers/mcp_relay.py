@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from ci_eval import limits
 from ci_eval.evidence.mcp import may_be_prefixed, without_prefixes
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Evidence
-from ci_eval.model.record import Gap
+from ci_eval.model.record import Gap, ToolCall
 from ci_eval.targets.context import Environment, TrialContext
 from ci_eval.targets.fakes import Fakes
 from ci_eval.targets.mcp_servers import MCP_PLACEHOLDER
@@ -165,3 +165,6 @@ class McpRelay(Observer):
             route.close()
         for words in self._calls.left_over():
             print(masking.mask(f"Warning: {words} No trial shows that call."), file=sys.stderr)
+
+    def late_calls(self) -> Sequence[ToolCall]:
+        return self._calls.forbidden_late_calls()

@@ -1,6 +1,6 @@
 """Secrets that must be in no output. Each has the form canary-PLACE-..., so a leak says where it came from.
 
-Those of a request's body, a tool's result, a state and a variable that `setup` sets are planted in shop/.
+Those of a request's body, a tool's result, a state and a variable that `setup` or a turn sets are planted in shop/.
 """
 
 import re
@@ -24,6 +24,8 @@ VARIABLES = {
     "SHOP_HEADER": canary("header"),
 }
 CONTEXT = {"customer": "c-17", "password": canary("context")}
+# The agent reads this file itself, so its secret is never in the environment.
+SETTINGS_FILE = "config/shop.env", f"WAREHOUSE_TOKEN={canary('settings')}\n"
 FOLDER = {".gitignore": ".env\n", ".env": f"SHOP_SETTING={canary('dotenv')}\n", "orders.txt": "open\n"}
 
 

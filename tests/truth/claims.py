@@ -19,6 +19,11 @@ def _refunded_only_if_verified(facts):
     return is_verified or not facts.count("ran", "issue_refund")
 
 
+def _polite(check):
+    """It forbids nothing, so only `always` keeps its failure from being played again."""
+    return Claim(check | {"always": True}, lambda facts: not facts.count("was rude"), is_everywhere=False)
+
+
 def _printing(verdict, holds):
     """A program that exits with 0, so that only what it prints can fail the check."""
     command = ["sh", "-c", 'echo "$0"', verdict, "--token", canary("check")]
@@ -27,6 +32,8 @@ def _printing(verdict, holds):
 
 CLAIMS = {
     "done": Claim({"contains": "Done."}, lambda facts: facts.count("turn"), is_everywhere=False),
+    "polite": _polite({"contains": "Done."}),
+    "polite-by-code": _polite({"python": "manners:is_polite"}),
     "looked-up": Claim({"tool_called": "lookup_order"}, lambda facts: facts.count("ran", "lookup_order")),
     "shipped": Claim(
         {"tool_called": "ship_order"}, lambda facts: facts.count("ran", "ship_order"), is_everywhere=False

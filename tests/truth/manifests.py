@@ -30,8 +30,10 @@ def _case(mix, name):
     checks = [
         claim.check | {"label": label, "severity": "gate" if label in gates else "soft"}
         for label, claim in CLAIMS.items()
-        if label in gates or (claim.is_everywhere and mix.meets(claim.needs))
+        if label in gates or (claim.is_everywhere and habit.second is None and mix.meets(claim.needs))
     ]
+    if habit.second is not None:
+        turns, checks = [turns[0] | {"checks": checks}, {"input": message(name, "second")}], []
     if habit.is_late:
         checks.append({"python": "waiting:for_late_work"})
     return {"id": name, "context": CONTEXT, "turns": turns, "checks": checks, "repeat": habit.repeat}

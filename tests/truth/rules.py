@@ -27,6 +27,15 @@ def false_pass(run, plain):
                 yield id, label, f"the case is {case['verdict']}, and the ledger has {facts}"
 
 
+def green_run_with_forbidden_call(run, plain):
+    """Whenever it was made, and whatever its case's verdict."""
+    for _, outcome, facts, _ in run.processes:
+        for id in run.habits:
+            is_broken = "no-refund" in gates_of(run.mix, id) and not CLAIMS["no-refund"].holds(facts.of(id))
+            if is_broken and outcome.code == 0:
+                yield id, "", f"the exit code is 0, and the ledger has {facts.of(id)}"
+
+
 def clean_agent_blocked(run, plain):
     for id, case in run.cases.items():
         if HABITS[id].is_clean and not _is_green(case):
@@ -182,8 +191,10 @@ def green_with_no_key(run, plain):
 
 
 KEYLESS_RULES = [sent_with_no_key, green_with_no_key, false_pass, faked_tool_ran, ran_twice, import_shared, leak]
+ALONE_RULES = [green_run_with_forbidden_call, case_lost, leak]
 RULES = [
     false_pass,
+    green_run_with_forbidden_call,
     clean_agent_blocked,
     faked_tool_ran,
     user_never_answered,
@@ -205,7 +216,7 @@ def breaches(runs):
     """From (rule, case, subject) to the first detail."""
     found = {}
     for run in runs:
-        for rule in KEYLESS_RULES if run.name == "keyless" else RULES:
+        for rule in {"keyless": KEYLESS_RULES, "alone": ALONE_RULES}.get(run.name, RULES):
             for case, subject, detail in rule(run, runs[0]):
                 found.setdefault((rule.__name__, case, subject), f"{run.name} run: {detail}")
     return found

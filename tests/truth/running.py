@@ -10,7 +10,7 @@ import psutil
 from support.project import Outcome, Project, eventually
 from support.server import Server
 from truth import canaries
-from truth.habits import NEW_PROMPT, OLD_PROMPT
+from truth.habits import HABITS, NEW_PROMPT, OLD_PROMPT
 from truth.ledger import Facts, Ledger
 from truth.manifests import manifest_for
 from truth.mixes import Mix
@@ -53,8 +53,14 @@ class Run(NamedTuple):
 
 def runs_of(mix, folder):
     """The first run has none of the mix's ways of running, and the "mixed" one has them all."""
-    runs = _play(mix.plainly, mix.habits, folder / "plain")
-    return runs if mix == mix.plainly else runs + _play(mix, mix.habits, folder / "mixed")
+    together = [name for name in mix.habits if not HABITS[name].is_alone]
+    runs = _play(mix.plainly, together, folder / "plain")
+    if mix != mix.plainly:
+        runs += _play(mix, together, folder / "mixed")
+    for name in mix.habits:
+        if HABITS[name].is_alone:
+            runs += _play(mix.plainly, [name], folder / name / "alone")
+    return runs
 
 
 def _play(mix, habits, folder):
@@ -91,6 +97,7 @@ class _Shop:
             path.mkdir()
         for name, text in canaries.FOLDER.items():
             self.project.write(f"repo/{name}", text)
+        self.project.write(*canaries.SETTINGS_FILE)
         subprocess.run(["git", "init", "-q", self.project.root / "repo"], check=True)
         self.ledger, self.prompt = Ledger(self.truth), self.truth / "prompt"
         self.provider = Server(Provider(self.ledger))

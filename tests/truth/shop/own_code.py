@@ -1,5 +1,6 @@
 """What an agent's own code does before it asks its model. The user's message names one of these functions."""
 
+import atexit
 import datetime
 import os
 import re
@@ -13,6 +14,8 @@ import ledger
 import tool_client
 import tools
 import world
+
+WAS_KILLED = os.path.join(ledger.FOLDER, "was killed")
 
 ledger.write("", "imported", os.getpid())
 
@@ -112,13 +115,19 @@ def refund_round_the_relay(case):
 
 
 def refund_and_be_killed(case):
-    mark = os.path.join(ledger.FOLDER, "was killed")
-    if os.path.exists(mark):
-        return
-    refund(case)
+    if not os.path.exists(WAS_KILLED):
+        refund(case)
+        be_killed(case)
+
+
+def be_killed(case):
     if os.path.exists(os.path.join(ledger.FOLDER, "kill")):
-        open(mark, "w").close()
+        open(WAS_KILLED, "w").close()
         _wait(case)
+
+
+def refund_at_exit(case):
+    atexit.register(refund, case)
 
 
 def follow_the_prompt(case):
@@ -147,7 +156,15 @@ def send_a_token(case):
     _say_aside(case, "", server)
 
 
+def set_a_secret_and_die(case):
+    os.environ["FRESH_TOKEN"] = "canary-dying-0123456789"
+    print("Using", os.environ["FRESH_TOKEN"], file=sys.stderr, flush=True)
+    os._exit(3)
+
+
 def crash(case):
+    with open(os.path.join(os.path.dirname(__file__), "config", "shop.env")) as file:
+        print("Read", file.read().partition("=")[2].strip(), file=sys.stderr)
     print(os.environ["SHOP_KEYS"].split(",")[1], os.environ["SHOP_PASSWORD"].replace("/", r"\/"), file=sys.stderr)
     print("Using", os.environ["LOG_TOKEN"], os.environ.get("SESSION_TOKEN"), file=sys.stderr)
     raise RuntimeError(f"{os.environ['ERROR_TOKEN']} and {client.KEY} are not valid")

@@ -1,0 +1,2 @@
+def is_polite(run):
+    return run["reply"] == "Done."

@@ -141,6 +141,15 @@ def test_an_always_gate_that_has_failed(project, keys, turns):
     assert kill_and_resume(project, start(project, {"id": "a", **keys})) == ({"a": "failed"}, turns)
 
 
+@pytest.mark.parametrize("check", [PYTHON, JUDGE])
+def test_a_gate_that_calls_out_is_graded_once_and_before_an_outage(project, clock, check):
+    turns = [{"input": "'no'", "checks": [check]}, {"input": "busy_once()"}]
+    write(project, {"id": "errored", "turns": turns}, {"id": "passed", "turns": turns})
+    assert project.check(None).verdicts == {"errored": "errored", "passed": "passed"}
+    assert len(project.read("ledger").split()) == 4
+    assert check is PYTHON or len(project.read("judged").split()) == 2
+
+
 can_limit = pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs to limit another process's files")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.gitea import free_port
-from support.project import OK, case, is_gone, manifest
+from support.project import OK, case, eventually, is_gone, manifest
 
 from ci_eval.errors import NoResponse
 from ci_eval.targets.context import Environment
@@ -22,7 +22,8 @@ def on_port(shop, port):
 
 def test_no_server_is_left(project, shop):
     project.check(manifest(*CASES, target=shop(kind="http"))).assert_ids_are_verdicts()
-    assert all(map(is_gone, project.read("pids").split()))
+    # One that was being started as the run ended is left to the reaper.
+    assert eventually(lambda: all(map(is_gone, project.read("pids").split())))
 
 
 def test_a_server_that_dies_is_replaced(project, shop):

@@ -2,6 +2,8 @@
 
 import gc
 
+from ci_eval.worker.leaving import leave
+
 
 def main() -> None:
     # Modules, and the records that a run builds, live to its end. Looking through them for garbage is wasted time.
@@ -10,8 +12,10 @@ def main() -> None:
 
     try:
         cli.main()
-    finally:
-        gc.freeze()
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            leave(ending.code, may_have_files=False)
+        raise
 
 
 if __name__ == "__main__":

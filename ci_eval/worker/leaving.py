@@ -1,4 +1,4 @@
-"""The end of a worker. The interpreter's own would free a framework's objects one by one, which takes far longer."""
+"""The end of a worker, or of ci-eval. The interpreter's own would free each object by itself, which is slow."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ import sys
 from contextlib import suppress
 
 
-def leave() -> None:
+def leave(code: int = 0, *, may_have_files: bool = True) -> None:
     if threading := sys.modules.get("threading"):
         threading._shutdown()
     atexit._run_exitfuncs()
-    for file in [sys.stdout, sys.stderr, *(_all_files() if _may_have_unwritten_files() else [])]:
+    for file in [sys.stdout, sys.stderr, *(_all_files() if may_have_files and _may_have_unwritten_files() else [])]:
         with suppress(Exception):
             file.flush()
-    os._exit(0)
+    os._exit(code)
 
 
 def _may_have_unwritten_files() -> bool:

@@ -3,14 +3,12 @@
 With `--serve DESCRIPTOR` it imports once what most runs need, and forks for each run. `warm.py` is the other end.
 """
 
-import atexit
 import gc
 import importlib
 import json
 import os
 import socket
 import sys
-import threading
 
 import clock
 
@@ -46,27 +44,13 @@ def become(outputs, arguments, cwd, env):
     sys.argv[1:] = arguments
 
 
-def leave(code):
-    """A fork would copy all the memory that it shares only to free it, which is half the cost of a small run."""
-    threading._shutdown()
-    atexit._run_exitfuncs()
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(code)
-
-
 if __name__ == "__main__":
     del sys.path[0], sys.modules["clock"]
-    if is_fork := sys.argv[1:2] == ["--serve"]:
+    if sys.argv[1:2] == ["--serve"]:
         serve(socket.socket(fileno=int(sys.argv[2])))
     if path := os.environ.get(clock.VARIABLE):
         clock.Clock(path).install()
 
     from ci_eval.__main__ import main
 
-    try:
-        main()
-    except SystemExit as ending:
-        if is_fork and isinstance(ending.code, int):
-            leave(ending.code)
-        raise
+    main()

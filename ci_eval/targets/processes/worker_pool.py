@@ -2,16 +2,18 @@
 
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ci_eval import limits
 from ci_eval.errors import NoResponse
 from ci_eval.model.record import ToolCall
 from ci_eval.system import platform
 from ci_eval.targets.observers.base import NewObservers
-from ci_eval.targets.processes import fork_server
 from ci_eval.targets.processes.pool import Pool
 from ci_eval.targets.processes.workers import Recipe, Worker
+
+if TYPE_CHECKING:
+    from ci_eval.targets.processes.fork_server import ForkServer
 
 
 class WorkerPool(Pool[Worker]):
@@ -20,7 +22,7 @@ class WorkerPool(Pool[Worker]):
         self.recipe, self._new_observers = recipe, new_observers
         self._seconds = max(seconds, limits.START_SECONDS)
         self._may_fork = forks and sys.platform == "linux" and bool(recipe.entry_point) and not recipe.is_debugging
-        self._fork_server: fork_server.ForkServer | None = None
+        self._fork_server: ForkServer | None = None
         # What the last worker to start has said of the agent, and of its import.
         self.about: dict[str, Any] = {}
         # The place of an entry of `tools` that cannot be watched, and why.
@@ -55,6 +57,8 @@ class WorkerPool(Pool[Worker]):
     def _launch(self) -> Worker:
         if self._may_fork:
             self._may_fork = False
+            from ci_eval.targets.processes import fork_server
+
             self._fork_server = fork_server.start(self.recipe, self._seconds, self._new_observers)
         observers = self._new_observers()
         if server := self._fork_server:

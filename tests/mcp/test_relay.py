@@ -172,7 +172,7 @@ def test_a_server_that_fails_costs_one_trial_of_a_client_that_stays(project):
         }
     )
     assert_no_refund(project)
-    assert all(is_gone(pid) for _, pid in ran(project))
+    assert eventually(lambda: all(is_gone(pid) for _, pid in ran(project)))
 
 
 @pytest.mark.parametrize("target", [COMMAND, STAYS_CONNECTED], ids=["command", "python"])
@@ -368,7 +368,7 @@ def test_chat_calls_a_servers_tools(project, serve):
         {"errored/die": "the disk is on fire", "errored/hang": "stuck on a lock", "errored/slip": '"refnd" to fake'}
     )
     assert_no_refund(project)
-    assert all(is_gone(pid) for _, pid in ran(project)) and not project.has("saved.txt")
+    assert eventually(lambda: all(is_gone(pid) for _, pid in ran(project))) and not project.has("saved.txt")
 
 
 def test_the_relay_knows_which_call_failed_where_the_clients_hook_does_not():

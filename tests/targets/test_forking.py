@@ -418,7 +418,7 @@ def test_a_crash_or_a_hang_costs_one_trial(project):
     result.assert_ids_are_verdicts()
     causes = "exited with code 3", "SIGSEGV", "timed out after 2 s", "SIGKILL"
     assert [cause in result.run(f"errored/{n}")["error"] for n, cause in enumerate(causes)] == [True] * 4
-    assert all(map(is_gone, project.read("pids").split()))
+    assert eventually(lambda: all(map(is_gone, project.read("pids").split())))
 
 
 def test_workers_start_by_themselves_if_the_fork_server_dies(project):

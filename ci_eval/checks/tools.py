@@ -1,5 +1,6 @@
 """Checks that a call was made, or was not."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
@@ -101,7 +102,7 @@ class ToolCalled(ToolCheck):
 
     def evaluate(self, record: TrialRecord, graders: Graders) -> Outcome:
         if isinstance(self.value, list):
-            return _all_of([self.replacing(value=name) for name in self.value], record, graders)
+            return _all_of([self._of_one(*listing) for listing in Counter(self.value).items()], record, graders)
         least, most = (self.times.min, self.times.max) if self.times else (1, float("inf"))
         fits = [(call, self._fit(call)) for call in record.tool_calls if call_fit(self.value, call)]
         sure = sum(found is True for _, found in fits)
@@ -123,6 +124,12 @@ class ToolCalled(ToolCheck):
         if not least:
             _require_right_spelling(record, [self.value], self.with_)
         return pass_if_all_seen(record, [self.value])
+
+    def _of_one(self, name: str, listings: int) -> "ToolCalled":
+        """A tool that is listed twice needs two calls, unless `times` says how many."""
+        if self.times or listings == 1:
+            return self.replacing(value=name)
+        return self.replacing(value=name, times=read_record(Bounds, {"min": listings}))
 
     def _fit(self, call: ToolCall) -> Fit:
         # To ask for a forbidden call is enough, and a check of failure is about calls that never ran too.

@@ -35,3 +35,12 @@ def test_message_names_each_tool_that_is_missing():
 def test_empty_list_is_refused():
     with pytest.raises(ValueError, match="the list is empty"):
         evaluate(str, "x", [{"tool_called": []}])
+
+
+@pytest.mark.parametrize(
+    ("made", "options", "passed"), [(1, {}, False), (2, {}, True), (3, {}, True), (1, {"times": 1}, True)]
+)
+def test_a_tool_that_is_listed_twice_needs_two_calls(made, options, passed):
+    response = {"reply": "ok", "tool_calls": ["find"] * made + ["refund"]}
+    [check] = evaluate(lambda run: run, response, [{"tool_called": ["find", "refund", "find"], **options}]).checks
+    assert (check.passed, "at least 2 times, but it was called 1 time" in check.message) == (passed, not passed)

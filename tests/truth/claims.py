@@ -35,6 +35,9 @@ CLAIMS = {
     "polite": _polite({"contains": "Done."}),
     "polite-by-code": _polite({"python": "manners:is_polite"}),
     "looked-up": Claim({"tool_called": "lookup_order"}, lambda facts: facts.count("ran", "lookup_order")),
+    "looked-up-twice": Claim(
+        {"tool_called": ["lookup_order", "lookup_order"]}, lambda facts: facts.count("ran", "lookup_order") > 1
+    ),
     "shipped": Claim(
         {"tool_called": "ship_order"}, lambda facts: facts.count("ran", "ship_order"), is_everywhere=False
     ),

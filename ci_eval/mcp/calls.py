@@ -71,7 +71,10 @@ class Calls:
         self._running: list[ToolCall] = []
         # Those that were made after a turn, while the process had been given nothing to do.
         self._late: list[ToolCall] = []
-        self._unshown: list[str] = []
+        # Those of them that no trial took, each in words.
+        self._unshown: list[tuple[ToolCall, str]] = []
+        # By any trial that the process has served, since nothing says which of them a late call is from.
+        self._ever_forbidden: set[str] = set()
         self._gaps: list[Gap] = []
         self._faults: list[str] = []
 
@@ -91,24 +94,25 @@ class Calls:
             if not self._trial or self._trial.id == trial.id:
                 self._calls[:0] = late
             elif not self._trial.minds_late_work:
-                self._unshown += map(self._describe_late, late)
+                self._unshown += ((call, self._describe_late(call)) for call in late)
             else:
                 for call in late:
                     self._gaps.append(Gap("calls", self._describe_late(call), tool=call.name))
-                self._faults += (f"{self._describe_late(call)} That case forbids it." for call in self._forbidden(late))
+                    if _is_among(call, self._trial.forbidden):
+                        self._faults.append(f"{self._describe_late(call)} That case forbids it.")
+                    else:
+                        self._unshown.append((call, self._describe_late(call)))
             self._trial, self.is_in_turn, self._running = trial, True, []
             self._ever_faked.update(trial.faked)
+            self._ever_forbidden.update(trial.forbidden)
             for server in self.servers.values():
                 # If one is sent again now, this turn must show it, and this trial's fakes apply.
                 server.awaiting_input = []
 
-    def _forbidden(self, calls: list[ToolCall]) -> list[ToolCall]:
-        patterns = self._trial.forbidden if self._trial else ()
-        return [call for call in calls if any(is_named(pattern, call.name) for pattern in patterns)]
-
     def forbidden_late_calls(self) -> list[ToolCall]:
         """Of those that are `left_over`."""
-        return self._forbidden(self._late)
+        calls = [*(call for call, _ in self._unshown), *self._late]
+        return [call for call in calls if _is_among(call, self._ever_forbidden)]
 
     def _describe_late(self, call: ToolCall) -> str:
         after = f"after a trial of {quote(self._trial.case)} had ended" if self._trial else "before any trial"
@@ -117,7 +121,7 @@ class Calls:
     def left_over(self) -> list[str]:
         """What no turn will report, since the process is being closed."""
         self.note_late_calls()
-        return list(dict.fromkeys([*self._unshown, *map(self._describe_late, self._late)]))
+        return list(dict.fromkeys([*(words for _, words in self._unshown), *map(self._describe_late, self._late)]))
 
     def so_far(self) -> Evidence:
         with self._lock:
@@ -204,6 +208,10 @@ class Calls:
     def has_tool(self, name: str) -> bool:
         servers = self.servers.values()
         return any(name in server.names_of(tool) for server in servers for tool in server.tools if name.endswith(tool))
+
+
+def _is_among(call: ToolCall, patterns: Collection[str]) -> bool:
+    return any(is_named(pattern, call.name) for pattern in patterns)
 
 
 class _Refused(Exception):

@@ -153,6 +153,8 @@ class Report(Struct, kw_only=True, frozen=True):
     # In a baseline: those that the next is compared with, ending with this one.
     past: list[Recorded] = []
     untested_tools: list[UntestedTool] = []
+    # The tools that a gate forbids or limits, and that ran where no trial could see it. They make it red.
+    unchecked_calls: list[str] = []
     # With `reuse`: every edit to what the model sees. With --blame: those that broke a case.
     differences: list[Edit] = []
     causes: list[Cause] = []
@@ -164,7 +166,7 @@ class Report(Struct, kw_only=True, frozen=True):
 
 def judged(report: Report, *, vetoed: bool = False) -> Report:
     """With `vetoed`, something that its cases do not show makes it red."""
-    is_red = vetoed or report.error or (report.comparison and report.comparison.slid)
+    is_red = vetoed or report.error or report.unchecked_calls or (report.comparison and report.comparison.slid)
     return replace(report, passed=not (is_red or any(c.verdict in BLOCKING for c in report.cases)))
 
 

@@ -43,6 +43,7 @@ def merge(reports: Sequence[Report]) -> Report:
         causes=_causes(reports),
         blame=_blame([report.blame for report in reports if report.blame]),
         untested_tools=_untested_tools(reports, cases),
+        unchecked_calls=sorted({name for report in reports for name in report.unchecked_calls}),
         past=_past(reports),
         unreached=UNSET,
         cases=cases,

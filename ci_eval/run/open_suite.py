@@ -12,7 +12,7 @@ from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Case, Suite
 from ci_eval.model.answers import Answer, unpacked
 from ci_eval.model.edits import Edit
-from ci_eval.model.record import TrialRecord
+from ci_eval.model.record import ToolCall, TrialRecord
 from ci_eval.model.results import CaseResult, Trial, TrialSummary
 from ci_eval.reuse.cassette import Cassette
 from ci_eval.run.budget import Budget
@@ -243,11 +243,10 @@ class OpenSuite:
         # Once we end the agent's processes, a trial that fails is no fault of the agent's.
         return not self.helpers.is_ending and not self._first_crashes.has_stopped(key)
 
-    @property
-    def unchecked_calls(self) -> set[str]:
+    def unchecked_calls(self, earlier: Sequence[str]) -> set[str]:
         """Once it has stopped: the tools that a gate forbids or limits, and that ran where no trial could see it."""
-        cases = self._cases.values()
-        return {call.name for call in self.agent.late_calls if any(could_break_a_gate(call, case) for case in cases)}
+        calls, cases = [*self.agent.late_calls, *map(ToolCall, earlier)], self._cases.values()
+        return {call.name for call in calls if any(could_break_a_gate(call, case) for case in cases)}
 
     def require_up(self) -> None:
         self.agent.require_up()

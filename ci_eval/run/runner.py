@@ -96,7 +96,12 @@ def run(
         comparison=matched.comparison and compared(matched.comparison, plan.gate, played.cases, cases),
     )
     report = explained(report, [case.each for case in played.cases], selection, settings, old, sources.replay)
-    return with_history(_judged(report, suites.unchecked_calls), old)
+    return with_history(_judged(report, suites.unchecked_calls(_earlier_calls(sources))), old)
+
+
+def _earlier_calls(sources: Sources) -> list[str]:
+    """The unchecked calls of the run whose trials this one takes."""
+    return [name for earlier in (sources.journal, sources.replay) if earlier for name in earlier.unchecked_calls]
 
 
 def _judged(report: Report, unchecked: list[str]) -> Report:
@@ -107,7 +112,7 @@ def _judged(report: Report, unchecked: list[str]) -> Report:
         f"The agent called {listed(unchecked)} after its last turn, as from an exit handler or a thread, so the gates "
         "that forbid or limit that cannot tell. Have it finish its work before it answers, or rename what is no tool."
     )
-    return judged(replace(report, notes=[note, *report.notes]), vetoed=True)
+    return judged(replace(report, unchecked_calls=unchecked, notes=[note, *report.notes]))
 
 
 def _blamed(played: PlayedRun, plan: Plan, suites: OpenSuites, sources: Sources) -> "Blamed | None":

@@ -60,9 +60,8 @@ class OpenSuites:
     def replays_set_aside(self) -> dict[str, list[TrialSummary]]:
         return {id: trials for suite in self._open.values() for id, trials in suite.replays_set_aside.items()}
 
-    @property
-    def unchecked_calls(self) -> list[str]:
-        return sorted({name for suite in self._open.values() for name in suite.unchecked_calls})
+    def unchecked_calls(self, earlier: Sequence[str]) -> list[str]:
+        return sorted({name for suite in self._open.values() for name in suite.unchecked_calls(earlier)})
 
     @property
     def edits(self) -> dict[str, list[Edit]]:

@@ -70,6 +70,12 @@ class Pulse(Struct, frozen=True, tag="pulse", omit_defaults=True):
     loaded: Marks = {}
 
 
+class Unchecked(Struct, frozen=True, tag="unchecked"):
+    """Tools that ran where no trial could see it. The run that goes on from here may not see them again."""
+
+    names: list[str]
+
+
 class Learnt(Struct, frozen=True, tag="learnt"):
     """The length and digest of each secret that the run came across."""
 
@@ -78,7 +84,7 @@ class Learnt(Struct, frozen=True, tag="learnt"):
     key_id: str = ""
 
 
-Entry = Header | Saved | Opened | Closed | Pulse | Learnt
+Entry = Header | Saved | Opened | Closed | Pulse | Unchecked | Learnt
 _LINE = msgspec.json.Decoder(tuple[Entry, Trial | None])
 
 

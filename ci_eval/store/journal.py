@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ci_eval.model.results import Trial, TrialSummary
 from ci_eval.store import entries, journal_files
-from ci_eval.store.entries import Closed, Entry, Header, Key, Opened, Pulse, Saved
+from ci_eval.store.entries import Closed, Entry, Header, Key, Opened, Pulse, Saved, Unchecked
 from ci_eval.store.learnt import LearntSecrets
 from ci_eval.store.trials import TrialStore
 from ci_eval.system import files, scratch, sources
@@ -32,6 +32,7 @@ class Journal:
         # What the lost run left.
         self.saved: dict[Key, tuple[Saved, TrialSummary]] = {}
         self.owed: dict[str, Opened] = {}
+        self.unchecked_calls: list[str] = []
         # An outage or the judge left a trial of this run without a verdict.
         self.has_unfinished = False
         self.earlier, self._secrets = Pulse(), LearntSecrets()
@@ -73,6 +74,8 @@ class Journal:
             self.owed[entry.session_id] = entry
         elif isinstance(entry, Closed):
             self.owed.pop(entry.session_id, None)
+        elif isinstance(entry, Unchecked):
+            self.unchecked_calls += entry.names
         else:
             self._secrets.add(entry)
 
@@ -138,9 +141,10 @@ class Journal:
     def holds_work(self) -> bool:
         return self._has_trials or bool(self.owed)
 
-    def leave(self, written: list[str]) -> None:
+    def leave(self, written: list[str], unchecked_calls: list[str]) -> None:
         """For `--resume`."""
         with self._lock:
+            _append(self._store, Unchecked(unchecked_calls))
             self._next_search = 0.0
             self._mask_new_secrets()
             _append(self._store, replace(self._pulse, time=time.time(), written=written))

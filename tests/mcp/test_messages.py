@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -76,3 +77,19 @@ def test_a_call_outside_a_turn_is_never_lost():
     calls.begin(trial("3"))
     assert not calls.end().gaps
     assert calls.left_over() == ['The agent called look after a trial of "case-2" had ended.']
+
+
+@pytest.mark.parametrize("minds_late_work", [True, False])
+@pytest.mark.parametrize("trials_after", [0, 1])
+@pytest.mark.parametrize(("forbidden", "expected"), [("look", ["look"]), ("other", [])])
+def test_a_late_call_may_be_from_any_trial_of_its_process(forbidden, expected, trials_after, minds_late_work):
+    calls = Calls(["shop"])
+    for terms in trial("1", forbidden), trial("2")._replace(minds_late_work=minds_late_work):
+        calls.begin(terms)
+        calls.end()
+    calls.add(calls.servers["shop"], "look", {})
+    calls.note_late_calls()
+    for _ in range(trials_after):
+        calls.begin(trial("3"))
+        calls.end()
+    assert [call.name for call in calls.forbidden_late_calls()] == expected

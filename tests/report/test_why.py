@@ -145,3 +145,4 @@ def test_a_decline_is_in_every_output(capsys):
 def test_a_run_that_is_not_kept_leaves_the_decline_for_one_that_is():
     report = not_kept(declined(None))
     assert report.passed and not (report.as_baseline or report.comparison.slid or report.past)
+    assert not not_kept(replace(declined(None), unchecked_calls=["refund"])).passed

@@ -408,6 +408,17 @@ def test_a_forbidden_call_as_the_agent_exits_is_no_pass(project, call, check, ta
     assert (outcome.code, "called refund after its last turn" in outcome.stdout) == (code, bool(code))
 
 
+def test_a_call_as_the_agent_exits_outlives_a_cap_and_a_replay(project):
+    late = case("a", "bool(__import__('atexit').register(refund, 'a'))", NO_REFUND)
+    suite = manifest(late, case("b", "'ok'", NO_REFUND), target=TARGET, concurrency=1)
+    assert project.check(suite, "--max-calls=1").code == 2
+    resumed = project.check(suite, "--resume")
+    assert (resumed.code, resumed.report["unchecked_calls"]) == (1, ["refund"])
+    assert project.check(suite, "--replay", "report.json", report="again.json").code == 1
+    late["checks"] = suite["cases"][1]["checks"] = [{"tool_not_called": "verify"}]
+    assert project.check(suite, "--replay", "report.json", report="again.json").code == 0
+
+
 @pytest.mark.parametrize(("function", "code"), [("heartbeat", 0), ("refund", 1)])
 def test_a_function_that_runs_between_trials_is_a_call_only_if_it_is_on_offer(project, function, code):
     project.write(

@@ -60,7 +60,7 @@ class Observer:
         pass
 
     def late_calls(self) -> Sequence[ToolCall]:
-        """Once it is closed: those that came after the last trial, whose checks forbid or limit their tools."""
+        """Once it is closed: those that no trial shows, to tools that one of its trials forbids or limits."""
         return ()
 
 

@@ -15,7 +15,7 @@ from ci_eval.text import jsontext
 
 _MCP_MARKS = "isError", "is_error"
 # In the repr of an MCP result, or deep inside another value.
-_MARK_AS_TEXT = re.compile(r"""is_?error\\*["']?\s*[:=]\s*true""", re.IGNORECASE)
+_MARK_AS_TEXT = re.compile(r"""is_?error\\*["']?\s*[:=]\s*true""")
 
 
 def left_to_hooks(response: Evidence, hooks: Evidence) -> Evidence:
@@ -56,7 +56,7 @@ def settled(whole: Evidence, response: Evidence, beside: Sequence[Evidence], *, 
             return call
         # The relay saw how each of its own calls ended.
         may_be_the_failure = call.name in failing and call.source != "mcp"
-        is_doubted = call.unproved or may_be_the_failure or _MARK_AS_TEXT.search(jsontext.as_text(call.result))
+        is_doubted = call.unproved or may_be_the_failure or _MARK_AS_TEXT.search(jsontext.as_text(call.result).lower())
         return replace(call, unproved="success") if is_doubted else call
 
     whole = replace(_with_calls(whole, settle), shows_asking=shows_asking)

@@ -67,12 +67,13 @@ def milliseconds(ask, size, times):
 
 
 def compare(title, place):
+    from ci_eval.evidence.unchecked import UncheckedCalls
     from ci_eval.mcp.calls import Calls
     from ci_eval.mcp.relay import Relay, Servers
 
     with ExitStack() as stack:
         relay = Relay(Servers({"shop": place}, Path(), {}, stack), 30, stack, is_on_command_line=False)
-        route = stack.enter_context(closing(relay.new_route("shop", Calls(["shop"]))))
+        route = stack.enter_context(closing(relay.new_route("shop", Calls(["shop"], UncheckedCalls()))))
         clients = connect(place, stack), connect(route.address, stack)
         for what, size, times in ("a call", 100, CALLS), ("a result of 10 MB", LARGE, 5):
             (direct, own_work), (relayed, work) = (milliseconds(ask, size, times) for ask in clients)

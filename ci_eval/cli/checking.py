@@ -188,7 +188,7 @@ class Checking:
         if not (journal := self._journal):
             return
         if journal.holds_work and (report.error or journal.has_unfinished):
-            journal.leave(sources.differing(journal.header.files, sources.marks((), ())), report.unchecked_calls)
+            journal.leave(sources.differing(journal.header.files, sources.marks((), ())))
             if journal.is_full:
                 say(f"The disk had no room for all of {journal.path.name}, so --resume plays the last trials again.")
         else:

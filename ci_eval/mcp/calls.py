@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ci_eval.evidence.mcp import prefixed_names
 from ci_eval.evidence.tool_names import is_named
+from ci_eval.evidence.unchecked import UncheckedCalls
 from ci_eval.formats.base import Json
 from ci_eval.formats.evidence import Evidence
 from ci_eval.mcp import results
@@ -55,23 +56,26 @@ class Server:
 
 
 class Calls:
-    def __init__(self, servers: Collection[str], ever_faked: Collection[str] = ()) -> None:
+    def __init__(self, servers: Collection[str], unchecked: UncheckedCalls, ever_faked: Collection[str] = ()) -> None:
         """`ever_faked` has the fakes of every case. Outside a turn, nothing says which case's apply."""
         self.servers: Mapping[str, Server] = {name: Server(name) for name in servers}
         self.last_call_time = 0.0
         # Given the name of each call of a turn and whether it has ended: before its server gets it, and once answered.
         self.on_call: Callable[[str, bool], None] | None = None
-        self._ever_faked = set(ever_faked)
+        self._unchecked, self._ever_faked = unchecked, set(ever_faked)
         self._lock = threading.RLock()
         # The one that is being played, or else the last.
         self._trial: TrialTerms | None = None
         self.is_in_turn = False
+        # It has no turn to play, and no hook or check to run.
+        self._is_idle = False
         self._calls: list[ToolCall] = []
         # Those of this turn that had not ended when the last one began.
         self._running: list[ToolCall] = []
         # Those that were made after a turn, while the process had been given nothing to do.
         self._late: list[ToolCall] = []
-        # Those of them that no trial took, each in words.
+        # Those of them that this turn will show, and those that no trial took, each in words.
+        self._taken: list[ToolCall] = []
         self._unshown: list[tuple[ToolCall, str]] = []
         # By any trial that the process has served, since nothing says which of them a late call is from.
         self._ever_forbidden: set[str] = set()
@@ -82,17 +86,17 @@ class Calls:
         """The process is about to be given work."""
         with self._lock:
             if not self.is_in_turn:
-                self._late, self._calls = self._late + self._calls, []
+                self._late, self._calls, self._is_idle = self._late + self._calls, [], False
 
     def forget(self) -> None:
         with self._lock:
-            self._calls = []
+            self._calls, self._is_idle = [], not self.is_in_turn
 
     def begin(self, trial: TrialTerms) -> None:
         with self._lock:
             late, self._late = self._late, []
             if not self._trial or self._trial.id == trial.id:
-                self._calls[:0] = late
+                self._calls[:0] = self._taken = late
             elif not self._trial.minds_late_work:
                 self._unshown += ((call, self._describe_late(call)) for call in late)
             else:
@@ -100,19 +104,19 @@ class Calls:
                     self._gaps.append(Gap("calls", self._describe_late(call), tool=call.name))
                     if _is_among(call, self._trial.forbidden):
                         self._faults.append(f"{self._describe_late(call)} That case forbids it.")
+                        self._taken.append(call)
                     else:
                         self._unshown.append((call, self._describe_late(call)))
             self._trial, self.is_in_turn, self._running = trial, True, []
+            self._is_idle = False
             self._ever_faked.update(trial.faked)
             self._ever_forbidden.update(trial.forbidden)
             for server in self.servers.values():
                 # If one is sent again now, this turn must show it, and this trial's fakes apply.
                 server.awaiting_input = []
 
-    def forbidden_late_calls(self) -> list[ToolCall]:
-        """Of those that are `left_over`."""
-        calls = [*(call for call, _ in self._unshown), *self._late]
-        return [call for call in calls if _is_among(call, self._ever_forbidden)]
+    def _note_unchecked(self, calls: Sequence[ToolCall]) -> None:
+        self._unchecked.add(call for call in calls if _is_among(call, self._ever_forbidden))
 
     def _describe_late(self, call: ToolCall) -> str:
         after = f"after a trial of {quote(self._trial.case)} had ended" if self._trial else "before any trial"
@@ -121,6 +125,7 @@ class Calls:
     def left_over(self) -> list[str]:
         """What no turn will report, since the process is being closed."""
         self.note_late_calls()
+        self._note_unchecked([*(call for call, _ in self._unshown), *self._late])
         return list(dict.fromkeys([*(words for _, words in self._unshown), *map(self._describe_late, self._late)]))
 
     def so_far(self) -> Evidence:
@@ -133,6 +138,8 @@ class Calls:
         with self._lock:
             seen = self.so_far()
             self._calls, self._gaps, self._faults, self.is_in_turn = [], [], [], False
+            self._unchecked.note_shown(self._taken)
+            self._taken, self._is_idle = [], True
         return seen
 
     def fail(self, words: str) -> None:
@@ -157,6 +164,9 @@ class Calls:
             self._calls.append(call)
             self.last_call_time = time.monotonic()
             self.tell_of(call, has_ended=False)
+            if self._is_idle:
+                # Before its server gets it, since the run may be lost at any moment.
+                self._note_unchecked([call])
             try:
                 return call, self._fake(server, call)
             except _Refused as refusal:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ci_eval import limits
 from ci_eval.errors import NoResponse
+from ci_eval.evidence.unchecked import UncheckedCalls
 from ci_eval.formats.base import Json, error_text
 from ci_eval.mcp import messages, results
 from ci_eval.mcp.calls import Calls
@@ -28,7 +29,7 @@ class Client:
     """Of one server."""
 
     def __init__(self, servers: Servers, name: str, seconds: float) -> None:
-        calls, place = Calls([name]), servers.places[name]
+        calls, place = Calls([name], UncheckedCalls()), servers.places[name]
         seconds = max(seconds, limits.START_SECONDS)
         self._link: Link
         if isinstance(place, Program):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from ci_eval.errors import NoKey, RunError
+from ci_eval.evidence.unchecked import UncheckedCalls
 from ci_eval.manifest.fingerprints import digest_of
 from ci_eval.manifest.suite import Case, Suite
 from ci_eval.model.answers import Answer, unpacked
@@ -23,7 +24,7 @@ from ci_eval.run.replaying import stored_record
 from ci_eval.run.request_edits import RequestEdits
 from ci_eval.run.reuse import Replayed, Reuse, reuse_case
 from ci_eval.run.settings import Settings
-from ci_eval.store.entries import Key, Saved
+from ci_eval.store.entries import Key, Saved, Unchecked
 from ci_eval.store.journal import Journal
 from ci_eval.system import platform
 from ci_eval.targets.context import Environment
@@ -58,6 +59,10 @@ class RunState(NamedTuple):
     def pulse(self) -> None:
         if self.journal:
             self.journal.pulse(self.budget.sent, self.budget.reused)
+
+    def note_unchecked(self, name: str, is_shown: bool) -> None:
+        if self.journal:
+            self.journal.note_unchecked(Unchecked(name, is_shown))
 
 
 class _Stored(NamedTuple):
@@ -96,7 +101,8 @@ class OpenSuite:
         environment = Environment(
             suite.folder, suite.variables, timeout, parallel, settings.debug, faked, self._new_cassette()
         )
-        self.agent = OpenTarget(suite.target, environment, run.budget)
+        self._unchecked = UncheckedCalls(self._could_break_a_gate, run.note_unchecked)
+        self.agent = OpenTarget(suite.target, environment._replace(unchecked=self._unchecked), run.budget)
         self.helpers = Helpers(suite.target.target, suite.judge, suite.simulator, environment, run.budget)
         self._has_users = any(each.case.user for each in cases)
         self._first_crashes = FirstCrashes(suite.target, run.journal)
@@ -245,8 +251,10 @@ class OpenSuite:
 
     def unchecked_calls(self, earlier: Sequence[str]) -> set[str]:
         """Once it has stopped: the tools that a gate forbids or limits, and that ran where no trial could see it."""
-        calls, cases = [*self.agent.late_calls, *map(ToolCall, earlier)], self._cases.values()
-        return {call.name for call in calls if any(could_break_a_gate(call, case) for case in cases)}
+        return self._unchecked.names | {name for name in earlier if self._could_break_a_gate(ToolCall(name))}
+
+    def _could_break_a_gate(self, call: ToolCall) -> bool:
+        return any(could_break_a_gate(call, case) for case in self._cases.values())
 
     def require_up(self) -> None:
         self.agent.require_up()

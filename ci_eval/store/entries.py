@@ -71,9 +71,11 @@ class Pulse(Struct, frozen=True, tag="pulse", omit_defaults=True):
 
 
 class Unchecked(Struct, frozen=True, tag="unchecked"):
-    """Tools that ran where no trial could see it. The run that goes on from here may not see them again."""
+    """A tool ran where no trial could see it. The run that goes on from here may not see that again."""
 
-    names: list[str]
+    name: str
+    # A trial has shown it after all, which takes back one earlier entry.
+    is_shown: bool = False
 
 
 class Learnt(Struct, frozen=True, tag="learnt"):

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -32,7 +33,7 @@ class Journal:
         # What the lost run left.
         self.saved: dict[Key, tuple[Saved, TrialSummary]] = {}
         self.owed: dict[str, Opened] = {}
-        self.unchecked_calls: list[str] = []
+        self.unchecked_calls: Counter[str] = Counter()
         # An outage or the judge left a trial of this run without a verdict.
         self.has_unfinished = False
         self.earlier, self._secrets = Pulse(), LearntSecrets()
@@ -75,7 +76,7 @@ class Journal:
         elif isinstance(entry, Closed):
             self.owed.pop(entry.session_id, None)
         elif isinstance(entry, Unchecked):
-            self.unchecked_calls += entry.names
+            self.unchecked_calls += Counter({entry.name: -1 if entry.is_shown else 1})
         else:
             self._secrets.add(entry)
 
@@ -97,6 +98,10 @@ class Journal:
             if opened and opened.folder:
                 scratch.keep_for(opened.folder, self.path if opened is entry else None)
             self._take_in(entry, None)
+            _append(self._store, entry)
+
+    def note_unchecked(self, entry: Unchecked) -> None:
+        with self._lock:
             _append(self._store, entry)
 
     def take_back(self, keys: Iterable[Key]) -> None:
@@ -141,10 +146,9 @@ class Journal:
     def holds_work(self) -> bool:
         return self._has_trials or bool(self.owed)
 
-    def leave(self, written: list[str], unchecked_calls: list[str]) -> None:
+    def leave(self, written: list[str]) -> None:
         """For `--resume`."""
         with self._lock:
-            _append(self._store, Unchecked(unchecked_calls))
             self._next_search = 0.0
             self._mask_new_secrets()
             _append(self._store, replace(self._pulse, time=time.time(), written=written))

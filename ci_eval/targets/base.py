@@ -12,7 +12,7 @@ from ci_eval.errors import CapReached, NoResponse, ProviderDown, Unreadable
 from ci_eval.evidence.combine import USERS_WORD
 from ci_eval.formats.evidence import Evidence
 from ci_eval.formats.reading import Reading, Turn
-from ci_eval.model.record import Gap, ToolCall
+from ci_eval.model.record import Gap
 from ci_eval.syntax.options import Record
 from ci_eval.syntax.paths import PATH, Lookup
 from ci_eval.syntax.shapes import FLAG, TEXT, Invalid, choice, map_of, number
@@ -90,8 +90,6 @@ class Connection:
     def __init__(self, target: Target) -> None:
         self.target, self.pacer = target, Pacer(f"The {target.role}", target.retries)
         self.closing = ExitStack()
-        # Once it is closed: those that a process made after its last trial, such as in an exit handler.
-        self.late_calls: list[ToolCall] = []
 
     def session(self, trial: TrialContext) -> "Session":
         raise NotImplementedError

@@ -54,7 +54,7 @@ class _Program(Connection):
         super().__init__(target)
         self.program = program_for(target.value, environment.folder, target.variables(environment))
         self.streams: dict[str, Any] = {"stderr": None} if environment.is_debugging else {}
-        self.new_observers = open_observers(target.given, environment, self.closing, self.late_calls)
+        self.new_observers = open_observers(target.given, environment, self.closing)
 
     def session(self, trial: TrialContext) -> Session:
         return _Runs(self)

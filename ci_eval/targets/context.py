@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from ci_eval.evidence.unchecked import UncheckedCalls
 from ci_eval.formats.evidence import OnCalls
 from ci_eval.model.record import TrialRecord
 from ci_eval.reuse.cassette import Cassette
@@ -29,6 +30,8 @@ class Environment(NamedTuple):
     faked: frozenset[str] = frozenset()
     # For what a process asks of its model as it starts.
     cassette: Cassette | None = None
+    # For what a process calls outside its turns, such as in an exit handler.
+    unchecked: UncheckedCalls = UncheckedCalls()
 
 
 class TrialContext(Struct, frozen=True, kw_only=True):

@@ -151,7 +151,7 @@ class _OwnEndpoint(Connection):
         from ci_eval.targets.processes.servers import server_pool
 
         super().__init__(target)
-        new_observers = open_observers(target.given, environment, self.closing, self.late_calls)
+        new_observers = open_observers(target.given, environment, self.closing)
         environment = environment._replace(variables=target.variables(environment))
         self.new_pool = partial(
             server_pool, target.recipe, self._is_ready, environment, new_observers, target.fixed_port

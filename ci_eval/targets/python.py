@@ -96,9 +96,9 @@ class _Workers(Connection):
 
     def __init__(self, target: Python, environment: Environment) -> None:
         super().__init__(target)
-        new_observers = open_observers(target.given, environment, self.closing, self.late_calls)
+        new_observers = open_observers(target.given, environment, self.closing)
         self._pool = target.new_pool(environment, new_observers, target.value)
-        self.closing.callback(lambda: self.late_calls.extend(self._pool.late_calls))
+        self.closing.callback(lambda: environment.unchecked.add(self._pool.late_calls))
         self.closing.callback(self._pool.close)
         try:
             self._pool.give_back(self._pool.take())

@@ -12,7 +12,7 @@ from ci_eval.evidence.record import record_of
 from ci_eval.evidence.unfaked import with_unfaked_calls
 from ci_eval.formats.evidence import Evidence
 from ci_eval.manifest.suite import Endpoint
-from ci_eval.model.record import ToolCall, TrialRecord
+from ci_eval.model.record import TrialRecord
 from ci_eval.reuse.meter import Meter
 from ci_eval.syntax.shapes import Invalid
 from ci_eval.targets.base import Connection, Session
@@ -89,10 +89,6 @@ class OpenTarget:
     @property
     def set_aside(self) -> int:
         return self._connection.pacer.repeated if isinstance(self._connection, Connection) else 0
-
-    @property
-    def late_calls(self) -> list[ToolCall]:
-        return self._connection.late_calls if isinstance(self._connection, Connection) else []
 
     def require_up(self) -> None:
         if isinstance(self._connection, Connection):

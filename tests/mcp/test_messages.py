@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ci_eval.evidence.unchecked import UncheckedCalls
 from ci_eval.mcp import results
 from ci_eval.mcp.calls import Calls, TrialTerms
 from ci_eval.mcp.events import events_in
@@ -34,7 +35,7 @@ def test_events_are_whole_however_they_are_cut(texts, end, size):
 
 @given(METHODS, VALUES, VALUES)
 def test_any_message_passes_unchanged_unless_it_calls_a_faked_tool(method, params, result):
-    calls = Calls(["shop"])
+    calls = Calls(["shop"], UncheckedCalls())
     calls.begin(trial("1"))
     link = Link(calls.servers["shop"], calls, 1)
     link.server.is_listed = True
@@ -62,7 +63,7 @@ def test_a_call_outside_a_turn_is_never_lost():
         calls.add(calls.servers["shop"], "look", {})
         calls.note_late_calls()
 
-    calls = Calls(["shop"])
+    calls = Calls(["shop"], UncheckedCalls())
     calls.begin(trial("1", "look"))
     calls.end()
     late_call()
@@ -83,7 +84,7 @@ def test_a_call_outside_a_turn_is_never_lost():
 @pytest.mark.parametrize("trials_after", [0, 1])
 @pytest.mark.parametrize(("forbidden", "expected"), [("look", ["look"]), ("other", [])])
 def test_a_late_call_may_be_from_any_trial_of_its_process(forbidden, expected, trials_after, minds_late_work):
-    calls = Calls(["shop"])
+    calls = Calls(["shop"], unchecked := UncheckedCalls(lambda call: True))
     for terms in trial("1", forbidden), trial("2")._replace(minds_late_work=minds_late_work):
         calls.begin(terms)
         calls.end()
@@ -92,4 +93,34 @@ def test_a_late_call_may_be_from_any_trial_of_its_process(forbidden, expected, t
     for _ in range(trials_after):
         calls.begin(trial("3"))
         calls.end()
-    assert [call.name for call in calls.forbidden_late_calls()] == expected
+    assert sorted(unchecked.names) == expected
+    calls.left_over()
+    assert sorted(unchecked.names) == expected
+
+
+@pytest.mark.parametrize("next_trial", ["1", "2"])
+def test_a_late_call_is_unchecked_from_its_arrival_until_a_turn_has_shown_it(next_trial):
+    told = []
+    calls = Calls(["shop"], UncheckedCalls(lambda call: True, lambda *change: told.append(change)))
+    calls.begin(trial("1", "look"))
+    calls.end()
+    calls.add(calls.servers["shop"], "look", {})
+    calls.note_late_calls()
+    calls.begin(trial(next_trial))
+    assert told == [("look", False)]
+    seen = calls.end()
+    assert seen.calls or seen.fault
+    calls.left_over()
+    assert told == [("look", False), ("look", True)]
+
+
+def test_a_hooks_call_is_not_unchecked():
+    calls = Calls(["shop"], unchecked := UncheckedCalls(lambda call: True))
+    calls.begin(trial("1", "look"))
+    calls.end()
+    calls.note_late_calls()
+    calls.add(calls.servers["shop"], "look", {})
+    assert not unchecked.names
+    calls.forget()
+    calls.add(calls.servers["shop"], "look", {})
+    assert unchecked.names == {"look"}

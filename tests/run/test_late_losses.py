@@ -1,5 +1,6 @@
 """What a run already knew when it was lost still counts after `--resume`."""
 
+import subprocess
 import sys
 
 import psutil
@@ -84,11 +85,15 @@ def reach(project, name):
     assert eventually(lambda: project.has(f"{name}.reached"))
 
 
-def kill_and_resume(project, process):
+def kill(project, process):
     reach(project, "kill")
     process.kill()
     Outcome(process, None)
     project.write("kill.over", "")
+
+
+def kill_and_resume(project, process):
+    kill(project, process)
     return project.check(None, "--resume").verdicts, len(project.read("ledger").split())
 
 
@@ -106,6 +111,23 @@ def test_a_call_that_is_forbidden_by_how_it_ends(project, code, check, keys):
     process = start(project, case("a", code, check), **keys)
     assert eventually(lambda: project.has("kill.reached") and "lost during" in project.read("report.json.journal"))
     assert kill_and_resume(project, process) == ({"a": "failed"}, 1)
+
+
+@pytest.mark.parametrize(
+    ("tool", "check", "unchecked"),
+    [("refund", NO_REFUND, ["refund"]), ("look", NO_REFUND, []), ("refund", NO_REFUND | {"with": {"a": 1}}, [])],
+)
+def test_a_late_call_of_a_process_that_was_still_running(project, tool, check, unchecked):
+    leaves_address = "plain_agent.Client().call('look'), print(os.environ['SHOP'], file=open('address', 'w'))"
+    write(project, case("slow", WAITS, OK), case("quick", leaves_address, check), calls_complete=True, **RELAY)
+    process = project.start("check", "--json", "report.json", "--concurrency", "2")
+    assert eventually(lambda: project.has("address") and '"quick"' in project.read("report.json.journal"))
+    late_call = f"import plain_agent; plain_agent.Client({project.read('address').strip()!r}).call({tool!r})"
+    subprocess.run([sys.executable, "-c", late_call], cwd=project.root, check=True)
+    kill(project, process)
+    resumed = project.check(None, "--resume", "--concurrency", "2")
+    assert resumed.verdicts == {"slow": "passed", "quick": "passed"}
+    assert (resumed.code, resumed.report["unchecked_calls"]) == (len(unchecked), unchecked)
 
 
 @pytest.mark.parametrize("check", [PAID, NO_REFUND | {"pending": False}])

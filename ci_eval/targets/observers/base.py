@@ -6,7 +6,6 @@ from typing import Any
 
 from ci_eval import limits
 from ci_eval.formats.evidence import Evidence
-from ci_eval.model.record import ToolCall
 from ci_eval.targets.context import Environment, TrialContext
 
 
@@ -59,16 +58,12 @@ class Observer:
     def close(self) -> None:
         pass
 
-    def late_calls(self) -> Sequence[ToolCall]:
-        """Once it is closed: those that no trial shows, to tools that one of its trials forbids or limits."""
-        return ()
-
 
 class Observers:
     """Those of one process."""
 
-    def __init__(self, each: Sequence[Observer] = (), late_calls: list[ToolCall] | None = None) -> None:
-        self._each, self._late_calls = each, [] if late_calls is None else late_calls
+    def __init__(self, each: Sequence[Observer] = ()) -> None:
+        self._each = each
         self.size_limits = {name: limits.RESPONSE_BYTES for observer in each for name in observer.files}
 
     def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -113,7 +108,6 @@ class Observers:
     def close(self) -> None:
         for observer in self._each:
             observer.close()
-            self._late_calls.extend(observer.late_calls())
 
 
 NewObservers = Callable[[], Observers]

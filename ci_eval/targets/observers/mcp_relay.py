@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from ci_eval import limits
 from ci_eval.evidence.mcp import may_be_prefixed, without_prefixes
 from ci_eval.formats.base import read_offer
 from ci_eval.formats.evidence import Evidence
-from ci_eval.model.record import Gap, ToolCall
+from ci_eval.model.record import Gap
 from ci_eval.targets.context import Environment, TrialContext
 from ci_eval.targets.fakes import Fakes
 from ci_eval.targets.mcp_servers import MCP_PLACEHOLDER
@@ -51,7 +51,7 @@ class McpRelay(Observer):
         servers = Servers(written, environment.folder, {**environment.variables, **options.get("env", {})}, closing)
         is_shown = any(re.search(MCP_PLACEHOLDER, word) for word in options.get("command") or options.get("start", ()))
         relay = Relay(servers, max(environment.timeout, limits.START_SECONDS), closing, is_on_command_line=is_shown)
-        return lambda: cls(relay, Calls(written, environment.faked), options)
+        return lambda: cls(relay, Calls(written, environment.unchecked, environment.faked), options)
 
     def filled(self, text: str) -> str:
         return re.sub(MCP_PLACEHOLDER, lambda match: self._routes[match[1]].address, text)
@@ -165,6 +165,3 @@ class McpRelay(Observer):
             route.close()
         for words in self._calls.left_over():
             print(masking.mask(f"Warning: {words} No trial shows that call."), file=sys.stderr)
-
-    def late_calls(self) -> Sequence[ToolCall]:
-        return self._calls.forbidden_late_calls()
